@@ -1,0 +1,1 @@
+"""The site: settings, URLs, sign-in, and the commands that run it."""

@@ -1,0 +1,1 @@
+"""Facts: what the schedulers said, stored once and summed by day."""

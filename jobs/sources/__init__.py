@@ -1,0 +1,1 @@
+"""Text or HTTP in, typed records out. Nothing here imports Django."""

@@ -1,0 +1,37 @@
+"""Tells from its content what kind of file this is."""
+
+from collections.abc import Iterator
+from typing import Protocol
+from zoneinfo import ZoneInfo
+
+from jobs.sources.gridengine import GridEngineLog
+from jobs.sources.pbs import PbsLog
+from jobs.sources.records import ReadOptions, Record, Scheduler, SourceError
+from jobs.sources.slurm.sacct import EXPORT_COMMAND, SacctText
+from jobs.sources.slurm.sacct_json import SacctJson
+from jobs.sources.slurm.sacctmgr import Listing
+from jobs.sources.text import TextFile
+
+
+class Reader(Protocol):
+    scheduler: Scheduler
+
+    def clusters(self) -> list[str]:
+        """Return the clusters that the file names, if it names any."""
+
+    def read(self, zone: ZoneInfo, only_cluster: str = "") -> Iterator[Record]: ...
+
+
+def reader_for(file: TextFile, options: ReadOptions) -> Reader | None:
+    """Return the reader, or None for a file with nothing in it."""
+    if not any(line.strip() for line in file.head):
+        return None
+    # sacct's text is tried first, as a job's name can hold a line that looks like anything.
+    for kind in (SacctText, Listing, GridEngineLog, PbsLog, SacctJson):
+        if reader := kind.recognise(file, options):
+            return reader
+    raise SourceError(
+        "this is not sacct output with a header, a sacctmgr listing of associations, events or reservations, "
+        "or a PBS or Grid Engine log. For sacct output with no header, name its columns with --fields. "
+        f"Or export with\n  {EXPORT_COMMAND}"
+    )

@@ -1,0 +1,1 @@
+"""Job measurements from a Prometheus server."""

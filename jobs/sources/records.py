@@ -1,0 +1,225 @@
+"""What every reader yields, whichever scheduler wrote the text."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+MAX_NAME_CHARACTERS = 255
+MAX_RUN_SECONDS = 10 * 366 * 86400
+# Keeps a run's charge, in millionths of a service unit, inside a 64-bit column.
+MAX_CORE_SECONDS = 10**14
+
+
+class SourceError(Exception):
+    """A file, command or server cannot be read. The message names the cause and the way out."""
+
+
+class Scheduler(StrEnum):
+    SLURM = "slurm"
+    PBS = "pbs"
+    GRID_ENGINE = "gridengine"
+
+
+class State(StrEnum):
+    """Slurm's words, used for every scheduler."""
+
+    RUNNING = "RUNNING"
+    SUSPENDED = "SUSPENDED"
+    COMPLETED = "COMPLETED"
+    FAILED = "FAILED"
+    CANCELLED = "CANCELLED"
+    TIMEOUT = "TIMEOUT"
+    OUT_OF_MEMORY = "OUT_OF_MEMORY"
+    NODE_FAIL = "NODE_FAIL"
+    BOOT_FAIL = "BOOT_FAIL"
+    PREEMPTED = "PREEMPTED"
+    REQUEUED = "REQUEUED"
+    RESIZING = "RESIZING"
+    DEADLINE = "DEADLINE"
+    REVOKED = "REVOKED"
+
+
+UNFINISHED = frozenset({State.RUNNING, State.SUSPENDED})
+
+
+class Outcome(StrEnum):
+    SUCCESS = "success"
+    FAIL = "fail"
+    EXCEEDED_TIME_LIMIT = "exceeded_time_limit"
+
+
+_OUTCOMES = dict.fromkeys(State, Outcome.FAIL.value) | {
+    State.COMPLETED: Outcome.SUCCESS.value,
+    State.TIMEOUT: Outcome.EXCEEDED_TIME_LIMIT.value,
+    State.RESIZING: "",
+    State.RUNNING: "",
+    State.SUSPENDED: "",
+}
+OUTCOME_OF_STATE: dict[str, str] = {state.value: outcome for state, outcome in _OUTCOMES.items()}
+
+
+class Doubt(StrEnum):
+    """Why a figure is probably too low."""
+
+    ONE_NODE = "one_node"
+    KILLED_STEP = "killed_step"
+    PARALLEL_STEPS = "parallel_steps"
+    MISSING_NODES = "missing_nodes"
+
+
+class MemoryBasis(StrEnum):
+    """What a memory peak from accounting really is. Blank is a true total of resident memory."""
+
+    LARGEST_TASK = "largest_task"
+    VIRTUAL = "virtual"
+
+
+@dataclass(slots=True)
+class Run:
+    """One run of a job. Times are epoch seconds; None and "" mean that the source did not say."""
+
+    job_id: str
+    submit: int
+    state: str
+    # The end, or for an unfinished run the last moment at which its source confirmed it.
+    until: int
+    # Part of the key on PBS and Grid Engine, where reruns share id and submit time. 0 on Slurm.
+    rerun_start: int = 0
+    raw_id: str = ""
+    sluid: str = ""
+    name: str = ""
+    user: str = ""
+    account: str = ""
+    queue: str = ""
+    qos: str = ""
+    wckey: str = ""
+    outcome: str = ""
+    eligible: int | None = None
+    start: int | None = None
+    end: int | None = None
+    elapsed_seconds: int | None = None
+    suspended_seconds: int | None = None
+    time_limit_seconds: int | None = None
+    priority: int | None = None
+    nodes: int | None = None
+    cores: int | None = None
+    gpus: int | None = None
+    gpu_type: str = ""
+    billing: int | None = None
+    cores_requested: int | None = None
+    memory_requested_bytes: int | None = None
+    memory_granted_bytes: int | None = None
+    exit_code: int | None = None
+    exit_signal: int | None = None
+    cancelled_by: str = ""
+    accounted_cpu_seconds: float | None = None
+    accounted_cpu_doubt: str = ""
+    accounted_memory_bytes: int | None = None
+    # An upper bound on the fullest node's peak, which is what a memory request has to cover.
+    accounted_node_memory_bytes: int | None = None
+    accounted_memory_basis: str = ""
+    accounted_memory_doubt: str = ""
+    # Slurm's gres/gpuutil and gres/gpumem: high-water marks added over tasks, not averages.
+    accounted_gpu_peak_percent: int | None = None
+    accounted_gpu_memory_bytes: int | None = None
+    step_count: int | None = None
+    steps_out_of_memory: int | None = None
+    node_list: str = ""
+    comment: str = ""
+    work_dir: str = ""
+    log_path: str = ""
+    # JSON stays text all the way to the database, so that storing a run never parses it.
+    steps_json: str = ""
+    jobstats_json: str = ""
+    # The rest is added after reading: from Prometheus, task lines and the cluster's settings.
+    prometheus_json: str = ""
+    prometheus_status: str = ""
+    task_cpu_seconds: float | None = None
+    usage_factor: float | None = None
+    threads_per_core: int | None = None
+
+    def checked(self) -> "Run":
+        """Return the run, or raise ValueError for what no scheduler could have recorded."""
+        names = (self.job_id, self.raw_id, self.user, self.account, self.queue, self.qos, self.wckey)
+        if max(map(len, names)) > MAX_NAME_CHARACTERS:
+            raise ValueError(f"an id, user, account or queue is longer than {MAX_NAME_CHARACTERS} characters")
+        if self.start is not None and self.until < self.start:
+            raise ValueError("it ends before it starts; is the time zone right?")
+        held_seconds = (self.elapsed_seconds or 0) + (self.suspended_seconds or 0)
+        if max(self.until - min(self.submit, self.start or self.submit), held_seconds) > MAX_RUN_SECONDS:
+            raise ValueError("it spans more than ten years")
+        if max(self.cores or 0, self.billing or 0) * held_seconds > MAX_CORE_SECONDS:
+            raise ValueError("its cores or billing, times its duration, are beyond any real cluster")
+        return self
+
+
+@dataclass(frozen=True, slots=True)
+class TaskLine:
+    """One task of a parallel Grid Engine job, which the log lists apart from the job."""
+
+    job_id: str
+    task_id: str
+    start: int
+    end: int
+    queue: str
+    user: str
+    account: str
+    priority: int
+    outcome: str
+    cpu_seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class AssociationLine:
+    """An account (no user) or a user's right to charge one."""
+
+    account: str
+    user: str
+    queue: str
+    parent: str
+    deleted: bool = False
+    users_are_coordinators: bool = False
+    limits: dict[str, str] = field(default_factory=dict)
+
+
+class EventKind(StrEnum):
+    CAPACITY = "capacity"
+    DOWN = "down"
+    PLANNED_DOWN = "planned_down"
+
+
+@dataclass(frozen=True, slots=True)
+class EventLine:
+    """A period in which the cluster had, or lacked, some resources."""
+
+    kind: EventKind
+    name: str
+    start: int
+    end: int | None
+    tres: dict[str, int]
+    node_list: str = ""
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A record that could not be read. `line` is 0 where the format has no lines."""
+
+    line: int
+    cause: str
+
+
+Record = Run | TaskLine | AssociationLine | EventLine | Refusal
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a file cannot say about itself."""
+
+    fields: tuple[str, ...] = ()
+    delimiter: str = ""
+    date_order: str = ""
+    pbs_dialect: str = ""
+    charge_to: str = ""
+    memory_resources: tuple[str, ...] = ("h_vmem", "m_mem_free", "mem_free")
+    memory_is_per_job: bool = False
+    gpu_resource: str = "gpu"

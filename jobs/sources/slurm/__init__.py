@@ -1,0 +1,1 @@
+"""Slurm's commands, and readers for what they print."""
