@@ -8,7 +8,15 @@ from zoneinfo import ZoneInfo
 
 from jobs.sources.records import MemoryBasis, Outcome, ReadOptions, Refusal, Run, Scheduler, State, TaskLine
 from jobs.sources.text import TextFile
-from jobs.sources.values import MAX_BYTES, MAX_COUNT, MAX_SECONDS, BadValueError, bounded_bytes, bounded_epoch, storable
+from jobs.sources.values import (
+    MAX_BYTES,
+    MAX_COUNT,
+    MAX_SECONDS,
+    BadValueError,
+    bounded_bytes,
+    bounded_epoch,
+    storable,
+)
 
 _NUMBER = r"-?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?"
 # Nothing is quoted, so colons in the job's name or its category are told apart by the types of the fields around them.
@@ -25,7 +33,9 @@ _CLASSIC = re.compile(
 )
 _SIZE = re.compile(r"(\d{0,20}\.?\d{1,20})([KMGTkmgt]?)", re.ASCII)
 _SIZE_UNITS = {"": 1} | {
-    letter: base**power for letters, base in (("KMGT", 1024), ("kmgt", 1000)) for power, letter in enumerate(letters, 1)
+    letter: base**power
+    for letters, base in (("KMGT", 1024), ("kmgt", 1000))
+    for power, letter in enumerate(letters, 1)
 }
 _ONE_HOST_ENVIRONMENT = re.compile(r"smp|thread|openmp|omp\b|shared|shm")
 _KILLED_AT_LIMIT, _DIED, _RESCHEDULED = 37, 100, (24, 25)
@@ -41,7 +51,9 @@ class GridEngineLog:
     def recognise(cls, file: TextFile, options: ReadOptions) -> "GridEngineLog | None":
         def is_ours(line: str) -> bool:
             is_json = line.startswith("{") and '"job_number"' in line and '"qname"' in line
-            return is_json or line.startswith("# Version: ") or bool(line.count(":") > 41 and _CLASSIC.fullmatch(line))
+            return (
+                is_json or line.startswith("# Version: ") or bool(line.count(":") > 41 and _CLASSIC.fullmatch(line))
+            )
 
         return cls(file, options) if any(is_ours(line.strip()) for line in file.head[:100]) else None
 
@@ -198,6 +210,15 @@ def _record(line: dict[str, Any], options: ReadOptions, latest: int | None) -> R
     if task_id := text("pe_taskid")[:200]:
         priority = run.priority or 0
         return TaskLine(
-            job_id, task_id, start or submit, run.until, run.queue, run.user, account, priority, run.outcome, cpu_seconds
+            job_id,
+            task_id,
+            start or submit,
+            run.until,
+            run.queue,
+            run.user,
+            account,
+            priority,
+            run.outcome,
+            cpu_seconds,
         )
     return run

@@ -79,7 +79,9 @@ def size_bytes(text: str) -> int:
     match = _SIZE.fullmatch(text)
     if not match:
         raise BadValueError(text, "is not a size")
-    return bounded_bytes(text, float(match[1]) * BINARY_UNITS[match[2].upper()] * (8 if match[3] in ("w", "W") else 1))
+    return bounded_bytes(
+        text, float(match[1]) * BINARY_UNITS[match[2].upper()] * (8 if match[3] in ("w", "W") else 1)
+    )
 
 
 def duration_seconds(text: str) -> int:

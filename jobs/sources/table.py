@@ -63,7 +63,9 @@ def find_header(lines: list[str], schema: Schema, delimiter: str = "") -> tuple[
 def layout_without_header(lines: list[str], fields: Iterable[str], delimiter: str = "") -> Layout:
     columns = tuple(name.strip().lower().partition("%")[0] for name in fields)
     first = next((line for line in lines if not _FILLER.match(line)), "")
-    delimiter = delimiter or next((d for d in ("|", "\x1f", "\t", ";", ",") if first.count(d) >= len(columns) - 1), "|")
+    delimiter = delimiter or next(
+        (d for d in ("|", "\x1f", "\t", ";", ",") if first.count(d) >= len(columns) - 1), "|"
+    )
     # `sacct -p` ends every line with the delimiter.
     if first.endswith(delimiter) and first.count(delimiter) >= len(columns):
         columns += ("",)
@@ -203,7 +205,9 @@ def _id_check(schema: Schema, layout: Layout) -> Callable[[list[str]], bool] | N
         return None
     index, match = layout.columns.index(schema.id_column), schema.patterns[schema.id_column].fullmatch
     if any(name in schema.free_text for name in layout.columns[:index]):
-        return lambda cells: any(match(cell.strip()) for cell in cells[index:]) and len(cells) >= len(layout.columns)
+        return lambda cells: (
+            any(match(cell.strip()) for cell in cells[index:]) and len(cells) >= len(layout.columns)
+        )
     return lambda cells: len(cells) > max(index, 1) and match(cells[index].strip()) is not None
 
 

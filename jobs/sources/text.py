@@ -59,7 +59,9 @@ class TextFile:
         with self._open() as text:
             for number, line in enumerate(iter(partial(text.readline, MAX_LINE_CHARACTERS + 1), ""), 1):
                 if len(line) > MAX_LINE_CHARACTERS:
-                    raise SourceError(f"line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
+                    raise SourceError(
+                        f"line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
+                    )
                 yield line.replace("\0", "\ufffd") if "\0" in line else line
 
     @contextmanager

@@ -41,7 +41,10 @@ def fetch(prometheus: Prometheus, run: Run) -> dict[str, Series]:
     start = run.start or run.until
     step = max(-(-(run.until - start) // MAX_POINTS), scrape)
     times = list(range(start + step, run.until + 1, step))
-    rates = (f"sum by ({node}) (max by ({node}, core) (rate({c}[{max(step, 3 * scrape)}s])))" for c in preset.cpu_counters)
+    rates = (
+        f"sum by ({node}) (max by ({node}, core) (rate({c}[{max(step, 3 * scrape)}s])))"
+        for c in preset.cpu_counters
+    )
     each_step = f"[{step}s:{max(scrape // 2, 1)}s]"
     queries = {
         "cpu": preset.cpu_counters and f"({' + '.join(rates)}) / {preset.cpu_units_per_second}",

@@ -37,21 +37,39 @@ class Slurm:
         argv = [program, *cluster, *arguments]
         shown = ["env", *(f"{name}={value}" for name, value in environment.items()), *argv]
         if self.ssh:
-            argv = shown = ["ssh", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "--", self.ssh, shlex.join(shown)]
+            argv = shown = [
+                "ssh",
+                "-o",
+                "BatchMode=yes",
+                "-o",
+                "ConnectTimeout=20",
+                "--",
+                self.ssh,
+                shlex.join(shown),
+            ]
         self.before_command(shown)
         if self.dry_run:
             return TextFile.of("")
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith((*_PERSONAL, "HPCPORTAL_"))}
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.startswith((*_PERSONAL, "HPCPORTAL_"))
+        }
         return self._output(program, argv, inherited | environment, tolerate)
 
     def _output(self, program: str, argv: list[str], environment: dict[str, str], tolerate: str) -> TextFile:
         output = tempfile.SpooledTemporaryFile()  # noqa: SIM115 - closes itself once the caller drops it
         try:
             process = subprocess.Popen(
-                argv, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, env=environment, process_group=0
+                argv,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.PIPE,
+                env=environment,
+                process_group=0,
             )
         except FileNotFoundError:
-            raise SourceError(f"{argv[0]} was not found. Put it on the PATH, or reach the cluster with --ssh") from None
+            raise SourceError(
+                f"{argv[0]} was not found. Put it on the PATH, or reach the cluster with --ssh"
+            ) from None
         try:
             complaint = process.communicate(timeout=self.timeout_seconds)[1].decode(errors="replace").strip()
         except subprocess.TimeoutExpired:
@@ -63,7 +81,9 @@ class Slurm:
         # Before 23.11, some errors leave the exit status at 0.
         has_failed = process.returncode or "error:" in complaint.lower()
         if has_failed and not (tolerate and all(tolerate in line for line in complaint.splitlines() or [""])):
-            raise SourceError(f"{program} failed (exit {process.returncode}): {complaint[-500:] or 'it said nothing'}")
+            raise SourceError(
+                f"{program} failed (exit {process.returncode}): {complaint[-500:] or 'it said nothing'}"
+            )
         return TextFile(output)
 
     @cached_property

@@ -10,17 +10,20 @@ from jobs.sources.slurm import tres
 from jobs.sources.text import TextFile
 from jobs.sources.values import ABSENT, count, duration_seconds
 
-SQUEUE_FIELDS = (
-    "JobArrayID JobID UserName Account Partition QOS State Reason PriorityLong SubmitTime EligibleTime StartTime "
-    "TimeLimit NumCPUs NumNodes tres-alloc Dependency Name"
-).split()
+SQUEUE_FIELDS = ["JobArrayID", "JobID", "UserName", "Account", "Partition", "QOS", "State", "Reason", "PriorityLong", "SubmitTime", "EligibleTime", "StartTime", "TimeLimit", "NumCPUs", "NumNodes", "tres-alloc", "Dependency", "Name"]
 # No widths: sprio cuts values to fit them. %n, the QOS name, is added where this Slurm has it.
 SPRIO_WEIGHTED = "%i|%r|%Y|%S|%A|%B|%F|%J|%P|%Q|%N|%T"
 SPRIO_NORMALIZED = "%i|%r|%y|%a|%b|%f|%j|%p|%q|%t"
 SSHARE_FORMAT = "Account,User,Partition,RawShares,NormShares,EffectvUsage,FairShare,GrpTRESMins,GrpTRESRaw"
 
 # Our name for each term of a priority, and the heading that sprio gives it.
-_TERMS = {"age": "age", "assoc": "assoc", "fairshare": "fairshare", "job_size": "jobsize", "partition": "partition2"}
+_TERMS = {
+    "age": "age",
+    "assoc": "assoc",
+    "fairshare": "fairshare",
+    "job_size": "jobsize",
+    "partition": "partition2",
+}
 _TERMS |= {"qos": "qos", "site": "site", "nice": "nice"}
 TERMS = tuple(_TERMS)
 
@@ -75,7 +78,11 @@ class ShareLine:
 def read_squeue(file: TextFile, zone: ZoneInfo) -> list[WaitingJob]:
     schema = table.Schema(lambda names: {"jobid", "reason"} <= set(names), free_text={"name": 1})
     clock = Clock(zone)
-    return [_waiting(row, clock) for row in table.complete_rows(file, schema) if row.get("state", "PENDING") == "PENDING"]
+    return [
+        _waiting(row, clock)
+        for row in table.complete_rows(file, schema)
+        if row.get("state", "PENDING") == "PENDING"
+    ]
 
 
 def _waiting(row: dict[str, str], clock: Clock) -> WaitingJob:

@@ -36,7 +36,9 @@ class SacctJson:
         if "pbs_version" in document:
             raise SourceError("this is qstat's JSON, which lacks past runs. Load server_priv/accounting instead")
         self.jobs = document.get("jobs")
-        if not isinstance(self.jobs, list) or any(isinstance(job, dict) and "job_state" in job for job in self.jobs):
+        if not isinstance(self.jobs, list) or any(
+            isinstance(job, dict) and "job_state" in job for job in self.jobs
+        ):
             raise SourceError("this JSON is not the output of `sacct --json`")
 
     @classmethod
@@ -78,7 +80,9 @@ def _time(value: Any) -> int | None:
 
 
 def _cpu_seconds(owner: Any) -> float | None:
-    seconds, microseconds = (_number(_at(owner, f"time.total.{unit}"), MAX_SECONDS) for unit in ("seconds", "microseconds"))
+    seconds, microseconds = (
+        _number(_at(owner, f"time.total.{unit}"), MAX_SECONDS) for unit in ("seconds", "microseconds")
+    )
     return (seconds or 0) + (microseconds or 0) / 1e6 or None
 
 

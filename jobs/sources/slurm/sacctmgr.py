@@ -19,7 +19,9 @@ from jobs.sources.records import (
 from jobs.sources.slurm import tres
 from jobs.sources.text import TextFile
 
-_SHARED_LIMITS = "GrpJobs GrpTRES GrpWall GrpTRESMins GrpTRESRunMins MaxTRES MaxTRESPerNode MaxWall MaxTRESMins".split()
+_SHARED_LIMITS = (
+    ["GrpJobs", "GrpTRES", "GrpWall", "GrpTRESMins", "GrpTRESRunMins", "MaxTRES", "MaxTRESPerNode", "MaxWall", "MaxTRESMins"]
+)
 ASSOCIATION_FORMAT = ",".join(["Cluster,Account,User,Partition,ParentName,Flags,MaxJobs", *_SHARED_LIMITS])
 QOS_FORMAT = ",".join(["Name,UsageFactor,MaxTRESPU,MaxJobsPU,MaxTRESPA,MaxJobsPA,MinTRES", *_SHARED_LIMITS])
 EVENT_FORMAT = "Cluster,NodeName,Start,End,State,TRES,Reason"
@@ -30,7 +32,11 @@ _Row = dict[str, str]
 
 def _is_associations(names: list[str]) -> bool:
     is_of_jobs = "jobid" in names or "jobidraw" in names
-    return {"account", "user"} <= set(names) and not is_of_jobs and bool({"parentname", "par name", "share"} & set(names))
+    return (
+        {"account", "user"} <= set(names)
+        and not is_of_jobs
+        and bool({"parentname", "par name", "share"} & set(names))
+    )
 
 
 def _is_events(names: list[str]) -> bool:
@@ -62,7 +68,9 @@ class Listing:
                 f"  sacctmgr -P show assoc format={ASSOCIATION_FORMAT}"
             )
         if "timestart" in names and not {"flags", "nodename"} & names:
-            raise SourceError(f"too few fields. Export with\n  sacctmgr -P show event All_Time format={EVENT_FORMAT}")
+            raise SourceError(
+                f"too few fields. Export with\n  sacctmgr -P show event All_Time format={EVENT_FORMAT}"
+            )
         return cls(file, options)
 
     def clusters(self) -> list[str]:
@@ -120,10 +128,11 @@ def _event(row: _Row, clock: Clock) -> EventLine | None:
             return None
         name = _name(f"reservation {row.get('id') or row.get('name', '')}")
         return EventLine(EventKind.PLANNED_DOWN, name, start, end, amounts, nodes, row.get("name", ""))
-    if not nodes:
-        return EventLine(EventKind.CAPACITY, "", start, end, amounts)
-    # From 23.11, Slurm counts nodes that are powered down, or yet to arrive, as planned down.
     state = row.get("state", "")
+    if not nodes:
+        # A cluster event with a state says that slurmctld was out of touch, and overlaps the real capacity.
+        return None if state else EventLine(EventKind.CAPACITY, "", start, end, amounts)
+    # From 23.11, Slurm counts nodes that are powered down, or yet to arrive, as planned down.
     is_planned = "POWERED_DOWN" in state or "FUTURE" in state or state.endswith("~")
     kind = EventKind.PLANNED_DOWN if is_planned else EventKind.DOWN
     return EventLine(kind, _name(nodes), start, end, amounts, nodes, row.get("reason", ""))
@@ -149,4 +158,6 @@ def read_coordinators(file: TextFile) -> tuple[dict[str, set[str]], set[str]]:
     """Return each account's coordinators, and the accounts that make all their members coordinators."""
     rows = _rows(file, lambda names: "coord accounts" in names)
     coordinators = {row["account"]: set(row["coord accounts"].split(",")) - {""} for row in rows}
-    return coordinators, {row["account"] for row in rows if "usersarecoords" in row.get("flags", "").lower().split(",")}
+    return coordinators, {
+        row["account"] for row in rows if "usersarecoords" in row.get("flags", "").lower().split(",")
+    }

@@ -41,5 +41,11 @@ def amounts(text: str) -> dict[str, int]:
     """Return the five resources that usage is reported in, under Slurm's names. Memory is in MiB."""
     found = resources(text)
     memory_mib = found.memory_bytes and found.memory_bytes // MIB
-    every = {"cpu": found.cores, "gres/gpu": found.gpus, "mem": memory_mib, "node": found.nodes, "billing": found.billing}
+    every = {
+        "cpu": found.cores,
+        "gres/gpu": found.gpus,
+        "mem": memory_mib,
+        "node": found.nodes,
+        "billing": found.billing,
+    }
     return {name: amount for name, amount in every.items() if amount}

@@ -1,0 +1,104 @@
+"""What the portal's commands share. Exit 1 is a failure, 2 a wrong call, and 3 that some records were refused."""
+
+import re
+from argparse import ArgumentTypeError
+from datetime import date, datetime
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.management.base import BaseCommand, CommandError
+from django.db.models import Model
+from tzlocal import get_localzone_name
+
+from jobs.models import Cluster
+
+WRONG_CALL, SOME_REFUSED = 2, 3
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Keep a job's name from moving the cursor or recolouring the terminal."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def wrong_call(message: str) -> CommandError:
+    return CommandError(message, returncode=WRONG_CALL)
+
+
+def day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a date such as 2026-01-31") from None
+
+
+def moment(text: str) -> datetime:
+    try:
+        parsed = datetime.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a date such as 2026-01-31 or 2026-01-31T09:00:00") from None
+    if not 1970 <= parsed.year <= 2200:
+        raise ArgumentTypeError(f"{text!r} is not between 1970 and 2200")
+    return parsed
+
+
+def save_valid(row: Model) -> None:
+    try:
+        row.full_clean()
+    except ValidationError as error:
+        problems = (
+            f"{field}: {' '.join(messages)}".removeprefix("__all__: ")
+            for field, messages in error.message_dict.items()
+        )
+        raise wrong_call("; ".join(problems)) from None
+    row.save()
+
+
+class PortalCommand(BaseCommand):
+    # Django's checks import every view, which would double the time that a command takes to start.
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        "--version",
+        "--verbosity",
+        "--settings",
+        "--pythonpath",
+        "--traceback",
+        "--force-color",
+    }
+
+    def say(self, message: str) -> None:
+        self.stdout.write(printable(message))
+
+    def warn(self, message: str) -> None:
+        self.stderr.write(printable(message), style_func=str)
+
+    def clusters(self, name: str | None) -> list[Cluster]:
+        every = list(Cluster.objects.all())
+        if not every:
+            raise CommandError(
+                "there is no cluster yet. Add one with `hpcportal cluster NAME` or `hpcportal ingest FILE`"
+            )
+        chosen = [cluster for cluster in every if name in (None, cluster.name)]
+        if not chosen:
+            raise wrong_call(f"there is no cluster {name!r}. There is: {', '.join(map(str, every))}")
+        return chosen
+
+    def one_cluster(self, name: str | None) -> Cluster:
+        clusters = self.clusters(name)
+        if len(clusters) > 1:
+            raise wrong_call(f"say which with --cluster: {', '.join(map(str, clusters))}")
+        return clusters[0]
+
+    def cluster_made_if_new(self, name: str, timezone: str | None, **defaults: Any) -> Cluster:
+        cluster = Cluster.objects.filter(name=name).first()
+        if cluster is None:
+            cluster = Cluster(name=name, timezone=timezone or get_localzone_name() or "UTC", **defaults)
+            save_valid(cluster)
+            self.warn(
+                f"Made cluster {name} in time zone {cluster.timezone}."
+                + ("" if timezone else " --timezone sets another.")
+            )
+        elif timezone and timezone != cluster.timezone:
+            cluster.timezone = timezone
+            save_valid(cluster)
+        return cluster

@@ -1,0 +1,43 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from jobs import upkeep
+from jobs.management.base import SOME_REFUSED, PortalCommand, day
+from jobs.rate_tables import GADI_EXAMPLE, store_rates
+from jobs.sources.rates import COLUMNS, RateLine, read_rates
+from jobs.sources.records import Refusal, SourceError
+from jobs.sources.text import TextFile
+
+
+class Command(PortalCommand):
+    help = f"Load queue rates from a CSV file with the columns {','.join(COLUMNS)}."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        source = parser.add_mutually_exclusive_group(required=True)
+        source.add_argument("file", nargs="?", metavar="FILE.csv", help="or - for standard input")
+        source.add_argument("--example", action="store_true", help="load NCI Gadi's table")
+        parser.add_argument("--cluster", help="it is made if new")
+        parser.add_argument("--timezone", help="the cluster's time zone")
+        parser.add_argument("--valid-from", type=day, metavar="DATE", help="by default, all time")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        path = GADI_EXAMPLE if options["example"] else Path(options["file"])
+        try:
+            records = list(
+                read_rates(TextFile.of(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()))
+            )
+        except (OSError, SourceError) as error:
+            raise CommandError(f"{path}: {error.strerror if isinstance(error, OSError) else error}") from None
+        lines = [record for record in records if isinstance(record, RateLine)]
+        for refusal in (record for record in records if isinstance(record, Refusal)):
+            self.warn(f"{path}:{refusal.line}: {refusal.cause}")
+        if not lines:
+            raise CommandError(f"{path} holds no rate that can be read")
+        cluster = self.cluster_made_if_new(options["cluster"] or self.one_cluster(None).name, options["timezone"])
+        store_rates(cluster, lines, options["valid_from"])
+        self.say(f"{len(lines)} rates stored for {cluster}; {upkeep.catch_up(cluster):,} runs repriced")
+        if len(lines) < len(records):
+            raise CommandError("some rows were refused; the rest is stored", returncode=SOME_REFUSED)

@@ -1,0 +1,34 @@
+from jobs.models.accounts import Account, Association, Coordinator, Share
+from jobs.models.cluster import Cluster, Qos, Queue
+from jobs.models.job import Job, JobSeries, ParallelTask, PrometheusStatus
+from jobs.models.pending import PendingJob
+from jobs.models.people import ClusterLogin, Lead, User
+from jobs.models.poll import Poll
+from jobs.models.rates import Price, Rate, Repricing
+from jobs.models.usage import CapacityEvent, DailyRuns, DailyUsage, MonthlyUsage
+
+__all__ = [
+    "Account",
+    "Association",
+    "CapacityEvent",
+    "Cluster",
+    "ClusterLogin",
+    "Coordinator",
+    "DailyRuns",
+    "DailyUsage",
+    "Job",
+    "JobSeries",
+    "Lead",
+    "MonthlyUsage",
+    "ParallelTask",
+    "PendingJob",
+    "Poll",
+    "Price",
+    "PrometheusStatus",
+    "Qos",
+    "Queue",
+    "Rate",
+    "Repricing",
+    "Share",
+    "User",
+]

@@ -1,0 +1,22 @@
+"""The one gate: everything a signed-in person sees starts from `visible_to`."""
+
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from django.db import models
+
+if TYPE_CHECKING:
+    from jobs.models.people import User
+
+_Row = TypeVar("_Row", bound=models.Model)
+
+
+class OwnedQuerySet(models.QuerySet[_Row]):
+    """For tables with cluster, user and account columns."""
+
+    def visible_to(self, user: "User") -> Self:
+        if user.sees_everything:
+            return self
+        return self.filter(user.access.own | user.access.led)
+
+    def owned_by(self, user: "User") -> Self:
+        return self.filter(user.access.own)

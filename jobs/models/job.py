@@ -1,0 +1,182 @@
+"""Runs. The fields up to `threads_per_core` mirror `Run`; the rest mirror `Figures`."""
+
+from django.db import models
+from django.db.models import F, Q
+from django.urls import reverse
+
+from jobs.models.cluster import Cluster
+from jobs.models.gate import OwnedQuerySet
+from jobs.sources.records import UNFINISHED
+
+
+class PrometheusStatus(models.TextChoices):
+    """Each label completes a sentence on the job's page."""
+
+    DUE = "due", "Prometheus has not answered for this run yet"
+    DONE = "done", "Prometheus measured it"
+    SHORT = "short", "it was too short for Prometheus to sample"
+    EMPTY = "empty", "Prometheus has no data for it"
+    REFUSED = "refused", "Prometheus refused the query as too large"
+    EXPIRED = "expired", "Prometheus had dropped its data before it could be read"
+
+
+class Job(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="jobs", db_index=False)
+    job_id = models.TextField("job id")
+    submit = models.BigIntegerField()
+    state = models.TextField()
+    until = models.BigIntegerField()
+    rerun_start = models.BigIntegerField()
+    raw_id = models.TextField()
+    sluid = models.TextField("SLUID")
+    name = models.TextField()
+    user = models.TextField()
+    account = models.TextField()
+    queue = models.TextField()
+    qos = models.TextField("QOS")
+    wckey = models.TextField()
+    outcome = models.TextField()
+    eligible = models.BigIntegerField(null=True)
+    start = models.BigIntegerField(null=True)
+    end = models.BigIntegerField(null=True)
+    elapsed_seconds = models.BigIntegerField(null=True)
+    suspended_seconds = models.BigIntegerField(null=True)
+    time_limit_seconds = models.BigIntegerField(null=True)
+    priority = models.BigIntegerField(null=True)
+    nodes = models.BigIntegerField(null=True)
+    cores = models.BigIntegerField(null=True)
+    gpus = models.BigIntegerField(null=True)
+    gpu_type = models.TextField()
+    billing = models.BigIntegerField(null=True)
+    cores_requested = models.BigIntegerField(null=True)
+    memory_requested_bytes = models.BigIntegerField(null=True)
+    memory_granted_bytes = models.BigIntegerField(null=True)
+    exit_code = models.BigIntegerField(null=True)
+    exit_signal = models.BigIntegerField(null=True)
+    cancelled_by = models.TextField()
+    accounted_cpu_seconds = models.FloatField(null=True)
+    accounted_cpu_doubt = models.TextField()
+    accounted_memory_bytes = models.BigIntegerField(null=True)
+    accounted_node_memory_bytes = models.BigIntegerField(null=True)
+    accounted_memory_basis = models.TextField()
+    accounted_memory_doubt = models.TextField()
+    accounted_gpu_peak_percent = models.BigIntegerField(null=True)
+    accounted_gpu_memory_bytes = models.BigIntegerField(null=True)
+    step_count = models.BigIntegerField(null=True)
+    steps_out_of_memory = models.BigIntegerField(null=True)
+    node_list = models.TextField()
+    comment = models.TextField()
+    work_dir = models.TextField()
+    log_path = models.TextField()
+    steps_json = models.TextField()
+    jobstats_json = models.TextField()
+    prometheus_json = models.TextField()
+    prometheus_status = models.TextField()
+    task_cpu_seconds = models.FloatField(null=True)
+    usage_factor = models.FloatField(null=True)
+    threads_per_core = models.IntegerField(null=True)
+
+    array_id = models.TextField(null=True)  # noqa: DJ001 - null keeps other jobs out of the index
+    workload = models.TextField()
+    cpu_seconds_used = models.FloatField(null=True)
+    cpu_efficiency = models.FloatField(null=True)
+    cpu_source = models.TextField()
+    cpu_doubt = models.TextField()
+    idle_nodes = models.BigIntegerField(null=True)
+    memory_allocated_bytes = models.BigIntegerField(null=True)
+    memory_used_bytes = models.BigIntegerField(null=True)
+    node_memory_bytes = models.BigIntegerField(null=True)
+    memory_efficiency = models.FloatField(null=True)
+    memory_source = models.TextField()
+    memory_doubt = models.TextField()
+    gpu_efficiency = models.FloatField(null=True)
+    gpu_source = models.TextField()
+    idle_gpus = models.BigIntegerField(null=True)
+    gpu_memory_used_bytes = models.BigIntegerField(null=True)
+    gpu_memory_efficiency = models.FloatField(null=True)
+    gpu_memory_source = models.TextField()
+    time_efficiency = models.FloatField(null=True)
+    charge_micro_su = models.BigIntegerField(null=True)
+    unused_micro_su = models.BigIntegerField(null=True)
+    cost_micros = models.BigIntegerField(null=True)
+
+    objects = OwnedQuerySet["Job"].as_manager()
+
+    class Meta:
+        # No index starts with the cluster: most sites have one, and a planner that picked it would read every run.
+        constraints = [
+            models.UniqueConstraint(fields=["job_id", "cluster", "submit", "rerun_start"], name="run_key")
+        ]
+        indexes = [
+            models.Index(fields=["until", "submit"], name="run_by_time"),
+            models.Index(fields=["user", "until"], name="run_by_user"),
+            models.Index(fields=["account", "until"], name="run_by_account"),
+            models.Index(fields=["array_id"], condition=Q(array_id__isnull=False), name="run_by_array"),
+            models.Index(fields=["raw_id"], condition=~Q(raw_id=F("job_id")), name="run_by_raw_id"),
+            models.Index(
+                fields=["prometheus_status"], condition=Q(prometheus_status="due"), name="run_awaiting_summary"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.job_id
+
+    def get_absolute_url(self) -> str:
+        return f"{reverse('job', args=[self.cluster.name, self.job_id])}?run={self.run}"
+
+    @property
+    def run(self) -> str:
+        """Tells this run from others with the same id. It is made of the key, so it outlasts a reload."""
+        return f"{self.submit}-{self.rerun_start}" if self.rerun_start else str(self.submit)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state not in UNFINISHED
+
+    @property
+    def wait_seconds(self) -> int | None:
+        if self.start is None or self.start < self.submit:
+            return None
+        return self.start - self.submit
+
+    @property
+    def memory_limit_bytes(self) -> int | None:
+        return self.memory_allocated_bytes or self.memory_requested_bytes
+
+    @property
+    def busy_cores(self) -> float | None:
+        return None if self.cpu_efficiency is None or self.cores is None else self.cpu_efficiency * self.cores
+
+
+class ParallelTask(models.Model):
+    """A Grid Engine task line, kept because it can arrive in an earlier load than its job."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
+    job_id = models.TextField()
+    task_id = models.TextField()
+    start = models.BigIntegerField()
+    end = models.BigIntegerField(db_index=True)
+    queue = models.TextField()
+    user = models.TextField()
+    account = models.TextField()
+    priority = models.BigIntegerField()
+    outcome = models.TextField()
+    cpu_seconds = models.FloatField()
+
+    objects = OwnedQuerySet["ParallelTask"].as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job_id", "cluster", "task_id", "start"], name="task_key")]
+
+    def __str__(self) -> str:
+        return f"{self.job_id} {self.task_id}"
+
+
+class JobSeries(models.Model):
+    """An ended run's charts, kept from the first time that they were viewed."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="series")
+    series = models.JSONField()
+
+    def __str__(self) -> str:
+        return str(self.job)

@@ -1,0 +1,30 @@
+"""PBS and Grid Engine accounting logs, read as they grow."""
+
+from pathlib import Path
+
+from jobs.loading import adopt_scheduler
+from jobs.polling.session import Session
+from jobs.sources.gridengine import GridEngineLog
+from jobs.sources.logfiles import new_chunks
+from jobs.sources.pbs import PbsLog
+from jobs.sources.records import Scheduler, SourceError
+
+
+def poll_log(session: Session) -> str:
+    cluster = session.cluster
+    try:
+        for chunk in new_chunks(Path(cluster.log_path), session.poll.cursor.get("files", {})):
+            options = cluster.read_options
+            reader = GridEngineLog.recognise(chunk.text, options) or PbsLog.recognise(chunk.text, options)
+            if reader is None and chunk.lines_before:
+                # Nothing in the new lines is a record, which is for the log's own reader to report.
+                reader = (PbsLog if cluster.scheduler == Scheduler.PBS else GridEngineLog)(chunk.text, options)
+            if reader:
+                adopt_scheduler(cluster, reader)
+                session.load(reader.read(cluster.zone), chunk.path.name, chunk.lines_before)
+            elif not cluster.jobs.exists():
+                raise SourceError(f"{chunk.path} is not a PBS or Grid Engine accounting log")
+            session.move_cursor(files=chunk.positions_after)
+    except (OSError, EOFError) as error:
+        raise SourceError(f"the log cannot be read: {error}") from None
+    return str(session.counts)

@@ -1,0 +1,190 @@
+"""The one store step for runs. Storing the same data twice changes nothing."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields, replace
+from operator import attrgetter
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from jobs import sql
+from jobs.efficiency import Figures, figures
+from jobs.models import Account, Cluster, Job, ParallelTask, PrometheusStatus, Queue
+from jobs.pricing import PriceList
+from jobs.rollups import Tally
+from jobs.sources.records import UNFINISHED, MemoryBasis, Run, Scheduler, TaskLine
+
+RUN_COLUMNS = tuple(field.name for field in fields(Run))
+_COLUMNS = ("cluster_id", *RUN_COLUMNS, *Figures._fields)
+_values = attrgetter(*RUN_COLUMNS)
+
+
+@dataclass
+class Counts:
+    new: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    refused: int = 0
+    listed: int = 0
+
+    def __str__(self) -> str:
+        runs = f"{self.new:,} new, {self.changed:,} changed, {self.unchanged:,} unchanged, {self.refused:,} refused"
+        return runs + (f"; {self.listed:,} associations and events" if self.listed else "")
+
+    @property
+    def runs(self) -> int:
+        return self.new + self.changed + self.unchanged
+
+
+@dataclass(slots=True)
+class _Stored:
+    pk: int
+    run: Run
+    figures: Figures
+
+
+@contextmanager
+def locked(cluster: Cluster) -> Iterator[Cluster]:
+    """Take the cluster's write lock for one transaction, and yield it as it now is."""
+    with transaction.atomic():
+        yield Cluster.objects.select_for_update(no_key=True).get(pk=cluster.pk)
+
+
+def runs_of(jobs: QuerySet[Job]) -> Iterator[tuple[Run, Figures]]:
+    split = len(RUN_COLUMNS)
+    for row in jobs.values_list(*RUN_COLUMNS, *Figures._fields).iterator(2000):
+        yield Run(*row[:split]), Figures(*row[split:])
+
+
+def store_runs(cluster: Cluster, runs: Sequence[Run], tasks: Sequence[TaskLine], counts: Counts) -> None:
+    """Store one batch, with its charges and sums, in one transaction."""
+    with locked(cluster) as cluster:
+        writer = _Writer(cluster)
+        stored = _stored(cluster, "job_id", {run.job_id for run in runs})
+        by_key = {(old.run.job_id, old.run.submit, old.run.rerun_start): old for old in stored}
+        by_start = {(old.run.job_id, old.run.start): old.run for old in stored if old.run.start}
+        arrived: dict[tuple[str, int, int], Run] = {}
+        for run in runs:
+            # In the hour that the clocks repeat, local times can leave a submit time one hour out.
+            twin = by_start.get((run.job_id, run.start or 0)) if by_start else None
+            if twin and abs(twin.submit - run.submit) == 3600:
+                run = replace(run, submit=twin.submit, eligible=twin.eligible)
+            key = (run.job_id, run.submit, run.rerun_start)
+            arrived[key] = merged(arrived[key], run) if key in arrived else run
+        for key, run in arrived.items():
+            if (old := by_key.get(key)) is None:
+                counts.new += 1
+                writer.put(run, None, is_news=True)
+            elif (run := merged(old.run, run)) != old.run:
+                counts.changed += 1
+                writer.put(run, old, is_news=True)
+            else:
+                counts.unchanged += 1
+        writer.write()
+        _name_queues_and_accounts(cluster, writer.prices, runs)
+        if cluster.scheduler == Scheduler.GRID_ENGINE:
+            _fold_tasks(cluster, runs, tasks)
+        Cluster.objects.filter(pk=cluster.pk).update(loaded_at=time.time())
+
+
+def revise_runs(cluster: Cluster, pks: Iterable[int], change: Callable[[Run], Run] = replace) -> int:
+    """Change stored runs, work their figures out again, and return how many came out different."""
+    with locked(cluster) as cluster:
+        writer = _Writer(cluster)
+        for old in _stored(cluster, "id", pks):
+            writer.put(change(old.run), old)
+        return writer.write()
+
+
+def merged(old: Run, new: Run) -> Run:
+    """An older or narrower record never undoes an ended run, and never blanks what is known."""
+    is_behind = new.state in UNFINISHED and (old.state not in UNFINISHED or new.until < old.until)
+    best, other = (old, new) if is_behind else (new, old)
+    run = Run(*[b if a is None or a == "" else a for a, b in zip(_values(best), _values(other), strict=True)])
+    if other.state in UNFINISHED and best.state not in UNFINISHED:
+        run.steps_json, run.step_count = best.steps_json, best.step_count
+        return run
+    if best.accounted_memory_bytes:
+        is_rougher = best.accounted_memory_basis == MemoryBasis.LARGEST_TASK and not other.accounted_memory_basis
+        finest = other if is_rougher and other.accounted_memory_bytes else best
+        run.accounted_memory_bytes = finest.accounted_memory_bytes
+        run.accounted_node_memory_bytes = finest.accounted_node_memory_bytes
+        run.accounted_memory_basis = finest.accounted_memory_basis
+    if other.end == best.end and other.end:
+        if best.suspended_seconds is None and other.suspended_seconds:
+            run.elapsed_seconds = other.elapsed_seconds
+        if best.step_count == other.step_count and best.steps_json.count("null") > other.steps_json.count("null"):
+            run.steps_json = other.steps_json
+    return run
+
+
+def _stored(cluster: Cluster, column: str, values: Iterable[str | int]) -> list[_Stored]:
+    split = 2 + len(RUN_COLUMNS)
+    rows = sql.select(Job, ("id", *_COLUMNS), column, values)
+    return [_Stored(row[0], Run(*row[2:split]), Figures(*row[split:])) for row in rows if row[1] == cluster.pk]
+
+
+class _Writer:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster_id, self.prices, self._tally = cluster.pk, PriceList(cluster), Tally(cluster)
+        self._threads_per_core = {name: queue.threads_per_core for name, queue in self.prices.queues.items()}
+        self._retained_since = time.time() - cluster.retention_days * 86400 if cluster.prometheus_url else None
+        self._new: list[sql.Row] = []
+        self._changed: dict[int, sql.Row] = {}
+
+    def put(self, run: Run, old: _Stored | None, is_news: bool = False) -> None:
+        # A run keeps the usage factor that it first had, whatever its QOS is changed to later.
+        if run.usage_factor is None:
+            run.usage_factor = self.prices.usage_factors.get(run.qos)
+        if run.threads_per_core is None:
+            run.threads_per_core = self._threads_per_core.get(run.queue)
+        is_retained = self._retained_since is not None and run.start and run.until > self._retained_since
+        if is_news and is_retained and (old is None or old.run.until != run.until or old.run.state != run.state):
+            run.prometheus_status = PrometheusStatus.DUE.value
+        worked_out = figures(run, self.prices)
+        if old and (run, worked_out) == (old.run, old.figures):
+            return
+        row = (self._cluster_id, *_values(run), *worked_out)
+        self._tally.add(run, worked_out)
+        if old:
+            self._tally.add(old.run, old.figures, -1)
+            self._changed[old.pk] = row
+        else:
+            self._new.append(row)
+
+    def write(self) -> int:
+        sql.replace(Job, _COLUMNS, self._changed)
+        if self._new:
+            sql.insert(Job, _COLUMNS, self._new)
+        self._tally.write()
+        return len(self._changed)
+
+
+def _name_queues_and_accounts(cluster: Cluster, prices: PriceList, runs: Sequence[Run]) -> None:
+    queues = {run.queue for run in runs if run.start} - {"", *prices.queues}
+    accounts = {run.account for run in runs} - {"", *cluster.accounts.values_list("name", flat=True)}
+    Queue.objects.bulk_create([Queue(cluster=cluster, name=name) for name in queues], ignore_conflicts=True)
+    Account.objects.bulk_create([Account(cluster=cluster, name=name) for name in accounts], ignore_conflicts=True)
+
+
+def _fold_tasks(cluster: Cluster, runs: Sequence[Run], tasks: Sequence[TaskLine]) -> None:
+    """Add the CPU time of parallel tasks to the run that they started within, whichever was loaded first."""
+    rows = [ParallelTask(cluster=cluster, **asdict(task)) for task in tasks]
+    ParallelTask.objects.bulk_create(rows, ignore_conflicts=True)
+    job_ids = {run.job_id for run in runs} | {task.job_id for task in tasks}
+    by_job = defaultdict(list)
+    for cluster_id, job_id, *use in sql.select(
+        ParallelTask, ("cluster_id", "job_id", "start", "cpu_seconds"), "job_id", job_ids
+    ):
+        if cluster_id == cluster.pk:
+            by_job[job_id].append(use)
+
+    def with_tasks(run: Run) -> Run:
+        inside = sorted(cpu for start, cpu in by_job[run.job_id] if run.start and run.start <= start <= run.until)
+        return replace(run, task_cpu_seconds=sum(inside) if inside else None)
+
+    if by_job:
+        revise_runs(cluster, [old.pk for old in _stored(cluster, "job_id", by_job)], with_tasks)
