@@ -1,0 +1,50 @@
+"""Mounts the reports' API behind bearer tokens."""
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import URLPattern, URLResolver
+from ninja import NinjaAPI
+from ninja.security import HttpBearer
+
+from hpcportal.models import ApiToken
+from jobs.models import User
+from reports.api import router
+from reports.errors import BadRequestError
+
+
+class Token(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> User | None:
+        if user := ApiToken.owner(token):
+            request.user = user
+        return user
+
+
+api = NinjaAPI(
+    title="hpcportal",
+    version="1",
+    description="Make a token on your account page. It sees what you see. Unknown figures are null.",
+    auth=Token(),
+    docs_url=None,
+    urls_namespace="api",
+)
+api.add_router("", router)
+
+
+@api.exception_handler(BadRequestError)
+def bad_request(request: HttpRequest, error: BadRequestError) -> HttpResponse:
+    return api.create_response(request, {"detail": str(error)}, status=400)
+
+
+def urls() -> tuple[list[URLResolver | URLPattern], str, str]:
+    """The API answers 401 where a page would redirect to the sign-in form."""
+    patterns, app_name, namespace = api.urls
+    for pattern in patterns:
+        if isinstance(pattern, URLPattern):
+            login_not_required(pattern.callback)
+    return patterns, app_name, namespace
+
+
+@login_not_required
+def docs(request: HttpRequest) -> HttpResponse:
+    return render(request, "api_docs.html")

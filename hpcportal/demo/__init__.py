@@ -1,0 +1,1 @@
+"""A sample site, generated from a seed as the text that schedulers print, and loaded through the real readers."""

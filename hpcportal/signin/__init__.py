@@ -1,0 +1,1 @@
+"""Passwords, one-time links, API tokens, and identities from outside."""

@@ -1,0 +1,2 @@
+// validatorUrl would send the schema to another host.
+SwaggerUIBundle({ url: document.currentScript.dataset.schema, dom_id: "#swagger-ui", validatorUrl: null });

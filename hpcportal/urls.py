@@ -1,0 +1,44 @@
+from django.conf import settings
+from django.contrib import admin
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import URLPattern, URLResolver, include, path
+from django.views.generic import RedirectView
+
+from hpcportal import api, health
+from hpcportal.signin import views as signin
+
+admin.autodiscover()
+admin.site.site_url = f"{settings.FORCE_SCRIPT_NAME or ''}/"
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("", include("reports.urls")),
+    path("sign-in/", LoginView.as_view(template_name="account/sign_in.html"), name="sign-in"),
+    path("sign-in/link/<secret>", signin.by_link, name="sign-in-link"),
+    path("sign-in/demo/<role>", signin.as_demo_role, name="demo-role"),
+    path("sign-out/", LogoutView.as_view(), name="sign-out"),
+    path("account/", signin.account, name="account"),
+    path("status/", health.status, name="status"),
+    path("healthz", health.healthz, name="healthz"),
+    path("metrics", health.metrics, name="metrics"),
+    path("api/v1/docs", api.docs, name="api-docs"),
+    path("api/v1/", api.urls()),
+    path("admin/login/", login_not_required(RedirectView.as_view(pattern_name="sign-in", query_string=True))),
+    path("admin/", admin.site.urls),
+]
+
+if settings.OIDC_RP_CLIENT_ID:
+    from mozilla_django_oidc.views import OIDCAuthenticationCallbackView, OIDCAuthenticationRequestView
+
+    urlpatterns += [
+        path(
+            "oidc/start/",
+            login_not_required(OIDCAuthenticationRequestView.as_view()),
+            name="oidc_authentication_init",
+        ),
+        path(
+            "oidc/callback/",
+            login_not_required(OIDCAuthenticationCallbackView.as_view()),
+            name="oidc_authentication_callback",
+        ),
+    ]

@@ -1,0 +1,141 @@
+"""Works out a better request from runs. It must do no harm, so it stays silent wherever the evidence is not plain."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jobs.models import Job, Queue
+from jobs.sources.records import State
+from jobs.sources.values import GIB, MIB
+from reports import traits
+
+MEMORY_HEADROOM, TIME_HEADROOM, GROWTH = 1.2, 1.25, 1.5
+SERIAL_BUSY_CORES = 1.05
+# A smaller cut is not worth a person's time, or the risk.
+WORTHWHILE_MEMORY_SHARE, WORTHWHILE_TIME_SHARE = 0.85, 0.8
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """What to change; None is "as it was". Cores and GPUs are totals."""
+
+    nodes: int | None = None
+    cores: int | None = None
+    gpus: int | None = None
+    node_memory_bytes: int | None = None
+    seconds: int | None = None
+
+    def __bool__(self) -> bool:
+        return self != Suggestion()
+
+
+def round_memory(byte_count: float) -> int:
+    steps = ((GIB, 100 * MIB), (30 * GIB, GIB), (100 * GIB, 5 * GIB), (1000 * GIB, 10 * GIB), (math.inf, 100 * GIB))
+    step = next(step for limit, step in steps if byte_count <= limit)
+    return min(math.ceil(byte_count / step) * step, GIB if byte_count <= GIB else 2**62)
+
+
+def round_time(seconds: float) -> int:
+    step = next(
+        step
+        for limit, step in ((3600, 900), (4 * 3600, 1800), (48 * 3600, 3600), (math.inf, 6 * 3600))
+        if seconds <= limit
+    )
+    return math.ceil(seconds / step) * step
+
+
+def node_limit_bytes(job: Job) -> int | None:
+    return job.memory_limit_bytes // (job.nodes or 1) if job.memory_limit_bytes else None
+
+
+def ran_out_of_memory(job: Job) -> bool:
+    return job.state == State.OUT_OF_MEMORY or bool(job.steps_out_of_memory)
+
+
+def can_shrink_from(job: Job) -> bool:
+    is_long_enough = (job.elapsed_seconds or 0) > traits.MIN_JUDGED_SECONDS
+    is_batch_work = not traits.is_interactive(job) and not traits.is_controller(job)
+    return job.state == State.COMPLETED and is_long_enough and is_batch_work and not ran_out_of_memory(job)
+
+
+def suggest(job: Job, recent: Sequence[Job], queue: Queue | None) -> Suggestion:
+    """Advise on `job`'s request, never going below what it or any of the same workload's `recent` runs needed."""
+    runs = [job, *(run for run in recent if run.start)]
+    if not can_shrink_from(job):
+        return Suggestion(node_memory_bytes=_more_memory(job, runs, queue), seconds=_more_time(job, runs, queue))
+    nodes, cores, gpus = _smaller_shape(job, runs, queue)
+    memory, limit = _less_memory(job, runs), node_limit_bytes(job)
+    if cores and not nodes:
+        # The old request may have been per core, and so would shrink with the cores unless it is spelled out.
+        memory = memory or limit
+        if memory and queue and queue.max_memory_per_core_bytes:
+            cores = max(cores, math.ceil(memory / queue.max_memory_per_core_bytes))
+        if cores >= (job.cores or 0):
+            cores, memory = None, _less_memory(job, runs)
+    return Suggestion(nodes, cores, gpus, memory, _less_time(job, runs))
+
+
+def _smaller_shape(job: Job, runs: list[Job], queue: Queue | None) -> tuple[int | None, int | None, int | None]:
+    """Cut only what every finished run of this size left wholly unused."""
+    alike = [
+        run
+        for run in runs
+        if can_shrink_from(run) and (run.nodes, run.cores, run.gpus) == (job.nodes, job.cores, job.gpus)
+    ]
+    nodes, cores, gpus = job.nodes or 0, job.cores or 0, job.gpus or 0
+    idle_nodes, idle_gpus = min(run.idle_nodes or 0 for run in alike), min(run.idle_gpus or 0 for run in alike)
+    if 0 < idle_nodes < nodes and not job.cpu_doubt and cores % nodes == 0 and gpus % nodes == 0:
+        busy = nodes - idle_nodes
+        return busy, cores // nodes * busy, gpus // nodes * busy or None
+    if nodes != 1 or (queue and queue.is_exclusive):
+        return None, None, None
+    if gpus:
+        return None, None, gpus - idle_gpus if 0 < idle_gpus < gpus else None
+    is_serial = all(
+        not run.cpu_doubt and run.idle_nodes == 0 and (run.busy_cores or math.inf) < SERIAL_BUSY_CORES
+        for run in alike
+    )
+    return None, 1 if is_serial and cores > 1 and job.cores_requested != 1 else None, None
+
+
+def _memory_needed(runs: list[Job]) -> float:
+    """A run that was killed for memory needed more than it had, whatever its samples show."""
+    needs = (max(run.node_memory_bytes or 0, (node_limit_bytes(run) or 0) * ran_out_of_memory(run)) for run in runs)
+    return max(needs) * MEMORY_HEADROOM
+
+
+def _less_memory(job: Job, runs: list[Job]) -> int | None:
+    limit = node_limit_bytes(job)
+    if not (limit and job.node_memory_bytes) or job.memory_doubt or (job.memory_efficiency or 1) >= 1:
+        return None
+    memory = round_memory(_memory_needed(runs))
+    return memory if memory <= WORTHWHILE_MEMORY_SHARE * limit and limit - memory >= GIB else None
+
+
+def _more_memory(job: Job, runs: list[Job], queue: Queue | None) -> int | None:
+    limit = node_limit_bytes(job)
+    if not (limit and ran_out_of_memory(job)):
+        return None
+    memory = round_memory(max(limit * GROWTH, _memory_needed(runs)))
+    if queue and queue.memory_per_node_bytes:
+        memory = min(memory, queue.memory_per_node_bytes // MIB * MIB)
+    if queue and queue.max_memory_per_core_bytes and job.cores:
+        memory = min(memory, queue.max_memory_per_core_bytes * job.cores // (job.nodes or 1))
+    return memory if memory > limit else None
+
+
+def _time_needed(runs: list[Job]) -> float:
+    return max(run.elapsed_seconds or 0 for run in runs) * TIME_HEADROOM
+
+
+def _less_time(job: Job, runs: list[Job]) -> int | None:
+    seconds = round_time(_time_needed(runs))
+    return seconds if seconds <= WORTHWHILE_TIME_SHARE * (job.time_limit_seconds or 0) else None
+
+
+def _more_time(job: Job, runs: list[Job], queue: Queue | None) -> int | None:
+    if job.state != State.TIMEOUT or not job.time_limit_seconds or traits.is_interactive(job):
+        return None
+    seconds = round_time(max(job.time_limit_seconds * GROWTH, _time_needed(runs)))
+    seconds = min(seconds, queue.max_seconds) if queue and queue.max_seconds else seconds
+    return seconds if seconds > job.time_limit_seconds else None

@@ -1,0 +1,127 @@
+"""A suggestion as lines to paste, in the syntax of the scheduler or the pipeline tool."""
+
+import math
+from dataclasses import dataclass
+
+from jobs.efficiency import NEXTFLOW, SNAKEMAKE
+from jobs.models import Job
+from jobs.sources.pbs import TORQUE
+from jobs.sources.records import Scheduler
+from jobs.sources.slurm.runs import stored_steps
+from jobs.sources.values import GIB, MIB
+from reports.advice.sizing import Suggestion, node_limit_bytes
+
+
+@dataclass(frozen=True)
+class Snippet:
+    lines: list[str]
+    where: str
+
+
+def snippet(job: Job, change: Suggestion) -> Snippet | None:
+    if not change:
+        return None
+    if job.workload.startswith(NEXTFLOW):
+        return Snippet(_nextflow(job.workload.removeprefix(NEXTFLOW), change), "Add this to nextflow.config.")
+    if job.workload.startswith(SNAKEMAKE):
+        return Snippet(
+            _snakemake(job.workload.removeprefix(SNAKEMAKE), change), "Add this to your profile's config.yaml."
+        )
+    where = "Replace the matching lines of your script."
+    if job.cluster.scheduler == Scheduler.PBS:
+        return Snippet([f"#PBS -l {request}" for request in _pbs(job, change)], where)
+    if job.cluster.scheduler == Scheduler.GRID_ENGINE:
+        return Snippet(
+            [f"#$ {option}" for option in _grid_engine(job, change)],
+            where + " Keep your own -pe name." * bool(change.cores),
+        )
+    where += " --mem takes the place of --mem-per-cpu." * bool(change.node_memory_bytes)
+    return Snippet([f"#SBATCH {option}" for option in _slurm(job, change)], where)
+
+
+def _size(byte_count: float, gib: str, mib: str) -> str:
+    return f"{int(byte_count // GIB)}{gib}" if byte_count % GIB == 0 else f"{math.ceil(byte_count / MIB)}{mib}"
+
+
+def _clock(seconds: int) -> str:
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+
+
+def _slurm(job: Job, change: Suggestion) -> list[str]:
+    options = []
+    if change.nodes:
+        options.append(f"--nodes={change.nodes} --ntasks={_tasks(job, change)}")
+    elif change.cores:
+        options.append(f"--ntasks=1 --cpus-per-task={change.cores}")
+    if change.gpus:
+        model = (
+            f"{job.gpu_type}:" if job.gpu_type.replace("_", "").replace(".", "").replace("-", "").isalnum() else ""
+        )
+        options.append(f"--gres=gpu:{model}{change.gpus // (change.nodes or 1)}")
+    if change.node_memory_bytes:
+        options.append(f"--mem={_size(change.node_memory_bytes, 'G', 'M')}")
+    if change.seconds:
+        days, rest = divmod(change.seconds, 86400)
+        options.append(f"--time={f'{days}-' if days else ''}{_clock(rest)}")
+    return options
+
+
+def _tasks(job: Job, change: Suggestion) -> int:
+    """Keep the cores of each task as they were, where the steps show how many tasks there were."""
+    tasks = max(
+        (step.tasks or 0 for step in stored_steps(job.steps_json) if step.id.isdigit() and step.nodes == job.nodes),
+        default=0,
+    )
+    cores = change.cores or 1
+    return max(tasks * cores // job.cores, 1) if tasks and job.cores else cores
+
+
+def _pbs(job: Job, change: Suggestion) -> list[str]:
+    nodes = change.nodes or job.nodes or 1
+    cores, gpus = -(-(change.cores or job.cores or 1) // nodes), -(-(change.gpus or job.gpus or 0) // nodes)
+    memory = change.node_memory_bytes or node_limit_bytes(job)
+    requests = []
+    if job.cluster.pbs_dialect == TORQUE:
+        requests += [f"nodes={nodes}:ppn={cores}" + f":gpus={gpus}" * bool(gpus)] * bool(
+            change.cores or change.gpus
+        )
+        requests += [f"mem={_size(memory * nodes, 'gb', 'mb')}"] if memory and change.node_memory_bytes else []
+    elif change.cores or change.gpus or change.node_memory_bytes:
+        chunk = f"select={nodes}:ncpus={cores}" + f":ngpus={gpus}" * bool(gpus)
+        requests.append(chunk + (f":mem={_size(memory, 'gb', 'mb')}" if memory else ""))
+    return requests + ([f"walltime={_clock(change.seconds)}"] if change.seconds else [])
+
+
+def _grid_engine(job: Job, change: Suggestion) -> list[str]:
+    cluster = job.cluster
+    options = [f"-pe smp {change.cores}"] if change.cores else []
+    if change.node_memory_bytes:
+        slots = 1 if cluster.memory_is_per_job else change.cores or job.cores or 1
+        options.append(
+            f"-l {cluster.read_options.memory_resources[0]}={_size(change.node_memory_bytes / slots, 'G', 'M')}"
+        )
+    return options + ([f"-l h_rt={_clock(change.seconds)}"] if change.seconds else [])
+
+
+def _nextflow(process: str, change: Suggestion) -> list[str]:
+    settings = {
+        "cpus": change.cores,
+        "accelerator": change.gpus,
+        "memory": change.node_memory_bytes and _size(change.node_memory_bytes, ".GB", ".MB"),
+        "time": change.seconds
+        and (f"{change.seconds // 60}.min" if change.seconds % 3600 else f"{change.seconds // 3600}.h"),
+    }
+    # A job's name has underscores where the process has colons, and withName takes a pattern.
+    body = [f"        {name} = {value}" for name, value in settings.items() if value]
+    return ["process {", f"    withName: '{process.replace('_', '[_:]')}' {{", *body, "    }", "}"]
+
+
+def _snakemake(rule: str, change: Suggestion) -> list[str]:
+    resources = {
+        "gpu": change.gpus,
+        "mem_mb": change.node_memory_bytes and math.ceil(change.node_memory_bytes / MIB),
+        "runtime": change.seconds and change.seconds // 60,
+    }
+    body = [f"    {name}: {value}" for name, value in resources.items() if value]
+    threads = ["set-threads:", f"  {rule}: {change.cores}"] if change.cores else []
+    return threads + (["set-resources:", f"  {rule}:", *body] if body else [])

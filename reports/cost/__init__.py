@@ -1,0 +1,1 @@
+"""What will a job cost, and how long will the budget last?"""

@@ -1,0 +1,235 @@
+"""Which runs, in what order, a page at a time."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.db.models import Case, Count, F, Max, Q, QuerySet, Sum, When
+
+from jobs.models import Cluster, Job, User
+from reports import traits
+from reports.errors import BadRequestError
+from reports.formatting import from_micro
+from reports.notes.matching import RuleBook
+from reports.periods import Period, local
+
+SORTS = {
+    "time": "until",
+    "elapsed": "elapsed_seconds",
+    "cores": "cores",
+    "cpu": "cpu_efficiency",
+    "memory": "memory_efficiency",
+    "gpu": "gpu_efficiency",
+    "limit": "time_efficiency",
+    "charge": "charge_micro_su",
+    "unused": "unused_micro_su",
+}
+DEFAULT_SORT = "-time"
+# Rankings leave doubtful figures out.
+_DOUBTS = {"cpu": "cpu_doubt", "memory": "memory_doubt"}
+
+
+@dataclass
+class JobRow:
+    """A run, as the API and the commands give it. These keys are public."""
+
+    cluster: str
+    job_id: str
+    run: str
+    raw_id: str | None
+    name: str | None
+    user: str | None
+    account: str | None
+    queue: str | None
+    qos: str | None
+    state: str
+    submit: datetime | None
+    start: datetime | None
+    end: datetime | None
+    elapsed_seconds: int | None
+    time_limit_seconds: int | None
+    nodes: int | None
+    cores: int | None
+    gpus: int | None
+    memory_requested_bytes: int | None
+    memory_allocated_bytes: int | None
+    memory_used_bytes: int | None
+    cpu_seconds_used: float | None
+    cpu_efficiency: float | None
+    memory_efficiency: float | None
+    gpu_efficiency: float | None
+    gpu_memory_efficiency: float | None
+    time_efficiency: float | None
+    cpu_doubt: str | None
+    memory_doubt: str | None
+    service_units: float | None
+    unused_service_units: float | None
+    cost: float | None
+
+
+_COPIED = [
+    name
+    for name in JobRow.__annotations__
+    if hasattr(Job, name) and name not in ("cluster", "submit", "start", "end")
+]
+
+
+def row_of(job: Job, cluster: Cluster) -> JobRow:
+    return JobRow(
+        cluster=cluster.name,
+        submit=local(job.submit, cluster),
+        start=local(job.start, cluster),
+        end=local(job.end, cluster),
+        service_units=from_micro(job.charge_micro_su),
+        unused_service_units=from_micro(job.unused_micro_su),
+        cost=from_micro(job.cost_micros),
+        **{name: None if (value := getattr(job, name)) == "" else value for name in _COPIED},  # type: ignore[arg-type]
+    )
+
+
+@dataclass(frozen=True)
+class JobQuery:
+    clusters: list[Cluster]
+    period: Period = Period()
+    user: str = ""
+    # Accounts below it count too.
+    account: str = ""
+    queue: str = ""
+    state: str = ""
+    name: str = ""
+    array: str = ""
+    workload: str = ""
+    rule: str = ""
+    only_mine: bool = False
+    only_inefficient: bool = False
+    sort: str = DEFAULT_SORT
+
+
+def during(jobs: QuerySet[Job], clusters: Iterable[Cluster], period: Period) -> QuerySet[Job]:
+    """Keep the runs that were waiting or running at some time in the period."""
+    by_bounds = defaultdict(list)
+    for cluster in clusters:
+        by_bounds[period.bounds(cluster.zone)].append(cluster.pk)
+    within = Q(pk__in=[])
+    for (since, before), pks in by_bounds.items():
+        within |= Q(cluster__in=pks, until__gte=since, submit__lt=before)
+    # The outer bound lets the index serve clusters in several zones.
+    return jobs.filter(within, until__gte=min(by_bounds, default=(0, 0))[0])
+
+
+def matching(viewer: User, query: JobQuery, rules: RuleBook | None = None) -> QuerySet[Job]:
+    visible = Job.objects.visible_to(viewer)
+    jobs = during(visible.owned_by(viewer) if query.only_mine else visible, query.clusters, query.period)
+    exact = {
+        "user": query.user,
+        "queue": query.queue,
+        "state": query.state.upper(),
+        "array_id": query.array,
+        "workload": query.workload,
+    }
+    jobs = jobs.filter(**{column: value for column, value in exact.items() if value})
+    if query.account and query.account != "root":
+        charged = Q(pk__in=[])
+        for cluster in query.clusters:
+            charged |= Q(cluster=cluster, account__in=viewer.access.tree(cluster.pk).subtree(query.account))
+        jobs = jobs.filter(charged)
+    if query.name:
+        jobs = jobs.filter(name__icontains=query.name)
+    if query.only_inefficient:
+        jobs = jobs.filter(_inefficient(query.clusters))
+    return jobs.filter((rules or RuleBook()).showing(query.rule)) if query.rule else jobs
+
+
+def _inefficient(clusters: list[Cluster]) -> Q:
+    """Runs with a CPU, memory or GPU meter that is marked low."""
+    low = Q(pk__in=[])
+    for cluster in clusters:
+        cpu = Q(cpu_efficiency__lt=cluster.low_cpu_threshold, cpu_doubt="") & ~Q(gpus__gt=0) & ~traits.SPARE_THREADS
+        memory = Q(memory_efficiency__lt=cluster.low_memory_threshold, memory_doubt="")
+        low |= Q(cluster=cluster) & (cpu | memory | Q(gpu_efficiency__lt=cluster.low_gpu_threshold))
+    return Q(elapsed_seconds__gt=traits.MIN_JUDGED_SECONDS) & low & ~traits.CONTROLLER
+
+
+def _ordered(jobs: QuerySet[Job], sort: str) -> QuerySet[Job]:
+    name = sort.removeprefix("-")
+    if name not in SORTS:
+        raise BadRequestError("sort", f"choose from {', '.join(SORTS)}, with - in front for the largest first")
+    key = Case(When(Q((_DOUBTS[name], "")), then=F(SORTS[name]))) if name in _DOUBTS else F(SORTS[name])
+    # The time is never null, and saying nothing about nulls lets its index give the order.
+    nulls_last = True if name != "time" else None
+    if sort.startswith("-"):
+        return jobs.annotate(key=key).order_by(F("key").desc(nulls_last=nulls_last), "-pk")
+    return jobs.annotate(key=key).order_by(F("key").asc(nulls_last=nulls_last), "pk")
+
+
+def _after(cursor: str, sort: str) -> Q:
+    text, _, pk_text = cursor.partition("_")
+    try:
+        pk, value = int(pk_text), None if not text else int(text) if text.isdecimal() else float(text)
+        if not (abs(pk) < 2**63 and math.isfinite(value or 0) and abs(value or 0) < 2**63):
+            raise ValueError
+    except (ValueError, OverflowError):
+        raise BadRequestError("after", "it must be the `next` of the page before") from None
+    beyond = "lt" if sort.startswith("-") else "gt"
+    tie = Q((f"pk__{beyond}", pk))
+    if value is None:
+        return Q(key__isnull=True) & tie
+    further = Q((f"key__{beyond}e", value)) & (Q((f"key__{beyond}", value)) | tie)
+    return further if sort.endswith("time") else further | Q(key__isnull=True)
+
+
+@dataclass
+class ArrayTotals:
+    tasks: int
+    failed: int
+    charge_micro_su: int | None
+    unused_micro_su: int | None
+
+
+@dataclass
+class Page:
+    jobs: list[Job]
+    next: str | None
+    # For a folded list: by the pk of the task that stands for its array.
+    arrays: dict[int, ArrayTotals] = field(default_factory=dict)
+
+
+def page(jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_arrays: bool = False) -> Page:
+    tasks = jobs.filter(array_id__isnull=False).values("cluster", "array_id", "user")
+    if fold_arrays:
+        jobs = jobs.filter(Q(array_id=None) | Q(pk__in=tasks.annotate(last=Max("pk")).values("last")))
+    ordered = _ordered(jobs, query.sort)
+    # Sorting narrow rows, then fetching the few that are shown, is faster than sorting whole ones.
+    keys = list(
+        (ordered.filter(_after(after, query.sort)) if after else ordered).values_list("pk", "key")[: size + 1]
+    )  # type: ignore[misc]
+    found = Job.objects.in_bulk([pk for pk, _ in keys[:size]])
+    clusters = {cluster.pk: cluster for cluster in query.clusters}
+    for job in found.values():
+        job.cluster = clusters[job.cluster_id]
+    last_pk, last_key = keys[size - 1] if len(keys) > size else (None, None)
+    result = Page(
+        [found[pk] for pk, _ in keys[:size]], last_pk and f"{'' if last_key is None else last_key}_{last_pk}"
+    )
+    if fold_arrays:
+        totals = tasks.filter(array_id__in={job.array_id for job in result.jobs}).annotate(
+            last=Max("pk"),
+            tasks=Count("*"),
+            failed=Count("pk", filter=~Q(outcome__in=["success", ""])),
+            charge=Sum("charge_micro_su"),
+            unused=Sum("unused_micro_su"),
+        )
+        result.arrays = {
+            t["last"]: ArrayTotals(t["tasks"], t["failed"], t["charge"], t["unused"])
+            for t in totals
+            if t["tasks"] > 1
+        }
+    return result
+
+
+def all_rows(jobs: QuerySet[Job], query: JobQuery) -> Iterator[JobRow]:
+    clusters = {cluster.pk: cluster for cluster in query.clusters}
+    ordered = _ordered(jobs, query.sort).defer("steps_json", "jobstats_json", "prometheus_json")
+    return (row_of(job, clusters[job.cluster_id]) for job in ordered.iterator(2000))

@@ -1,0 +1,49 @@
+import textwrap
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from jobs.models import User
+from reports.formatting import number
+from reports.management.base import ReportCommand
+from reports.waiting.priority import PriorityRow, Waiting, entries_named
+
+
+class Command(ReportCommand):
+    help = "Say why a job is waiting, as of the last poll."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("job_id", metavar="JOB_ID")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        operator, job_id = User.operator(), options["job_id"]
+        entries = [
+            Waiting(operator, entry) for entry in entries_named(operator, self.clusters(options["cluster"]), job_id)
+        ]
+        if not entries:
+            raise CommandError(
+                f"job {job_id} was not waiting at the last poll. If it has started, try `hpcportal report {job_id}`"
+            )
+        if self.print_data(PriorityRow, (entry.row() for entry in entries)):
+            return
+        for entry in entries:
+            job, reason = entry.job, entry.reason
+            place = f", number {job.position:,} of {entry.eligible_count:,}" if job.position else ""
+            self.say(f"{job.job_id} in {job.queue} (QOS {job.qos}){place}: {job.reason}")
+            never = "It can never start as submitted. " * reason.never_starts
+            self.say(textwrap.fill(f"{never}{reason.sentence} {reason.action}", 80) + "\n\n")
+            if entry.terms:
+                lines = [
+                    [
+                        t.label,
+                        "" if t.factor is None else f"{t.factor:.4f}",
+                        number(t.weight) * bool(t.weight),
+                        f"{t.points:,}",
+                    ]
+                    for t in entry.terms
+                ]
+                self.print_table(
+                    ["Term", ">Factor", ">Weight", ">Points"], [*lines, ["Priority", "", "", number(job.priority)]]
+                )
+                self.say("")

@@ -1,0 +1,1 @@
+"""Where did the cluster's time go? Everything here starts from the rollups."""

@@ -1,0 +1,184 @@
+"""Sums for any period: whole months and days from the rollups, and part-days from the runs themselves."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from django.db.models import Max, Min, Sum
+
+from jobs.efficiency import ratio
+from jobs.models import Cluster, DailyUsage, Job, MonthlyUsage
+from jobs.models.gate import OwnedQuerySet
+from jobs.models.rates import first_second
+from jobs.rollups import SUMS, sums_between
+from jobs.store import runs_of
+from jobs.upkeep import overlapping
+from reports.periods import Period
+
+# Slurm's name for each resource, with its column and its unit on a page.
+TRES = {
+    "cpu": ("core_seconds", "Core-hours"),
+    "gres/gpu": ("gpu_seconds", "GPU-hours"),
+    "mem": ("memory_mib_seconds", "GiB-hours"),
+    "node": ("node_seconds", "Node-hours"),
+    "billing": ("billing_seconds", "Billing-hours"),
+}
+MAX_DAILY_POINTS = 190
+_DAY = timedelta(days=1)
+
+Narrow = Callable[[OwnedQuerySet[Any]], OwnedQuerySet[Any]]
+
+
+def ungated(rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
+    """For totals that carry no names."""
+    return rows
+
+
+def in_hours(seconds: float, tres: str) -> float:
+    return seconds / 3600 / (1024 if tres == "mem" else 1)
+
+
+class Totals(Counter[str]):
+    """Rollup columns added up. An efficiency is weighted by resource-time, over the part that was measured."""
+
+    @classmethod
+    def of(cls, parts: Iterable["Totals"]) -> "Totals":
+        total = cls()
+        for part in parts:
+            total.update(part)
+        return total
+
+    def _efficiency(self, column: str) -> float | None:
+        return ratio(self[f"{column}_used"], self[f"{column}_measured"])
+
+    # A template tries totals["x"] before totals.x, so a name that is not a column must not read as 0.
+    def __missing__(self, key: str) -> int:
+        if key not in SUMS:
+            raise KeyError(key)
+        return 0
+
+    @property
+    def cpu_efficiency(self) -> float | None:
+        return self._efficiency("core_seconds")
+
+    @property
+    def memory_efficiency(self) -> float | None:
+        return self._efficiency("memory_mib_seconds")
+
+    @property
+    def gpu_efficiency(self) -> float | None:
+        return self._efficiency("gpu_seconds")
+
+    @property
+    def cpu_measured_share(self) -> float | None:
+        return ratio(self["core_seconds_measured"], self["core_seconds"])
+
+    @property
+    def memory_measured_share(self) -> float | None:
+        return ratio(self["memory_mib_seconds_measured"], self["memory_mib_seconds"])
+
+    @property
+    def gpu_measured_share(self) -> float | None:
+        return ratio(self["gpu_seconds_measured"], self["gpu_seconds"])
+
+    @property
+    def idle_core_seconds(self) -> int:
+        return self["core_seconds_measured"] - self["core_seconds_used"]
+
+    @property
+    def idle_gpu_seconds(self) -> int:
+        return self["gpu_seconds_measured"] - self["gpu_seconds_used"]
+
+    @property
+    def service_units(self) -> float:
+        return self["charge_micro_su"] / 1e6
+
+    @property
+    def unused_service_units(self) -> float | None:
+        return self["unused_micro_su"] / 1e6 if self["charge_micro_su_measured"] else None
+
+    @property
+    def cost(self) -> float | None:
+        return self["cost_micros"] / 1e6 or None
+
+
+def _month_after(day: date) -> date:
+    return (day.replace(day=1) + 32 * _DAY).replace(day=1)
+
+
+def sums(
+    cluster: Cluster, period: Period, narrow: Narrow, by: Sequence[str] = (), columns: Sequence[str] = SUMS
+) -> dict[tuple[Any, ...], Totals]:
+    """Add up `columns` for each value of `by`, which may start with "day" or "month"."""
+    since, before = period.bounds(cluster.zone)
+    first, after_last = (datetime.fromtimestamp(edge, cluster.zone).date() for edge in (since, before))
+    first += _DAY * (first_second(first, cluster) < since)
+    step = by[0] if by and by[0] in ("day", "month") else ""
+    keys = ["day", *by[1:]] if step else list(by)
+    found: dict[tuple[Any, ...], Totals] = defaultdict(Totals)
+
+    def add(key: tuple[Any, ...], amounts: Iterable[tuple[str, int]]) -> None:
+        totals = found[(key[0].replace(day=1), *key[1:]) if step == "month" else key]
+        for column, amount in amounts:
+            totals[column] = totals.get(column, 0) + amount
+
+    first_month, last_month = _month_after(first - _DAY), after_last.replace(day=1)
+    tiers: list[tuple[type[DailyUsage | MonthlyUsage], date, date]] = [(DailyUsage, first, after_last)]
+    if first_month < last_month and step != "day":
+        tiers = [
+            (DailyUsage, first, first_month),
+            (MonthlyUsage, first_month, last_month),
+            (DailyUsage, last_month, after_last),
+        ]
+    for model, start, end in tiers:
+        rows = narrow(model.objects.all()).filter(cluster=cluster, day__gte=start, day__lt=end)
+        grouped = rows.values(*keys or ["cluster"]).annotate(**{f"sum_{column}": Sum(column) for column in columns})
+        for row in grouped.values_list(*keys, *(f"sum_{column}" for column in columns)) if start < end else ():
+            add(row[: len(keys)], zip(columns, row[len(keys) :], strict=True))
+
+    whole_days = first_second(first, cluster), first_second(after_last, cluster)
+    for edge_start, edge_end in (
+        [(since, whole_days[0]), (whole_days[1], before)] if first <= after_last else [(since, before)]
+    ):
+        jobs = overlapping(narrow(Job.objects.all()).filter(cluster=cluster), edge_start, edge_end)
+        day = datetime.fromtimestamp(edge_start, cluster.zone).date()
+        for run, figures in runs_of(jobs) if edge_start < edge_end else ():
+            amounts = zip(SUMS, sums_between(run, figures, edge_start, edge_end), strict=True)
+            add(
+                tuple(day if key == "day" else getattr(run, key) for key in keys),
+                (pair for pair in amounts if pair[0] in columns),
+            )
+    return dict(found)
+
+
+def total(cluster: Cluster, period: Period, narrow: Narrow, columns: Sequence[str] = SUMS) -> Totals:
+    return Totals.of(sums(cluster, period, narrow, columns=columns).values())
+
+
+def days_with_usage(cluster: Cluster) -> tuple[date, date] | None:
+    days = DailyUsage.objects.filter(cluster=cluster)
+    # Two queries, as SQLite answers each from the index but would scan it for both at once.
+    first, last = days.aggregate(day=Min("day"))["day"], days.aggregate(day=Max("day"))["day"]
+    return (first, last) if first else None
+
+
+def steps_of(cluster: Cluster, period: Period) -> tuple[str, list[date]]:
+    """Return "day" or "month", whichever suits a chart of the period, and the first day of each step."""
+    span = days_with_usage(cluster)
+    if span is None:
+        return "day", []
+    first, last = (
+        max(period.start.date(), span[0]) if period.start else span[0],
+        min(period.last_day or span[1], span[1]),
+    )
+    days = [first + offset * _DAY for offset in range((last - first).days + 1)]
+    return (
+        ("day", days) if len(days) <= MAX_DAILY_POINTS else ("month", sorted({day.replace(day=1) for day in days}))
+    )
+
+
+def step_period(step: str, first: date, within: Period, cluster: Cluster) -> tuple[int, int]:
+    since, before = within.bounds(cluster.zone)
+    end = first + _DAY if step == "day" else _month_after(first)
+    return max(since, first_second(first, cluster)), min(before, first_second(end, cluster))

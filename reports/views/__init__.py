@@ -1,0 +1,1 @@
+"""Pages. They fetch a report and present it."""

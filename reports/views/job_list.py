@@ -1,0 +1,96 @@
+import re
+from dataclasses import dataclass, replace
+from urllib.parse import urlencode
+
+from django.db.models import Q
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import reverse
+
+from jobs.models import Job, PendingJob, Queue, User
+from jobs.sources.records import State
+from reports import job_list
+from reports.job_list import ArrayTotals, JobQuery
+from reports.job_report import runs_named
+from reports.meters import Meter, brief_meters
+from reports.models import NoteRule
+from reports.notes.matching import RuleBook
+from reports.periods import DEFAULT_PRESET, Period, today
+from reports.views.base import Request, chosen_clusters, csv_response, period_in_url, wants_csv
+from reports.waiting.priority import entries_named
+from reports.waiting.queues import WaitingList
+
+PAGE_SIZE = 50
+_TEXT_FILTERS = ("user", "account", "queue", "state", "name", "array", "workload", "rule")
+
+
+@dataclass(frozen=True)
+class Line:
+    """A row of the job table."""
+
+    job: Job
+    meters: dict[str, Meter]
+    rules: list[NoteRule]
+    array: ArrayTotals | None
+
+
+def lines_of(jobs: list[Job], rules: RuleBook, arrays: dict[int, ArrayTotals] | None = None) -> list[Line]:
+    shown = rules.shown_on([job.pk for job in jobs]) if jobs else {}
+    return [Line(job, brief_meters(job), shown[job.pk], (arrays or {}).get(job.pk)) for job in jobs]
+
+
+def jobs(request: Request) -> HttpResponseBase:
+    viewer, asked = request.user, request.GET
+    clusters = chosen_clusters(request, asked.get("cluster", ""))
+    period, rules = period_in_url(request, clusters), RuleBook()
+    query = JobQuery(
+        clusters,
+        period or Period.named(DEFAULT_PRESET, today(clusters)),
+        only_mine="mine" in asked,
+        only_inefficient="inefficient" in asked,
+        sort=asked.get("sort") or job_list.DEFAULT_SORT,
+        **{name: asked.get(name, "").strip() for name in _TEXT_FILTERS},
+    )
+    whose = JobQuery(
+        clusters, query.period, query.user, query.account, array=query.array, only_mine=query.only_mine
+    )
+    is_widened = not period and not job_list.matching(viewer, whose).exists()
+    if is_widened:
+        query = replace(query, period=Period(preset="all"))
+    found = job_list.matching(viewer, query, rules)
+    if wants_csv(request):
+        return csv_response(f"jobs {query.period.dates}", job_list.JobRow, job_list.all_rows(found, query))
+    page = job_list.page(found, query, asked.get("after", ""), PAGE_SIZE, fold_arrays="fold" in asked)
+    waiting = PendingJob.objects.visible_to(viewer).filter(cluster__in=clusters)
+    context = {
+        "query": query,
+        "period": query.period,
+        "sort": query.sort,
+        "is_widened": is_widened,
+        "is_filtered": any(asked.get(name) for name in (*_TEXT_FILTERS, "inefficient", "mine", "cluster")),
+        "lines": lines_of(page.jobs, rules, page.arrays),
+        "next": page.next,
+        "waiting": WaitingList.of(waiting.filter(user=query.user) if query.user else waiting.owned_by(viewer), 3),
+        "sees_others": viewer.sees_everything or bool(viewer.access.led_accounts),
+        "queues": sorted(set(Queue.objects.filter(cluster__in=clusters).values_list("name", flat=True))),
+        "states": [state.value for state in State],
+        "rules": sorted(rules.rules.values(), key=lambda rule: rule.label),
+    }
+    return render(request, "jobs/list.html", context)
+
+
+def find(request: Request) -> HttpResponse:
+    """The search box: a job's id, a person (for support staff), or part of a job's name."""
+    viewer, text = request.user, request.GET.get("q", "").strip()
+    if match := re.fullmatch(r"(\d+(?:[_+][\d\[\],%:-]+|\[\d+\])?)(?:\.[\w.-]+)?", text):
+        job_id, clusters = re.sub(r"(?<=\d)\[(\d+)\]", r"_\1", match[1]), chosen_clusters(request, "")
+        parts = Job.objects.visible_to(viewer).filter(Q(array_id=job_id) | Q(job_id=f"{job_id}+0"))
+        found = [*entries_named(viewer, clusters, job_id), *runs_named(viewer, clusters, job_id), *parts[:1]]
+        names = sorted({viewer.access.clusters[job.cluster_id].name for job in found})
+        if len(names) == 1:
+            return redirect("job", names[0], job_id)
+        return render(request, "jobs/find.html", {"job_id": job_id, "names": names}, status=200 if names else 404)
+    is_person = text and (Job.objects.filter(user=text).exists() or User.objects.filter(username=text).exists())
+    if viewer.sees_everything and is_person:
+        return redirect("person", text)
+    return redirect(f"{reverse('jobs')}?{urlencode({'name': text})}")

@@ -1,0 +1,1 @@
+"""Why is my job waiting? Reasons, priority, recent waits and fairshare."""
