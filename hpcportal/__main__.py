@@ -2,7 +2,6 @@
 
 import os
 import sys
-from importlib.metadata import version
 
 import django
 from django.core.exceptions import ImproperlyConfigured
@@ -38,6 +37,8 @@ _NEEDS_NO_SCHEMA = {"help", "migrate", "makemigrations", "showmigrations", "chec
 def main() -> None:
     command = sys.argv[1] if sys.argv[1:] else "--help"
     if sys.argv[1:] in ([], ["help"], ["--help"], ["-h"], ["--version"]):
+        from importlib.metadata import version
+
         print(version("hpcportal") if command == "--version" else USAGE)
         return
     os.environ["DJANGO_SETTINGS_MODULE"] = "hpcportal.settings"

@@ -38,7 +38,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
         [poll for cluster in Cluster.objects.all() for poll in polls_of(cluster) if poll.is_on],
         int(time.time()),
     )
-    families = [
+    families: list[tuple[str, str, str, list[int | None]]] = [
         (
             "poll_lag_seconds",
             "gauge",
@@ -62,9 +62,6 @@ def status(request: Request) -> HttpResponse:
         raise Http404
     sections = doctor.examine(asks_sources=False)
     faults = [
-        (title, finding)
-        for title, findings in sections.items()
-        for finding in findings
-        if finding.level != Level.OK
+        (title, finding) for title, findings in sections.items() for finding in findings if finding.level != Level.OK
     ]
     return render(request, "status.html", {"sections": sections, "faults": faults})

@@ -23,9 +23,7 @@ def _address(text: str) -> str:
 
 
 def add_bind_argument(parser: CommandParser) -> None:
-    parser.add_argument(
-        "--bind", type=_address, default="127.0.0.1:8000", metavar="HOST:PORT", help="or unix:/PATH"
-    )
+    parser.add_argument("--bind", type=_address, default="127.0.0.1:8000", metavar="HOST:PORT", help="or unix:/PATH")
 
 
 def origin(bind: str) -> str:

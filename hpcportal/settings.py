@@ -56,12 +56,11 @@ METRICS_TOKEN = _text("METRICS_TOKEN")
 HELP_CONTACT = _text("HELP_CONTACT")
 REDIS_URL = _text("REDIS_URL")
 
+_WRITE_AHEAD = "journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=16000"
 DATABASES: dict[str, dict[str, Any]]
 if _text("DATABASE_URL"):
     if not _text("DATABASE_URL").startswith(("postgres://", "postgresql://")):
-        raise ImproperlyConfigured(
-            "HPCPORTAL_DATABASE_URL must start with postgresql://. For SQLite, leave it unset."
-        )
+        raise ImproperlyConfigured("HPCPORTAL_DATABASE_URL must start with postgresql://. For SQLite, leave it unset.")
     SECRET_KEY = _required("SECRET_KEY", "with PostgreSQL, so that every host signs with the same key")
     DATABASES = {"default": _env.db_url_config(_text("DATABASE_URL"))}
     # Compiling a short query just in time takes longer than running it.
@@ -70,9 +69,7 @@ if _text("DATABASE_URL"):
     )
 else:
     SECRET_KEY = _text("SECRET_KEY") or datadir.secret_key(DATA_DIR)
-    _journal = (
-        "journal_mode=DELETE" if datadir.is_on_network(DATA_DIR) else "journal_mode=WAL; PRAGMA synchronous=NORMAL"
-    )
+    _journal = "journal_mode=DELETE" if datadir.is_on_network(DATA_DIR) else _WRITE_AHEAD
     DATABASES = {
         "default": {
             "ENGINE": "django.db.backends.sqlite3",
@@ -86,9 +83,7 @@ else:
     }
 DATABASES["default"] |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
 if len(SECRET_KEY) < 32:
-    raise ImproperlyConfigured(
-        "HPCPORTAL_SECRET_KEY needs 32 characters or more. `openssl rand -hex 32` makes one."
-    )
+    raise ImproperlyConfigured("HPCPORTAL_SECRET_KEY needs 32 characters or more. `openssl rand -hex 32` makes one.")
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -146,9 +141,7 @@ TEMPLATES = [
 
 _url = urlsplit(_text("URL"))
 if _text("URL") and (_url.scheme not in ("http", "https") or not _url.hostname):
-    raise ImproperlyConfigured(
-        "HPCPORTAL_URL must be the portal's address, such as https://hpc.example.org/portal."
-    )
+    raise ImproperlyConfigured("HPCPORTAL_URL must be the portal's address, such as https://hpc.example.org/portal.")
 PUBLIC_ORIGIN = f"{_url.scheme}://{_url.netloc}" if _url.hostname else ""
 FORCE_SCRIPT_NAME = _url.path.rstrip("/") or None
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _url.hostname or socket.gethostname()]

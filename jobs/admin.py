@@ -1,6 +1,5 @@
 """The admin pages. What the scheduler said is read-only; so is anything that picks a program, path or address."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -133,7 +132,7 @@ class QueueAdmin(PricedAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[models.Queue]:
         return super().get_queryset(request).select_related("cluster").prefetch_related("rates")
 
-    def get_readonly_fields(self, request: HttpRequest, obj: models.Queue | None = None) -> Sequence[str]:
+    def get_readonly_fields(self, request: HttpRequest, obj: models.Queue | None = None) -> list[str]:
         if obj and obj.cluster.polls_slurm:
             return [field.name for field in models.Queue._meta.fields if field.editable and not field.primary_key]
         return ["gpu_types", "billing_weights", *(["cluster", "name"] if obj else [])]
@@ -155,7 +154,7 @@ class AccountAdmin(admin.ModelAdmin[models.Account]):
     search_fields = ["name"]
     inlines = [LeadInline]
 
-    def get_readonly_fields(self, request: HttpRequest, obj: models.Account | None = None) -> Sequence[str]:
+    def get_readonly_fields(self, request: HttpRequest, obj: models.Account | None = None) -> list[str]:
         if obj is None:
             return []
         return ["cluster", "name", *(["parent"] if obj.cluster.associations.exists() else [])]

@@ -171,13 +171,9 @@ def _clock(cluster: Cluster, slurm: Slurm) -> Iterator[Finding]:
     seconds, offset = slurm.run("date", "+%s %z").head[0].split()
     ours = f"{datetime.now(cluster.zone):%z}"
     if abs(gap := int(seconds) - time.time()) > MAX_CLOCK_GAP_SECONDS:
-        yield Finding(
-            Level.FAULT, "Clock", f"The cluster's clock is {gap:+.0f} s from this one.", "Run NTP on both."
-        )
+        yield Finding(Level.FAULT, "Clock", f"The cluster's clock is {gap:+.0f} s from this one.", "Run NTP on both.")
     elif offset != ours:
-        message = (
-            f"{cluster.timezone} is {ours} but Slurm's host is at {offset}, so days will differ from sreport's."
-        )
+        message = f"{cluster.timezone} is {ours} but Slurm's host is at {offset}, so days will differ from sreport's."
         yield Finding(
             Level.WARNING, "Time zone", message, f"Set it with `hpcportal cluster {cluster} --timezone ZONE`."
         )
@@ -204,11 +200,7 @@ def _prometheus(cluster: Cluster, prometheus: Prometheus) -> Finding:
         return Finding(Level.OK, "Prometheus", f"{selector} has data.")
     problem = f"{selector} finds nothing in the last day."
     for name, preset in PRESETS.items():
-        if (
-            name != cluster.exporter
-            and sample(f'{preset.telltale}{{{preset.job_label}!=""}}')
-            and not sample(metric)
-        ):
+        if name != cluster.exporter and sample(f'{preset.telltale}{{{preset.job_label}!=""}}') and not sample(metric):
             return fault(f"{problem} The server has {preset.telltale}, of the {name} preset.", f"--exporter {name}")
     if labels := sample(f'{metric}{{{label}!=""}}'):
         found = " ".join(f"--label {name}={labels.get(name, '')}" for name in prometheus.site_labels)

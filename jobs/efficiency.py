@@ -90,15 +90,9 @@ def figures(run: Run, prices: PriceList) -> Figures:
     # A doubtful figure says nothing about what went unused.
     charges = prices.charges(run, None if cpu[3] else cpu[1], None if memory[5] else memory[3], gpu[0])
     array_id, is_task, _ = run.job_id.partition("_")
-    return Figures(
-        array_id if is_task else None,
-        workload_of(run.name, run.comment),
-        *cpu,
-        *memory,
-        *gpu,
-        ratio(run.elapsed_seconds, run.time_limit_seconds) if run.start else None,
-        *charges,
-    )
+    time_efficiency = ratio(run.elapsed_seconds, run.time_limit_seconds) if run.start else None
+    family = (array_id if is_task else None, workload_of(run.name, run.comment))
+    return Figures._make((*family, *cpu, *memory, *gpu, time_efficiency, *charges))
 
 
 def _cpu(run: Run, measured: list[tuple[str, Summary]]) -> tuple[float | None, float | None, str, str, int | None]:
@@ -121,9 +115,7 @@ def _memory(
     run: Run, measured: list[tuple[str, Summary]]
 ) -> tuple[int | None, int | None, int | None, float | None, str, str]:
     for source, summary in measured:
-        if nodes := [
-            node for node in summary.nodes if node.memory_limit_bytes and node.memory_used_bytes is not None
-        ]:
+        if nodes := [node for node in summary.nodes if node.memory_limit_bytes and node.memory_used_bytes is not None]:
             peaks = [round(node.memory_used_bytes or 0) for node in nodes]
             limit, doubt = round(sum(node.memory_limit_bytes or 0 for node in nodes)), _missing(len(nodes), run)
             allocated = run.memory_granted_bytes if doubt else limit

@@ -59,13 +59,9 @@ class PriceList:
     def __init__(self, cluster: Cluster) -> None:
         self.queues = {queue.name: queue for queue in cluster.queues.all()}
         self.usage_factors = dict(cluster.qos_levels.values_list("name", "usage_factor"))
-        self._prices = [
-            (first_second(p.valid_from, cluster), float(p.per_service_unit)) for p in cluster.prices.all()
-        ]
+        self._prices = [(first_second(p.valid_from, cluster), float(p.per_service_unit)) for p in cluster.prices.all()]
         flags = cluster.slurm_config.get("PriorityFlags", "")
-        self._unset = {
-            name: Tariff(weights=q.billing_weights, priority_flags=flags) for name, q in self.queues.items()
-        }
+        self._unset = {name: Tariff(weights=q.billing_weights, priority_flags=flags) for name, q in self.queues.items()}
         self._tariffs: dict[str, list[tuple[int, Tariff]]] = defaultdict(list)
         for rate in Rate.objects.filter(queue__cluster=cluster).select_related("queue"):
             memory, cores = float(rate.mem_gib_per_node or 0) * GIB, rate.cores_per_node
@@ -85,16 +81,14 @@ class PriceList:
 
     def tariff(self, queue: str, at: int) -> Tariff:
         if self._tariffs:
-            dated = self._tariffs.get(queue) or self._tariffs.get(queue.removesuffix(EXECUTION_SUFFIX), ())
+            dated = self._tariffs.get(queue) or self._tariffs.get(queue.removesuffix(EXECUTION_SUFFIX), [])
             for since, tariff in reversed(dated):
                 if since <= at:
                     return tariff
         return self._unset.get(queue, _UNSET)
 
     def price(self, at: int) -> float | None:
-        return (
-            next((price for since, price in reversed(self._prices) if since <= at), None) if self._prices else None
-        )
+        return next((price for since, price in reversed(self._prices) if since <= at), None) if self._prices else None
 
     def charges(
         self, run: Run, cpu_efficiency: float | None, memory_efficiency: float | None, gpu_efficiency: float | None

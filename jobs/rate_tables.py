@@ -21,9 +21,7 @@ def store_rates(cluster: Cluster, lines: Iterable[RateLine], valid_from: date | 
                 "gpus_per_node": line.gpus_per_node,
             }
             # Slurm knows its own nodes better than a price list does.
-            known = (
-                {} if cluster.polls_slurm else {name: value for name, value in shape.items() if value is not None}
-            )
+            known = {} if cluster.polls_slurm else {name: value for name, value in shape.items() if value is not None}
             queue, _ = Queue.objects.update_or_create(cluster=cluster, name=line.queue, defaults=known)
             terms = {
                 "rate": line.rate,

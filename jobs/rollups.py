@@ -144,7 +144,7 @@ class Tally:
         sums: Sequence[str],
         changes: Iterable[tuple[tuple[object, ...], Sequence[int]]],
     ) -> None:
-        rows = [(self._cluster_id, *key, *amounts) for key, amounts in changes if any(amounts)]
+        rows: list[sql.Row] = [(self._cluster_id, *key, *amounts) for key, amounts in changes if any(amounts)]
         if not rows:
             return
         sql.add_up(model, ("cluster_id", "day", *keys), sums, rows)

@@ -1,12 +1,16 @@
 """All the SQL that differs between SQLite and PostgreSQL. It is raw because the ORM is four times slower at bulk."""
 
 import json
+import sqlite3
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.db import connection, models
 
 Row = Sequence[Any]
+
+# With no adapter, sqlite3 raises and drops an exception for every None that it binds.
+sqlite3.register_adapter(type(None), lambda nothing: nothing)
 
 
 def _is_postgresql() -> bool:
@@ -53,9 +57,7 @@ def _among(column: str, values: Iterable[str | int]) -> tuple[str, list[Any]]:
     return f"{column} IN (SELECT value FROM json_each(%s))", [json.dumps(list(values))]
 
 
-def select(
-    model: type[models.Model], columns: Sequence[str], column: str, values: Iterable[str | int]
-) -> list[Row]:
+def select(model: type[models.Model], columns: Sequence[str], column: str, values: Iterable[str | int]) -> list[Row]:
     condition, parameters = _among(column, values)
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT {_names(columns)} FROM {model._meta.db_table} WHERE {condition}", parameters)

@@ -10,6 +10,12 @@ from django.utils.html import escape
 from reports.formatting import number
 
 Values = Sequence[float | None]
+_DAY_MS = 86_400_000
+_TICKS = {"%H:%M": [None, _DAY_MS - 1], "%-d %b": [_DAY_MS, "M1"], "%b %Y": ["M1", None]}
+_TIME_AXIS = {
+    "type": "date",
+    "tickformatstops": [{"dtickrange": steps, "value": text} for text, steps in _TICKS.items()],
+}
 
 
 @dataclass
@@ -81,7 +87,9 @@ def over_time(
             _trace(chart, limit[0], "text", type="scatter", mode="lines", line={"dash": "dash", "width": 1.25})
         )
     value_axis = {"title": {"text": unit}, "rangemode": "tozero", "hoverformat": ",.4~r"}
-    chart.layout = {"barmode": "stack", "hovermode": "x unified", "xaxis": {"type": "date"}, "yaxis": value_axis}
+    has_times = any(isinstance(time, str) for time in times[:1])
+    time_axis = _TIME_AXIS | {"hoverformat": "%-d %b %Y" + " %H:%M" * has_times}
+    chart.layout = {"barmode": "stack", "hovermode": "x unified", "xaxis": time_axis, "yaxis": value_axis}
     return chart
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Case, Count, F, Max, Q, QuerySet, Sum, When
 
@@ -70,9 +71,7 @@ class JobRow:
 
 
 _COPIED = [
-    name
-    for name in JobRow.__annotations__
-    if hasattr(Job, name) and name not in ("cluster", "submit", "start", "end")
+    name for name in JobRow.__annotations__ if hasattr(Job, name) and name not in ("cluster", "submit", "start", "end")
 ]
 
 
@@ -92,7 +91,7 @@ def row_of(job: Job, cluster: Cluster) -> JobRow:
 @dataclass(frozen=True)
 class JobQuery:
     clusters: list[Cluster]
-    period: Period = Period()
+    period: Period = field(default_factory=Period)
     user: str = ""
     # Accounts below it count too.
     account: str = ""
@@ -152,7 +151,7 @@ def _inefficient(clusters: list[Cluster]) -> Q:
     return Q(elapsed_seconds__gt=traits.MIN_JUDGED_SECONDS) & low & ~traits.CONTROLLER
 
 
-def _ordered(jobs: QuerySet[Job], sort: str) -> QuerySet[Job]:
+def _ordered(jobs: QuerySet[Job], sort: str) -> QuerySet[Any]:
     name = sort.removeprefix("-")
     if name not in SORTS:
         raise BadRequestError("sort", f"choose from {', '.join(SORTS)}, with - in front for the largest first")
@@ -202,17 +201,13 @@ def page(jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_array
         jobs = jobs.filter(Q(array_id=None) | Q(pk__in=tasks.annotate(last=Max("pk")).values("last")))
     ordered = _ordered(jobs, query.sort)
     # Sorting narrow rows, then fetching the few that are shown, is faster than sorting whole ones.
-    keys = list(
-        (ordered.filter(_after(after, query.sort)) if after else ordered).values_list("pk", "key")[: size + 1]
-    )  # type: ignore[misc]
+    keys = list((ordered.filter(_after(after, query.sort)) if after else ordered).values_list("pk", "key")[: size + 1])
     found = Job.objects.in_bulk([pk for pk, _ in keys[:size]])
     clusters = {cluster.pk: cluster for cluster in query.clusters}
     for job in found.values():
         job.cluster = clusters[job.cluster_id]
     last_pk, last_key = keys[size - 1] if len(keys) > size else (None, None)
-    result = Page(
-        [found[pk] for pk, _ in keys[:size]], last_pk and f"{'' if last_key is None else last_key}_{last_pk}"
-    )
+    result = Page([found[pk] for pk, _ in keys[:size]], last_pk and f"{'' if last_key is None else last_key}_{last_pk}")
     if fold_arrays:
         totals = tasks.filter(array_id__in={job.array_id for job in result.jobs}).annotate(
             last=Max("pk"),
@@ -222,9 +217,7 @@ def page(jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_array
             unused=Sum("unused_micro_su"),
         )
         result.arrays = {
-            t["last"]: ArrayTotals(t["tasks"], t["failed"], t["charge"], t["unused"])
-            for t in totals
-            if t["tasks"] > 1
+            t["last"]: ArrayTotals(t["tasks"], t["failed"], t["charge"], t["unused"]) for t in totals if t["tasks"] > 1
         }
     return result
 

@@ -13,7 +13,7 @@ from jobs.models import Cluster, Job, User
 from jobs.pricing import PriceList
 from jobs.sources.records import State
 from jobs.sources.slurm.runs import Step, stored_steps
-from reports import formatting
+from reports import formatting, traits
 from reports.advice import sizing, workloads
 from reports.advice.syntax import Snippet, snippet
 from reports.job_list import JobRow, row_of
@@ -97,9 +97,7 @@ class JobReport:
     def recent_runs(self) -> list[Job]:
         """The same workload's runs, from a month before this one until now."""
         job = self.job
-        same = Job.objects.visible_to(self._viewer).filter(
-            cluster=job.cluster_id, user=job.user, workload=job.workload
-        )
+        same = Job.objects.visible_to(self._viewer).filter(cluster=job.cluster_id, user=job.user, workload=job.workload)
         recent = same.filter(until__gte=job.until - RECENT_SECONDS).exclude(pk=job.pk).order_by("-until")
         return list(recent.only(*workloads.EVIDENCE)[:RECENT_RUNS])
 
@@ -147,8 +145,10 @@ class JobReport:
             return f"It ended as {formatting.state_word(job.state).lower()}."
         if job.cpu_efficiency is None and job.memory_efficiency is None:
             return "It completed, but what it used was not measured."
+        if (job.elapsed_seconds or 0) <= traits.MIN_JUDGED_SECONDS:
+            return "It completed, too quickly for its use to be judged."
         if any(meter.flag for meter in self.meters) or not sizing.can_shrink_from(job):
-            return "It completed, and there is nothing to change."
+            return "It completed, and nothing calls for a change."
         return "It completed, and made good use of what it asked for."
 
     @cached_property

@@ -65,9 +65,7 @@ def brief_meters(job: Job) -> dict[str, Meter]:
         "gpu_memory": ("GPU memory", job.gpu_memory_efficiency, "", None),
         "time": ("Time", job.time_efficiency, "", cluster.low_time_threshold if time_is_judged else None),
     }
-    return {
-        key: Meter(label, value, _flag(value, doubt, low)) for key, (label, value, doubt, low) in figures.items()
-    }
+    return {key: Meter(label, value, _flag(value, doubt, low)) for key, (label, value, doubt, low) in figures.items()}
 
 
 def meters(job: Job) -> list[Meter]:
@@ -83,11 +81,11 @@ def meters(job: Job) -> list[Meter]:
     if brief["cpu"].flag == "over":
         cpu_remark = "It used more cores than it was given, which slows its neighbours."
     elif traits.has_spare_threads(job):
-        cpu_remark = f"It asked for one core and got its {job.cores} threads, so {percent(1 / (job.cores or 1))} is full use."
+        cpu_remark = (
+            f"It asked for one core and got its {job.cores} threads, so {percent(1 / (job.cores or 1))} is full use."
+        )
     no_limit = (
-        f"It peaked at {size(job.memory_used_bytes)}, but its limit is not recorded."
-        if job.memory_used_bytes
-        else ""
+        f"It peaked at {size(job.memory_used_bytes)}, but its limit is not recorded." if job.memory_used_bytes else ""
     )
     found = [
         full("cpu", f"{number(job.busy_cores)} of {counted(job.cores, 'core')} busy", job.cpu_source, cpu_remark),
@@ -109,9 +107,7 @@ def meters(job: Job) -> list[Meter]:
                  f"Slurm saw a peak of {size(fullest)}, added over tasks." * (fullest is not None)),
         ]  # fmt: skip
     unlimited = (
-        f"It ran {duration(job.elapsed_seconds)}; no limit is recorded."
-        if job.start and job.elapsed_seconds
-        else ""
+        f"It ran {duration(job.elapsed_seconds)}; no limit is recorded." if job.start and job.elapsed_seconds else ""
     )
     caption = f"{duration(job.elapsed_seconds)} of {duration(job.time_limit_seconds)}"
     return [*found, full("time", caption, Source.ACCOUNTING, why_not=unlimited)]

@@ -40,9 +40,7 @@ class NoteRule(models.Model):
         help_text="The first sentence may be the job's verdict. A later one is left out if it has a placeholder with no value.",
     )
     severity = models.CharField(max_length=16, choices=Severity, default=Severity.WARNING)
-    help_url = models.CharField(
-        "help link", max_length=500, blank=True, validators=[URLValidator(["http", "https"])]
-    )
+    help_url = models.CharField("help link", max_length=500, blank=True, validators=[URLValidator(["http", "https"])])
     order = models.IntegerField(default=100, help_text="Within a severity, the lowest is shown first.")
     is_on = models.BooleanField("on", default=True)
     clusters = models.ManyToManyField(Cluster, blank=True, related_name="+", help_text="None: every cluster.")

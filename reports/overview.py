@@ -16,7 +16,7 @@ from reports.periods import DEFAULT_PRESET, Period, today
 from reports.usage.sums import Totals, sums
 from reports.waiting.queues import WaitingList
 
-SHOWN, TREND_WEEKS = 6, 12
+SHOWN, TREND_WEEKS = 5, 12
 
 
 class Overview:
@@ -41,9 +41,7 @@ class Overview:
     @cached_property
     def running_count(self) -> int:
         return (
-            len(self.running)
-            if len(self.running) < SHOWN
-            else self._recent.filter(state__in=list(UNFINISHED)).count()
+            len(self.running) if len(self.running) < SHOWN else self._recent.filter(state__in=list(UNFINISHED)).count()
         )
 
     @cached_property

@@ -73,7 +73,7 @@ def mini_meter(value: float | None, flag: str = "") -> SafeString:
         return mark_safe('<span class="muted" title="not measured">–</span>')
     mark = {"low": "↓", "over": "↑", "doubtful": "?"}.get(flag, "")
     return format_html(
-        '<span class="mini {0}" title="{0}">{1}<b>{2}{3}</b></span>',
+        '<span class="mini {0}" title="{0}">{1}<b>{3}{2}</b></span>',
         flag,
         bar(value, flag),
         formatting.percent(value),

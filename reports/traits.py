@@ -31,9 +31,7 @@ def is_interactive(job: Job) -> bool:
 
 def is_controller(job: Job) -> bool:
     """A workflow's controller mostly waits for the jobs that it submits."""
-    is_named = any(word in job.name.lower() for word in _CONTROLLER_WORDS) and not job.workload.startswith(
-        SNAKEMAKE
-    )
+    is_named = any(word in job.name.lower() for word in _CONTROLLER_WORDS) and not job.workload.startswith(SNAKEMAKE)
     return is_named and job.cores is not None and job.cores <= _MAX_CONTROLLER_CORES
 
 

@@ -80,7 +80,7 @@ def sacct(runs: list[SampleRun], now: int) -> Iterator[str]:
         times = f"{run.start}|{run.end if has_ended else 'Unknown'}|{min(run.end, now) - run.start}"
         loads, account = node_loads(run).values(), ACCOUNT_OF[habit.user]
         cpu = clock(sum(cores for cores, _ in loads) * run.seconds * has_ended)
-        wckey = f"grant-{account[:4]}-{len(habit.name) % 2 + 1}" if habit.cores > 4 else "*"
+        wckey = f"{account}-grant-{len(habit.name) % 2 + 1}" if habit.cores > 4 else "*"
         place = f"{','.join(run.node_names)}|{habit.nodes}"
         yield (
             f"{run.job_id}|{run.number}|{habit.user}|1000|{account}|{habit.queue}|{habit.qos}|{wckey}|{state}|{exit_code}|"
@@ -90,8 +90,9 @@ def sacct(runs: list[SampleRun], now: int) -> Iterator[str]:
         )
         step, name = ("0", "solver") if habit.nodes > 1 else ("batch", "batch")
         step_state = "CANCELLED" if state in ("TIMEOUT", "PREEMPTED", "REQUEUED") else state.split()[0]
-        peak = int(max(peak for _, peak in loads)) if has_ended and run.seconds > 30 else ""
-        yield f"{run.job_id}.{step}||||||||{step_state}|{exit_code}||||{times}|||||{place}|{habit.nodes}|{cpu}|{peak}|||||{name}"
+        tasks = habit.cores if habit.nodes > 1 else 1
+        peak = int(sum(peak for _, peak in loads) / tasks) if has_ended and run.seconds > 30 else ""
+        yield f"{run.job_id}.{step}||||||||{step_state}|{exit_code}||||{times}|||||{place}|{tasks}|{cpu}|{peak}|||||{name}"
 
 
 def pbs_log(runs: list[SampleRun], now: int, zone: ZoneInfo) -> Iterator[str]:

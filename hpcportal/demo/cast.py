@@ -110,7 +110,7 @@ _SOUND = [
     Habit("", "sweep", 0.25, 1, 3, 1, 0.7, 0.98, array_tasks=24),
     Habit("", "analyse_#.py", 3, 2, 6, 1, 0.7, 0.88),
     Habit("", "assemble-#", 0.5, 16, 400, 12, 8, 0.86, queue="bigmem"),
-    Habit("", "train-#", 0.9, 8, 48, 12, 8.5, 0.7, queue="gpu", gpus=1),
+    Habit("", "train-#", 1.8, 8, 48, 12, 8.5, 0.7, queue="gpu", gpus=1),
     Habit("", "mc-batch-#", 2, 16, 32, 6, 4, qos="scavenger"),
 ]
 _WREN = Habit("wren", "", 0, 8, 16, 4, 1.2)
@@ -126,8 +126,6 @@ MISHAPS = {
 
 
 def habits(random: Random) -> list[Habit]:
-    chosen = [
-        replace(habit, user=user) for user in ACCOUNT_OF for habit in random.sample(_SOUND, 2) if user != "wren"
-    ]
+    chosen = [replace(habit, user=user) for user in ACCOUNT_OF for habit in random.sample(_SOUND, 2) if user != "wren"]
     own = [replace(_SOUND[index], user="wren") for index in (2, 6)] + [replace(_SOUND[3], user="wren", per_day=0.1)]
     return [*FAULTY, *chosen, *own]

@@ -29,9 +29,7 @@ _BLOCKED = [
 
 def partitions() -> Iterator[str]:
     for name, node in PARTITIONS.items():
-        weights = f"CPU={node.core_weight},Mem={node.gib_weight}G" + f",GRES/gpu={node.gpu_weight}" * bool(
-            node.gpus
-        )
+        weights = f"CPU={node.core_weight},Mem={node.gib_weight}G" + f",GRES/gpu={node.gpu_weight}" * bool(node.gpus)
         yield f"PartitionName={name} Default={'YES' if name == 'cpu' else 'NO'} MaxTime={clock(node.max_hours * 3600)} TRESBillingWeights={weights}"
 
 
@@ -100,9 +98,7 @@ def queue(runs: list[SampleRun], now: int) -> tuple[list[str], list[str], list[s
     waiting = [(run, "Priority") for run in runs if run.start > now]
     for number, (habit, reason) in enumerate(_BLOCKED, last + 1):
         start = now + 5 * 3600 if reason in ("Priority", "BeginTime") else 0
-        waiting.append(
-            (SampleRun(habit, habit.name, now - 5400, 0, "", 0, 0, 0, number=number, start=start), reason)
-        )
+        waiting.append((SampleRun(habit, habit.name, now - 5400, 0, "", 0, 0, 0, number=number, start=start), reason))
     scored = []
     for run, reason in waiting:
         habit = run.habit
@@ -132,8 +128,6 @@ def queue(runs: list[SampleRun], now: int) -> tuple[list[str], list[str], list[s
                 f"{run.number}|{habit.queue}|{priority}|0|{{age}}|0|{{fairshare}}|{{size}}|0|{{qos}}|0|"
                 + "gres/gpu={gpu}" * bool(habit.gpus)
             )
-            points.append(
-                layout.format_map({name: round(factor * _WEIGHTS[name]) for name, factor in factors.items()})
-            )
+            points.append(layout.format_map({name: round(factor * _WEIGHTS[name]) for name, factor in factors.items()}))
             normalized.append(layout.format_map(factors))
     return squeue, points, normalized

@@ -55,8 +55,7 @@ class SampleRun:
     @property
     def node_names(self) -> list[str]:
         return [
-            f"{PARTITIONS[self.habit.queue].prefix}{self.first_node + index:02}"
-            for index in range(self.habit.nodes)
+            f"{PARTITIONS[self.habit.queue].prefix}{self.first_node + index:02}" for index in range(self.habit.nodes)
         ]
 
 
@@ -66,11 +65,13 @@ def one_run(habit: Habit, submit: int, serial: int, random: Random) -> SampleRun
         fate = "COMPLETED"
     hours = min(habit.hours * random.lognormvariate(0, 0.09), habit.limit_hours * 0.97)
     hours = habit.limit_hours if fate == "TIMEOUT" else hours * (1 if habit.fate else _SHARE_OF_TIME.get(fate, 1))
-    shares = (
+    cpu, memory, gpu = (
         min(share * random.uniform(0.94, 1.04), 0.995)
         for share in (habit.cpu_share, habit.memory_share, habit.gpu_share)
     )
-    run = SampleRun(habit, habit.name.replace("#", str(serial)), submit, max(round(hours * 3600), 1), fate, *shares)
+    run = SampleRun(
+        habit, habit.name.replace("#", str(serial)), submit, max(round(hours * 3600), 1), fate, cpu, memory, gpu
+    )
     run.memory_share = 0.995 if fate == "OUT_OF_MEMORY" else run.memory_share
     return run
 
@@ -83,7 +84,7 @@ def submissions(habits: list[Habit], days: int, now: int, zone: ZoneInfo, random
         while (moment := moment + random.expovariate(habit.per_day * 6 / 86400)) < now - 60:
             when = datetime.fromtimestamp(moment, zone)
             chance = (0.34 if 8 <= when.hour < 19 else 0.08) * (0.4 if when.weekday() > 4 else 1)
-            if random.random() < (0.9 if now - moment < 4 * 3600 else chance):
+            if random.random() < (0.6 if now - moment < 4 * 3600 and habit.user != "wren" else chance):
                 serial += 1
                 tasks = range(1, habit.array_tasks + 1) if habit.array_tasks else [None]
                 runs += [replace(one_run(habit, int(moment), serial, random), task=task) for task in tasks]

@@ -48,9 +48,7 @@ def build(now: int | None = None, days: int = DAYS) -> None:
             username=name,
             defaults={"password": make_password(None), "is_superuser": is_admin, "is_staff": is_admin},
         )
-    Lead.objects.create(
-        user=User.objects.get(username=cast.ROLES["pi"]), account=alder.accounts.get(name="physics")
-    )
+    Lead.objects.create(user=User.objects.get(username=cast.ROLES["pi"]), account=alder.accounts.get(name="physics"))
     sql.refresh_statistics()
     _budgets(alder, days)
 
@@ -92,9 +90,7 @@ def _slurm_cluster(now: int, days: int, random: Random) -> Cluster:
     queue.store_queue(cluster, output, now)
     queue.store_shares(cluster, _text(scheduler.sshare(runs, now)))
 
-    recent = cluster.jobs.filter(
-        user__in=["wren", "ibis"], end__gt=now - SERIES_DAYS * 86400, elapsed_seconds__gt=600
-    )
+    recent = cluster.jobs.filter(user__in=["wren", "ibis"], end__gt=now - SERIES_DAYS * 86400, elapsed_seconds__gt=600)
     by_key = {(run.job_id, run.submit): run for run in runs}
     JobSeries.objects.bulk_create(
         JobSeries(job=job, series=_series(by_key[job.job_id, job.submit], random)) for job in recent
@@ -106,9 +102,7 @@ def _series(run: SampleRun, random: Random) -> dict[str, Series]:
     times = [run.start + run.seconds * step // 80 for step in range(1, 81)]
 
     def busy(mean: float, ceiling: float) -> Line:
-        return [
-            min(mean * random.uniform(0.95, 1.08) * (0.6 if step % 20 == 0 else 1), ceiling) for step in range(80)
-        ]
+        return [min(mean * random.uniform(0.95, 1.08) * (0.6 if step % 20 == 0 else 1), ceiling) for step in range(80)]
 
     def filling(peak: float) -> Line:
         return [peak * (1 - 0.8 * math.exp(-step / 9)) * random.uniform(0.97, 1) for step in range(80)]
@@ -142,9 +136,7 @@ def _other_clusters(now: int, days: int, random: Random) -> None:
         birch, [line for line in read_rates(TextFile.of(GADI_EXAMPLE.read_bytes())) if isinstance(line, RateLine)]
     )
     _load(birch, accounting.pbs_log(runs_of([*cast.MEMBERS["chemistry"], "kite"], 91_000), now, birch.zone))
-    _load(
-        hazel, accounting.grid_engine_log(runs_of(["owl", "pipit", "quail", "raven", "stork", "vireo"], 5_000), now)
-    )
+    _load(hazel, accounting.grid_engine_log(runs_of(["owl", "pipit", "quail", "raven", "stork", "vireo"], 5_000), now))
 
 
 def _budgets(cluster: Cluster, days: int) -> None:
@@ -152,7 +144,7 @@ def _budgets(cluster: Cluster, days: int) -> None:
     now = today([cluster])
     first, last = now - timedelta(days=days * 2 // 3), now + timedelta(days=days // 3)
     budgets = []
-    for name, margin in {"physics": 1.3, "astro": 1.7, "chemistry": 1.9, "medicine": 1.8}.items():
+    for name, margin in {"physics": 1.3, "astro": 1.55, "chemistry": 1.9, "medicine": 1.8}.items():
         spent = Group(User.operator(), cluster, name, Period.of_days(first, None)).totals.service_units
         amount = math.ceil(spent * margin / 10_000) * 10_000
         budgets.append(

@@ -43,9 +43,7 @@ def account(request: Request) -> HttpResponse:
     # A password would let someone stay on after their outside account is closed.
     form = None if user.signs_in_outside else form_class(user, request.POST if action == "password" else None)
     if action == "create":
-        new_token = ApiToken.issue(
-            user, name=request.POST.get("name", "").replace("\0", "").strip()[:100] or "Unnamed"
-        )
+        new_token = ApiToken.issue(user, name=request.POST.get("name", "").replace("\0", "").strip()[:100] or "Unnamed")
     elif action == "revoke" and (pk := request.POST.get("token", "")).isdecimal():
         get_object_or_404(user.apitokens, pk=pk).delete()
         messages.success(request, "The token no longer works.")

@@ -47,8 +47,7 @@ def save_valid(row: Model) -> None:
         row.full_clean()
     except ValidationError as error:
         problems = (
-            f"{field}: {' '.join(messages)}".removeprefix("__all__: ")
-            for field, messages in error.message_dict.items()
+            f"{field}: {' '.join(messages)}".removeprefix("__all__: ") for field, messages in error.message_dict.items()
         )
         raise wrong_call("; ".join(problems)) from None
     row.save()

@@ -97,9 +97,7 @@ class Migration(migrations.Migration):
                         help_text="Blank: the exporter's own.",
                         max_length=64,
                         validators=[
-                            django.core.validators.RegexValidator(
-                                "^[A-Za-z_]\\w*\\Z", "Enter a Prometheus label name."
-                            )
+                            django.core.validators.RegexValidator("^[A-Za-z_]\\w*\\Z", "Enter a Prometheus label name.")
                         ],
                     ),
                 ),
@@ -109,17 +107,13 @@ class Migration(migrations.Migration):
                         default="instance",
                         max_length=64,
                         validators=[
-                            django.core.validators.RegexValidator(
-                                "^[A-Za-z_]\\w*\\Z", "Enter a Prometheus label name."
-                            )
+                            django.core.validators.RegexValidator("^[A-Za-z_]\\w*\\Z", "Enter a Prometheus label name.")
                         ],
                     ),
                 ),
                 (
                     "scrape_seconds",
-                    models.PositiveIntegerField(
-                        default=30, validators=[django.core.validators.MinValueValidator(1)]
-                    ),
+                    models.PositiveIntegerField(default=30, validators=[django.core.validators.MinValueValidator(1)]),
                 ),
                 (
                     "retention_days",
@@ -655,9 +649,7 @@ class Migration(migrations.Migration):
                 ("cpu_seconds", models.FloatField()),
                 (
                     "cluster",
-                    models.ForeignKey(
-                        db_index=False, on_delete=django.db.models.deletion.CASCADE, to="jobs.cluster"
-                    ),
+                    models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to="jobs.cluster"),
                 ),
             ],
         ),
@@ -882,9 +874,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "cores_per_node",
-                    models.PositiveIntegerField(
-                        blank=True, help_text="With memory, sets one core's share.", null=True
-                    ),
+                    models.PositiveIntegerField(blank=True, help_text="With memory, sets one core's share.", null=True),
                 ),
                 (
                     "mem_gib_per_node",
@@ -990,9 +980,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("cluster", "kind", "name", "start"), name="event_key")
-                ],
+                "constraints": [models.UniqueConstraint(fields=("cluster", "kind", "name", "start"), name="event_key")],
             },
         ),
         migrations.CreateModel(
@@ -1075,9 +1063,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="job",
-            constraint=models.UniqueConstraint(
-                fields=("job_id", "cluster", "submit", "rerun_start"), name="run_key"
-            ),
+            constraint=models.UniqueConstraint(fields=("job_id", "cluster", "submit", "rerun_start"), name="run_key"),
         ),
         migrations.AddConstraint(
             model_name="lead",

@@ -86,12 +86,8 @@ class Cluster(models.Model):
     memory_is_per_job = models.BooleanField(default=False, help_text="Grid Engine: otherwise memory is per slot.")
     gpu_resource = models.CharField("GPU resource", max_length=64, default=ReadOptions.gpu_resource)
 
-    match_users_by_name = models.BooleanField(
-        default=True, help_text="A portal user owns the login of the same name."
-    )
-    coordinators_lead = models.BooleanField(
-        default=True, help_text="Slurm's coordinators see their accounts' jobs."
-    )
+    match_users_by_name = models.BooleanField(default=True, help_text="A portal user owns the login of the same name.")
+    coordinators_lead = models.BooleanField(default=True, help_text="Slurm's coordinators see their accounts' jobs.")
     members_see_totals = models.BooleanField(
         null=True,
         blank=True,

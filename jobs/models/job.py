@@ -104,9 +104,7 @@ class Job(models.Model):
 
     class Meta:
         # No index starts with the cluster: most sites have one, and a planner that picked it would read every run.
-        constraints = [
-            models.UniqueConstraint(fields=["job_id", "cluster", "submit", "rerun_start"], name="run_key")
-        ]
+        constraints = [models.UniqueConstraint(fields=["job_id", "cluster", "submit", "rerun_start"], name="run_key")]
         indexes = [
             models.Index(fields=["until", "submit"], name="run_by_time"),
             models.Index(fields=["user", "until"], name="run_by_user"),

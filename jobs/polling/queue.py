@@ -1,11 +1,11 @@
 """The queue and fairshare, each replaced whole so that a reader never sees half of it."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from itertools import product
 
+import orjson
 from django.db import transaction
 
 from jobs import sql
@@ -17,7 +17,6 @@ from jobs.sources.text import TextFile
 
 _COLUMNS = [field.attname for field in PendingJob._meta.fields if not field.primary_key]
 _NOT_ELIGIBLE = ("JobHeld", "JobHold", "Dependency", "BeginTime", "JobArrayTaskLimit", "job_requeued_in_held")
-_ENCODE = json.JSONEncoder(separators=(",", ":")).encode
 
 
 @dataclass
@@ -37,9 +36,7 @@ def _lacks_multifactor(error: SourceError) -> bool:
 
 def poll_queue(session: Session) -> str:
     slurm = session.slurm
-    output = QueueOutput(
-        slurm.squeue(), slurm.run("sinfo", "--all", "--Node", f"--Format={partitions.SINFO_FORMAT}")
-    )
+    output = QueueOutput(slurm.squeue(), slurm.run("sinfo", "--all", "--Node", f"--Format={partitions.SINFO_FORMAT}"))
     try:
         if session.cluster.slurm_config.get("PriorityType") != "priority/basic":
             output.points = slurm.sprio(queue.SPRIO_WEIGHTED)
@@ -108,7 +105,7 @@ def _rows(
         scored: list[int | str | None] = [*[None] * (len(queue.TERMS) + 1), ""]
         if terms:
             shares = factors_of.get((terms.job_id, terms.queue, terms.qos))
-            detail = _ENCODE([terms.tres, shares and shares.terms, shares and shares.tres])
+            detail = orjson.dumps([terms.tres, shares and shares.terms, shares and shares.tres]).decode()
             scored = [
                 *(int(terms.terms.get(term, 0)) for term in queue.TERMS),
                 int(sum(terms.tres.values())),
@@ -124,9 +121,7 @@ def _rows(
 
 def poll_fairshare(session: Session) -> str:
     try:
-        output = session.slurm.run(
-            "sshare", "--all", "--partition", "--parsable2", f"--format={queue.SSHARE_FORMAT}"
-        )
+        output = session.slurm.run("sshare", "--all", "--partition", "--parsable2", f"--format={queue.SSHARE_FORMAT}")
     except SourceError as error:
         if _lacks_multifactor(error):
             return "this cluster has no fairshare"

@@ -85,9 +85,7 @@ def take_due_polls() -> Iterator[Poll]:
 def run_poll(pk: int) -> Result | None:
     """Poll one source once, and record how it went. Return None if another poller is at it."""
     holder, now = uuid.uuid4().hex, int(time.time())
-    if not Poll.objects.filter(pk=pk, lease_until__lt=now).update(
-        lease_holder=holder, lease_until=now + LEASE_SECONDS
-    ):
+    if not Poll.objects.filter(pk=pk, lease_until__lt=now).update(lease_holder=holder, lease_until=now + LEASE_SECONDS):
         return None
     mine = Poll.objects.filter(pk=pk, lease_holder=holder)
     poll = Poll.objects.select_related("cluster").get(pk=pk)

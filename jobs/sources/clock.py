@@ -8,7 +8,7 @@ from itertools import product
 from zoneinfo import ZoneInfo
 
 from jobs.sources.records import SourceError
-from jobs.sources.values import ABSENT, BadValueError, bounded_epoch
+from jobs.sources.values import ABSENT, SECONDS_INTO_HOUR, BadValueError, bounded_epoch
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _STAMP = re.compile(
@@ -18,7 +18,6 @@ _STAMP = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _DAY_AND_MONTH = re.compile(r"(?<![\d/-])(\d\d?)[/-](\d\d?)[/-](?:\d{4}|\d\d),? +\d\d?:\d\d", re.ASCII)
-_SECONDS_INTO_HOUR = {f":{second // 60:02}:{second % 60:02}": second for second in range(3600)}
 
 
 class Clock:
@@ -32,7 +31,7 @@ class Clock:
     def read(self, text: str) -> int | None:
         """Return the time, taking the first where the clocks went back and it happened twice."""
         try:
-            return self._hour_starts[text[:13]] + _SECONDS_INTO_HOUR[text[13:]]
+            return self._hour_starts[text[:13]] + SECONDS_INTO_HOUR[text[13:]]
         except KeyError:
             return self._readings(text)[0]
 
@@ -41,7 +40,8 @@ class Clock:
     ) -> tuple[int | None, ...]:
         """Return a run's four times. In a repeated hour, its duration and their order tell which is meant."""
         seen, read = self._repeated_hours_seen, self.read
-        times = (read(submit), read(eligible), read(start), read(end))
+        submitted = read(submit)
+        times = (submitted, submitted if eligible == submit else read(eligible), read(start), read(end))
         if seen == self._repeated_hours_seen:
             return times
 
@@ -65,8 +65,8 @@ class Clock:
             return min(first, second), max(first, second)
         # Some zones change their clocks by half an hour, so both ends of the hour must agree.
         edges = moment.replace(minute=0, second=0), moment.replace(minute=59, second=59, fold=1)
-        if text[13:] in _SECONDS_INTO_HOUR and edges[0].utcoffset() == edges[1].utcoffset():
-            self._hour_starts[text[:13]] = first - _SECONDS_INTO_HOUR[text[13:]]
+        if text[13:] in SECONDS_INTO_HOUR and edges[0].utcoffset() == edges[1].utcoffset():
+            self._hour_starts[text[:13]] = first - SECONDS_INTO_HOUR[text[13:]]
         return (first,)
 
     def _parse(self, text: str) -> datetime:

@@ -33,9 +33,7 @@ _CLASSIC = re.compile(
 )
 _SIZE = re.compile(r"(\d{0,20}\.?\d{1,20})([KMGTkmgt]?)", re.ASCII)
 _SIZE_UNITS = {"": 1} | {
-    letter: base**power
-    for letters, base in (("KMGT", 1024), ("kmgt", 1000))
-    for power, letter in enumerate(letters, 1)
+    letter: base**power for letters, base in (("KMGT", 1024), ("kmgt", 1000)) for power, letter in enumerate(letters, 1)
 }
 _ONE_HOST_ENVIRONMENT = re.compile(r"smp|thread|openmp|omp\b|shared|shm")
 _KILLED_AT_LIMIT, _DIED, _RESCHEDULED = 37, 100, (24, 25)
@@ -51,9 +49,7 @@ class GridEngineLog:
     def recognise(cls, file: TextFile, options: ReadOptions) -> "GridEngineLog | None":
         def is_ours(line: str) -> bool:
             is_json = line.startswith("{") and '"job_number"' in line and '"qname"' in line
-            return (
-                is_json or line.startswith("# Version: ") or bool(line.count(":") > 41 and _CLASSIC.fullmatch(line))
-            )
+            return is_json or line.startswith("# Version: ") or bool(line.count(":") > 41 and _CLASSIC.fullmatch(line))
 
         return cls(file, options) if any(is_ours(line.strip()) for line in file.head[:100]) else None
 

@@ -50,7 +50,7 @@ class PbsLog:
                     raise ValueError("it is not a PBS accounting record")
                 if not is_whole:
                     raise ValueError("the last line has no newline, so it may still be being written")
-                if match[1] in "SER" and (run := _run(*match.groups(), dialect, self.options.charge_to)):
+                if match[1] in "SER" and (run := _run(match[1], match[2], match[3], dialect, self.options.charge_to)):
                     yield run
             except ValueError as error:
                 yield Refusal(number, str(error))
@@ -60,7 +60,8 @@ class PbsLog:
         first_line, record, is_whole = 0, "", True
         for number, line in enumerate(self.file.lines(), 1):
             text = line.strip().lstrip("\ufeff")
-            if not text or text.startswith("#"):
+            is_whole = not text or text.startswith("#")  # any line after a record shows that it ended
+            if is_whole:
                 continue
             if record and _WRAPPED.match(text):
                 record += " " + text
@@ -70,7 +71,6 @@ class PbsLog:
                 if record:
                     yield first_line, record, True
                 first_line, record = number, text
-            is_whole = line.endswith("\n")
         if record:
             yield first_line, record, is_whole
 
@@ -79,9 +79,7 @@ def size_bytes(text: str) -> int:
     match = _SIZE.fullmatch(text)
     if not match:
         raise BadValueError(text, "is not a size")
-    return bounded_bytes(
-        text, float(match[1]) * BINARY_UNITS[match[2].upper()] * (8 if match[3] in ("w", "W") else 1)
-    )
+    return bounded_bytes(text, float(match[1]) * BINARY_UNITS[match[2].upper()] * (8 if match[3] in ("w", "W") else 1))
 
 
 def duration_seconds(text: str) -> int:

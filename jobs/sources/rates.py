@@ -76,6 +76,4 @@ def _rate(row: dict[str, str], decimal_mark: str) -> RateLine:
         raise ValueError("it needs a queue and a rate")
     if any(value and value % 1 for value in (cores, gpus)):
         raise ValueError("cores_per_node and gpus_per_node must be whole numbers")
-    return RateLine(
-        row["queue"], rate, int(cores or 0) or None, memory or None, None if gpus is None else int(gpus)
-    )
+    return RateLine(row["queue"], rate, int(cores or 0) or None, memory or None, None if gpus is None else int(gpus))

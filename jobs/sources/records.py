@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 MAX_NAME_CHARACTERS = 255
+# Together these names must fit one entry of a PostgreSQL index.
+MAX_KEY_CHARACTERS = 600
 MAX_RUN_SECONDS = 10 * 366 * 86400
 # Keeps a run's charge, in millionths of a service unit, inside a 64-bit column.
 MAX_CORE_SECONDS = 10**14
@@ -139,16 +141,21 @@ class Run:
 
     def checked(self) -> "Run":
         """Return the run, or raise ValueError for what no scheduler could have recorded."""
-        names = (self.job_id, self.raw_id, self.user, self.account, self.queue, self.qos, self.wckey)
-        if max(map(len, names)) > MAX_NAME_CHARACTERS:
-            raise ValueError(f"an id, user, account or queue is longer than {MAX_NAME_CHARACTERS} characters")
+        names = f"{self.job_id}{self.raw_id}{self.user}{self.account}{self.queue}{self.qos}{self.wckey}"
+        if len(names) > MAX_KEY_CHARACTERS:
+            raise ValueError(
+                f"its ids, user, account, queue, QOS and wckey pass {MAX_KEY_CHARACTERS} characters in all"
+            )
         if self.start is not None and self.until < self.start:
             raise ValueError("it ends before it starts; is the time zone right?")
         held_seconds = (self.elapsed_seconds or 0) + (self.suspended_seconds or 0)
-        if max(self.until - min(self.submit, self.start or self.submit), held_seconds) > MAX_RUN_SECONDS:
+        if self.until - self.submit > MAX_RUN_SECONDS or self.until - (self.start or self.until) > MAX_RUN_SECONDS:
             raise ValueError("it spans more than ten years")
-        if max(self.cores or 0, self.billing or 0) * held_seconds > MAX_CORE_SECONDS:
-            raise ValueError("its cores or billing, times its duration, are beyond any real cluster")
+        if (
+            held_seconds > MAX_RUN_SECONDS
+            or ((self.cores or 0) + (self.billing or 0)) * held_seconds > MAX_CORE_SECONDS
+        ):
+            raise ValueError("its run time, or that times its cores, is beyond any real cluster")
         return self
 
 

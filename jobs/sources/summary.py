@@ -1,7 +1,9 @@
 """What exporters measured on each node and GPU of a run."""
 
-import json
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+import orjson
 
 
 @dataclass(slots=True)
@@ -30,12 +32,16 @@ class Summary:
     partial_seconds: int | None = None
 
     def to_json(self) -> str:
-        return json.dumps(astuple(self), separators=(",", ":"))
+        return orjson.dumps([_rows(self.nodes), _rows(self.gpus), self.partial_seconds]).decode()
 
     @classmethod
     def from_json(cls, text: str) -> "Summary":
-        nodes, gpus, partial_seconds = json.loads(text)
+        nodes, gpus, partial_seconds = orjson.loads(text)
         return cls([NodeUse(*node) for node in nodes], [GpuUse(*gpu) for gpu in gpus], partial_seconds)
+
+
+def _rows(parts: list[NodeUse] | list[GpuUse]) -> list[tuple[object, ...]]:
+    return [attrgetter(*part.__slots__)(part) for part in parts]
 
 
 def measurement(value: object, at_most: float) -> float | None:

@@ -63,9 +63,7 @@ def find_header(lines: list[str], schema: Schema, delimiter: str = "") -> tuple[
 def layout_without_header(lines: list[str], fields: Iterable[str], delimiter: str = "") -> Layout:
     columns = tuple(name.strip().lower().partition("%")[0] for name in fields)
     first = next((line for line in lines if not _FILLER.match(line)), "")
-    delimiter = delimiter or next(
-        (d for d in ("|", "\x1f", "\t", ";", ",") if first.count(d) >= len(columns) - 1), "|"
-    )
+    delimiter = delimiter or next((d for d in ("|", "\x1f", "\t", ";", ",") if first.count(d) >= len(columns) - 1), "|")
     # `sacct -p` ends every line with the delimiter.
     if first.endswith(delimiter) and first.count(delimiter) >= len(columns):
         columns += ("",)
@@ -110,7 +108,7 @@ def complete_rows(file: TextFile, schema: Schema) -> list[dict[str, str]]:
 
 
 def _delimited_header(line: str, schema: Schema, delimiter: str = "") -> Layout | None:
-    line = line.rstrip("\n").lstrip("\ufeff")
+    line = line.lstrip("\ufeff")
     if len(line) > 8000 or _FILLER.match(line) or re.search(r"\bsacct\w* +-", line):
         return None
     # Any other delimiter is whatever follows the first name: a run of marks, or a word between two marks.
@@ -144,7 +142,7 @@ def _quoted_rows(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layou
     def text() -> Iterator[str]:
         for numbered in lines:
             taken.append(numbered)
-            yield numbered[1]
+            yield numbered[1] + "\n"
 
     width = len(layout.columns)
     named_width = max(index for index, name in enumerate(layout.columns, 1) if name)
@@ -171,20 +169,21 @@ def _raw_rows(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout) 
     delimiter, width, padded = layout.delimiter, len(layout.columns), layout.padded
     free = [index for index, name in enumerate(layout.columns) if name in schema.free_text]
     check = _id_check(schema, layout)
+    id_index = layout.columns.index(schema.id_column) if check else 0
     held: list[str] = []
     held_line = held_characters = 0
     for number, line in chain(lines, [(0, "")]):
-        cells = line.rstrip("\n").split(delimiter)
-        has_id = check(cells) if check else False
+        cells = line.split(delimiter)
         header = None
-        if number and not (has_id and len(cells) >= width):
+        is_plainly_a_record = len(cells) == width and cells[id_index][:1].isdigit()
+        if number and not is_plainly_a_record and not (check and len(cells) >= width and check(cells)):
             header = _delimited_header(line, schema)
             is_open = bool(held and free) and free[0] < len(held) < width
             if not (header or is_open) and _FILLER.match(line):
                 continue
-            ends_in_text = bool(held and free) and free[-1] == width - 1 and not has_id
-            if not header and (is_open or ends_in_text) and (check or len(cells) < width):
-                held_characters += len(line)
+            ends_in_text = bool(held and free) and free[-1] == width - 1 and not (check and check(cells))
+            if not header and (is_open or ends_in_text) and len(cells) < width:
+                held_characters += len(line) + 1
                 if held_characters > MAX_RECORD_CHARACTERS:
                     raise SourceError(f"the record on line {held_line} passes {MAX_RECORD_CHARACTERS:,} characters")
                 held[-1:] = [f"{held[-1]}\n{cells[0]}", *cells[1:]]
@@ -205,9 +204,7 @@ def _id_check(schema: Schema, layout: Layout) -> Callable[[list[str]], bool] | N
         return None
     index, match = layout.columns.index(schema.id_column), schema.patterns[schema.id_column].fullmatch
     if any(name in schema.free_text for name in layout.columns[:index]):
-        return lambda cells: (
-            any(match(cell.strip()) for cell in cells[index:]) and len(cells) >= len(layout.columns)
-        )
+        return lambda cells: any(match(cell.strip()) for cell in cells[index:]) and len(cells) >= len(layout.columns)
     return lambda cells: len(cells) > max(index, 1) and match(cells[index].strip()) is not None
 
 

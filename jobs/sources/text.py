@@ -6,13 +6,15 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import chain
 from typing import IO
 
 from jobs.sources.records import SourceError
 
 MAX_LINE_CHARACTERS = 2**21
 HEAD_CHARACTERS = 2**18
+BLOCK_CHARACTERS = 2**16
 
 
 def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
@@ -55,14 +57,20 @@ class TextFile:
         return content if len(content) <= max_characters else None
 
     def lines(self) -> Iterator[str]:
-        """Yield each line with its newline, so that a reader can tell one that is still being written."""
+        """Yield each line without its newline. The last is "" unless the file stops in the middle of a line."""
+        return chain.from_iterable(self._blocks_of_lines())
+
+    def _blocks_of_lines(self) -> Iterator[list[str]]:
+        number, rest = 1, ""
         with self._open() as text:
-            for number, line in enumerate(iter(partial(text.readline, MAX_LINE_CHARACTERS + 1), ""), 1):
-                if len(line) > MAX_LINE_CHARACTERS:
-                    raise SourceError(
-                        f"line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
-                    )
-                yield line.replace("\0", "\ufffd") if "\0" in line else line
+            while block := text.read(BLOCK_CHARACTERS):
+                lines = (rest + block.replace("\0", "\ufffd")).split("\n")
+                if len(lines[0]) > MAX_LINE_CHARACTERS:
+                    raise SourceError(f"line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
+                rest = lines.pop()
+                number += len(lines)
+                yield lines
+        yield [rest]
 
     @contextmanager
     def _open(self) -> Iterator[io.TextIOWrapper]:

@@ -14,6 +14,10 @@ ABSENT = frozenset({"", "Unknown", "None", "N/A", "(null)", "NONE", "INVALID", "
 NO_LIMIT = ABSENT | {"UNLIMITED", "Partition_Limit", "INFINITY", "INFINITE", "NOT_SET"}
 BINARY_UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40, "P": 2**50}
 
+SECONDS_INTO_HOUR = {f":{second // 60:02}:{second % 60:02}": second for second in range(3600)}
+
+_HOURS = {f"{hour // 24}-{hour % 24:02}".removeprefix("0-"): hour * 3600 for hour in range(100 * 24)}
+_MILLISECONDS = {f".{count:03}": count / 1000 for count in range(1000)}
 _SIZE = re.compile(r"(\d{1,20}(?:[.,]\d{1,20})?)([KMGTP]?)", re.ASCII)
 _COUNT = re.compile(r"(\d{1,12})(?:[.,]0+)?|(\d{1,6}(?:[.,]\d{1,6})?)([KM])", re.ASCII)
 _DURATION = re.compile(r"(?:(\d{1,8})-)?(?:(\d{1,9}):)?(\d{1,9}):(\d\d(?:[.,]\d{1,9})?)", re.ASCII)
@@ -47,11 +51,13 @@ def whole_number(text: str) -> int:
     return int(match[1]) if match[1] else round(float(match[2].replace(",", ".")) * BINARY_UNITS[match[3]])
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def size_bytes(text: str, bare_unit: int = 1) -> int | None:
     """Read a Slurm size such as 62.50G. A number with no letter is in `bare_unit`."""
     if text in ABSENT:
         return None
+    if text[-1] == "K" and len(text) < 13 and text[:-1].isdecimal():
+        return int(text[:-1]) * 1024  # how nearly every peak is spelled
     match = _SIZE.fullmatch(text)
     if not match:
         raise BadValueError(text, "is not a size")
@@ -66,11 +72,16 @@ def bounded_bytes(text: str, amount: float) -> int:
     return round(amount)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def duration_seconds(text: str) -> float | None:
     """Read Slurm's [D-][HH:]MM:SS[.mmm]."""
     if text in NO_LIMIT:
         return None
+    # The two spellings that nearly every line has are looked up, not parsed.
+    if text[:-6] in _HOURS and text[-6:] in SECONDS_INTO_HOUR:
+        return _HOURS[text[:-6]] + SECONDS_INTO_HOUR[text[-6:]]
+    if text[5:] in _MILLISECONDS and ":" + text[:5] in SECONDS_INTO_HOUR:
+        return SECONDS_INTO_HOUR[":" + text[:5]] + _MILLISECONDS[text[5:]]
     match = _DURATION.fullmatch(text)
     if not match:
         raise BadValueError(text, "is not a duration")

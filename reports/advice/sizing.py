@@ -92,8 +92,7 @@ def _smaller_shape(job: Job, runs: list[Job], queue: Queue | None) -> tuple[int 
     if gpus:
         return None, None, gpus - idle_gpus if 0 < idle_gpus < gpus else None
     is_serial = all(
-        not run.cpu_doubt and run.idle_nodes == 0 and (run.busy_cores or math.inf) < SERIAL_BUSY_CORES
-        for run in alike
+        not run.cpu_doubt and run.idle_nodes == 0 and (run.busy_cores or math.inf) < SERIAL_BUSY_CORES for run in alike
     )
     return None, 1 if is_serial and cores > 1 and job.cores_requested != 1 else None, None
 

@@ -35,7 +35,7 @@ def snippet(job: Job, change: Suggestion) -> Snippet | None:
             [f"#$ {option}" for option in _grid_engine(job, change)],
             where + " Keep your own -pe name." * bool(change.cores),
         )
-    where += " --mem takes the place of --mem-per-cpu." * bool(change.node_memory_bytes)
+    where += " Remove `--mem-per-cpu` if it has one." * bool(change.node_memory_bytes)
     return Snippet([f"#SBATCH {option}" for option in _slurm(job, change)], where)
 
 
@@ -50,13 +50,13 @@ def _clock(seconds: int) -> str:
 def _slurm(job: Job, change: Suggestion) -> list[str]:
     options = []
     if change.nodes:
-        options.append(f"--nodes={change.nodes} --ntasks={_tasks(job, change)}")
+        tasks = _tasks(job, change)
+        cores_each = (change.cores or 1) // tasks
+        options.append(f"--nodes={change.nodes} --ntasks={tasks}" + f" --cpus-per-task={cores_each}" * (cores_each > 1))
     elif change.cores:
         options.append(f"--ntasks=1 --cpus-per-task={change.cores}")
     if change.gpus:
-        model = (
-            f"{job.gpu_type}:" if job.gpu_type.replace("_", "").replace(".", "").replace("-", "").isalnum() else ""
-        )
+        model = f"{job.gpu_type}:" if job.gpu_type.replace("_", "").replace(".", "").replace("-", "").isalnum() else ""
         options.append(f"--gres=gpu:{model}{change.gpus // (change.nodes or 1)}")
     if change.node_memory_bytes:
         options.append(f"--mem={_size(change.node_memory_bytes, 'G', 'M')}")
@@ -82,9 +82,7 @@ def _pbs(job: Job, change: Suggestion) -> list[str]:
     memory = change.node_memory_bytes or node_limit_bytes(job)
     requests = []
     if job.cluster.pbs_dialect == TORQUE:
-        requests += [f"nodes={nodes}:ppn={cores}" + f":gpus={gpus}" * bool(gpus)] * bool(
-            change.cores or change.gpus
-        )
+        requests += [f"nodes={nodes}:ppn={cores}" + f":gpus={gpus}" * bool(gpus)] * bool(change.cores or change.gpus)
         requests += [f"mem={_size(memory * nodes, 'gb', 'mb')}"] if memory and change.node_memory_bytes else []
     elif change.cores or change.gpus or change.node_memory_bytes:
         chunk = f"select={nodes}:ncpus={cores}" + f":ngpus={gpus}" * bool(gpus)

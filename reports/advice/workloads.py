@@ -1,7 +1,7 @@
 """Right-sizing over many runs. Advice is worked out from the earlier runs and replayed on the later ones."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import median
 from urllib.parse import urlencode
 
@@ -25,7 +25,42 @@ MAX_SPREAD = 3
 CANDIDATES = 8
 _TELLING_STATES = [State.COMPLETED, State.TIMEOUT, State.OUT_OF_MEMORY]
 # The columns that advice needs, as the others are most of the cost of fetching hundreds of runs.
-EVIDENCE = ["cluster", "job_id", "submit", "rerun_start", "until", "start", "name", "user", "workload", "queue", "state", "elapsed_seconds", "time_limit_seconds", "nodes", "cores", "cores_requested", "gpus", "gpu_type", "billing", "usage_factor", "threads_per_core", "cpu_efficiency", "cpu_doubt", "idle_nodes", "idle_gpus", "gpu_efficiency", "memory_requested_bytes", "memory_allocated_bytes", "node_memory_bytes", "memory_efficiency", "memory_doubt", "steps_out_of_memory", "charge_micro_su", "unused_micro_su"]
+EVIDENCE = [
+    "cluster",
+    "job_id",
+    "submit",
+    "rerun_start",
+    "until",
+    "start",
+    "name",
+    "user",
+    "workload",
+    "queue",
+    "state",
+    "elapsed_seconds",
+    "time_limit_seconds",
+    "nodes",
+    "cores",
+    "cores_requested",
+    "gpus",
+    "gpu_type",
+    "billing",
+    "usage_factor",
+    "threads_per_core",
+    "cpu_efficiency",
+    "cpu_doubt",
+    "idle_nodes",
+    "idle_gpus",
+    "gpu_efficiency",
+    "memory_requested_bytes",
+    "memory_allocated_bytes",
+    "node_memory_bytes",
+    "memory_efficiency",
+    "memory_doubt",
+    "steps_out_of_memory",
+    "charge_micro_su",
+    "unused_micro_su",
+]
 
 
 @dataclass(frozen=True)
@@ -35,7 +70,7 @@ class Workload:
     key: str
     # Oldest first; only those that made the same request of the queue as the latest.
     runs: list[Job]
-    suggestion: Suggestion = Suggestion()
+    suggestion: Suggestion = field(default_factory=Suggestion)
     replayed: int = 0
     fitted: int = 0
     saving_su: float = 0
@@ -75,9 +110,7 @@ class Workload:
         if change.node_memory_bytes and change.node_memory_bytes != (limit := sizing.node_limit_bytes(job)):
             parts.append(f"{formatting.size(change.node_memory_bytes)} of memory, not {formatting.size(limit)}")
         if change.seconds and not parts:
-            parts.append(
-                f"{formatting.duration(change.seconds)}, not {formatting.duration(job.time_limit_seconds)}"
-            )
+            parts.append(f"{formatting.duration(change.seconds)}, not {formatting.duration(job.time_limit_seconds)}")
         return f"Ask for {'; and '.join(parts)}."
 
 
@@ -85,7 +118,7 @@ def label_of(key: str) -> str:
     for prefix, kind in ((NEXTFLOW, "Nextflow process"), (SNAKEMAKE, "Snakemake rule")):
         if key.startswith(prefix):
             return f"{key.removeprefix(prefix)} ({kind})"
-    return key.replace("#", "…") or "Unnamed jobs"
+    return key.replace("#", "*") or "Unnamed jobs"
 
 
 def url_of(cluster: Cluster, user: str, key: str) -> str:
@@ -114,14 +147,12 @@ def top_savings(jobs: QuerySet[Job], clusters: dict[int, Cluster], count: int = 
     recency = Window(
         RowNumber(), partition_by=["cluster", "user", "workload"], order_by=[F("until").desc(), F("pk").desc()]
     )
-    grouped = defaultdict(list)
+    grouped: dict[tuple[int, str, str], list[Job]] = defaultdict(list)
     for run in telling(jobs).filter(chosen).only(*EVIDENCE).alias(recency=recency).filter(recency__lte=MAX_RUNS):
         grouped[run.cluster_id, run.user, run.workload].append(run)
     prices = {pk: PriceList(clusters[pk]) for pk in {key[0] for key in grouped}}
     workloads = [assess(clusters[pk], user, key, runs, prices[pk]) for (pk, user, key), runs in grouped.items()]
-    return sorted((workload for workload in workloads if workload.saving_su > 0), key=lambda w: -w.saving_su)[
-        :count
-    ]
+    return sorted((workload for workload in workloads if workload.saving_su > 0), key=lambda w: -w.saving_su)[:count]
 
 
 def _request(job: Job) -> tuple[object, ...]:
@@ -142,9 +173,7 @@ def assess(cluster: Cluster, user: str, key: str, runs: list[Job], prices: Price
         )
     basis = next((run for run in reversed(earlier) if sizing.can_shrink_from(run)), None)
     if basis is None:
-        return replace(
-            workload, why_none="Advice needs batch runs that completed, and ran long enough to be measured."
-        )
+        return replace(workload, why_none="Advice needs batch runs that completed, and ran long enough to be measured.")
     # Runs with another request are not replayed, but nothing is advised that they would have outgrown.
     others = [run for run in every if _request(run) != _request(basis)]
     change = sizing.suggest(basis, earlier + others, prices.queue(basis.queue))

@@ -47,8 +47,7 @@ class Estimator:
         self.queues = {
             name: queue
             for name, queue in every.items()
-            if queue.is_open
-            and not (name.endswith(EXECUTION_SUFFIX) and name.removesuffix(EXECUTION_SUFFIX) in every)
+            if queue.is_open and not (name.endswith(EXECUTION_SUFFIX) and name.removesuffix(EXECUTION_SUFFIX) in every)
         }
 
     def estimate(self, request: Request) -> Estimate:

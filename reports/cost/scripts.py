@@ -124,9 +124,7 @@ def _pbs(words: list[str]) -> Request:
         memory_bytes=pbs.size_bytes(wanted.get("mem", "0")) or chunks.memory_bytes or None,
         memory_per_core_bytes=pbs.size_bytes(wanted.get("pmem", "0")) or None,
         gpus=amount("ngpus", wanted.get("ngpus", chunks.gpus), 0),
-        seconds=checked_seconds("walltime", pbs.duration_seconds(wanted["walltime"]))
-        if "walltime" in wanted
-        else None,
+        seconds=checked_seconds("walltime", pbs.duration_seconds(wanted["walltime"])) if "walltime" in wanted else None,
         array_tasks=_array_tasks("array", array) if array else 1,
         account=given.get("A") or given.get("P", ""),
     )
@@ -134,15 +132,11 @@ def _pbs(words: list[str]) -> Request:
 
 def _grid_engine(words: list[str], options: ReadOptions) -> Request:
     def after(flag: str, offset: int = 1) -> str:
-        places = [
-            index + offset for index, word in enumerate(words) if word == flag and index + offset < len(words)
-        ]
+        places = [index + offset for index, word in enumerate(words) if word == flag and index + offset < len(words)]
         return words[places[-1]] if places else ""
 
     wanted = gridengine.hard_requests(" ".join(words))
-    memory = next(
-        (gridengine.size_bytes(wanted[name]) for name in options.memory_resources if name in wanted), None
-    )
+    memory = next((gridengine.size_bytes(wanted[name]) for name in options.memory_resources if name in wanted), None)
     # Of a range of slots, the largest is what may be charged.
     slots = max((amount("-pe", part) for part in re.split("[-,]", after("-pe", 2)) if part), default=1)
     return Request(

@@ -99,9 +99,7 @@ class _Translator:
             case ast.Call(ast.Name("known"), [ast.Name() as name], []):
                 return Q(lookups.IsNull(self._value(name, depth)[1], False))
             case ast.Call(ast.Name("startswith"), [whole, start], []):
-                return Q(
-                    lookups.Exact(StrIndex(self._typed(whole, TEXT, depth), self._typed(start, TEXT, depth)), 1)
-                )
+                return Q(lookups.Exact(StrIndex(self._typed(whole, TEXT, depth), self._typed(start, TEXT, depth)), 1))
             case ast.Call(function):
                 hint = did_you_mean(ast.unparse(function), _FUNCTIONS) if isinstance(function, ast.Name) else ""
                 self._fail(node, f"the only functions are known(variable) and startswith(text, 'start').{hint}")
@@ -111,6 +109,7 @@ class _Translator:
         return Q(lookups.Exact(expression, 1))
 
     def _compare(self, left: ast.expr, how: ast.cmpop, right: ast.expr, depth: int) -> Q:
+        self._products = 0
         kind, value = self._value(left, depth)
         if kind == FLAG:
             self._fail(left, "this is already true or false. Write it alone, or after not.")
@@ -158,13 +157,13 @@ class _Translator:
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
                 self._products += isinstance(op, ast.Mult | ast.Div)
                 if self._products > MAX_PRODUCTS:
-                    self._fail(node, f"a condition can multiply or divide at most {MAX_PRODUCTS} times.")
+                    self._fail(node, f"a comparison can multiply or divide at most {MAX_PRODUCTS} times.")
                 sides = (self._typed(side, NUMBER, depth) for side in (left, right))
                 floats = (
                     s if isinstance(n, ast.BinOp) else Cast(s, FloatField())
                     for n, s in zip((left, right), sides, strict=True)
                 )
                 return NUMBER, _ARITHMETIC[type(op)](*floats)
-        self._fail(
+        return self._fail(
             node, "this is not allowed. Use variables, numbers, 'text', + - * /, comparisons, and, or and not."
         )

@@ -43,8 +43,8 @@ class RuleBook:
         rules = sorted(NoteRule.objects.filter(is_on=True), key=lambda rule: Severity.values.index(rule.severity))
         self.rules = {rule.pk: rule for rule in rules}
         self._clusters, self._superseded_by = defaultdict(list), defaultdict(set)
-        for rule, cluster in NoteRule.clusters.through.objects.values_list("noterule", "cluster"):
-            self._clusters[rule].append(cluster)
+        for pk, cluster in NoteRule.clusters.through.objects.values_list("noterule", "cluster"):
+            self._clusters[pk].append(cluster)
         for winner, loser in NoteRule.supersedes.through.objects.values_list("from_noterule", "to_noterule"):
             self._superseded_by[loser].add(winner)
         for rule in rules:
@@ -122,10 +122,7 @@ def write_notes(job: Job, rules: Iterable[NoteRule], extras: Mapping[str, str | 
         if names
         else ()
     )
-    values = {
-        name: VARIABLES[name].format(value) for name, value in zip(names, row, strict=True) if value is not None
-    }
+    values = {name: VARIABLES[name].format(value) for name, value in zip(names, row, strict=True) if value is not None}
     return [
-        Note(rule.slug, rule.severity, *texts.render(rule.text, values | dict(extras)), rule.help_url)
-        for rule in rules
+        Note(rule.slug, rule.severity, *texts.render(rule.text, values | dict(extras)), rule.help_url) for rule in rules
     ]

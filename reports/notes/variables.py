@@ -51,9 +51,7 @@ def _flag(meaning: str, condition: Q) -> Variable:
 
 
 def _of_queue(column: str) -> Subquery:
-    return Subquery(
-        Queue.objects.filter(cluster=OuterRef("cluster"), name=OuterRef("queue")).order_by().values(column)
-    )
+    return Subquery(Queue.objects.filter(cluster=OuterRef("cluster"), name=OuterRef("queue")).order_by().values(column))
 
 
 def _of_cluster(column: str) -> Subquery:

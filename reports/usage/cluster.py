@@ -54,9 +54,7 @@ class ClusterUse:
             cluster=self.cluster, day__range=(self.period.start or date.min, self.period.last_day or date.max)
         )
         return list(
-            days.values_list("queue", "wait_band", "size_band", "outcome").annotate(
-                Sum("runs"), Sum("core_seconds")
-            )
+            days.values_list("queue", "wait_band", "size_band", "outcome").annotate(Sum("runs"), Sum("core_seconds"))
         )
 
     @property
@@ -89,9 +87,7 @@ class ClusterUse:
     def most_idle(self) -> list[Ranking]:
         rankings = []
         for heading, key in (("Accounts", "account"), ("People", "user")):
-            named = sums(
-                self.cluster, self.period, lambda rows: rows.visible_to(self._viewer), (key,), _IDLE_COLUMNS
-            )
+            named = sums(self.cluster, self.period, lambda rows: rows.visible_to(self._viewer), (key,), _IDLE_COLUMNS)
             cores = [(name, used.idle_core_seconds, used.cpu_efficiency) for (name,), used in named.items()]
             gpus = [(name, used.idle_gpu_seconds, used.gpu_efficiency) for (name,), used in named.items()]
             for unit, lines in (("core-hours", cores), ("GPU-hours", gpus)):
@@ -101,6 +97,5 @@ class ClusterUse:
 
     def rows(self) -> list[TotalsRow]:
         return [
-            TotalsRow.of(self.cluster, self.step, day.isoformat(), used)
-            for day, used in sorted(self.by_step.items())
+            TotalsRow.of(self.cluster, self.step, day.isoformat(), used) for day, used in sorted(self.by_step.items())
         ]

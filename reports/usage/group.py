@@ -125,9 +125,7 @@ class Group:
     def charges_over_time(self) -> tuple[list[date], dict[str, list[float]]]:
         """Return service units at each step, for the largest members that the viewer may see and for all the rest."""
         step, days = steps_of(self.cluster, self.period)
-        largest = [
-            row.name for row in sorted(self.members, key=lambda row: -row.service_units)[:MAX_CHARTED_MEMBERS]
-        ]
+        largest = [row.name for row in sorted(self.members, key=lambda row: -row.service_units)[:MAX_CHARTED_MEMBERS]]
         column = ["charge_micro_su"]
         each = sums(
             self.cluster,

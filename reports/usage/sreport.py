@@ -72,9 +72,7 @@ def usage_rows(
     if report == "account-by-user":
         own = {name: Totals.of(members.values()) for name, members in people.items()}
         if not viewer.sees_everything:
-            own = {
-                name: totals for (name,), totals in sums(cluster, period, ungated, ("account",), columns).items()
-            }
+            own = {name: totals for (name,), totals in sums(cluster, period, ungated, ("account",), columns).items()}
         lines = _tree_lines(viewer, cluster, with_parents(own, tree), people)
     elif report == "wckey-by-user":
         lines = (

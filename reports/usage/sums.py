@@ -173,9 +173,7 @@ def steps_of(cluster: Cluster, period: Period) -> tuple[str, list[date]]:
         min(period.last_day or span[1], span[1]),
     )
     days = [first + offset * _DAY for offset in range((last - first).days + 1)]
-    return (
-        ("day", days) if len(days) <= MAX_DAILY_POINTS else ("month", sorted({day.replace(day=1) for day in days}))
-    )
+    return ("day", days) if len(days) <= MAX_DAILY_POINTS else ("month", sorted({day.replace(day=1) for day in days}))
 
 
 def step_period(step: str, first: date, within: Period, cluster: Cluster) -> tuple[int, int]:

@@ -40,7 +40,7 @@ def _use_over_time(use: ClusterUse) -> Iterator[charts.Chart]:
     steps = [use.by_step.get(day, Totals()) for day in use.days]
     for tres, title in (
         ("cpu", "How much of the allocated core time was used?"),
-        ("gres/gpu", "And of the GPU time?"),
+        ("gres/gpu", "How much of the allocated GPU time was used?"),
     ):
         column, unit = TRES[tres]
         if not use.totals[column]:

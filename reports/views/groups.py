@@ -66,9 +66,7 @@ def group(request: Request, cluster_name: str, account: str) -> HttpResponseBase
         "sort": sort,
         "members": _sorted(report.members, sort)[:MAX_MEMBERS_SHOWN],
         "accounts": _sorted(report.accounts, sort)[:MAX_MEMBERS_SHOWN],
-        "budgets": [
-            (status, _burn_down(status)) for status in budget_statuses(request.user, cluster, account, period)
-        ],
+        "budgets": [(status, _burn_down(status)) for status in budget_statuses(request.user, cluster, account, period)],
         "limits": slurm_limits(cluster, account),
         "chart": charts.over_time(
             "Who used it, and when?", "SU", days, bars=charges, colours={"everyone else": "muted"}

@@ -51,9 +51,7 @@ def jobs(request: Request) -> HttpResponseBase:
         sort=asked.get("sort") or job_list.DEFAULT_SORT,
         **{name: asked.get(name, "").strip() for name in _TEXT_FILTERS},
     )
-    whose = JobQuery(
-        clusters, query.period, query.user, query.account, array=query.array, only_mine=query.only_mine
-    )
+    whose = JobQuery(clusters, query.period, query.user, query.account, array=query.array, only_mine=query.only_mine)
     is_widened = not period and not job_list.matching(viewer, whose).exists()
     if is_widened:
         query = replace(query, period=Period(preset="all"))
@@ -85,7 +83,11 @@ def find(request: Request) -> HttpResponse:
     if match := re.fullmatch(r"(\d+(?:[_+][\d\[\],%:-]+|\[\d+\])?)(?:\.[\w.-]+)?", text):
         job_id, clusters = re.sub(r"(?<=\d)\[(\d+)\]", r"_\1", match[1]), chosen_clusters(request, "")
         parts = Job.objects.visible_to(viewer).filter(Q(array_id=job_id) | Q(job_id=f"{job_id}+0"))
-        found = [*entries_named(viewer, clusters, job_id), *runs_named(viewer, clusters, job_id), *parts[:1]]
+        found: list[Job | PendingJob] = [
+            *entries_named(viewer, clusters, job_id),
+            *runs_named(viewer, clusters, job_id),
+            *parts[:1],
+        ]
         names = sorted({viewer.access.clusters[job.cluster_id].name for job in found})
         if len(names) == 1:
             return redirect("job", names[0], job_id)

@@ -94,9 +94,7 @@ def _waiting(request: Request, cluster: Cluster, entries: list[PendingJob], runs
         "Total": [*[None] * len(waiting.terms), chosen.priority],
     }
     labels = [*(term.label for term in waiting.terms), "Priority"]
-    chart = charts.by_category(
-        "What is its priority made of?", "points", "Term", labels, points, {"Total": "muted"}
-    )
+    chart = charts.by_category("What is its priority made of?", "points", "Term", labels, points, {"Total": "muted"})
     chart.layout["showlegend"] = False
     context = {
         "cluster": cluster,

@@ -43,7 +43,6 @@ def _page(request: Request, subject: User) -> HttpResponse:
         else urlencode({"user": next(iter(subject.access.logins.values()), subject.username)}),
         "running": table[: len(report.running)],
         "ended": table[len(report.running) :],
-        "trend": lines
-        and charts.over_time("Is efficiency improving?", "% used, by week", list(weeks), lines=lines),
+        "trend": lines and charts.over_time("Is efficiency improving?", "% used, by week", list(weeks), lines=lines),
     }
     return render(request, "overview.html", context)

@@ -34,9 +34,7 @@ def usage(request: Request) -> HttpResponseBase:
         totals = [row for cluster in clusters for row in utilization(cluster, period, [tres])]
         if wants_csv(request):
             return csv_response(name, UtilizationRow, totals)
-        return render(
-            request, "usage/utilization.html", context | {"tables": [(row, _parts(row)) for row in totals]}
-        )
+        return render(request, "usage/utilization.html", context | {"tables": [(row, _parts(row)) for row in totals]})
     rows = [row for cluster in clusters for row in usage_rows(request.user, cluster, report, period, [tres])]
     if wants_csv(request):
         return csv_response(name, UsageRow, rows)

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Avg, Q
+from django.db.models import Avg, Q, QuerySet
 
 from jobs.models import Cluster, PendingJob, User
 from jobs.sources.slurm.queue import TERMS
@@ -15,15 +15,15 @@ from reports.waiting import reasons
 from reports.waiting.waits import Waits, similar_waits
 
 _LABELS = {
-    "age": ("Age", "grows as it waits"),
+    "age": ("Age", "higher the longer it waits"),
     "assoc": ("Association", "set by the admins for this account"),
     "fairshare": ("Fairshare", "higher when you and your group have used less lately"),
-    "job_size": ("Job size", "its share of the cluster's nodes and cores"),
+    "job_size": ("Job size", "set by its share of the cluster's nodes and cores"),
     "partition": ("Queue", "set by the admins for each queue"),
-    "qos": ("QOS", "the quality of service that it asked for"),
+    "qos": ("QOS", "set by the service level that it asked for"),
     "site": ("Site", "added by this site's own rules"),
     "nice": ("Nice", "given up by its owner, with --nice"),
-    "tres": ("Resources", "its share of what the queue has"),
+    "tres": ("Resources", "set by its share of what the queue has"),
 }
 _TRES_LABELS = {"cpu": "Cores", "mem": "Memory", "gres/gpu": "GPUs"}
 
@@ -71,9 +71,9 @@ def _covers(job_id: str, task: str) -> bool:
     for span in job_id.partition("_[")[2].rstrip("]").partition("%")[0].split(","):
         bounds, _, step = span.partition(":")
         first, _, last = bounds.partition("-")
-        if all(text.isdecimal() for text in (task, first, last or first, step or "1")):
-            if int(task) in range(int(first), int(last or first) + 1, int(step or 1) or 1):
-                return True
+        is_numeric = all(text.isdecimal() and len(text) < 10 for text in (task, first, last or first, step or "1"))
+        if is_numeric and int(task) in range(int(first), int(last or first) + 1, int(step or 1) or 1):
+            return True
     return False
 
 
@@ -81,7 +81,7 @@ def entries_named(viewer: User, clusters: list[Cluster], job_id: str) -> list[Pe
     """Return a waiting job's entries, best first. An array or a heterogeneous job also answers to its bare number."""
     base, _, task = job_id.replace("+", "_").partition("_")
     visible = PendingJob.objects.visible_to(viewer).filter(cluster__in=clusters).select_related("cluster")
-    family = list(visible.filter(Q(base_id=base)).order_by("pk"))
+    family = list(visible.filter(base_id=base).order_by("pk"))
     exact = [entry for entry in family if entry.job_id == job_id]
     # A range's id changes as its tasks start, so a link to the old one leads to the new.
     return exact or [entry for entry in family if not task.isdecimal() or _covers(entry.job_id, task)]
@@ -109,7 +109,7 @@ class Waiting:
     def normalized(self) -> dict[str, Any] | None:
         """Site and nice have no factor from 0 to 1, so their own values stand in, with weights of 1 and -1."""
         _, terms, tres = json.loads(self.job.detail_json or "[0, null, null]")
-        return terms and terms | {"site": self.job.site_points, "nice": self.job.nice_points, "tres": tres}
+        return {**terms, "site": self.job.site_points, "nice": self.job.nice_points, "tres": tres} if terms else None
 
     @property
     def is_set_by_hand(self) -> bool:
@@ -157,7 +157,7 @@ class Waiting:
         return self._rivals.count()
 
     @property
-    def _rivals(self) -> Any:
+    def _rivals(self) -> QuerySet[PendingJob]:
         """Only their number and their means leave this class, so they pass no gate."""
         job = self.job
         return PendingJob.objects.filter(

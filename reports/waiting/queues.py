@@ -33,9 +33,7 @@ class QueueRow:
 def queue_rows(cluster: Cluster) -> list[QueueRow]:
     """These are totals with no names, so they pass no gate. A waiting array counts as one job."""
     reasons: dict[str, Counter[str]] = defaultdict(Counter)
-    counts = (
-        cluster.pending_jobs.filter(is_best_in_queue=True).values_list("queue", "reason").annotate(jobs=Count("*"))
-    )
+    counts = cluster.pending_jobs.filter(is_best_in_queue=True).values_list("queue", "reason").annotate(jobs=Count("*"))
     for name, reason, jobs in counts:
         reasons[name][family_of(reason)] += jobs
     waits = waits_by_queue(cluster)

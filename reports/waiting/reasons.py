@@ -148,9 +148,7 @@ _REASONS = {
         f"{_RESUBMIT} under another account, or contact the admins.",
         True,
     ),
-    "InvalidQOS": Reason(
-        "QOS limit", "Its QOS is not valid for its owner.", f"{_RESUBMIT} with another QOS.", True
-    ),
+    "InvalidQOS": Reason("QOS limit", "Its QOS is not valid for its owner.", f"{_RESUBMIT} with another QOS.", True),
     "QOSUsageThreshold": Reason(
         "QOS limit",
         "Its owner's recent use is above what this QOS allows.",
@@ -165,9 +163,7 @@ _REASONS = {
     "Cleaning": _STARTING,
     "PowerNotAvail": _STARTING,
 }
-_LIMIT = re.compile(
-    r"(?P<owner>Assoc(?:iation)?|QOS|)(?P<kind>Grp|Max|Min|(?=Job|Resource|Time))(?P<what>[A-Z]\w*)"
-)
+_LIMIT = re.compile(r"(?P<owner>Assoc(?:iation)?|QOS|)(?P<kind>Grp|Max|Min|(?=Job|Resource|Time))(?P<what>[A-Z]\w*)")
 _RESOURCES_IN_CODES = {"cpu": "cpu", "gres": "gres/gpu", "mem": "mem", "node": "node", "billing": "billing"}
 _NOUNS = {"cpu": "core", "gres/gpu": "GPU", "node": "node", "billing": "billing unit"}
 
@@ -224,9 +220,7 @@ def _limit_name(code: str) -> str:
 
 def _limit(job: PendingJob, family: str, tree: AccountTree) -> Reason:
     name = _limit_name(job.reason)
-    resource = next(
-        (tres_name for word, tres_name in _RESOURCES_IN_CODES.items() if word in job.reason.lower()), ""
-    )
+    resource = next((tres_name for word, tres_name in _RESOURCES_IN_CODES.items() if word in job.reason.lower()), "")
     owner, amount = _limit_value(job, family, name, resource, tree)
     noun = _NOUNS.get(resource, "resource")
     asked = {"cpu": job.cores, "gres/gpu": job.gpus, "node": job.nodes, "mem": job.memory_bytes}.get(resource) or 0
@@ -271,9 +265,7 @@ def _limit(job: PendingJob, family: str, tree: AccountTree) -> Reason:
     )
 
 
-def _limit_value(
-    job: PendingJob, family: str, name: str, resource: str, tree: AccountTree
-) -> tuple[str, float | None]:
+def _limit_value(job: PendingJob, family: str, name: str, resource: str, tree: AccountTree) -> tuple[str, float | None]:
     """Return whose limit it is and, where it is listed, the tightest value that applies."""
     if family == "QOS limit":
         default = f"the {job.qos} QOS"

@@ -36,9 +36,7 @@ class Command(PortalCommand):
         )
         add("--cluster", help="the cluster of --lead")
         secret = parser.add_mutually_exclusive_group()
-        secret.add_argument(
-            "--link", action="store_true", help="print a sign-in path that works once, within a day"
-        )
+        secret.add_argument("--link", action="store_true", help="print a sign-in path that works once, within a day")
         secret.add_argument("--token", action="store_true", help="print a new API token")
 
     @transaction.atomic

@@ -23,7 +23,7 @@ async function draw(plot) {
     trace.marker = { color: colour(trace.meta), size: 5 };
     if (trace.type === "scatter") trace.line = { width: 1.75, ...trace.line, color: colour(trace.meta) };
   }
-  const axis = { automargin: true, fixedrange: true, gridcolor: colour("line"), zerolinecolor: colour("edge") };
+  const axis = { automargin: true, separatethousands: true, fixedrange: true, gridcolor: colour("line"), zerolinecolor: colour("edge") };
   const isSideways = data[0]?.orientation === "h";
   const themed = {
     font: { family: getComputedStyle(plot).fontFamily, size: 12, color: colour("soft") },
@@ -33,9 +33,10 @@ async function draw(plot) {
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
     hoverlabel: { bgcolor: colour("card"), bordercolor: colour("edge"), font: { color: colour("text") } },
     ...layout,
-    xaxis: { ...axis, showgrid: isSideways, ...layout.xaxis },
+    xaxis: { ...axis, showgrid: isSideways, ticklabelstandoff: 4, ...layout.xaxis },
     yaxis: { ...axis, showgrid: !isSideways, ticklabelstandoff: 6, ...layout.yaxis },
   };
+  for (const { title } of [themed.xaxis, themed.yaxis]) Object.assign(title ?? {}, { font: { size: 12 }, standoff: 10 });
   // By default Plotly adds a button that sends the chart to its cloud.
   Plotly.react(plot, data, themed, { displayModeBar: false, showSendToCloud: false, responsive: true });
 }

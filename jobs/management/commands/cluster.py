@@ -22,9 +22,7 @@ def _path(text: str) -> str:
 def _url(text: str) -> str:
     parts = urlsplit(text)
     if parts.username or parts.query:
-        raise ArgumentTypeError(
-            "keep credentials out of the address; use --prometheus-basic-auth-file or -token-file"
-        )
+        raise ArgumentTypeError("keep credentials out of the address; use --prometheus-basic-auth-file or -token-file")
     if text and (parts.scheme not in ("http", "https") or not parts.hostname):
         raise ArgumentTypeError("give an address such as http://prometheus.example.org:9090")
     return text

@@ -34,12 +34,8 @@ class Command(PortalCommand):
         )
         parser.add_argument("--cluster", help="the cluster to load into; it is made if new")
         parser.add_argument("--timezone", help="the cluster's time zone, such as Europe/Berlin")
-        parser.add_argument(
-            "--fields", default="", metavar="A,B", help="the columns of sacct text that has no header"
-        )
-        parser.add_argument(
-            "--delimiter", default="", help="what separates the columns, if not told from the header"
-        )
+        parser.add_argument("--fields", default="", metavar="A,B", help="the columns of sacct text that has no header")
+        parser.add_argument("--delimiter", default="", help="what separates the columns, if not told from the header")
         parser.add_argument(
             "--date-order", choices=["dmy", "mdy"], default="", help="how to read a date such as 01/02/2026"
         )
@@ -48,11 +44,10 @@ class Command(PortalCommand):
         self.options, self.counts = options, Counts()
         self.touched: dict[int, Cluster] = {}
         paths, unreadable = self._files(options["paths"]), 0
-        # A load makes millions of objects and no cycles, so the collector would only cost time.
+        # A load makes millions of objects and hardly any cycles, so the collector would only cost time.
+        gc.freeze()
         gc.set_threshold(200_000)
-        with Progress(
-            console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-        ) as self.progress:
+        with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as self.progress:
             for path in paths:
                 try:
                     with _opened(path) as file:
@@ -68,9 +63,7 @@ class Command(PortalCommand):
         if unreadable or self.counts.refused:
             stored = self.counts.runs or self.counts.listed
             what = (
-                f"{unreadable} of {len(paths)} files could not be read"
-                if unreadable
-                else "some records were refused"
+                f"{unreadable} of {len(paths)} files could not be read" if unreadable else "some records were refused"
             )
             raise CommandError(
                 f"{what}; {'the rest is' if stored else 'nothing was'} stored",
@@ -88,9 +81,7 @@ class Command(PortalCommand):
         for name in names:
             if Path(name).is_dir():
                 inside = (path for path in sorted(Path(name).rglob("*")) if path.is_file())
-                files += [
-                    str(p) for p in inside if not any(part.startswith(".") for part in p.relative_to(name).parts)
-                ]
+                files += [str(p) for p in inside if not any(part.startswith(".") for part in p.relative_to(name).parts)]
             elif name == "-" or Path(name).exists():
                 files.append(name)
             else:

@@ -35,9 +35,7 @@ class Command(PortalCommand):
                     f"{cluster} has no source. Give it one with `hpcportal cluster {cluster} --slurm`, --ssh or --log-path."
                 )
             if options["since"] and options["cluster"] and not any(poll.source == "backfill" for poll in polls):
-                raise wrong_call(
-                    f"--since needs a Slurm cluster whose backfill source is on, and {cluster} is not one"
-                )
+                raise wrong_call(f"--since needs a Slurm cluster whose backfill source is on, and {cluster} is not one")
             for poll in polls:
                 if options["dry_run"]:
                     self._describe(cluster, poll)
@@ -46,13 +44,9 @@ class Command(PortalCommand):
                 else:
                     results.append(self._run(poll))
         if failures := sum(result.is_failure for result in results if result):
-            raise CommandError(
-                f"{failures} of {len(results)} polls failed. `hpcportal doctor` says how to mend them"
-            )
+            raise CommandError(f"{failures} of {len(results)} polls failed. `hpcportal doctor` says how to mend them")
         if any(result.refused for result in results if result):
-            raise CommandError(
-                "some records were refused. `hpcportal doctor` shows the last", returncode=SOME_REFUSED
-            )
+            raise CommandError("some records were refused. `hpcportal doctor` shows the last", returncode=SOME_REFUSED)
 
     def _run(self, poll: Poll) -> runner.Result | None:
         result = runner.run_poll(poll.pk)
@@ -62,14 +56,12 @@ class Command(PortalCommand):
 
     def _backfill(self, cluster: Cluster, poll: Poll, since: datetime) -> list[runner.Result | None]:
         goal = int(since.replace(tzinfo=since.tzinfo or cluster.zone).timestamp())
-        results = []
+        results: list[runner.Result | None] = []
         while True:
             # Another poller may have written the cursor meanwhile, so the goal is put back each time.
             with transaction.atomic():
                 cursor = Poll.objects.select_for_update().get(pk=poll.pk).cursor
-                Poll.objects.filter(pk=poll.pk).update(
-                    cursor=cursor | {"goal": min(goal, cursor.get("goal", goal))}
-                )
+                Poll.objects.filter(pk=poll.pk).update(cursor=cursor | {"goal": min(goal, cursor.get("goal", goal))})
             if cursor.get("before", goal + 1) <= goal:
                 return results
             results.append(result := self._run(poll))

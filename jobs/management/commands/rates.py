@@ -26,9 +26,7 @@ class Command(PortalCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         path = GADI_EXAMPLE if options["example"] else Path(options["file"])
         try:
-            records = list(
-                read_rates(TextFile.of(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()))
-            )
+            records = list(read_rates(TextFile.of(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes())))
         except (OSError, SourceError) as error:
             raise CommandError(f"{path}: {error.strerror if isinstance(error, OSError) else error}") from None
         lines = [record for record in records if isinstance(record, RateLine)]

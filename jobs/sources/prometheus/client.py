@@ -45,9 +45,7 @@ class Prometheus:
     @property
     def site_selector(self) -> str:
         # JSON's string escapes are also PromQL's.
-        return ",".join(
-            f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in self.site_labels.items()
-        )
+        return ",".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in self.site_labels.items())
 
     def for_run(self, template: str, run: Run) -> str:
         """Fill in a preset's expression. Only letters and digits of a run's ids reach the query."""
@@ -119,9 +117,7 @@ class Prometheus:
             result = None if problem else body["data"]["result"]
         except (ValueError, KeyError, TypeError, AttributeError):
             kind = QueryRefusedError if status == 413 else SourceError
-            raise kind(
-                f"the reply (HTTP {status}) is not from Prometheus; check the address and any proxy"
-            ) from None
+            raise kind(f"the reply (HTTP {status}) is not from Prometheus; check the address and any proxy") from None
         if problem:
             is_limit = status in (400, 422) or body.get("errorType") == "timeout"
             raise (QueryRefusedError if is_limit else SourceError)(f"Prometheus said: {str(problem)[:300]}")

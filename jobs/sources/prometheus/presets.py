@@ -30,9 +30,7 @@ def _cgroup(metric: str) -> str:
 
 def _nvidia(metric: str) -> str:
     """Exporters older than September 2025 have no job label: the job is the value of another series."""
-    return (
-        f"(nvidia_gpu_{metric}{{$job}} or (nvidia_gpu_{metric}{{$site}} and nvidia_gpu_jobId{{$site}} == $raw_id))"
-    )
+    return f"(nvidia_gpu_{metric}{{$job}} or (nvidia_gpu_{metric}{{$site}} and nvidia_gpu_jobId{{$site}} == $raw_id))"
 
 
 def _dcgm(selector: str) -> tuple[str, str, str]:

@@ -27,10 +27,8 @@ def condensed(times: list[int], lines: dict[str, Line]) -> Series:
     count = len(lines)
     if count > MAX_LINES:
         moments = [[value for value in moment if value is not None] for moment in zip(*lines.values(), strict=True)]
-        lines = {
-            name: [combine(values) if values else None for values in moments]
-            for name, combine in zip(SPREAD, (min, fmean, max), strict=True)
-        }
+        spreads = [(min(values), fmean(values), max(values)) if values else (None,) * 3 for values in moments]
+        lines = {name: [spread[index] for spread in spreads] for index, name in enumerate(SPREAD)}
     rounded = {name: [None if value is None else round(value, 2) for value in line] for name, line in lines.items()}
     return {"times": times, "lines": rounded, "count": count}
 
@@ -42,8 +40,7 @@ def fetch(prometheus: Prometheus, run: Run) -> dict[str, Series]:
     step = max(-(-(run.until - start) // MAX_POINTS), scrape)
     times = list(range(start + step, run.until + 1, step))
     rates = (
-        f"sum by ({node}) (max by ({node}, core) (rate({c}[{max(step, 3 * scrape)}s])))"
-        for c in preset.cpu_counters
+        f"sum by ({node}) (max by ({node}, core) (rate({c}[{max(step, 3 * scrape)}s])))" for c in preset.cpu_counters
     )
     each_step = f"[{step}s:{max(scrape // 2, 1)}s]"
     queries = {

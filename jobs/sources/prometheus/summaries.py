@@ -60,9 +60,7 @@ def summarise(prometheus: Prometheus, runs: Sequence[Run]) -> list[Summary | Non
     return summaries
 
 
-def _samples(
-    prometheus: Prometheus, terms: list[tuple[int, str]], refused: set[int]
-) -> Iterator[tuple[Labels, float]]:
+def _samples(prometheus: Prometheus, terms: list[tuple[int, str]], refused: set[int]) -> Iterator[tuple[Labels, float]]:
     size = MAX_RUNS_PER_QUERY
     while terms:
         # The tag keeps two runs of one requeued job apart; `or` would drop the second.

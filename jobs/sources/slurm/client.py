@@ -67,9 +67,7 @@ class Slurm:
                 process_group=0,
             )
         except FileNotFoundError:
-            raise SourceError(
-                f"{argv[0]} was not found. Put it on the PATH, or reach the cluster with --ssh"
-            ) from None
+            raise SourceError(f"{argv[0]} was not found. Put it on the PATH, or reach the cluster with --ssh") from None
         try:
             complaint = process.communicate(timeout=self.timeout_seconds)[1].decode(errors="replace").strip()
         except subprocess.TimeoutExpired:
@@ -81,9 +79,7 @@ class Slurm:
         # Before 23.11, some errors leave the exit status at 0.
         has_failed = process.returncode or "error:" in complaint.lower()
         if has_failed and not (tolerate and all(tolerate in line for line in complaint.splitlines() or [""])):
-            raise SourceError(
-                f"{program} failed (exit {process.returncode}): {complaint[-500:] or 'it said nothing'}"
-            )
+            raise SourceError(f"{program} failed (exit {process.returncode}): {complaint[-500:] or 'it said nothing'}")
         return TextFile(output)
 
     @cached_property

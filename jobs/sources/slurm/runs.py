@@ -1,7 +1,8 @@
 """Completes a run from its job row and steps, for sacct's text and JSON alike."""
 
-import json
 from typing import NamedTuple
+
+import orjson
 
 from jobs.sources.records import OUTCOME_OF_STATE, UNFINISHED, Doubt, MemoryBasis, Run, State
 from jobs.sources.values import BadValueError
@@ -12,7 +13,6 @@ _ON_NODES = ("COMPLETING", "CONFIGURING", "SIGNALING", "STAGE_OUT", "STOPPED")
 _STATES = {state.value: state.value for state in State} | dict.fromkeys(_ON_NODES, State.RUNNING.value)
 # Fixed-width output cuts these two, but each can only be one thing.
 _STATES |= {"CANCELLED+": State.CANCELLED.value, "OUT_OF_ME+": State.OUT_OF_MEMORY.value}
-_ENCODE = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Step(NamedTuple):
@@ -44,7 +44,7 @@ def state_of(word: str) -> str:
 
 
 def stored_steps(steps_json: str) -> list[Step]:
-    return [Step(*step) for step in json.loads(steps_json or "[]")]
+    return [Step(*step) for step in orjson.loads(steps_json or "[]")]
 
 
 def settle(run: Run) -> Run:
@@ -133,7 +133,7 @@ class Steps:
         run = self.run
         if not self.kept:
             return run
-        run.steps_json = _ENCODE(self.kept)
+        run.steps_json = orjson.dumps(self.kept).decode()
         if run.state in UNFINISHED:
             run.accounted_memory_bytes = None
             run.accounted_memory_basis = run.accounted_memory_doubt = ""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import islice
 from operator import itemgetter
 from zoneinfo import ZoneInfo
 
@@ -10,7 +11,7 @@ from jobs.sources import jobstats, table
 from jobs.sources.clock import Clock
 from jobs.sources.records import UNFINISHED, ReadOptions, Refusal, Run, Scheduler, SourceError
 from jobs.sources.slurm.runs import WAITING, Step, Steps, settle, state_of
-from jobs.sources.slurm.tres import resources
+from jobs.sources.slurm.tres import pairs, resources
 from jobs.sources.text import TextFile
 from jobs.sources.values import (
     ABSENT,
@@ -25,7 +26,44 @@ from jobs.sources.values import (
 )
 
 # What a poll asks for, less whatever this Slurm lacks.
-FIELDS = ["JobID", "JobIDRaw", "SLUID", "Cluster", "User", "UID", "Account", "Partition", "QOS", "WCKey", "State", "ExitCode", "Priority", "Submit", "Eligible", "Start", "End", "Elapsed", "Suspended", "Timelimit", "NNodes", "NTasks", "AllocCPUS", "ReqCPUS", "ReqMem", "ReqTRES", "AllocTRES", "NodeList", "TotalCPU", "MaxRSS", "TRESUsageInTot", "WorkDir", "StdOut", "AdminComment", "Comment", "JobName"]
+FIELDS = [
+    "JobID",
+    "JobIDRaw",
+    "SLUID",
+    "Cluster",
+    "User",
+    "UID",
+    "Account",
+    "Partition",
+    "QOS",
+    "WCKey",
+    "State",
+    "ExitCode",
+    "Priority",
+    "Submit",
+    "Eligible",
+    "Start",
+    "End",
+    "Elapsed",
+    "Suspended",
+    "Timelimit",
+    "NNodes",
+    "NTasks",
+    "AllocCPUS",
+    "ReqCPUS",
+    "ReqMem",
+    "ReqTRES",
+    "AllocTRES",
+    "NodeList",
+    "TotalCPU",
+    "MaxRSS",
+    "TRESUsageInTot",
+    "WorkDir",
+    "StdOut",
+    "AdminComment",
+    "Comment",
+    "JobName",
+]
 EXPORT_COMMAND = "SLURM_TIME_FORMAT=%s sacct -a -D -P --noconvert -S 2026-01-01 -E now -o " + ",".join(
     name for name in FIELDS if name not in ("SLUID", "StdOut", "Comment")
 )
@@ -49,9 +87,53 @@ _SCHEMA = table.Schema(
     | dict.fromkeys(("user", "account", "partition", "qos", "cluster"), re.compile(r"\S*")),
 )
 _SYNONYMS = {"ncpus": "alloccpus", "allocnodes": "nnodes", "elapsedraw": "elapsed", "timelimitraw": "timelimit"}
-_JOB_COLUMNS = ["jobid", "jobidraw", "sluid", "jobname", "user", "uid", "account", "partition", "qos", "wckey", "state", "exitcode", "priority", "submit", "eligible", "start", "end", "elapsed", "suspended", "timelimit", "nnodes", "alloccpus", "reqcpus", "reqmem", "reqtres", "alloctres", "nodelist", "totalcpu", "workdir", "stdout", "admincomment", "comment"]
-_STEP_COLUMNS = ["jobname", "state", "exitcode", "start", "elapsed", "nnodes", "ntasks", "nodelist", "totalcpu", "maxrss", "tresusageintot"]
-_USAGE = re.compile(r"(?:^|,)(cpu|mem|gres/gpuutil|gres/gpumem)=([^,]+)")
+_JOB_COLUMNS = [
+    "jobid",
+    "jobidraw",
+    "sluid",
+    "jobname",
+    "user",
+    "uid",
+    "account",
+    "partition",
+    "qos",
+    "wckey",
+    "state",
+    "exitcode",
+    "priority",
+    "submit",
+    "eligible",
+    "start",
+    "end",
+    "elapsed",
+    "suspended",
+    "timelimit",
+    "nnodes",
+    "alloccpus",
+    "reqcpus",
+    "reqmem",
+    "reqtres",
+    "alloctres",
+    "nodelist",
+    "totalcpu",
+    "workdir",
+    "stdout",
+    "admincomment",
+    "comment",
+]
+_STEP_COLUMNS = [
+    "jobname",
+    "state",
+    "exitcode",
+    "start",
+    "elapsed",
+    "nnodes",
+    "ntasks",
+    "nodelist",
+    "totalcpu",
+    "maxrss",
+    "tresusageintot",
+]
 _SHORT_DURATION = re.compile(r"\d+:\d\d")
 _PER_CPU_FLAG = 2**31
 
@@ -90,7 +172,7 @@ class SacctText:
     def _every_line_has(self, cell: str) -> bool:
         """Most files hold one cluster, which this shows far faster than splitting every line."""
         between = f"{self.layout.delimiter}{cell}{self.layout.delimiter}"
-        return sum(between not in line for line in self.file.lines()) <= self.header_line
+        return not any(line for line in islice(self.file.lines(), self.header_line, None) if between not in line)
 
     def read(self, zone: ZoneInfo, only_cluster: str = "") -> Iterator[Run | Refusal]:
         clock = Clock(zone, self.options.date_order, self.file.lines)
@@ -134,8 +216,11 @@ class _Columns:
     def __init__(self, layout: table.Layout) -> None:
         self.layout = layout
         found = {name: position for position, name in enumerate(layout.columns)}
-        self.elapsed_is_raw, self.limit_is_raw = "elapsedraw" in found, "timelimit" not in found
-        if self.elapsed_is_raw:
+        self.limit_is_raw, self._elapsed = (
+            "timelimit" not in found,
+            count if "elapsedraw" in found else _whole_seconds,
+        )
+        if "elapsedraw" in found:
             found.pop("elapsed", None)
         found = {_SYNONYMS[name]: position for name, position in found.items() if name in _SYNONYMS} | found
         missing = [name for name in ("JobID", "State", "Submit", "Start") if name.lower() not in found]
@@ -149,7 +234,7 @@ class _Columns:
         self._step_cells = self._getter(_STEP_COLUMNS)
 
     def _getter(self, names: list[str]) -> Callable[[list[str]], tuple[str, ...]]:
-        getter = itemgetter(*(self.index[name] for name in names))
+        getter: Callable[[list[str]], tuple[str, ...]] = itemgetter(*(self.index[name] for name in names))
         if not (self.layout.spans or self.layout.quoted):
             return getter
 
@@ -185,10 +270,6 @@ class _Columns:
             return f"{next((name for name in FIELDS if name.lower() == column), column)}: {error}"
         return str(error)
 
-    def _elapsed(self, text: str) -> int | None:
-        seconds = count(text) if self.elapsed_is_raw else duration_seconds(text)
-        return None if seconds is None else int(seconds)
-
     def job(self, cells: list[str], clock: Clock) -> Run | None:
         """Return the run, or None for a job that is still waiting."""
         (job_id, raw_id, sluid, name, user, uid, account, queue, qos, wckey, state, exit_text, priority, submit_text,
@@ -201,8 +282,8 @@ class _Columns:
             return None
         state, _, canceller = state.partition(" by ")
         state = state_of(state)
-        elapsed, suspended = self._elapsed(elapsed_text), duration_seconds(suspended_text)
-        held = None if elapsed is None else int(elapsed + (suspended or 0))
+        elapsed, suspended = self._elapsed(elapsed_text), _whole_seconds(suspended_text)
+        held = None if elapsed is None else elapsed + (suspended or 0)
         submit, eligible, start, end = clock.read_run(submit_text, eligible_text, start_text, end_text, held)
         if submit is None:
             raise ValueError("it has no submit time")
@@ -220,7 +301,7 @@ class _Columns:
         summary = jobstats.read_summary(admin_comment) if admin_comment else None
         run = Run(job_id, submit, state, submit, 0, raw_id, sluid, name, user, account, queue, qos, wckey)
         run.eligible, run.start, run.end, run.elapsed_seconds = eligible, start, end, elapsed
-        run.suspended_seconds = None if suspended is None else int(suspended)
+        run.suspended_seconds = suspended
         run.time_limit_seconds = _limit_seconds(limit, self.limit_is_raw)
         run.priority = whole_number(priority) if priority not in ABSENT else None
         run.nodes, run.cores, run.cores_requested = nodes, cores, cores_requested
@@ -266,13 +347,24 @@ class _Columns:
 
 @lru_cache(maxsize=256)
 def _usage(text: str) -> tuple[float | None, int | None, int | None, int | None]:
-    found = dict(_USAGE.findall(text))
+    """Pick four figures out of TRESUsageInTot. Every step has this list, so it is not parsed whole."""
+    listed = "," + text
+    cpu, memory = listed.partition(",cpu=")[2].partition(",")[0], listed.partition(",mem=")[2].partition(",")[0]
+    if "gres/gpu" not in text:
+        return duration_seconds(cpu), size_bytes(memory), None, None
+    found = pairs(text)
     return (
-        duration_seconds(found.get("cpu", "")),
-        size_bytes(found.get("mem", "")),
+        duration_seconds(cpu),
+        size_bytes(memory),
         count(found.get("gres/gpuutil", "")),
         size_bytes(found.get("gres/gpumem", "")),
     )
+
+
+@lru_cache(maxsize=256)
+def _whole_seconds(text: str) -> int | None:
+    seconds = duration_seconds(text)
+    return None if seconds is None else int(seconds)
 
 
 @lru_cache(maxsize=256)

@@ -36,9 +36,7 @@ class SacctJson:
         if "pbs_version" in document:
             raise SourceError("this is qstat's JSON, which lacks past runs. Load server_priv/accounting instead")
         self.jobs = document.get("jobs")
-        if not isinstance(self.jobs, list) or any(
-            isinstance(job, dict) and "job_state" in job for job in self.jobs
-        ):
+        if not isinstance(self.jobs, list) or any(isinstance(job, dict) and "job_state" in job for job in self.jobs):
             raise SourceError("this JSON is not the output of `sacct --json`")
 
     @classmethod

@@ -19,9 +19,17 @@ from jobs.sources.records import (
 from jobs.sources.slurm import tres
 from jobs.sources.text import TextFile
 
-_SHARED_LIMITS = (
-    ["GrpJobs", "GrpTRES", "GrpWall", "GrpTRESMins", "GrpTRESRunMins", "MaxTRES", "MaxTRESPerNode", "MaxWall", "MaxTRESMins"]
-)
+_SHARED_LIMITS = [
+    "GrpJobs",
+    "GrpTRES",
+    "GrpWall",
+    "GrpTRESMins",
+    "GrpTRESRunMins",
+    "MaxTRES",
+    "MaxTRESPerNode",
+    "MaxWall",
+    "MaxTRESMins",
+]
 ASSOCIATION_FORMAT = ",".join(["Cluster,Account,User,Partition,ParentName,Flags,MaxJobs", *_SHARED_LIMITS])
 QOS_FORMAT = ",".join(["Name,UsageFactor,MaxTRESPU,MaxJobsPU,MaxTRESPA,MaxJobsPA,MinTRES", *_SHARED_LIMITS])
 EVENT_FORMAT = "Cluster,NodeName,Start,End,State,TRES,Reason"
@@ -33,9 +41,7 @@ _Row = dict[str, str]
 def _is_associations(names: list[str]) -> bool:
     is_of_jobs = "jobid" in names or "jobidraw" in names
     return (
-        {"account", "user"} <= set(names)
-        and not is_of_jobs
-        and bool({"parentname", "par name", "share"} & set(names))
+        {"account", "user"} <= set(names) and not is_of_jobs and bool({"parentname", "par name", "share"} & set(names))
     )
 
 
@@ -68,9 +74,7 @@ class Listing:
                 f"  sacctmgr -P show assoc format={ASSOCIATION_FORMAT}"
             )
         if "timestart" in names and not {"flags", "nodename"} & names:
-            raise SourceError(
-                f"too few fields. Export with\n  sacctmgr -P show event All_Time format={EVENT_FORMAT}"
-            )
+            raise SourceError(f"too few fields. Export with\n  sacctmgr -P show event All_Time format={EVENT_FORMAT}")
         return cls(file, options)
 
     def clusters(self) -> list[str]:
@@ -158,6 +162,4 @@ def read_coordinators(file: TextFile) -> tuple[dict[str, set[str]], set[str]]:
     """Return each account's coordinators, and the accounts that make all their members coordinators."""
     rows = _rows(file, lambda names: "coord accounts" in names)
     coordinators = {row["account"]: set(row["coord accounts"].split(",")) - {""} for row in rows}
-    return coordinators, {
-        row["account"] for row in rows if "usersarecoords" in row.get("flags", "").lower().split(",")
-    }
+    return coordinators, {row["account"] for row in rows if "usersarecoords" in row.get("flags", "").lower().split(",")}

@@ -50,9 +50,7 @@ class Command(ReportCommand):
         if self.format == "json":
             self.stdout.write(export.to_json(estimate))
         elif not self.print_data(Estimate, [estimate]):
-            self._print(
-                estimate, [other for other in estimator.alternatives(request) if other.queue != estimate.queue]
-            )
+            self._print(estimate, [other for other in estimator.alternatives(request) if other.queue != estimate.queue])
 
     def _script(self, path: str) -> str:
         try:
@@ -70,8 +68,7 @@ class Command(ReportCommand):
         self.say("\n".join(estimate.working))
         covered = estimate.memory_at_this_price_bytes
         self.say(
-            f"{_CAUSES[estimate.charged_on]} the price"
-            + (f", which covers up to {size(covered)}." if covered else ".")
+            f"{_CAUSES[estimate.charged_on]} the price" + (f", which covers up to {size(covered)}." if covered else ".")
         )
         if others:
             self.say(

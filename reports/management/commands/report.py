@@ -48,9 +48,7 @@ class Command(ReportCommand):
     def _latest_run(self, operator: User, clusters: list[Cluster], job_id: str) -> Job | None:
         runs = list(runs_named(operator, clusters, job_id))
         if len(names := {run.cluster.name for run in runs}) > 1:
-            raise wrong_call(
-                f"there is a job {job_id} on each of {', '.join(sorted(names))}. Say which with --cluster"
-            )
+            raise wrong_call(f"there is a job {job_id} on each of {', '.join(sorted(names))}. Say which with --cluster")
         if runs:
             return runs[0]
         if entries_named(operator, clusters, job_id):
@@ -86,7 +84,9 @@ def _print(console: Console, report: JobReport) -> None:
     say(report.verdict, "bold")
     if job.charge_micro_su is not None:
         unused = (
-            f", about {formatting.number(from_micro(job.unused_micro_su))} unused" if job.unused_micro_su else ""
+            f", about {formatting.number(from_micro(job.unused_micro_su))} unused"
+            if (job.unused_micro_su or 0) >= 5000
+            else ""
         )
         say(f"Charged {formatting.service_units(from_micro(job.charge_micro_su))}{unused}.")
     console.print()
@@ -110,8 +110,7 @@ def _print(console: Console, report: JobReport) -> None:
         console.print("\n".join(f"  {printable(line)}" for line in report.snippet.lines))
     parts = [(node.node, "CPU", node.cpu_efficiency, node.memory_used_bytes, node.idle) for node in report.per_node]
     parts += [
-        (f"{gpu.node} GPU {gpu.gpu}", "GPU", gpu.efficiency, gpu.memory_used_bytes, gpu.idle)
-        for gpu in report.per_gpu
+        (f"{gpu.node} GPU {gpu.gpu}", "GPU", gpu.efficiency, gpu.memory_used_bytes, gpu.idle) for gpu in report.per_gpu
     ]
     if len(parts) > 1:
         console.print()
