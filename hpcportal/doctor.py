@@ -3,7 +3,6 @@
 import shutil
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -62,7 +61,7 @@ def _database() -> Iterator[Finding]:
             yield Finding(
                 Level.WARNING, "Disk", f"Only {size(free)} is free.", "Free some space, or move HPCPORTAL_DATA_DIR."
             )
-        if Path(connection.settings_dict["NAME"]).stat().st_mode & 0o077:
+        if (settings.DATA_DIR / "hpcportal.sqlite3").stat().st_mode & 0o077:
             yield Finding(
                 Level.WARNING,
                 "Data directory",

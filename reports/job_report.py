@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 from django.db.models import F, Q, QuerySet
 
 from jobs import efficiency
-from jobs.efficiency import ratio
-from jobs.models import Cluster, Job, User
+from jobs.efficiency import Source, ratio
+from jobs.models import Cluster, Job, PrometheusStatus, User
 from jobs.pricing import PriceList
 from jobs.sources.records import State
 from jobs.sources.slurm.runs import Step, stored_steps
@@ -92,6 +92,13 @@ class JobReport:
     @cached_property
     def meters(self) -> list[Meter]:
         return meters(self.job)
+
+    @property
+    def fallback(self) -> str:
+        """Say so where Prometheus should have given the figures, and they come from elsewhere."""
+        job = self.job
+        has_fallen_back = job.prometheus_status not in ("", PrometheusStatus.DONE) and job.cpu_source not in ("", Source.PROMETHEUS)
+        return f"{PrometheusStatus(job.prometheus_status).label} These figures are from the next best source." if has_fallen_back else ""
 
     @cached_property
     def recent_runs(self) -> list[Job]:

@@ -140,8 +140,7 @@ def _why_not_measured(job: Job, key: str) -> str:
     if job.start is None:
         return "It never started."
     if job.prometheus_status and job.prometheus_status != PrometheusStatus.DONE:
-        reason = str(PrometheusStatus(job.prometheus_status).label)
-        return f"{reason[0].upper()}{reason[1:]}."
+        return str(PrometheusStatus(job.prometheus_status).label)
     if key.startswith("gpu"):
         if job.gpu_memory_efficiency is not None:
             return "The exporter gives no figure, as is usual for a GPU slice (MIG)."

@@ -20,10 +20,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Cluster",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
                     "name",
                     models.CharField(
@@ -227,10 +224,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Job",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("job_id", models.TextField(verbose_name="job id")),
                 ("submit", models.BigIntegerField()),
                 ("state", models.TextField()),
@@ -321,10 +315,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="User",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("password", models.CharField(max_length=128, verbose_name="password")),
                 ("last_login", models.DateTimeField(blank=True, null=True, verbose_name="last login")),
                 (
@@ -365,10 +356,7 @@ class Migration(migrations.Migration):
                         verbose_name="active",
                     ),
                 ),
-                (
-                    "date_joined",
-                    models.DateTimeField(default=django.utils.timezone.now, verbose_name="date joined"),
-                ),
+                ("date_joined", models.DateTimeField(default=django.utils.timezone.now, verbose_name="date joined")),
                 (
                     "is_support",
                     models.BooleanField(
@@ -417,10 +405,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Account",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.CharField(max_length=255)),
                 (
                     "parent",
@@ -442,21 +427,13 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="ClusterLogin",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
-                (
-                    "login",
-                    models.CharField(blank=True, help_text="Blank: no login on this cluster.", max_length=255),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("login", models.CharField(blank=True, help_text="Blank: no login on this cluster.", max_length=255)),
                 ("cluster", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="jobs.cluster")),
                 (
                     "user",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="logins",
-                        to=settings.AUTH_USER_MODEL,
+                        on_delete=django.db.models.deletion.CASCADE, related_name="logins", to=settings.AUTH_USER_MODEL
                     ),
                 ),
             ],
@@ -464,10 +441,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Coordinator",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("account", models.CharField(max_length=255)),
                 ("user", models.CharField(db_index=True, max_length=255)),
                 (
@@ -481,10 +455,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="DailyRuns",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("day", models.DateField()),
                 ("queue", models.TextField()),
                 ("wait_band", models.IntegerField()),
@@ -495,10 +466,7 @@ class Migration(migrations.Migration):
                 (
                     "cluster",
                     models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="jobs.cluster",
+                        db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="jobs.cluster"
                     ),
                 ),
             ],
@@ -506,10 +474,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="DailyUsage",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("day", models.DateField()),
                 ("account", models.TextField()),
                 ("user", models.TextField()),
@@ -536,10 +501,7 @@ class Migration(migrations.Migration):
                 (
                     "cluster",
                     models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="jobs.cluster",
+                        db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="jobs.cluster"
                     ),
                 ),
             ],
@@ -566,10 +528,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Lead",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
                     "account",
                     models.ForeignKey(
@@ -579,9 +538,7 @@ class Migration(migrations.Migration):
                 (
                     "user",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="leads",
-                        to=settings.AUTH_USER_MODEL,
+                        on_delete=django.db.models.deletion.CASCADE, related_name="leads", to=settings.AUTH_USER_MODEL
                     ),
                 ),
             ],
@@ -589,10 +546,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="MonthlyUsage",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("day", models.DateField()),
                 ("account", models.TextField()),
                 ("user", models.TextField()),
@@ -619,10 +573,7 @@ class Migration(migrations.Migration):
                 (
                     "cluster",
                     models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="jobs.cluster",
+                        db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="jobs.cluster"
                     ),
                 ),
             ],
@@ -633,10 +584,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="ParallelTask",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("job_id", models.TextField()),
                 ("task_id", models.TextField()),
                 ("start", models.BigIntegerField()),
@@ -656,10 +604,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="PendingJob",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("job_id", models.TextField(verbose_name="job id")),
                 ("base_id", models.TextField(db_index=True)),
                 ("raw_id", models.TextField()),
@@ -709,10 +654,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Poll",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("source", models.CharField(max_length=32)),
                 ("is_on", models.BooleanField(default=True, verbose_name="on")),
                 (
@@ -740,10 +682,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Price",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
                     "valid_from",
                     models.DateField(
@@ -772,10 +711,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Qos",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.CharField(max_length=255)),
                 ("usage_factor", models.FloatField(default=1)),
                 ("limits", models.JSONField(default=dict)),
@@ -795,10 +731,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Queue",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.CharField(max_length=255)),
                 ("is_open", models.BooleanField(default=True, help_text="Offered by the cost estimator.")),
                 ("is_default", models.BooleanField(default=False)),
@@ -843,10 +776,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Rate",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
                     "valid_from",
                     models.DateField(
@@ -901,10 +831,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Repricing",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("queue", models.CharField(blank=True, max_length=255)),
                 ("since", models.BigIntegerField(default=0)),
                 ("before", models.BigIntegerField(null=True)),
@@ -920,10 +847,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Share",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("account", models.CharField(max_length=255)),
                 ("user", models.CharField(blank=True, db_index=True, max_length=255)),
                 ("queue", models.CharField(blank=True, max_length=255)),
@@ -944,10 +868,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="CapacityEvent",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
                     "kind",
                     models.CharField(
@@ -986,10 +907,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Association",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("account", models.CharField(max_length=255)),
                 ("user", models.CharField(blank=True, db_index=True, max_length=255)),
                 ("queue", models.CharField(blank=True, max_length=255)),

@@ -10,14 +10,12 @@ from jobs.sources.records import UNFINISHED
 
 
 class PrometheusStatus(models.TextChoices):
-    """Each label completes a sentence on the job's page."""
-
-    DUE = "due", "Prometheus has not answered for this run yet"
-    DONE = "done", "Prometheus measured it"
-    SHORT = "short", "it was too short for Prometheus to sample"
-    EMPTY = "empty", "Prometheus has no data for it"
-    REFUSED = "refused", "Prometheus refused the query as too large"
-    EXPIRED = "expired", "Prometheus had dropped its data before it could be read"
+    DUE = "due", "Prometheus has not answered for this run yet."
+    DONE = "done", "Prometheus measured it."
+    SHORT = "short", "It was too short for Prometheus to sample."
+    EMPTY = "empty", "Prometheus has no data for it."
+    REFUSED = "refused", "Prometheus refused the query as too large."
+    EXPIRED = "expired", "Prometheus had dropped its data before it could be read."
 
 
 class Job(models.Model):

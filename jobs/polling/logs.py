@@ -1,5 +1,6 @@
 """PBS and Grid Engine accounting logs, read as they grow."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from jobs.loading import adopt_scheduler
@@ -14,7 +15,7 @@ def poll_log(session: Session) -> str:
     cluster = session.cluster
     try:
         for chunk in new_chunks(Path(cluster.log_path), session.poll.cursor.get("files", {})):
-            options = cluster.read_options
+            options = replace(cluster.read_options, may_have_title=not chunk.lines_before)
             reader = GridEngineLog.recognise(chunk.text, options) or PbsLog.recognise(chunk.text, options)
             if reader is None and chunk.lines_before:
                 # Nothing in the new lines is a record, which is for the log's own reader to report.

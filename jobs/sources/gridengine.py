@@ -60,7 +60,7 @@ class GridEngineLog:
         latest: int | None = None
         for number, line in enumerate(self.file.lines(), 1):
             text = line.strip().lstrip("\ufeff")
-            is_title = latest is None and text.count(":") < 5 and not text.startswith("{")
+            is_title = self.options.may_have_title and latest is None and text.count(":") < 5 and "{" not in text
             if len(text) < 2 or text.startswith("#") or is_title:
                 continue
             try:

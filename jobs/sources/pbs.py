@@ -67,7 +67,7 @@ class PbsLog:
                 record += " " + text
                 if len(record) > MAX_LINE_CHARACTERS:
                     raise SourceError(f"the record on line {first_line} passes {MAX_LINE_CHARACTERS:,} characters")
-            elif record or _RECORD.match(text) or text[0].isdigit():
+            elif record or not self.options.may_have_title or "=" in text or ";" in text:
                 if record:
                     yield first_line, record, True
                 first_line, record = number, text

@@ -225,6 +225,8 @@ class ReadOptions:
     fields: tuple[str, ...] = ()
     delimiter: str = ""
     date_order: str = ""
+    # False for the later part of a log, where a stray line is damage and not a title.
+    may_have_title: bool = True
     pbs_dialect: str = ""
     charge_to: str = ""
     memory_resources: tuple[str, ...] = ("h_vmem", "m_mem_free", "mem_free")

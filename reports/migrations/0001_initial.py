@@ -16,10 +16,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Budget",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("first_day", models.DateField()),
                 ("last_day", models.DateField()),
                 (
@@ -43,10 +40,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="NoteRule",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
                     "slug",
                     models.SlugField(
@@ -90,10 +84,7 @@ class Migration(migrations.Migration):
                         verbose_name="help link",
                     ),
                 ),
-                (
-                    "order",
-                    models.IntegerField(default=100, help_text="Within a severity, the lowest is shown first."),
-                ),
+                ("order", models.IntegerField(default=100, help_text="Within a severity, the lowest is shown first.")),
                 ("is_on", models.BooleanField(default=True, verbose_name="on")),
                 ("error", models.TextField(editable=False)),
                 (

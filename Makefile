@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIND ?= 127.0.0.1:8000
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest
+ifeq ($(DATABASE),postgresql)
+PYTEST := $(BIN)/python -m tests.support.services $(PYTEST)
+endif
+
+.PHONY: run demo test test-live lint bench screenshots
+
+run: .venv/has-core
+	@$(BIN)/hpcportal serve --bind $(BIND) --demo-if-empty
+
+demo: .venv/has-core
+	@$(BIN)/hpcportal demo --bind $(BIND)
+
+test: .venv/has-test
+	$(PYTEST) -n 2 --dist loadfile $(ARGS)
+
+test-live: .venv/has-test
+	$(BIN)/pytest tests/live $(ARGS)
+
+lint: export HPCPORTAL_DATA_DIR = $(CURDIR)/.venv/lint-data
+lint: .venv/has-test .venv/has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/hpcportal makemigrations --check --dry-run
+
+bench: .venv/has-test .venv/has-bench
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+screenshots: .venv/has-test
+	$(BIN)/python -m tests.browser.screenshots
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hpcportal needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+# has-core is the portal alone; any other name adds that extra.
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter core,$*),,[$*])'
+	@$(BIN)/python -m compileall -q hpcportal jobs reports
+	@touch $@

@@ -1,0 +1,44 @@
+import io
+import os
+
+import pytest
+from django.core.management import call_command
+from hypothesis import HealthCheck, settings
+
+from jobs.models import Cluster
+from tests.support.services import Postgres
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs every program, so there a skip means that something went untested."""
+    report = yield
+    if report.skipped and os.environ.get("SKIPS_FAIL"):
+        report.outcome, report.longrepr = "failed", f"Skipped under SKIPS_FAIL: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture
+def cluster(db):
+    return Cluster.objects.create(name="alpha", timezone="UTC")
+
+
+@pytest.fixture
+def command(db):
+    """Run a command in this process, and return its standard output. `command.errors` has the rest."""
+
+    def run(*arguments):
+        output, run.errors = io.StringIO(), io.StringIO()
+        call_command(*map(str, arguments), stdout=output, stderr=run.errors)
+        return output.getvalue()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server

@@ -1,0 +1,112 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jobs import upkeep
+from jobs.efficiency import Figures
+from jobs.models import Cluster, DailyUsage, Job
+from jobs.sources.records import Run
+from jobs.sources.summary import NodeUse, Summary
+from jobs.store import RUN_COLUMNS
+from tests.support.data import DAY, HOUR, rollups, run, store, stored, summary
+
+CLOCKS_GO_BACK = 1762063200
+
+
+def test_the_table_mirrors_the_records():
+    assert [field.name for field in Job._meta.fields] == ["id", "cluster", *RUN_COLUMNS, *Figures._fields]
+
+
+def test_an_older_dump_never_undoes_an_ended_run(cluster):
+    store(cluster, run())
+    counts = store(cluster, run(state="RUNNING", seconds=HOUR, cpu=None, peak_gib=None, time_limit_seconds=60))
+    job = Job.objects.get()
+    assert (counts.unchanged, job.state, job.elapsed_seconds, job.cpu_efficiency) == (1, "COMPLETED", 2 * HOUR, 0.9)
+
+
+def test_a_running_job_counts_up_to_its_last_confirmation(cluster):
+    for seconds in (2 * HOUR, HOUR):
+        store(cluster, run(state="RUNNING", seconds=seconds))
+    assert sum(DailyUsage.objects.values_list("core_seconds", flat=True)) == 4 * 2 * HOUR
+
+
+def test_a_narrower_dump_blanks_nothing_and_roughens_nothing(cluster):
+    whole = run(suspended_seconds=HOUR, elapsed_seconds=HOUR)
+    store(cluster, whole)
+    bare = Run("1", whole.submit, "COMPLETED", whole.until, start=whole.start, end=whole.end, elapsed_seconds=2 * HOUR)
+    rough = replace(bare, accounted_memory_bytes=2**40, accounted_memory_basis="largest_task")
+    assert (store(cluster, bare).unchanged, store(cluster, rough).unchanged) == (1, 1)
+
+
+def test_a_submit_time_in_the_repeated_hour_makes_no_second_run(cluster):
+    start = CLOCKS_GO_BACK + 2 * HOUR
+    for submit in (CLOCKS_GO_BACK - 600, CLOCKS_GO_BACK + 3000):
+        store(cluster, run(start=start, submit=submit))
+    assert Job.objects.count() == 1
+
+
+def test_each_figure_takes_the_best_source_that_has_it(cluster):
+    no_memory_limit = Summary([NodeUse("n0", 0.25 * 4 * 2 * HOUR, 4, 5, 0)]).to_json()
+    job = stored(cluster, prometheus_json=no_memory_limit, jobstats_json=summary(0.5, peak_gib=4))
+    assert (job.cpu_efficiency, job.cpu_source, job.memory_efficiency, job.memory_source) == (0.25, "prometheus", 0.25, "jobstats")
+
+
+def test_a_summary_taken_while_running_does_not_speak_for_the_ended_run(cluster):
+    partial = Summary([NodeUse("n0", HOUR, 4)], partial_seconds=HOUR).to_json()
+    assert stored(cluster, state="RUNNING", cpu=None, prometheus_json=partial).cpu_efficiency == 0.25
+    assert stored(cluster).cpu_source == "accounting"
+
+
+def test_averages_cap_what_is_over_and_leave_out_what_is_unknown_or_doubtful(cluster):
+    midnight = 20000 * DAY
+    store(cluster, run("1", start=midnight, cpu=3), run("2", start=midnight, cpu=None))
+    store(cluster, run("3", start=midnight, cpu=0.1, accounted_cpu_doubt="one_node"))
+    day = DailyUsage.objects.get(core_seconds__gt=0)
+    assert (day.core_seconds, day.core_seconds_measured, day.core_seconds_used) == (24 * HOUR, 8 * HOUR, 8 * HOUR)
+    assert [job.unused_micro_su for job in Job.objects.order_by("job_id")] == [0, None, None]
+
+
+def test_days_are_the_clusters_own_and_suspension_loses_no_second(cluster):
+    cluster.timezone = "America/New_York"
+    cluster.save()
+    start = CLOCKS_GO_BACK - 26 * HOUR  # midnight there, the day before the 25-hour day
+    store(cluster, run(start=start, eligible=start, seconds=50 * HOUR, elapsed_seconds=49 * HOUR - 1, suspended_seconds=HOUR + 1, cores=1, gpus=1))
+    days = DailyUsage.objects.order_by("day")
+    assert [(day.day.day, day.gpu_seconds / HOUR) for day in days] == [(1, 24), (2, 25), (3, 1)]
+    assert sum(day.core_seconds for day in days) == 49 * HOUR - 1
+
+
+@st.composite
+def sightings(draw):
+    """A few runs, each seen while running, once ended, or with another account."""
+    number = draw(st.integers(1, 5))
+    start, seconds = CLOCKS_GO_BACK + (number - 3) * 100_003, number**3 * 9973
+    changes = draw(
+        st.sampled_from(
+            [{}, {"cpu": None}, {"account": "moved"}, {"suspended_seconds": 7, "elapsed_seconds": seconds - 7}]
+            + [{"state": "RUNNING", "seconds": seconds // part, "cpu": None} for part in (2, 3)]
+        )
+    )
+    return run(str(number), **{"start": start, "seconds": seconds, "eligible": start - 50_000} | changes)
+
+
+@pytest.mark.django_db
+@settings(max_examples=40)
+@given(st.lists(st.lists(sightings(), max_size=5), min_size=1, max_size=5), st.sampled_from(["UTC", "America/New_York"]))
+def test_any_order_overlap_and_repetition_of_loads_equals_a_rebuild(loads, zone):
+    Cluster.objects.all().delete()
+    cluster = Cluster.objects.create(name="c", timezone=zone)
+    for runs in loads:
+        store(cluster, *map(replace, runs))
+    kept = rollups()
+    DailyUsage.objects.update(core_seconds=1)
+    upkeep.rebuild_rollups(cluster)
+    assert rollups() == kept
+
+
+def test_a_change_of_zone_sums_everything_again(cluster, command):
+    store(cluster, run(start=20000 * DAY + HOUR))
+    command("cluster", "alpha", "--timezone", "America/Los_Angeles")
+    assert [str(day) for day in DailyUsage.objects.values_list("day", flat=True)] == ["2024-10-03"]

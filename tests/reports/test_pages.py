@@ -1,0 +1,161 @@
+import csv
+import html
+import json
+import re
+
+import pytest
+from django.apps import apps
+from django.contrib import admin
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from plotly.graph_objects import Figure
+
+from hpcportal.demo import site as demo
+from hpcportal.models import ApiToken
+from jobs.models import Cluster, Job, Poll, User
+from reports import charts, job_list
+from tests.support.data import DAY, NOW, run, store, summary
+
+
+def ids(client, query=""):
+    return [line.job.job_id for line in client.get(f"/jobs/?{query}").context["lines"]]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("user=ibis", "2"),
+        ("account=bio", "2"),
+        ("queue=gpu", "3"),
+        ("state=FAILED", "2"),
+        ("name=%25", "3"),
+        ("inefficient=1", "3"),
+        ("rule=gpu_low", "3"),
+        ("period=all&sort=time", "4123"),
+        ("start=2020-01-01&last=2020-01-01", "4"),
+    ],
+)
+def test_filters(cluster, admin_client, query, expected):
+    store(cluster, run("1"), run("2", "FAILED", user="ibis", account="bio"), run("4", start=1577880000))
+    store(cluster, run("3", name="100%", queue="gpu", gpus=1, jobstats_json=summary(0.9, gpus=[5])))
+    assert ids(admin_client, query) == list(expected)
+
+
+def test_the_default_period_widens_when_it_is_empty(cluster, admin_client):
+    store(cluster, run("1", start=NOW - 90 * DAY))
+    assert ids(admin_client) == ["1"]
+    assert "none in the last 30 days" in admin_client.get("/jobs/").text
+    store(cluster, run("2"))
+    assert ids(admin_client) == ["2"]
+
+
+@pytest.mark.parametrize("sort", [sign + name for name in job_list.SORTS for sign in ("", "-")])
+def test_paging_gives_every_run_once_in_order_with_unknown_last(cluster, admin_user, client, sort):
+    store(cluster, *(run(str(n), seconds=600 + n % 3, cpu=[None, 0.1, 1 / 3][n % 3], peak_gib=n % 2 or None) for n in range(11)))
+    headers, after, seen = {"Authorization": f"Bearer {ApiToken.issue(admin_user)}"}, "", []
+    while after is not None:
+        page = client.get("/api/v1/jobs", {"sort": sort, "limit": 2, "after": after}, headers=headers).json()
+        seen, after = seen + [item["job_id"] for item in page["items"]], page["next"]
+    values = [getattr(Job.objects.get(job_id=job_id), job_list.SORTS[sort.lstrip("-")]) for job_id in seen]
+    known = sorted((value for value in values if value is not None), reverse=sort.startswith("-"))
+    assert (len(set(seen)), values) == (11, known + [None] * (11 - len(known)))
+
+
+def test_an_array_folds_into_a_row(cluster, admin_client):
+    store(cluster, run("9"), *(run(f"7_{n}", "FAILED" if n < 2 else "COMPLETED") for n in range(60)))
+    folded, _ = admin_client.get("/jobs/?fold=1").context["lines"]
+    assert (folded.array.tasks, folded.array.failed, folded.array.charge_micro_su) == (60, 2, 480_000_000)
+    assert len(admin_client.get("/jobs/alpha/7/", follow=True).context["lines"]) == 50
+
+
+@pytest.mark.parametrize(("text", "url"), [("7[3].server", "/jobs/alpha/7_3/"), ("wren", "/people/wren/"), ("rel", "/jobs/?name=rel")])
+def test_the_search_box(cluster, admin_client, text, url):
+    store(cluster, run("7_3"))
+    assert admin_client.get("/find/", {"q": text}).url == url
+
+
+def test_csv_streams_and_keeps_a_formula_as_text(cluster, admin_client):
+    store(cluster, run(name='=cmd("é"),\nx', user="@a", account="+b"))
+    for url, column, value in (("/jobs/", "name", '\'=cmd("é"),\nx'), ("/usage/", "user", "'@a"), ("/groups/alpha/+b/", "name", "'@a")):
+        text = b"".join(admin_client.get(url, {"format": "csv"}).streaming_content).decode("utf-8-sig")
+        assert list(csv.DictReader(text.splitlines(keepends=True)))[-1][column] == value
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["/jobs/?sort=x", "/jobs/?after=1e999_1", "/jobs/?start=soon", "/jobs/?name=%00", "/usage/?tres=x", "/usage/?start=2026-02-01&end=2026-01-01", "/clusters/alpha/?start=0001-01-01", "/groups/alpha/root/?sort=pk"],
+)
+def test_a_bad_address_is_explained(cluster, admin_client, url):
+    assert admin_client.get(url).status_code == 400
+
+
+def test_every_page_warns_when_polling_has_stalled(cluster, admin_client):
+    Cluster.objects.update(polls_slurm=True)
+    Poll.objects.create(cluster=cluster, source="jobs", interval_seconds=120, succeeded_at=NOW - 3 * DAY)
+    assert "has stalled; its jobs were last read 3 d ago" in admin_client.get("/usage/").text
+
+
+@pytest.mark.parametrize("has_cluster", [False, True])
+@pytest.mark.parametrize("url", ["/", "/jobs/", "/queue/", "/cost/", "/groups/", "/usage/", "/usage/?report=utilization", "/outcomes/", "/clusters/", "/status/"])
+def test_an_empty_site_has_no_dead_page(admin_client, url, has_cluster):
+    if has_cluster:
+        Cluster.objects.create(name="alpha", timezone="UTC")
+    assert admin_client.get(url, follow=True).status_code == 200
+
+
+QUERIES = {"/": 23, "/jobs/": 18, "/jobs/alpha/1/": 21, "/groups/alpha/astro/": 27, "/clusters/alpha/": 12, "/usage/": 14, "/queue/": 14, "/cost/": 18, "/outcomes/": 7}
+
+
+@pytest.mark.parametrize("url", QUERIES)
+def test_query_counts_do_not_grow_with_the_rows(cluster, client, command, url):
+    def count(runs):
+        store(cluster, *(run(str(n), cpu=0.25, user="wren" if n % 2 else f"u{n}") for n in range(runs)))
+        command("user", "wren", "--lead", "astro")
+        client.force_login(User.objects.get(username="wren"))
+        with CaptureQueriesContext(connection) as queries:
+            assert client.get(url).status_code == 200
+        return len(queries)
+
+    assert count(30) == count(200) == QUERIES[url]
+
+
+def test_a_name_in_a_chart_stays_text():
+    chart = charts.by_category("?", "SU", "Who", ["<a href='x'>"], {"<b>": [1]})
+    assert (chart.traces[0]["name"], chart.traces[0]["y"]) == ("&lt;b&gt;", ["&lt;a href='x'&gt;"])
+
+
+def test_every_link_in_the_demo_leads_somewhere_and_every_chart_is_valid(db, client):
+    demo.build(days=20)
+    for name in ("wren", "heron", "admin"):
+        client.force_login(User.objects.get(username=name))
+        waiting, kinds, figures = ["/", "/jobs/birch/91003/", "/jobs/hazel/5003/"][: 3 if name == "admin" else 1], {}, 0
+        while waiting:
+            url = waiting.pop()
+            response = client.get(url, follow=True)
+            assert response.status_code == 200, url
+            if response.streaming:
+                assert b"".join(response.streaming_content).count(b"\n") > 0
+                continue
+            for figure in re.findall(r'role="img"[^>]*><script type="application/json">(.*?)</script>', response.text):
+                figures += bool(Figure(json.loads(figure)).data)
+            for link in map(html.unescape, re.findall(r'<a [^>]*href="([/?][^"]*)"', response.text)):
+                link = response.wsgi_request.path + link if link.startswith("?") else link
+                # A few of each kind are enough.
+                kind = re.sub(r"\d+|\?.*", "", link), frozenset(re.findall(r"report=[\w-]+|format|cluster=\w+", link))
+                if not link.startswith("/admin") and len(kinds.setdefault(kind, set()) | {link}) == len(kinds[kind]) + 1 <= 2:
+                    kinds[kind].add(link)
+                    waiting.append(link)
+        assert figures > 10
+
+
+def test_every_admin_page_opens_and_facts_are_read_only(db, admin_client):
+    demo.build(days=3)
+    admin_client.force_login(User.objects.get(username="admin"))
+    assert admin_client.get("/admin/").status_code == 200
+    for model in filter(admin.site.is_registered, apps.get_models()):
+        url = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
+        for page in [url, f"{url}?q=1", *(f"{url}{row.pk}/change/" for row in model.objects.all()[:1])]:
+            assert admin_client.get(page).status_code == 200, page
+    assert admin_client.post(f"/admin/jobs/job/{Job.objects.first().pk}/change/", {"name": "x"}).status_code == 403
+    form = admin_client.get(f"/admin/jobs/cluster/{Cluster.objects.first().pk}/change/").context["adminform"].form
+    assert not [name for name in form.fields if re.search("ssh|slurm|path|prometheus", name)]

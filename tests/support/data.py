@@ -1,0 +1,91 @@
+"""Builds runs and files for tests."""
+
+import time
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from jobs.loading import load
+from jobs.models import DailyRuns, DailyUsage, Job, MonthlyUsage
+from jobs.polling.queue import QueueOutput, store_queue
+from jobs.sources.detect import reader_for
+from jobs.sources.records import OUTCOME_OF_STATE, UNFINISHED, ReadOptions, Run
+from jobs.sources.summary import GpuUse, NodeUse, Summary
+from jobs.sources.text import TextFile
+from jobs.sources.values import GIB
+from jobs.store import Counts
+
+DATA = Path(__file__).parent.parent / "data"
+HOUR, DAY = 3600, 86400
+NOW = int(time.time())
+
+
+def file(name):
+    return TextFile.of((DATA / name).read_bytes())
+
+
+def read(content, zone="UTC", **options):
+    """Return the records in some text, some bytes or a TextFile."""
+    reader = reader_for(content if isinstance(content, TextFile) else TextFile.of(content), ReadOptions(**options))
+    return list(reader.read(ZoneInfo(zone))) if reader else []
+
+
+def run(job_id="1", state="COMPLETED", start=NOW - DAY, seconds=2 * HOUR, cores=4, cpu=0.9, gib=16, peak_gib=13, **more):
+    """A sound run, unless told otherwise."""
+    has_ended = state not in UNFINISHED
+    peak = peak_gib and int(peak_gib * GIB)
+    usual = {
+        "submit": start - 60,
+        "eligible": start - 60,
+        "until": start + seconds,
+        "end": start + seconds if has_ended else None,
+        "elapsed_seconds": seconds,
+        "time_limit_seconds": int(seconds * 1.25),
+        "outcome": OUTCOME_OF_STATE[state],
+        "raw_id": job_id,
+        "name": "relax",
+        "user": "wren",
+        "account": "astro",
+        "queue": "cpu",
+        "qos": "normal",
+        "nodes": 1,
+        "gpus": 0,
+        "cores_requested": cores,
+        "memory_requested_bytes": gib * GIB,
+        "memory_granted_bytes": gib * GIB,
+        "accounted_cpu_seconds": cpu and cpu * cores * seconds,
+        "accounted_memory_bytes": peak,
+        "accounted_node_memory_bytes": peak,
+    }
+    return Run(job_id=job_id, state=state, start=start, cores=cores, **usual | more)
+
+
+def summary(*node_shares, gpus=(), seconds=2 * HOUR, cores=4, gib=16, peak_gib=13):
+    nodes = [NodeUse(f"n{i}", share * cores * seconds, cores, peak_gib * GIB, gib * GIB) for i, share in enumerate(node_shares)]
+    return Summary(nodes, [GpuUse("n0", str(i), percent, 10 * GIB, 80 * GIB) for i, percent in enumerate(gpus)]).to_json()
+
+
+def store(cluster, *records):
+    counts, refusals = Counts(), []
+    load(cluster, records, counts, refusals.append)
+    assert not refusals
+    return counts
+
+
+def stored(cluster, *arguments, **fields):
+    one = run(*arguments, **fields)
+    store(cluster, one)
+    return Job.objects.get(cluster=cluster, job_id=one.job_id, submit=one.submit)
+
+
+def rollups():
+    return [
+        sorted(model.objects.values_list(*(field.attname for field in model._meta.fields if not field.primary_key)))
+        for model in (DailyUsage, MonthlyUsage, DailyRuns)
+    ]
+
+
+def load_queue(cluster, version, with_sprio=True):
+    suffix, sinfo = (".txt", "sinfo-O") if version == "22.05" else (".psv", "sinfo-nodes")
+    names = ["squeue", sinfo, *["sprio-weighted", "sprio-normalized", "sprio-weights"] * with_sprio]
+    store_queue(cluster, QueueOutput(*(file(f"slurm-{version}/{name}{suffix}") for name in names)), NOW)
+    cluster.refresh_from_db()

@@ -1,0 +1,61 @@
+"""A throwaway Slurm cluster. It has its own configuration, ports and database, so no other Slurm is touched."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.services import is_listening, program, wait_for
+
+SCRIPT = Path(__file__).parent.parent / "lab/slurm-lab"
+USERS = ("lab_ana", "lab_ben", "lab_cho", "lab_dev")
+ZONE = "America/New_York"
+
+
+class Lab:
+    def __enter__(self):
+        if os.geteuid():
+            pytest.skip("starting Slurm needs root")
+        for name in ("slurmctld", "slurmdbd", "mariadbd", "munged"):
+            program(name)
+        for user in USERS:
+            if subprocess.run(["id", user], capture_output=True).returncode:
+                pytest.skip(f"there is no user {user}: run `tests/lab/slurm-lab install`")
+        self.parent = Path(tempfile.mkdtemp(prefix="lab", dir="/tmp"))
+        self.parent.chmod(0o755)
+        self.folder = self.parent / "l"
+        self.conf = self.folder / "etc/slurm.conf"
+        port = next(first for first in range(17800, 30000, 50) if not any(map(is_listening, range(first, first + 7))))
+        self.env = os.environ | {"SLURM_CONF": str(self.conf), "TZ": ZONE, "SLURM_LAB_PORT": str(port)}
+        self.script("up")
+        return self
+
+    def __exit__(self, *exception):
+        self.script("down")
+        shutil.rmtree(self.parent)
+
+    def script(self, verb, *arguments):
+        return self.run("bash", SCRIPT, verb, self.folder, *arguments)
+
+    def run(self, *argv, user=None):
+        prefix = [program("runuser"), "-u", user, "--"] if user else []
+        folder = self.folder / "jobs" if self.folder.exists() else None
+        done = subprocess.run([*prefix, *map(str, argv)], env=self.env, cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def submit(self, user, name, script, *options):
+        return self.run("sbatch", "--parsable", "-t", "10", "-J", name, *options, "--wrap", script, user=user).strip()
+
+    def wait_until_ended(self, *job_ids):
+        def have_ended():
+            ends = self.run("sacct", "-nPX", "-o", "End", "-j", ",".join(job_ids)).split()
+            return len(ends) >= len(job_ids) and "Unknown" not in ends
+
+        wait_for(have_ended, f"jobs {job_ids}")
+
+    def sql(self, text):
+        return self.run("mariadb", "--no-defaults", f"--socket={self.folder}/db.sock", "-N", "slurm", "-e", text)
