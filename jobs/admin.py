@@ -70,7 +70,9 @@ class ClusterAdmin(PricedAdmin):
         (
             "Meters",
             {
-                "description": "Shares from 0 to 1. Below them a meter is marked low, and the default rules add a note.",
+                "description": (
+                    "Shares from 0 to 1. Below them a meter is marked low, and the default rules add a note."
+                ),
                 "fields": [
                     ("low_cpu_threshold", "low_memory_threshold"),
                     ("low_gpu_threshold", "low_time_threshold"),

@@ -14,7 +14,8 @@ IDLE_NODE_BUSY_CORES = 0.01
 IDLE_GPU_PERCENT = 1.0
 NEXTFLOW, SNAKEMAKE = "nextflow:", "snakemake:"
 _SNAKEMAKE_RULE = re.compile(r"rule_(\w+?)(?:_wildcards_.*)?", re.DOTALL)
-_NEXTFLOW_PROCESS = re.compile(r"nf-(\w[\w:]*?)(?:[_ ]\(.*)?", re.DOTALL)
+# With no (tag), only a name in capitals is taken for a process: nf-core_rnaseq is someone's head job.
+_NEXTFLOW_PROCESS = re.compile(r"nf-(?:(\w[\w:]*?)[_ ]\(.*|([A-Z][A-Z\d_:]*))", re.DOTALL)
 _NUMBERING = re.compile(r"\d+")
 
 
@@ -78,7 +79,7 @@ def workload_of(name: str, comment: str) -> str:
     if rule := _SNAKEMAKE_RULE.fullmatch(comment):
         return SNAKEMAKE + rule[1][:200]
     if process := _NEXTFLOW_PROCESS.fullmatch(name):
-        return NEXTFLOW + process[1][:200]
+        return NEXTFLOW + (process[1] or process[2])[:200]
     return _NUMBERING.sub("#", name)[:200]
 
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from django.db import transaction
 
 from jobs.models import Account, Association, CapacityEvent, Cluster
+from jobs.models.accounts import ROOT
 from jobs.sources.records import AssociationLine, EventLine
 
 # Slurm's name for each resource, and the column that holds it.
@@ -23,9 +24,10 @@ def store_tree(cluster: Cluster, lines: Sequence[AssociationLine]) -> None:
 
 @transaction.atomic
 def store_associations(cluster: Cluster, lines: Sequence[AssociationLine]) -> None:
-    """The listing replaces the one before, so that a deleted association grants nothing."""
+    """A listing replaces the one before, so that a deleted association grants nothing. One with no root is partial."""
     store_tree(cluster, lines)
-    cluster.associations.all().delete()
+    accounts = {line.account for line in lines}
+    (cluster.associations.all() if ROOT in accounts else cluster.associations.filter(account__in=accounts)).delete()
     Association.objects.bulk_create(
         (
             Association(cluster=cluster, account=line.account, user=line.user, queue=line.queue, limits=line.limits)

@@ -15,10 +15,12 @@ from jobs.efficiency import Figures, figures
 from jobs.models import Account, Cluster, Job, ParallelTask, PrometheusStatus, Queue
 from jobs.pricing import PriceList
 from jobs.rollups import Tally
-from jobs.sources.records import UNFINISHED, MemoryBasis, Run, Scheduler, TaskLine
+from jobs.sources.records import UNFINISHED, Doubt, MemoryBasis, Run, Scheduler, TaskLine
 
 RUN_COLUMNS = tuple(field.name for field in fields(Run))
 _COLUMNS = ("cluster_id", *RUN_COLUMNS, *Figures._fields)
+_MEMORY = ("accounted_memory_bytes", "accounted_node_memory_bytes", "accounted_memory_basis", "accounted_memory_doubt")
+_FROM_STEPS = (*_MEMORY, "accounted_cpu_seconds", "accounted_cpu_doubt", "step_count", "steps_json")
 _values = attrgetter(*RUN_COLUMNS)
 
 
@@ -107,12 +109,21 @@ def merged(old: Run, new: Run) -> Run:
     if other.state in UNFINISHED and best.state not in UNFINISHED:
         run.steps_json, run.step_count = best.steps_json, best.step_count
         return run
-    if best.accounted_memory_bytes:
+    if other.cancelled_by and best.cancelled_by.startswith("uid "):
+        run.cancelled_by = other.cancelled_by
+    if best.step_count != other.step_count and other.state not in UNFINISHED:
+        # Steps can be recorded late, so what follows from them is taken whole from the record with more.
+        fuller = max(best, other, key=lambda record: record.step_count or 0)
+        for name in _FROM_STEPS:
+            if getattr(fuller, name) is not None:
+                setattr(run, name, getattr(fuller, name))
+    elif best.accounted_memory_bytes:
         is_rougher = best.accounted_memory_basis == MemoryBasis.LARGEST_TASK and not other.accounted_memory_basis
         finest = other if is_rougher and other.accounted_memory_bytes else best
-        run.accounted_memory_bytes = finest.accounted_memory_bytes
-        run.accounted_node_memory_bytes = finest.accounted_node_memory_bytes
-        run.accounted_memory_basis = finest.accounted_memory_basis
+        for name in _MEMORY:
+            setattr(run, name, getattr(finest, name))
+        if not finest.accounted_memory_doubt and other.accounted_memory_doubt != Doubt.UNKNOWN_TASKS:
+            run.accounted_memory_doubt = other.accounted_memory_doubt
     if other.end == best.end and other.end:
         if best.suspended_seconds is None and other.suspended_seconds:
             run.elapsed_seconds = other.elapsed_seconds

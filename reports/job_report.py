@@ -97,20 +97,31 @@ class JobReport:
     def fallback(self) -> str:
         """Say so where Prometheus should have given the figures, and they come from elsewhere."""
         job = self.job
-        has_fallen_back = job.prometheus_status not in ("", PrometheusStatus.DONE) and job.cpu_source not in ("", Source.PROMETHEUS)
-        return f"{PrometheusStatus(job.prometheus_status).label} These figures are from the next best source." if has_fallen_back else ""
+        has_fallen_back = job.prometheus_status not in ("", PrometheusStatus.DONE) and job.cpu_source not in (
+            "",
+            Source.PROMETHEUS,
+        )
+        return (
+            f"{PrometheusStatus(job.prometheus_status).label} These figures are from the next best source."
+            if has_fallen_back
+            else ""
+        )
+
+    @property
+    def _workload(self) -> QuerySet[Job]:
+        """The same workload's other runs, from a month before this one until now."""
+        job = self.job
+        same = Job.objects.visible_to(self._viewer).filter(cluster=job.cluster_id, user=job.user, workload=job.workload)
+        return same.filter(until__gte=job.until - RECENT_SECONDS).exclude(pk=job.pk)
 
     @cached_property
     def recent_runs(self) -> list[Job]:
-        """The same workload's runs, from a month before this one until now."""
-        job = self.job
-        same = Job.objects.visible_to(self._viewer).filter(cluster=job.cluster_id, user=job.user, workload=job.workload)
-        recent = same.filter(until__gte=job.until - RECENT_SECONDS).exclude(pk=job.pk).order_by("-until")
-        return list(recent.only(*workloads.EVIDENCE)[:RECENT_RUNS])
+        return list(self._workload.order_by("-until").only(*workloads.EVIDENCE)[:RECENT_RUNS])
 
     @cached_property
     def suggestion(self) -> sizing.Suggestion:
-        return sizing.suggest(self.job, self.recent_runs, PriceList(self.job.cluster).queue(self.job.queue))
+        evidence = [*self.recent_runs, sizing.most_demanding(self._workload.aggregate(**sizing.PEAKS))]
+        return sizing.suggest(self.job, evidence, PriceList(self.job.cluster).queue(self.job.queue))
 
     @cached_property
     def snippet(self) -> Snippet | None:

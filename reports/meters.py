@@ -15,9 +15,10 @@ _SOURCES: dict[str, str] = {
     Source.ACCOUNTING: "accounting",
 }
 _DOUBTS: dict[str, str] = {
-    Doubt.ONE_NODE: "Probably too low: accounting saw only one node. Start MPI programs with srun to have all counted.",
+    Doubt.ONE_NODE: "Probably too low: accounting saw only one node, as when MPI is started outside the scheduler.",
     Doubt.KILLED_STEP: "Probably too low: a step was killed before its CPU time was counted.",
     Doubt.PARALLEL_STEPS: "Probably too low: steps ran side by side, and this is only the largest.",
+    Doubt.UNKNOWN_TASKS: "Probably too low: this is one task's peak, and the record does not say how many there were.",
     Doubt.MISSING_NODES: "Only some of its nodes were measured. The others may have been idle.",
 }
 _FIRST_SLURM_COUNTING_PAGE_CACHE = "23.11"

@@ -37,7 +37,10 @@ class NoteRule(models.Model):
     )
     text = models.TextField(
         validators=[validate_text],
-        help_text="The first sentence may be the job's verdict. A later one is left out if it has a placeholder with no value.",
+        help_text=(
+            "The first sentence may be the job's verdict. A later one is left "
+            "out if it has a placeholder with no value."
+        ),
     )
     severity = models.CharField(max_length=16, choices=Severity, default=Severity.WARNING)
     help_url = models.CharField("help link", max_length=500, blank=True, validators=[URLValidator(["http", "https"])])

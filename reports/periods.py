@@ -80,9 +80,11 @@ class Period:
 
     def previous(self) -> "Period | None":
         """Return the period of the same length that ends where this one starts."""
-        if not (self.start and self.end) or self.start - midnight(_EARLIEST) < self.end - self.start:
+        if not (self.start and self.end):
             return None
-        return Period(self.start - (self.end - self.start), self.start)
+        length = self.end.replace(tzinfo=None) - self.start.replace(tzinfo=None)
+        has_room = timedelta(0) < length < self.start.date() - _EARLIEST
+        return Period(self.start - length, self.start) if has_room else None
 
     @property
     def last_day(self) -> date | None:

@@ -8,7 +8,9 @@ from hypothesis import HealthCheck, settings
 from jobs.models import Cluster
 from tests.support.services import Postgres
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 

@@ -84,7 +84,8 @@ def sacct(runs: list[SampleRun], now: int) -> Iterator[str]:
         place = f"{','.join(run.node_names)}|{habit.nodes}"
         yield (
             f"{run.job_id}|{run.number}|{habit.user}|1000|{account}|{habit.queue}|{habit.qos}|{wckey}|{state}|{exit_code}|"
-            f"{2000 + run.number * 7919 % 7000}|{run.submit}|{run.submit}|{times}|{round(habit.limit_hours * 60)}|{habit.cores}|"
+            f"{2000 + run.number * 7919 % 7000}|{run.submit}|{run.submit}|{times}|"
+            f"{round(habit.limit_hours * 60)}|{habit.cores}|"
             f"{habit.memory_gib * habit.nodes}G|{tres(habit)}|{place}||{cpu}||/scratch/{habit.user}|slurm-%j.out|"
             f"{_jobstats(run) if has_ended else ''}|{habit.comment.replace('#', str(run.number))}|{run.name}"
         )
@@ -92,7 +93,10 @@ def sacct(runs: list[SampleRun], now: int) -> Iterator[str]:
         step_state = "CANCELLED" if state in ("TIMEOUT", "PREEMPTED", "REQUEUED") else state.split()[0]
         tasks = habit.cores if habit.nodes > 1 else 1
         peak = int(sum(peak for _, peak in loads) / tasks) if has_ended and run.seconds > 30 else ""
-        yield f"{run.job_id}.{step}||||||||{step_state}|{exit_code}||||{times}|||||{place}|{tasks}|{cpu}|{peak}|||||{name}"
+        yield (
+            f"{run.job_id}.{step}||||||||{step_state}|{exit_code}||||{times}||"
+            f"|||{place}|{tasks}|{cpu}|{peak}|||||{name}"
+        )
 
 
 def pbs_log(runs: list[SampleRun], now: int, zone: ZoneInfo) -> Iterator[str]:
@@ -101,10 +105,13 @@ def pbs_log(runs: list[SampleRun], now: int, zone: ZoneInfo) -> Iterator[str]:
         habit = run.habit
         yield (
             f"{datetime.fromtimestamp(run.end, zone):%m/%d/%Y %H:%M:%S};E;{run.number}.birch;user={habit.user} "
-            f"project={ACCOUNT_OF[habit.user]} jobname={run.name} queue=normal-exec ctime={run.submit} etime={run.submit} "
+            f"project={ACCOUNT_OF[habit.user]} jobname={run.name} queue=normal-exec "
+            f"ctime={run.submit} etime={run.submit} "
             f"start={run.start} exec_host={run.node_names[0]}/0*{habit.cores} Resource_List.ncpus={habit.cores} "
-            f"Resource_List.mem={habit.memory_gib}gb Resource_List.walltime={clock(habit.limit_hours * 3600)} end={run.end} "
-            f"Exit_status={statuses.get(run.fate, 1)} resources_used.cput={clock(run.cpu_share * habit.cores * run.seconds)} "
+            f"Resource_List.mem={habit.memory_gib}gb "
+            f"Resource_List.walltime={clock(habit.limit_hours * 3600)} end={run.end} "
+            f"Exit_status={statuses.get(run.fate, 1)} "
+            f"resources_used.cput={clock(run.cpu_share * habit.cores * run.seconds)} "
             f"resources_used.mem={int(run.memory_share * habit.memory_gib * 2**20)}kb "
             f"resources_used.walltime={clock(run.seconds)} run_count=1"
         )
@@ -115,9 +122,14 @@ def grid_engine_log(runs: list[SampleRun], now: int) -> Iterator[str]:
     for run in (run for run in runs if run.end <= now):
         habit, account = run.habit, ACCOUNT_OF[run.habit.user]
         queue, nice = ("short.q", 10) if habit.limit_hours <= 3 else ("long.q", 0)
-        request = f"-l h_rt={int(habit.limit_hours * 3600)},h_vmem={habit.memory_gib * 1024 // habit.cores}M -pe smp {habit.cores}"
+        request = (
+            f"-l h_rt={int(habit.limit_hours * 3600)},h_vmem={habit.memory_gib * 1024 // habit.cores}M "
+            f"-pe smp {habit.cores}"
+        )
         yield (
             f"{queue}:{run.node_names[0]}:{account}:{habit.user}:{run.name}:{run.number}:sge:{nice}:{run.submit}:{run.start}:"
-            f"{run.end}:{endings.get(run.fate, '0:1')}:{run.seconds}{':0' * 17}:{account}:defaultdepartment:smp:{habit.cores}:0:"
-            f"{run.cpu_share * habit.cores * run.seconds:.1f}:0:0:{request}:0:NONE:{int(run.memory_share * habit.memory_gib * GIB)}:0:0"
+            f"{run.end}:{endings.get(run.fate, '0:1')}:{run.seconds}{':0' * 17}:"
+            f"{account}:defaultdepartment:smp:{habit.cores}:0:"
+            f"{run.cpu_share * habit.cores * run.seconds:.1f}:0:0:{request}:0:NONE:"
+            f"{int(run.memory_share * habit.memory_gib * GIB)}:0:0"
         )

@@ -30,7 +30,10 @@ _BLOCKED = [
 def partitions() -> Iterator[str]:
     for name, node in PARTITIONS.items():
         weights = f"CPU={node.core_weight},Mem={node.gib_weight}G" + f",GRES/gpu={node.gpu_weight}" * bool(node.gpus)
-        yield f"PartitionName={name} Default={'YES' if name == 'cpu' else 'NO'} MaxTime={clock(node.max_hours * 3600)} TRESBillingWeights={weights}"
+        yield (
+            f"PartitionName={name} Default={'YES' if name == 'cpu' else 'NO'} "
+            f"MaxTime={clock(node.max_hours * 3600)} TRESBillingWeights={weights}"
+        )
 
 
 def associations() -> Iterator[str]:
@@ -62,7 +65,10 @@ def sinfo(nodes: dict[str, int], runs: list[SampleRun], now: int) -> Iterator[st
                 min(max(total - index * each, 0), each) for total, each in ((cores, node.cores), (gpus, node.gpus))
             )
             gres = f"gpu:a100:{node.gpus}|gpu:a100:{busy_gpus}" if node.gpus else "(null)|(null)"
-            yield f"{node.prefix}{index + 1:02}|{queue}|mixed|{busy}/{node.cores - busy}/0/{node.cores}|1|{node.memory_gib * 1024}|{gres}"
+            yield (
+                f"{node.prefix}{index + 1:02}|{queue}|mixed|{busy}/{node.cores - busy}/0/{node.cores}|"
+                f"1|{node.memory_gib * 1024}|{gres}"
+            )
 
 
 def _recent_use(runs: list[SampleRun], now: int) -> Counter[str]:
@@ -121,7 +127,8 @@ def queue(runs: list[SampleRun], now: int) -> tuple[list[str], list[str], list[s
         dependency = f"afterok:{last + 1}(unfulfilled)" * (reason == "Dependency")
         squeue.append(
             f"{run.job_id}|{run.number}|{habit.user}|{ACCOUNT_OF[habit.user]}|{habit.queue}|{habit.qos}|{reason}|"
-            f"{priority * (reason != 'JobHeldUser')}|{run.submit}|{run.start}|{clock(habit.limit_hours * 3600)}|{tres(habit)}|{dependency}|{run.name}"
+            f"{priority * (reason != 'JobHeldUser')}|{run.submit}|{run.start}|"
+            f"{clock(habit.limit_hours * 3600)}|{tres(habit)}|{dependency}|{run.name}"
         )
         if reason not in ("Dependency", "JobHeldUser", "BeginTime"):
             layout = (

@@ -91,7 +91,9 @@ class Cluster(models.Model):
     members_see_totals = models.BooleanField(
         null=True,
         blank=True,
-        help_text="Members see their accounts' totals and budgets. Unknown: yes, unless Slurm's PrivateData hides usage.",
+        help_text=(
+            "Members see their accounts' totals and budgets. Unknown: yes, unless Slurm's PrivateData hides usage."
+        ),
     )
 
     low_cpu_threshold = models.FloatField("CPU is low below", default=0.65, validators=_FRACTION)

@@ -62,6 +62,7 @@ class Job(models.Model):
     accounted_gpu_memory_bytes = models.BigIntegerField(null=True)
     step_count = models.BigIntegerField(null=True)
     steps_out_of_memory = models.BigIntegerField(null=True)
+    request_form = models.TextField()
     node_list = models.TextField()
     comment = models.TextField()
     work_dir = models.TextField()

@@ -14,17 +14,10 @@ from jobs.sources.slurm import partitions, sacctmgr
 from jobs.sources.slurm.client import Slurm
 from jobs.sources.text import TextFile
 
-_CONFIG_KEPT = [
-    "ClusterName",
-    "PriorityType",
-    "PriorityFlags",
-    "PriorityDecayHalfLife",
-    "PrivateData",
-    "JobAcctGatherType",
-    "JobAcctGatherParams",
-    "SelectTypeParameters",
-    "SLURM_VERSION",
-]
+_CONFIG_KEPT = (
+    "ClusterName PriorityType PriorityFlags PriorityDecayHalfLife PrivateData JobAcctGatherType JobAcctGatherParams "
+    "SelectTypeParameters SLURM_VERSION"
+).split()
 _EVENT_OVERLAP_SECONDS = 2 * 86400
 _BEFORE_ANY_SLURM = 946684800
 

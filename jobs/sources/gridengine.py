@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from jobs.sources.records import MemoryBasis, Outcome, ReadOptions, Refusal, Run, Scheduler, State, TaskLine
+from jobs.sources.records import Doubt, MemoryBasis, Outcome, ReadOptions, Refusal, Run, Scheduler, State, TaskLine
 from jobs.sources.text import TextFile
 from jobs.sources.values import (
     MAX_BYTES,
@@ -153,7 +153,10 @@ def _record(line: dict[str, Any], options: ReadOptions, latest: int | None) -> R
     named = "" if text("account") == "sge" else text("account")
     account = {"account": named, "group": text("group")}.get(options.charge_to) or text("project") or named
     cpu_seconds, slots = max(number("cpu", MAX_SECONDS), 0), max(int(number("slots")), 0)
-    memory = next((size_bytes(requests[name]) for name in options.memory_resources if name in requests), None)
+    resource = next((name for name in options.memory_resources if name in requests), "")
+    memory = size_bytes(requests[resource]) if resource else None
+    # The log has only the master's host and memory, so a job that can span hosts is of unknown size.
+    is_on_one_host = slots == 1 or bool(_ONE_HOST_ENVIRONMENT.match(text("granted_pe")))
     memory = bounded_bytes("memory", (memory or 0) * (1 if options.memory_is_per_job else slots))
     resident, virtual = (max(int(number(key, MAX_BYTES)), 0) for key in ("maxrss", "maxvmem"))
     gpus = requests.get(options.gpu_resource, "0")
@@ -188,8 +191,7 @@ def _record(line: dict[str, Any], options: ReadOptions, latest: int | None) -> R
         elapsed_seconds=round(wall) if start else 0,
         time_limit_seconds=limit,
         priority=int(number("priority")),
-        # The log names only the master's host, so the node count of a job that can span hosts is unknown.
-        nodes=(1 if slots == 1 or _ONE_HOST_ENVIRONMENT.match(text("granted_pe")) else None) if start else 0,
+        nodes=(1 if is_on_one_host else None) if start else 0,
         cores=slots if start else 0,
         gpus=int(gpus) if start and re.fullmatch(r"[0-9]{1,6}", gpus) else 0,
         cores_requested=slots,
@@ -198,7 +200,10 @@ def _record(line: dict[str, Any], options: ReadOptions, latest: int | None) -> R
         cancelled_by=text("deleted_by"),
         accounted_cpu_seconds=cpu_seconds if start or cpu_seconds else None,
         accounted_memory_bytes=resident or virtual or None,
-        accounted_node_memory_bytes=resident or virtual or None,
+        # h_vmem limits virtual memory, so that is what the next request has to cover.
+        accounted_node_memory_bytes=(max(virtual, resident) if "vmem" in resource else resident or virtual) or None,
+        accounted_memory_doubt="" if is_on_one_host else Doubt.ONE_NODE.value,
+        request_form=resource,
         accounted_memory_basis=MemoryBasis.VIRTUAL.value if virtual and not resident else "",
         node_list=text("hostname") if start else "",
         work_dir=text("cwd"),

@@ -212,5 +212,6 @@ def _run(kind: str, full_id: str, message: str, dialect: str, charge_to: str) ->
         accounted_cpu_seconds=seconds("resources_used.cput") if start else None,
         accounted_memory_bytes=used_bytes,
         accounted_node_memory_bytes=used_bytes,
+        request_form=found.get("Resource_List.select", ""),
         node_list=",".join(hosts),
     ).checked()

@@ -65,6 +65,7 @@ class Doubt(StrEnum):
     ONE_NODE = "one_node"
     KILLED_STEP = "killed_step"
     PARALLEL_STEPS = "parallel_steps"
+    UNKNOWN_TASKS = "unknown_tasks"
     MISSING_NODES = "missing_nodes"
 
 
@@ -116,7 +117,7 @@ class Run:
     accounted_cpu_seconds: float | None = None
     accounted_cpu_doubt: str = ""
     accounted_memory_bytes: int | None = None
-    # An upper bound on the fullest node's peak, which is what a memory request has to cover.
+    # What a memory request has to cover: the fullest node's peak, with tasks spread evenly; else the job's total.
     accounted_node_memory_bytes: int | None = None
     accounted_memory_basis: str = ""
     accounted_memory_doubt: str = ""
@@ -125,6 +126,8 @@ class Run:
     accounted_gpu_memory_bytes: int | None = None
     step_count: int | None = None
     steps_out_of_memory: int | None = None
+    # What advice must keep the form of: PBS's select, or the Grid Engine resource that asked for memory.
+    request_form: str = ""
     node_list: str = ""
     comment: str = ""
     work_dir: str = ""

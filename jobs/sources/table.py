@@ -182,7 +182,7 @@ def _raw_rows(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout) 
             if not (header or is_open) and _FILLER.match(line):
                 continue
             ends_in_text = bool(held and free) and free[-1] == width - 1 and not (check and check(cells))
-            if not header and (is_open or ends_in_text) and len(cells) < width:
+            if not header and ((is_open and check) or ((is_open or ends_in_text) and len(cells) < width)):
                 held_characters += len(line) + 1
                 if held_characters > MAX_RECORD_CHARACTERS:
                     raise SourceError(f"the record on line {held_line} passes {MAX_RECORD_CHARACTERS:,} characters")

@@ -1,8 +1,12 @@
 """Works out a better request from runs. It must do no harm, so it stays silent wherever the evidence is not plain."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import BigIntegerField, Max, Q
+from django.db.models.functions import Coalesce, Greatest
 
 from jobs.models import Job, Queue
 from jobs.sources.records import State
@@ -58,6 +62,25 @@ def can_shrink_from(job: Job) -> bool:
     return job.state == State.COMPLETED and is_long_enough and is_batch_work and not ran_out_of_memory(job)
 
 
+_KILLED_FOR_MEMORY = Q(state=State.OUT_OF_MEMORY) | Q(steps_out_of_memory__gt=0)
+# Aggregates that find the most that any of thousands of runs needed, without fetching them.
+PEAKS = {
+    "peak_bytes": Max("node_memory_bytes"),
+    "peak_seconds": Max("elapsed_seconds"),
+    "outgrown_bytes": Max(
+        Coalesce("memory_allocated_bytes", "memory_requested_bytes") / Greatest(Coalesce("nodes", 1), 1),
+        filter=_KILLED_FOR_MEMORY,
+        output_field=BigIntegerField(),
+    ),
+}
+
+
+def most_demanding(peaks: Mapping[str, Any]) -> Job:
+    """Return a stand-in run that needed as much as any of those that PEAKS was taken over."""
+    memory = max(peaks["peak_bytes"] or 0, peaks["outgrown_bytes"] or 0)
+    return Job(start=1, node_memory_bytes=memory, elapsed_seconds=peaks["peak_seconds"])
+
+
 def suggest(job: Job, recent: Sequence[Job], queue: Queue | None) -> Suggestion:
     """Advise on `job`'s request, never going below what it or any of the same workload's `recent` runs needed."""
     runs = [job, *(run for run in recent if run.start)]
@@ -65,13 +88,16 @@ def suggest(job: Job, recent: Sequence[Job], queue: Queue | None) -> Suggestion:
         return Suggestion(node_memory_bytes=_more_memory(job, runs, queue), seconds=_more_time(job, runs, queue))
     nodes, cores, gpus = _smaller_shape(job, runs, queue)
     memory, limit = _less_memory(job, runs), node_limit_bytes(job)
-    if cores and not nodes:
-        # The old request may have been per core, and so would shrink with the cores unless it is spelled out.
+    if (cores or gpus) and not nodes:
+        # The old request may have been per core or per GPU, and would shrink with them unless it is spelled out.
         memory = memory or limit
+    if cores and not nodes:
         if memory and queue and queue.max_memory_per_core_bytes:
             cores = max(cores, math.ceil(memory / queue.max_memory_per_core_bytes))
-        if cores >= (job.cores or 0):
-            cores, memory = None, _less_memory(job, runs)
+        if cores < (job.cores or 0):
+            # An average of one busy core can hide bursts on many, which will now take longer; so the limit stays.
+            return Suggestion(cores=cores, node_memory_bytes=memory)
+        cores, memory = None, _less_memory(job, runs)
     return Suggestion(nodes, cores, gpus, memory, _less_time(job, runs))
 
 
@@ -91,9 +117,7 @@ def _smaller_shape(job: Job, runs: list[Job], queue: Queue | None) -> tuple[int 
         return None, None, None
     if gpus:
         return None, None, gpus - idle_gpus if 0 < idle_gpus < gpus else None
-    is_serial = all(
-        not run.cpu_doubt and run.idle_nodes == 0 and (run.busy_cores or math.inf) < SERIAL_BUSY_CORES for run in alike
-    )
+    is_serial = all(not run.cpu_doubt and 0.8 < (run.busy_cores or 0) < SERIAL_BUSY_CORES for run in alike)
     return None, 1 if is_serial and cores > 1 and job.cores_requested != 1 else None, None
 
 
@@ -115,7 +139,8 @@ def _more_memory(job: Job, runs: list[Job], queue: Queue | None) -> int | None:
     limit = node_limit_bytes(job)
     if not (limit and ran_out_of_memory(job)):
         return None
-    memory = round_memory(max(limit * GROWTH, _memory_needed(runs)))
+    # Over several nodes, the recorded peak may be the whole job's.
+    memory = round_memory(max(limit * GROWTH, _memory_needed(runs) if (job.nodes or 1) == 1 else 0))
     if queue and queue.memory_per_node_bytes:
         memory = min(memory, queue.memory_per_node_bytes // MIB * MIB)
     if queue and queue.max_memory_per_core_bytes and job.cores:

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from jobs.efficiency import NEXTFLOW, SNAKEMAKE
+from jobs.efficiency import NEXTFLOW, SNAKEMAKE, Source
 from jobs.models import Job
 from jobs.sources.pbs import TORQUE
 from jobs.sources.records import Scheduler
 from jobs.sources.slurm.runs import stored_steps
 from jobs.sources.values import GIB, MIB
-from reports.advice.sizing import Suggestion, node_limit_bytes
+from reports.advice.sizing import Suggestion
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,8 @@ def snippet(job: Job, change: Suggestion) -> Snippet | None:
             [f"#$ {option}" for option in _grid_engine(job, change)],
             where + " Keep your own -pe name." * bool(change.cores),
         )
-    where += " Remove `--mem-per-cpu` if it has one." * bool(change.node_memory_bytes)
+    others = [kind for kind, is_changed in (("memory", change.node_memory_bytes), ("GPUs", change.gpus)) if is_changed]
+    where += f" Remove any other option that asks for {' or '.join(others)}." * bool(others)
     return Snippet([f"#SBATCH {option}" for option in _slurm(job, change)], where)
 
 
@@ -58,7 +59,12 @@ def _slurm(job: Job, change: Suggestion) -> list[str]:
     if change.gpus:
         model = f"{job.gpu_type}:" if job.gpu_type.replace("_", "").replace(".", "").replace("-", "").isalnum() else ""
         options.append(f"--gres=gpu:{model}{change.gpus // (change.nodes or 1)}")
-    if change.node_memory_bytes:
+    if change.node_memory_bytes and (job.nodes or 1) > 1 and job.memory_source == Source.ACCOUNTING:
+        # Accounting knows the largest task but not how tasks were placed, and memory per core suits any placing.
+        options.append(
+            f"--mem-per-cpu={_size(change.node_memory_bytes * (job.nodes or 1) / (job.cores or 1), 'G', 'M')}"
+        )
+    elif change.node_memory_bytes:
         options.append(f"--mem={_size(change.node_memory_bytes, 'G', 'M')}")
     if change.seconds:
         days, rest = divmod(change.seconds, 86400)
@@ -77,17 +83,23 @@ def _tasks(job: Job, change: Suggestion) -> int:
 
 
 def _pbs(job: Job, change: Suggestion) -> list[str]:
-    nodes = change.nodes or job.nodes or 1
-    cores, gpus = -(-(change.cores or job.cores or 1) // nodes), -(-(change.gpus or job.gpus or 0) // nodes)
-    memory = change.node_memory_bytes or node_limit_bytes(job)
-    requests = []
-    if job.cluster.pbs_dialect == TORQUE:
-        requests += [f"nodes={nodes}:ppn={cores}" + f":gpus={gpus}" * bool(gpus)] * bool(change.cores or change.gpus)
-        requests += [f"mem={_size(memory * nodes, 'gb', 'mb')}"] if memory and change.node_memory_bytes else []
-    elif change.cores or change.gpus or change.node_memory_bytes:
-        chunk = f"select={nodes}:ncpus={cores}" + f":ngpus={gpus}" * bool(gpus)
-        requests.append(chunk + (f":mem={_size(memory, 'gb', 'mb')}" if memory else ""))
-    return requests + ([f"walltime={_clock(change.seconds)}"] if change.seconds else [])
+    nodes, walltime = job.nodes or 1, [f"walltime={_clock(change.seconds)}"] if change.seconds else []
+    memory = (change.node_memory_bytes or 0) * nodes
+    if "+" in job.request_form or not (change.cores or memory):
+        return walltime  # nothing says how memory was shared between unlike chunks
+    if job.request_form:
+        # Keep the rest of the chunk, such as mpiprocs, unless it described the cores that are being cut.
+        parts = job.request_form.split(":")
+        copies = 1 if change.cores or not parts[0].isdecimal() else int(parts[0]) or 1
+        chunk = dict(part.split("=", 1) for part in parts if "=" in part)
+        if change.cores:
+            chunk = {key: value for key, value in chunk.items() if key not in ("mpiprocs", "ompthreads")}
+            chunk["ncpus"] = str(change.cores)
+        if memory:
+            chunk["mem"] = _size(memory / copies, "gb", "mb")
+        return [":".join([f"select={copies}", *map("=".join, chunk.items())]), *walltime]
+    cores = f"nodes=1:ppn={change.cores}" if job.cluster.pbs_dialect == TORQUE else f"ncpus={change.cores}"
+    return [cores] * bool(change.cores) + [f"mem={_size(memory, 'gb', 'mb')}"] * bool(memory) + walltime
 
 
 def _grid_engine(job: Job, change: Suggestion) -> list[str]:
@@ -95,9 +107,8 @@ def _grid_engine(job: Job, change: Suggestion) -> list[str]:
     options = [f"-pe smp {change.cores}"] if change.cores else []
     if change.node_memory_bytes:
         slots = 1 if cluster.memory_is_per_job else change.cores or job.cores or 1
-        options.append(
-            f"-l {cluster.read_options.memory_resources[0]}={_size(change.node_memory_bytes / slots, 'G', 'M')}"
-        )
+        resource = job.request_form or cluster.read_options.memory_resources[0]
+        options.append(f"-l {resource}={_size(change.node_memory_bytes / slots, 'G', 'M')}")
     return options + ([f"-l h_rt={_clock(change.seconds)}"] if change.seconds else [])
 
 

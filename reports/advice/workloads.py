@@ -1,12 +1,10 @@
 """Right-sizing over many runs. Advice is worked out from the earlier runs and replayed on the later ones."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from statistics import median
 from urllib.parse import urlencode
 
-from django.db.models import Count, F, Q, QuerySet, Sum, Window
-from django.db.models.functions import RowNumber
+from django.db.models import Count, QuerySet, Sum
 from django.urls import reverse
 
 from jobs.efficiency import NEXTFLOW, SNAKEMAKE
@@ -22,45 +20,15 @@ MIN_RUNS, MAX_RUNS = 10, 200
 MAX_FAILED_SHARE = 1 / 20
 # Where the largest run is this many times the usual one, no single request suits them all.
 MAX_SPREAD = 3
-CANDIDATES = 8
+CANDIDATES = 6
 _TELLING_STATES = [State.COMPLETED, State.TIMEOUT, State.OUT_OF_MEMORY]
 # The columns that advice needs, as the others are most of the cost of fetching hundreds of runs.
-EVIDENCE = [
-    "cluster",
-    "job_id",
-    "submit",
-    "rerun_start",
-    "until",
-    "start",
-    "name",
-    "user",
-    "workload",
-    "queue",
-    "state",
-    "elapsed_seconds",
-    "time_limit_seconds",
-    "nodes",
-    "cores",
-    "cores_requested",
-    "gpus",
-    "gpu_type",
-    "billing",
-    "usage_factor",
-    "threads_per_core",
-    "cpu_efficiency",
-    "cpu_doubt",
-    "idle_nodes",
-    "idle_gpus",
-    "gpu_efficiency",
-    "memory_requested_bytes",
-    "memory_allocated_bytes",
-    "node_memory_bytes",
-    "memory_efficiency",
-    "memory_doubt",
-    "steps_out_of_memory",
-    "charge_micro_su",
-    "unused_micro_su",
-]
+EVIDENCE = (
+    "cluster job_id submit rerun_start until start name user workload queue state elapsed_seconds time_limit_seconds "
+    "nodes cores cores_requested gpus gpu_type billing usage_factor threads_per_core cpu_efficiency cpu_doubt "
+    "idle_nodes idle_gpus gpu_efficiency memory_requested_bytes memory_allocated_bytes node_memory_bytes "
+    "memory_efficiency memory_doubt memory_source steps_out_of_memory charge_micro_su unused_micro_su"
+).split()
 
 
 @dataclass(frozen=True)
@@ -131,8 +99,8 @@ def telling(jobs: QuerySet[Job]) -> QuerySet[Job]:
 
 
 def one_workload(jobs: QuerySet[Job], cluster: Cluster, user: str, key: str) -> Workload:
-    runs = telling(jobs).filter(cluster=cluster, user=user, workload=key).only(*EVIDENCE).order_by("-until", "-pk")
-    return assess(cluster, user, key, list(runs[:MAX_RUNS]), PriceList(cluster))
+    runs = telling(jobs).filter(cluster=cluster, user=user, workload=key)
+    return _assess(cluster, user, key, runs, PriceList(cluster))
 
 
 def top_savings(jobs: QuerySet[Job], clusters: dict[int, Cluster], count: int = 3) -> list[Workload]:
@@ -141,17 +109,12 @@ def top_savings(jobs: QuerySet[Job], clusters: dict[int, Cluster], count: int = 
         telling(jobs).values("cluster", "user", "workload").annotate(runs=Count("*"), unused=Sum("unused_micro_su"))
     )
     ranked = totals.filter(runs__gte=MIN_RUNS, unused__gt=0).order_by("-unused")
-    chosen = Q(pk__in=[])
-    for cluster, user, key in ranked.values_list("cluster", "user", "workload")[:CANDIDATES]:
-        chosen |= Q(cluster=cluster, user=user, workload=key)
-    recency = Window(
-        RowNumber(), partition_by=["cluster", "user", "workload"], order_by=[F("until").desc(), F("pk").desc()]
-    )
-    grouped: dict[tuple[int, str, str], list[Job]] = defaultdict(list)
-    for run in telling(jobs).filter(chosen).only(*EVIDENCE).alias(recency=recency).filter(recency__lte=MAX_RUNS):
-        grouped[run.cluster_id, run.user, run.workload].append(run)
-    prices = {pk: PriceList(clusters[pk]) for pk in {key[0] for key in grouped}}
-    workloads = [assess(clusters[pk], user, key, runs, prices[pk]) for (pk, user, key), runs in grouped.items()]
+    chosen = list(ranked.values_list("cluster", "user", "workload")[:CANDIDATES])
+    prices = {pk: PriceList(clusters[pk]) for pk in {key[0] for key in chosen}}
+    workloads = [
+        _assess(clusters[pk], user, key, telling(jobs).filter(cluster=pk, user=user, workload=key), prices[pk])
+        for pk, user, key in chosen
+    ]
     return sorted((workload for workload in workloads if workload.saving_su > 0), key=lambda w: -w.saving_su)[:count]
 
 
@@ -159,8 +122,8 @@ def _request(job: Job) -> tuple[object, ...]:
     return job.queue, job.nodes, job.cores, job.gpus, job.memory_limit_bytes
 
 
-def assess(cluster: Cluster, user: str, key: str, runs: list[Job], prices: PriceList) -> Workload:
-    every = sorted(runs, key=lambda run: (run.until, run.pk))
+def _assess(cluster: Cluster, user: str, key: str, jobs: QuerySet[Job], prices: PriceList) -> Workload:
+    every = list(jobs.only(*EVIDENCE).order_by("-until", "-pk")[:MAX_RUNS])[::-1]
     for run in every:
         run.cluster = cluster
     runs = [run for run in every if _request(run) == _request(every[-1])]
@@ -174,22 +137,30 @@ def assess(cluster: Cluster, user: str, key: str, runs: list[Job], prices: Price
     basis = next((run for run in reversed(earlier) if sizing.can_shrink_from(run)), None)
     if basis is None:
         return replace(workload, why_none="Advice needs batch runs that completed, and ran long enough to be measured.")
-    # Runs with another request are not replayed, but nothing is advised that they would have outgrown.
+    # Older runs, and those with another request, are not replayed; but nothing is advised that they outgrew.
     others = [run for run in every if _request(run) != _request(basis)]
+    if len(every) == MAX_RUNS:
+        older = jobs.filter(until__lte=every[0].until).exclude(pk__in=[run.pk for run in later])
+        others.append(sizing.most_demanding(older.aggregate(**sizing.PEAKS)))
     change = sizing.suggest(basis, earlier + others, prices.queue(basis.queue))
     if change.seconds and (
         _is_varied([run.elapsed_seconds for run in earlier]) or change.seconds >= (runs[-1].time_limit_seconds or 0)
     ):
         change = replace(change, seconds=None)
     if change.node_memory_bytes and _is_varied([run.node_memory_bytes for run in earlier]):
-        change = replace(change, node_memory_bytes=sizing.node_limit_bytes(basis) if change.cores else None)
+        change = replace(
+            change, node_memory_bytes=sizing.node_limit_bytes(basis) if change.cores or change.gpus else None
+        )
     if not change:
         return replace(
             workload, why_none="The request fits these runs, or they vary too much for a smaller one to be safe."
         )
     fitted = [run for run in later if _fits(run, change)]
     if len(later) - len(fitted) > MAX_FAILED_SHARE * len(later):
-        why = f"A smaller request, worked out from the earlier runs, would have fitted only {len(fitted)} of the {len(later)} later ones."
+        why = (
+            "A smaller request, worked out from the earlier runs, would have fitted "
+            f"only {len(fitted)} of the {len(later)} later ones."
+        )
         return replace(workload, why_none=why)
     saving = sum(_saving_su(run, change, prices) for run in fitted)
     return replace(workload, suggestion=change, replayed=len(later), fitted=len(fitted), saving_su=saving)

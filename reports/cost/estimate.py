@@ -70,7 +70,7 @@ class Estimator:
         return self._on(queue, request)
 
     def alternatives(self, request: Request) -> list[Estimate]:
-        """Price the request on every queue that it fits, cheapest first. A GPU queue is no place for a job without one."""
+        """Price the request on every queue that it fits, cheapest first. GPU queues are for jobs that use a GPU."""
         suited = (
             queue
             for queue in self.queues.values()
@@ -165,7 +165,8 @@ def _basis(tariff: Tariff, given: Request, units: float) -> list[str]:
     if tariff.by_larger_share and tariff.memory_per_core_bytes:
         shares = memory / tariff.memory_per_core_bytes
         return [
-            f"Each core comes with {tariff.memory_per_core_bytes / GIB:.4g} GiB, so {size(memory)} is {shares:,.6g} memory shares.",
+            f"Each core comes with {tariff.memory_per_core_bytes / GIB:.4g} GiB, so "
+            f"{size(memory)} is {shares:,.6g} memory shares.",
             f"The larger of {counted(given.cores, 'core')} and {shares:,.6g} memory shares is charged.",
         ]
     if tariff.by_larger_share or not tariff.weights:

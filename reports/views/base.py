@@ -60,7 +60,7 @@ def date_in_url(request: Request, field: str) -> datetime | None:
 
 
 def period_in_url(request: Request, clusters: list[Cluster]) -> Period | None:
-    """`end` is exclusive, as everywhere; the form sends `last`, the last day included, as people expect of a calendar."""
+    """`end` is exclusive, as everywhere; the form sends `last`, the last day included, as a calendar does."""
     start, end, last = (date_in_url(request, field) for field in ("start", "end", "last"))
     if start or end or last:
         return Period(start, end or (last + timedelta(days=1) if last and last.date() < date.max else None))

@@ -103,7 +103,11 @@ def pages():
     sites = [Site(FOLDER / name) for name in ("small", "large")]
     casts = [inside(site, "cast()") for site in sites]
     lists = {"list, filtered": [f"/jobs/?{q}" for q in FILTERS], "list, sorted": [f"/jobs/?sort={s}" for s in SORTS]}
-    kinds = {"list": ["/jobs/"], **lists, "list, tenth page": ["/jobs/", *lists["list, filtered"], *lists["list, sorted"]]}
+    kinds = {
+        "list": ["/jobs/"],
+        **lists,
+        "list, tenth page": ["/jobs/", *lists["list, filtered"], *lists["list, sorted"]],
+    }
     kinds |= {"overview": ["{home}"], "job report": ["/jobs/alpha/{job}/"], "group": ["/groups/alpha/{account}/"]}
     kinds |= {"cluster": ["/clusters/alpha/"], "its panel of notes": ["/notes/alpha/{notes}/"]}
     with sites[0].serving(), sites[1].serving():
@@ -111,7 +115,10 @@ def pages():
             clients = []
             for site, cast in zip(sites, casts, strict=True):
                 is_admin = role == "admin"
-                cast |= {"home": f"/people/{cast['user']}/" if is_admin else "/", "notes": "root" if is_admin else cast["account"]}
+                cast |= {
+                    "home": f"/people/{cast['user']}/" if is_admin else "/",
+                    "notes": "root" if is_admin else cast["account"],
+                }
                 clients.append(site.browser("admin", "--admin") if is_admin else site.browser(cast["user"]))
             for kind, urls in kinds.items():
                 results = []
@@ -128,7 +135,10 @@ def pages():
 def rollups():
     small, large = (Site(FOLDER / name) for name in ("small", "large"))
     ours, plain = inside(large, "year_report()")
-    say(f"A year by account and user: {ours * 1000:.0f} ms; from the job table {plain * 1000:.0f} ms: {plain / ours:.1f}x")
+    say(
+        f"A year by account and user: {ours * 1000:.0f} ms; from the job table "
+        f"{plain * 1000:.0f} ms: {plain / ours:.1f}x"
+    )
     few, many = (inside(site, "changed_poll()") for site in (small, large))
     say(f"Storing 500 changed jobs: {few * 1000:.0f} ms and {many * 1000:.0f} ms: {many / few:.2f}x")
 
@@ -138,7 +148,9 @@ def slurm():
         lab.script("history", 1, SMALL)
         site = new_site("history")
         sacct = ["sacct", "-M", "hist1", "-P", "-D", "--noconvert"]
-        fields = "JobID,User,UID,Account,Partition,QOS,State,Submit,Start,End,Elapsed,Timelimit,AllocTRES,TotalCPU,MaxRSS"
+        fields = (
+            "JobID,User,UID,Account,Partition,QOS,State,Submit,Start,End,Elapsed,Timelimit,AllocTRES,TotalCPU,MaxRSS"
+        )
         dump = lab.run(*sacct, "-a", "-S", "2025-01-01", "-E", "2026-06-01", "-o", fields)
         tree = lab.run("sacctmgr", "-P", "show", "assoc", "cluster=hist1", "format=Account,User,ParentName")
         for text in (dump, tree):
@@ -159,7 +171,8 @@ def slurm():
                 repeats=5,
             )
             say(
-                f"One user's month of {len(api().json()['items']):,} jobs: sacct {theirs:.0f} ms; the page {page:.0f} ms: "
+                f"One user's month of {len(api().json()['items']):,} jobs: sacct "
+                f"{theirs:.0f} ms; the page {page:.0f} ms: "
                 f"{theirs / page:.1f}x; every job from the API {whole:.0f} ms: {theirs / whole:.1f}x"
             )
             report = "sreport -M hist1 -P cluster AccountUtilizationByUser start=2025-10-01 end=2025-11-01".split()
@@ -212,7 +225,10 @@ def readers():
                     results = [result for each in pool.map(read, range(50)) for result in each]
                     assert loading.poll() is None
             times, errors = [ms for _, ms in results], sum(status != 200 for status, _ in results)
-            say(f"50 readers on {name}: {errors} errors in {len(times)}; median {median(times):.0f} ms, 95th {quantiles(times, n=20)[-1]:.0f} ms")
+            say(
+                f"50 readers on {name}: {errors} errors in {len(times)}; median {median(times):.0f} "
+                f"ms, 95th {quantiles(times, n=20)[-1]:.0f} ms"
+            )
 
 
 if __name__ == "__main__":

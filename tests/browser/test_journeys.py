@@ -8,12 +8,17 @@ from tests.support.browser import LAPTOP, PHONE, settle
 from tests.support.services import wait_for
 
 expect.set_options(timeout=30_000)
-PAGES = "/people/wren/ /jobs/?user=wren&fold=1 /jobs/alder/1/ /jobs/alder/2/ /jobs/alder/3/ /queue/?everyone=1 /cost/".split()
-PAGES += "/groups/ /groups/alder/physics/ /usage/ /usage/?report=utilization /outcomes/ /clusters/alder/ /status/".split()
+PAGES = "/people/wren/ /jobs/?user=wren&fold=1 /jobs/alder/1/ /jobs/alder/2/ /jobs/alder/3/".split()
+PAGES += ["/queue/?everyone=1", "/cost/"]
+PAGES += (
+    "/groups/ /groups/alder/physics/ /usage/ /usage/?report=utilization /outcomes/ /clusters/alder/ /status/".split()
+)
 PAGES += ["/account/", "/workloads/alder/?user=wren&name=relax-md-%23", "/sign-in/"]
 
 
-@pytest.mark.parametrize(("viewport", "scheme"), [(LAPTOP, "light"), (PHONE, "dark")], ids=["laptop, light", "phone, dark"])
+@pytest.mark.parametrize(
+    ("viewport", "scheme"), [(LAPTOP, "light"), (PHONE, "dark")], ids=["laptop, light", "phone, dark"]
+)
 def test_every_page_fits_and_is_accessible(look_around, viewport, scheme):
     page, faults = look_around("an admin", viewport=viewport, color_scheme=scheme), []
     page.goto("/queue/?everyone=1")
@@ -64,7 +69,9 @@ def test_a_pi_gets_from_the_group_to_the_costliest_habits_fix_in_two_clicks(look
     savings = [text.split(" SU")[0] for text in page.locator(".saving .big").all_inner_texts()]
     assert (len(savings), savings[0]) == (3, max(savings, key=lambda text: int(text.replace(",", ""))))
     page.locator(".saving").first.click()
-    expect(page.locator(".verdict")).to_contain_text(re.compile(rf"fitted \d+ of \d+ later runs and saved {savings[0]} SU"))
+    expect(page.locator(".verdict")).to_contain_text(
+        re.compile(rf"fitted \d+ of \d+ later runs and saved {savings[0]} SU")
+    )
     page.get_by_role("button", name="Copy").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()").startswith("#SBATCH --")
@@ -80,7 +87,9 @@ def test_an_admin_writes_previews_and_saves_a_rule_and_sees_it_on_a_job(look_aro
     expect(page.locator("#preview")).to_contain_text("At character 1: there is no variable node. Did you mean nodes?")
     page.fill("#id_condition", "nodes > 400")
     page.get_by_role("button", name="Preview").click()
-    expect(page.locator("#preview")).to_contain_text(re.compile(r"matches 1 of .* from 1 user.*It spanned 500 nodes\.", re.DOTALL))
+    expect(page.locator("#preview")).to_contain_text(
+        re.compile(r"matches 1 of .* from 1 user.*It spanned 500 nodes\.", re.DOTALL)
+    )
     page.click("[name=_save]")
     page.goto("/jobs/alder/2/")
     expect(page.locator(".notes")).to_contain_text("It spanned 500 nodes.")

@@ -81,7 +81,9 @@ def test_an_ingest_that_is_killed(log, undisturbed, tmp_path):
 def test_a_disk_that_takes_no_more(log, undisturbed, tmp_path):
     """A limit on file size needs no root. The live tests fill a real filesystem."""
     site = following(log, tmp_path)
-    done = site.run("ingest", log, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**22, 2**22)))
+    done = site.run(
+        "ingest", log, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**22, 2**22))
+    )
     assert "the database failed" in done.stderr
     site.run("ingest", log)
     assert site.python(FINGERPRINT) == undisturbed
@@ -89,8 +91,13 @@ def test_a_disk_that_takes_no_more(log, undisturbed, tmp_path):
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_two_pollers_and_an_ingest_at_once(log, undisturbed, tmp_path, request, database):
-    site = following(log, tmp_path, request.getfixturevalue("postgres").new_database() if database == "postgresql" else "")
-    commands = [subprocess.Popen(site.argv(*a), env=site.env, stdout=subprocess.DEVNULL) for a in (["poll"], ["poll"], ["ingest", log])]
+    site = following(
+        log, tmp_path, request.getfixturevalue("postgres").new_database() if database == "postgresql" else ""
+    )
+    commands = [
+        subprocess.Popen(site.argv(*a), env=site.env, stdout=subprocess.DEVNULL)
+        for a in (["poll"], ["poll"], ["ingest", log])
+    ]
     assert [command.wait() for command in commands] == [0, 0, 0]
     assert site.python(FINGERPRINT) == undisturbed
 
@@ -134,7 +141,9 @@ def test_a_restarted_postgresql(log, undisturbed, tmp_path):
 
 def test_a_hung_cluster_delays_no_other_and_its_polls_do_not_pile_up(log, tmp_path):
     for name in ("scontrol", "sacct", "squeue", "sacctmgr", "sshare"):
-        (tmp_path / name).write_text(f"#!/bin/sh\necho $$ >> {tmp_path}/calls\nwhile [ ! -e {tmp_path}/done ]; do sleep 0.2; done\n")
+        (tmp_path / name).write_text(
+            f"#!/bin/sh\necho $$ >> {tmp_path}/calls\nwhile [ ! -e {tmp_path}/done ]; do sleep 0.2; done\n"
+        )
         (tmp_path / name).chmod(0o755)
     site = Site(tmp_path / "data")
     site.env["PATH"] = f"{tmp_path}:{site.env['PATH']}"

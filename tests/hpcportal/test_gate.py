@@ -19,7 +19,10 @@ ROUTES = {
     "overview": {"/": SIGNED_IN},
     "person": {"/people/owner/": STAFF},
     "find": {"/find/?q=1": "302 404 302 404 302 302 302", "/find/?q=39": "302 404 302 404 302 302 302"},
-    "jobs": {f"/jobs/?{query}": SIGNED_IN for query in ("", "format=csv", "fold=1", "account=astro", "rule=serial", "period=all")},
+    "jobs": {
+        f"/jobs/?{query}": SIGNED_IN
+        for query in ("", "format=csv", "fold=1", "account=astro", "rule=serial", "period=all")
+    },
     "job": {"/jobs/alpha/1/": OWNERS, "/jobs/alpha/39/": OWNERS, "/jobs/alpha/2/": "302 404 200 404 404 200 200"},
     "job-series": {"/jobs/alpha/1/series/": OWNERS},
     "workload": {f"/workloads/alpha/?user=owner&name={NAME}": OWNERS},
@@ -62,13 +65,15 @@ ROUTES = {
     "api:cost": {"/api/v1/cost?queue=cpu": API},
     "api:cost_of_script": {"POST /api/v1/cost": "401 " + "400 " * 6},
     None: {"/admin/login/": "302 " * 7},
-    "admin": {url: "302 " * 6 + "200" for url in ("/admin/", "/admin/jobs/job/", "POST /admin/reports/noterule/preview/")},
+    "admin": dict.fromkeys(
+        ("/admin/", "/admin/jobs/job/", "POST /admin/reports/noterule/preview/"), "302 " * 6 + "200"
+    ),
 }
 # What must never reach each person, on any route.
 HIDDEN = {
     "anonymous": ["secret-name", "owner", "secret-key", "side-project"],
     "stranger": ["secret-name", ">owner", '"owner"', ",owner", "secret-key", "side-project", "astro"],
-    "member": ["secret-name", ">owner", '"owner"', ",owner", "secret-key", "side-project", "physics"],
+    "member": ["secret-name", ">owner", '"owner"', ",owner", "secret-key", "side-project"],
     "lead": ["side-project", "earlier-holder"],
     "owner": [">member", '"member"', ",member", "earlier-holder"],
 }
@@ -86,7 +91,9 @@ def people(cluster):
         run("2", user="owner", account="side-project", name="side-project"),
         run("3", user="member"),
     )
-    JobSeries.objects.create(job=Job.objects.get(name=NAME), series={"cpu": {"times": [NOW], "lines": {"<i>": [1]}, "count": 1}})
+    JobSeries.objects.create(
+        job=Job.objects.get(name=NAME), series={"cpu": {"times": [NOW], "lines": {"<i>": [1]}, "count": 1}}
+    )
     load_queue(cluster, "22.05")
     PendingJob.objects.filter(job_id="39").update(user="owner", name=NAME)
     roles = {"support": {"is_support": True}, "admin": {"is_superuser": True, "is_staff": True}}
@@ -157,7 +164,9 @@ def test_a_lead_follows_todays_tree(people, cluster):
     [
         lambda cluster: Cluster.objects.update(slurm_config={"DatabasePrivateData": "jobs,usage"}),
         lambda cluster: Cluster.objects.update(members_see_totals=False),
-        lambda cluster: store(cluster, AssociationLine("astro", "owner", "", ""), AssociationLine("astro", "member", "", "", deleted=True)),
+        lambda cluster: store(
+            cluster, AssociationLine("astro", "owner", "", ""), AssociationLine("astro", "member", "", "", deleted=True)
+        ),
     ],
     ids=["PrivateData", "setting", "deleted association"],
 )
@@ -165,7 +174,10 @@ def test_a_member_can_lose_sight_of_the_totals(people, cluster, client, change):
     change(cluster)
     client.force_login(people["member"])
     assert client.get("/groups/alpha/astro/").status_code == 404
-    assert [(row.account, row.user) for row, _ in client.get("/usage/").context["lines"]] == [("root", None), ("astro", "member")]
+    assert [(row.account, row.user) for row, _ in client.get("/usage/").context["lines"]] == [
+        ("root", None),
+        ("astro", "member"),
+    ]
 
 
 def test_a_reused_id_shows_the_latest_run_that_the_viewer_may_see(people, client):

@@ -67,7 +67,9 @@ def test_mistakes_get_a_message_and_the_right_status(site):
 def test_a_newer_schema_is_refused(site):
     site.run("user", "a")
     with closing(sqlite3.connect(site.folder / "hpcportal.sqlite3")) as database, database:
-        database.execute("INSERT INTO django_migrations (app, name, applied) VALUES ('jobs', '9999_future', '2030-01-01')")
+        database.execute(
+            "INSERT INTO django_migrations (app, name, applied) VALUES ('jobs', '9999_future', '2030-01-01')"
+        )
     assert "made by a newer hpcportal" in site.run("jobs", status=1).stderr
 
 
@@ -97,7 +99,9 @@ def test_check_deploy_is_clean(site):
 
 
 def test_a_network_filesystem_is_recognised(tmp_path):
-    (tmp_path / "mounts").write_text("/dev/a / ext4 rw 0 0\nfiler:/h /home nfs4 rw 0 0\n/dev/b /home/local xfs rw 0 0\n")
+    (tmp_path / "mounts").write_text(
+        "/dev/a / ext4 rw 0 0\nfiler:/h /home nfs4 rw 0 0\n/dev/b /home/local xfs rw 0 0\n"
+    )
     places = ("/home/wren/data", "/home/local/data", "/homework")
     assert [datadir.is_on_network(Path(place), tmp_path / "mounts") for place in places] == [True, False, False]
 
@@ -123,7 +127,9 @@ def test_backup_restore_and_the_move_to_postgresql(site, tmp_path, postgres):
     assert answers(moved) == expected
 
     url = postgres.new_database()
-    subprocess.run([postgres.bin / "pg_dump", "-Fc", "-f", tmp_path / "dump", moved.env["HPCPORTAL_DATABASE_URL"]], check=True)
+    subprocess.run(
+        [postgres.bin / "pg_dump", "-Fc", "-f", tmp_path / "dump", moved.env["HPCPORTAL_DATABASE_URL"]], check=True
+    )
     subprocess.run([postgres.bin / "pg_restore", "-d", url, tmp_path / "dump"], check=True)
     again = Site(tmp_path / "again", url)
     assert answers(again) == expected
@@ -137,11 +143,15 @@ def test_a_released_database_opens_whole(site, release):
     old, new = site.folder / "old.sqlite3", site.folder / "hpcportal.sqlite3"
     old.write_bytes(gzip.decompress(release.read_bytes()))
     shutil.copy(old, new)
-    for command, rows in json.loads(release.with_name(release.name.replace(".sqlite3.gz", ".json")).read_text()).items():
+    for command, rows in json.loads(
+        release.with_name(release.name.replace(".sqlite3.gz", ".json")).read_text()
+    ).items():
         now = site.json(*command.split())
         assert [{key: ours[key] for key in row} for row, ours in zip(rows, now, strict=True)] == rows
     with closing(sqlite3.connect(old)) as before, closing(sqlite3.connect(new)) as after:
         tables = [name for (name,) in before.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
         for table in (name for name in tables if name.startswith(("jobs_", "reports_", "hpcportal_"))):
             columns = ", ".join(f'"{row[1]}"' for row in before.execute(f"PRAGMA table_info({table})"))
-            assert set(before.execute(f"SELECT {columns} FROM {table}")) <= set(after.execute(f"SELECT {columns} FROM {table}"))
+            assert set(before.execute(f"SELECT {columns} FROM {table}")) <= set(
+                after.execute(f"SELECT {columns} FROM {table}")
+            )

@@ -12,9 +12,11 @@ import httpx
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
+from django.core.management import CommandError
 from django.utils import timezone
 
 from hpcportal.models import ApiToken, SignInLink
+from hpcportal.signin.outside import outside_user
 from jobs.models import User
 from tests.support.services import free_port, program, running, wait_for
 from tests.support.site import Site
@@ -40,7 +42,11 @@ def test_people_make_and_revoke_their_own_tokens_which_are_stored_hashed(db, cli
     client.force_login(wren := User.objects.create(username="wren"))
     token = client.post("/account/", {"action": "create", "name": "script"}).context["new_token"]
     revoke = {"action": "revoke", "token": ApiToken.objects.get().pk}
-    assert (status(), token in str(list(ApiToken.objects.values())), token in client.get("/account/").text) == (200, False, False)
+    assert (status(), token in str(list(ApiToken.objects.values())), token in client.get("/account/").text) == (
+        200,
+        False,
+        False,
+    )
     client.force_login(User.objects.create(username="ibis"))
     assert (client.post("/account/", revoke).status_code, status()) == (404, 200)
     client.force_login(wren)
@@ -73,6 +79,14 @@ def test_the_header_is_believed_only_with_the_secret(db, client, settings):
     assert as_seen("boss") == "boss"
 
 
+def test_an_outside_identity_is_not_made_an_admin_by_accident(command):
+    outside_user("hpcadmin")
+    with pytest.raises(CommandError, match="already signs in as hpcadmin from outside"):
+        command("user", "hpcadmin", "--admin", "--link")
+    command("user", "hpcadmin", "--admin", "--outside")
+    assert outside_user("hpcadmin").is_superuser
+
+
 def test_the_header_is_believed_over_a_protected_unix_socket(tmp_path):
     site, path = Site(tmp_path / "data", PROXY_USER_HEADER="X-Remote-User"), tmp_path / "s"
 
@@ -90,7 +104,10 @@ def test_the_header_is_believed_over_a_protected_unix_socket(tmp_path):
 def sign_in(site, name, password):
     client = site.browser()
     client.get("/sign-in/")
-    client.post("/sign-in/", data={"username": name, "password": password, "csrfmiddlewaretoken": client.cookies["hpcportal_csrf"]})
+    client.post(
+        "/sign-in/",
+        data={"username": name, "password": password, "csrfmiddlewaretoken": client.cookies["hpcportal_csrf"]},
+    )
     return who(client)
 
 
@@ -99,13 +116,22 @@ def test_ldap(tmp_path):
     if not find_spec("django_auth_ldap"):
         pytest.skip("django-auth-ldap is not installed")
     schemas = "".join(f"include /etc/ldap/schema/{name}.schema\n" for name in ("core", "cosine"))
-    (tmp_path / "conf").write_text(f'{schemas}modulepath /usr/lib/ldap\nmoduleload back_mdb\ndatabase mdb\nsuffix "o=test"\ndirectory {tmp_path}\n')
-    entry = "dn: uid={0},o=test\nobjectClass: account\nobjectClass: simpleSecurityObject\nuid: {0}\nuserPassword: pw-{0}\n\n"
+    (tmp_path / "conf").write_text(
+        f'{schemas}modulepath /usr/lib/ldap\nmoduleload back_mdb\ndatabase mdb\nsuffix "o=test"\ndirectory {tmp_path}\n'
+    )
+    entry = (
+        "dn: uid={0},o=test\nobjectClass: account\nobjectClass: simpleSecurityObject\n"
+        "uid: {0}\nuserPassword: pw-{0}\n\n"
+    )
     entries = "dn: o=test\nobjectClass: organization\no: test\n\n" + entry.format("wren") + entry.format("admin")
     subprocess.run([program("slapadd"), "-f", tmp_path / "conf"], input=entries, text=True, check=True)
     site = Site(tmp_path / "data", LDAP_URL=f"ldap://127.0.0.1:{port}", LDAP_BASE_DN="o=test")
     with running(slapd, "-d0", "-f", tmp_path / "conf", "-h", f"ldap://127.0.0.1:{port}", port=port), site.serving():
-        assert (sign_in(site, "WREN", "pw-wren"), sign_in(site, "wren", "wrong"), sign_in(site, "*", "pw-wren")) == ("wren", None, None)
+        assert (sign_in(site, "WREN", "pw-wren"), sign_in(site, "wren", "wrong"), sign_in(site, "*", "pw-wren")) == (
+            "wren",
+            None,
+            None,
+        )
         assert sign_in(site, "admin", "pw-admin") is None
 
 
@@ -125,10 +151,19 @@ class Provider(BaseHTTPRequestHandler):
         asked = dict(parse_qsl(url.query))
         if url.path == "/authorize":
             self.send_response(302)
-            self.send_header("Location", f"{asked['redirect_uri']}?{urlencode({'code': asked['nonce'], 'state': asked['state']})}")
+            self.send_header(
+                "Location", f"{asked['redirect_uri']}?{urlencode({'code': asked['nonce'], 'state': asked['state']})}"
+            )
             self.end_headers()
         elif url.path == "/jwks":
-            self.reply({"keys": [jwt.algorithms.RSAAlgorithm.to_jwk(self.key.public_key(), as_dict=True) | {"kid": "k", "alg": "RS256"}]})
+            self.reply(
+                {
+                    "keys": [
+                        jwt.algorithms.RSAAlgorithm.to_jwk(self.key.public_key(), as_dict=True)
+                        | {"kid": "k", "alg": "RS256"}
+                    ]
+                }
+            )
         else:
             self.reply({"sub": "1"} | self.claims)
 
@@ -156,5 +191,9 @@ def test_openid_connect(tmp_path):
         with site.serving():
             assert "Sign in with your organisation" in site.browser().get("/").text
             assert as_seen(preferred_username="wren") == "wren"
-            assert [as_seen(preferred_username="admin"), as_seen(), as_seen(preferred_username="wren", aud="other")] == [None] * 3
+            assert [
+                as_seen(preferred_username="admin"),
+                as_seen(),
+                as_seen(preferred_username="wren", aud="other"),
+            ] == [None] * 3
         provider.shutdown()

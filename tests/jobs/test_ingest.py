@@ -43,7 +43,9 @@ def test_efficiency_agrees_with_seff(command):
 
 
 def test_the_closing_count(command):
-    assert command("ingest", DATA / "slurm-22.05/sacct-X.txt", "--timezone", "America/New_York").startswith("35 new, 0 changed")
+    assert command("ingest", DATA / "slurm-22.05/sacct-X.txt", "--timezone", "America/New_York").startswith(
+        "35 new, 0 changed"
+    )
     assert command("ingest", DATA / "slurm-22.05/sacct-P.txt").startswith("0 new, 34 changed, 1 unchanged")
     assert command("ingest", DATA / "slurm-22.05/sacct-X.txt") == "0 new, 0 changed, 35 unchanged, 0 refused\n"
 
@@ -66,7 +68,9 @@ def test_a_folder_goes_on_past_a_file_that_cannot_be_read(command, tmp_path):
 @pytest.mark.parametrize(("second", "clusters"), [("a", ["named"]), ("b", ["a", "b"])])
 def test_the_cluster_option_wins_unless_the_file_holds_several(command, tmp_path, second, clusters):
     times = "1739177400|1739178000|1739181600"
-    (tmp_path / "f").write_text(f"JobID|Cluster|State|Submit|Start|End\n1|a|FAILED|{times}\n2|{second}|FAILED|{times}\n")
+    (tmp_path / "f").write_text(
+        f"JobID|Cluster|State|Submit|Start|End\n1|a|FAILED|{times}\n2|{second}|FAILED|{times}\n"
+    )
     command("ingest", tmp_path / "f", "--cluster", "named")
     assert ([cluster.name for cluster in Cluster.objects.all()], Job.objects.count()) == (clusters, 2)
 
@@ -80,7 +84,9 @@ def test_another_schedulers_file_is_refused(command):
 
 @pytest.mark.parametrize("step", [1, -1])
 def test_parallel_tasks_join_their_job_across_loads(command, tmp_path, step):
-    lines = [line for line in (DATA / "grid-engine/accounting").read_text().splitlines(keepends=True) if ":tight:" in line]
+    lines = [
+        line for line in (DATA / "grid-engine/accounting").read_text().splitlines(keepends=True) if ":tight:" in line
+    ]
     for number, part in enumerate([lines[:3], lines[3:], lines[:3]][::step] if step > 0 else [lines[3:], lines[:3]]):
         (tmp_path / str(number)).write_text("".join(part))
         command("ingest", tmp_path / str(number), "--cluster", "g")

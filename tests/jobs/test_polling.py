@@ -85,7 +85,9 @@ def test_after_an_outage_the_window_stays_open_for_late_records(fake, poll):
 
 
 def windows(calls):
-    times = [[int(word.partition("uts")[2]) for word in call.split() if "uts" in word] for call in calls if "=CA" in call]
+    times = [
+        [int(word.partition("uts")[2]) for word in call.split() if "uts" in word] for call in calls if "=CA" in call
+    ]
     return [tuple(pair) for pair in times]
 
 
@@ -99,7 +101,7 @@ def test_backfill_goes_newest_first_without_gaps_and_stops(fake, poll):
 
 
 def test_a_range_that_slurm_finds_too_wide_is_halved(fake, poll):
-    check = 'for w; do case $w in --start*) s=${w#*uts};; --end*) e=${w#*uts};; esac; done; [ $((e - s)) -le 30000 ] ||'
+    check = "for w; do case $w in --start*) s=${w#*uts};; --end*) e=${w#*uts};; esac; done; [ $((e - s)) -le 30000 ] ||"
     fake("sacct", f"{REPLAY}{check} {{ echo 'sacct: error: Too wide of a date range in query' >&2; exit 1; }}; replay")
     assert not poll("jobs").is_failure
     assert [until - since for since, until in windows(fake.calls())] == [DAY / 4] * 4
@@ -142,7 +144,11 @@ def test_a_host_that_ssh_would_take_for_an_option_is_refused(command):
 
 
 def test_members_do_not_lead_through_users_are_coords(cluster):
-    lines = [AssociationLine("open", "", "", "root"), AssociationLine("sub", "", "", "open"), AssociationLine("open", "wren", "", "")]
+    lines = [
+        AssociationLine("open", "", "", "root"),
+        AssociationLine("sub", "", "", "open"),
+        AssociationLine("open", "wren", "", ""),
+    ]
     store(cluster, *lines)
     listing = "Account|Coord Accounts|Flags\nopen|wren,heron|UsersAreCoords\nsub|wren,heron|\nelsewhere|owl|\n"
     store_coordinators(cluster, TextFile.of(listing), lines)
@@ -158,15 +164,23 @@ def test_a_log_is_followed_across_half_lines_rotation_and_truncation(command, po
         change()
         return poll("log").message
 
-    assert read_after(lambda: log.write_text(header + "".join(records[:3]) + records[3][:50])) == "3 new, 0 changed, 0 unchanged, 0 refused"
-    assert read_after(lambda: log.write_text(header + "".join(records[:5]))) == "2 new, 0 changed, 0 unchanged, 0 refused"
+    assert (
+        read_after(lambda: log.write_text(header + "".join(records[:3]) + records[3][:50]))
+        == "3 new, 0 changed, 0 unchanged, 0 refused"
+    )
+    assert (
+        read_after(lambda: log.write_text(header + "".join(records[:5]))) == "2 new, 0 changed, 0 unchanged, 0 refused"
+    )
 
     def rotate():
         (tmp_path / "accounting.0.gz").write_bytes(gzip.compress((header + "".join(records[:7])).encode()))
         log.write_text(header + "".join(records[7:12]))
 
     assert read_after(rotate) == "7 new, 0 changed, 0 unchanged, 0 refused"
-    assert read_after(lambda: log.write_text(header + records[7] + records[12])) == "1 new, 0 changed, 1 unchanged, 0 refused"
+    assert (
+        read_after(lambda: log.write_text(header + records[7] + records[12]))
+        == "1 new, 0 changed, 1 unchanged, 0 refused"
+    )
     assert read_after(lambda: log.write_text(header + records[7] + records[12] + "junk\n")).endswith("1 refused")
     assert Poll.objects.get(source="log").last_refusal.startswith("accounting line 7: too few fields")
     assert (Job.objects.count(), Cluster.objects.get().scheduler) == (13, "gridengine")

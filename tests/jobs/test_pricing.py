@@ -48,7 +48,12 @@ def test_slurms_three_billing_rules(flags, billing):
 
 
 def test_a_new_rate_reprices_only_what_it_covers_and_the_mark_outlasts_a_crash(cluster, command):
-    store(cluster, run("1", start=JANUARY_10), run("2", start=JANUARY_10 + 9 * DAY), run("3", start=JANUARY_10 + 9 * DAY, queue="gpu"))
+    store(
+        cluster,
+        run("1", start=JANUARY_10),
+        run("2", start=JANUARY_10 + 9 * DAY),
+        run("3", start=JANUARY_10 + 9 * DAY, queue="gpu"),
+    )
     with upkeep.changing_prices(cluster) as marks:
         Rate.objects.create(queue=Queue.objects.get(name="cpu"), valid_from=date(2025, 1, 15), rate=3)
     assert (upkeep.covered_runs(cluster, marks).count(), charges()) == (1, [8, 8, 8])

@@ -62,16 +62,22 @@ def gpu_series(job, card, percent, slice_id=""):
         return "NaN" if seconds == 600 else percent
 
     return {
-        f"nvidia_gpu_{'graphics_util_percent' if slice_id else 'duty_cycle'}{{{nvidia}}}": (lambda s: percent / 100) if slice_id else busy,
+        f"nvidia_gpu_{'graphics_util_percent' if slice_id else 'duty_cycle'}{{{nvidia}}}": (lambda s: percent / 100)
+        if slice_id
+        else busy,
         f"nvidia_gpu_memory_used_bytes{{{nvidia}}}": lambda s: 20 * GIB,
         f"nvidia_gpu_memory_total_bytes{{{nvidia}}}": lambda s: 80 * GIB,
         f"slurm_job_utilization_gpu{{{exporter}}}": busy,
         f"slurm_job_memory_usage_gpu{{{exporter}}}": lambda s: 20 * GIB,
         f"slurm_job_memory_total_gpu{{{exporter}}}": lambda s: 80 * GIB,
-        f"DCGM_FI_{'PROF_GR_ENGINE_ACTIVE' if slice_id else 'DEV_GPU_UTIL'}{{{dcgm}}}": (lambda s: percent / 100) if slice_id else busy,
+        f"DCGM_FI_{'PROF_GR_ENGINE_ACTIVE' if slice_id else 'DEV_GPU_UTIL'}{{{dcgm}}}": (lambda s: percent / 100)
+        if slice_id
+        else busy,
         f"DCGM_FI_DEV_FB_USED{{{dcgm}}}": lambda s: 9.2e18 if s == 900 else 20 * 1024,
         f"DCGM_FI_DEV_FB_FREE{{{dcgm}}}": lambda s: 60 * 1024,
-        f'ceems_compute_unit_gpu_index_flag{{{on},uuid="{job}",gpuuuid="u{job}{card}",gpuiid="{slice_id}"}}': lambda s: 1,
+        f'ceems_compute_unit_gpu_index_flag{{{on},uuid="{job}",gpuuuid="u{job}{card}",gpuiid="{slice_id}"}}': lambda s: (  # noqa: E501
+            1
+        ),
     }
 
 
@@ -82,11 +88,22 @@ def samples():
         (START, gpu_series(2, 0, 90, "3") | gpu_series(2, 0, 10, "4")),
         (START, node_series(3, "n1", 4)),
         (START + HOUR + 120, node_series(3, "n1", 1)),
-        (START, {name: (lambda s: 2 * (s % 1830)) if "seconds" in name else f for name, f in node_series(4, "n1", 0).items()}),
+        (
+            START,
+            {
+                name: (lambda s: 2 * (s % 1830)) if "seconds" in name else f
+                for name, f in node_series(4, "n1", 0).items()
+            },
+        ),
         (START, {f"nvidia_gpu_duty_cycle{{{old_gpu}}}": lambda s: 55, f"nvidia_gpu_jobId{{{old_gpu}}}": lambda s: 5}),
         (START, {k: f for n in range(12) for k, f in node_series(6, f"m{n}", n / 4).items() if k.startswith("cgroup")}),
     ]
-    lines = sorted((name, start + s, f(s)) for start, series in spans for name, f in series.items() for s in range(30, HOUR + 1, 30))
+    lines = sorted(
+        (name, start + s, f(s))
+        for start, series in spans
+        for name, f in series.items()
+        for s in range(30, HOUR + 1, 30)
+    )
     return "".join(f"{name} {value} {at}\n" for name, at, value in lines) + "# EOF\n"
 
 
@@ -95,8 +112,18 @@ def server(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("prometheus"), free_port()
     (folder / "data.om").write_text(samples())
     (folder / "config.yml").write_text("global: {}")
-    subprocess.run([program("promtool"), "tsdb", "create-blocks-from", "openmetrics", "data.om", "data"], cwd=folder, check=True, capture_output=True)
-    argv = [program("prometheus"), "--config.file=config.yml", "--storage.tsdb.path=data", f"--web.listen-address=127.0.0.1:{port}"]
+    subprocess.run(
+        [program("promtool"), "tsdb", "create-blocks-from", "openmetrics", "data.om", "data"],
+        cwd=folder,
+        check=True,
+        capture_output=True,
+    )
+    argv = [
+        program("prometheus"),
+        "--config.file=config.yml",
+        "--storage.tsdb.path=data",
+        f"--web.listen-address=127.0.0.1:{port}",
+    ]
     with running(*argv, port=port, cwd=folder, stderr=subprocess.DEVNULL):
         url = f"http://127.0.0.1:{port}"
         wait_for(lambda: httpx.get(f"{url}/-/ready", trust_env=False).is_success, "Prometheus")
@@ -123,7 +150,10 @@ def test_each_preset_gives_the_known_totals(server, summarise, exporter):
     assert not summarise(server, hour("1", nodes=2, cores=8, gpus=2), hour("2", gpus=2), exporter=exporter).is_failure
     job, sliced = Job.objects.order_by("job_id")
     assert (job.gpu_efficiency, job.gpu_memory_efficiency, job.idle_gpus) == (pytest.approx(0.4), 0.25, 1)
-    assert [(g.gpu, g.efficiency) for g in JobReport(User.operator(), sliced).per_gpu] == [("0.3", pytest.approx(0.9)), ("0.4", pytest.approx(0.1))]
+    assert [(g.gpu, g.efficiency) for g in JobReport(User.operator(), sliced).per_gpu] == [
+        ("0.3", pytest.approx(0.9)),
+        ("0.4", pytest.approx(0.1)),
+    ]
     if exporter == "dcgm":
         assert job.cpu_source == "accounting"
     else:
@@ -131,7 +161,10 @@ def test_each_preset_gives_the_known_totals(server, summarise, exporter):
         assert (job.memory_used_bytes, job.memory_efficiency) == (16 * GIB, 0.5)
     series = series_of(job)
     assert series["gpu"]["lines"]["n1 GPU 0"][50] == 80
-    assert exporter == "dcgm" or (series["cpu"]["lines"]["n2"][50], max(series["memory"]["lines"]["n1"])) == (1, 8 * GIB)
+    assert exporter == "dcgm" or (series["cpu"]["lines"]["n2"][50], max(series["memory"]["lines"]["n1"])) == (
+        1,
+        8 * GIB,
+    )
     assert JobSeries.objects.count() == 1
 
 
@@ -150,7 +183,10 @@ def test_a_running_job_is_refreshed(server, summarise):
 def test_many_nodes_are_drawn_as_a_spread(server, summarise):
     summarise(server, hour("6", nodes=12, cores=48))
     cpu = series_of(Job.objects.get())["cpu"]
-    assert (cpu["count"], {name: line[50] for name, line in cpu["lines"].items()}) == (12, {"lowest": 0, "mean": 1.38, "highest": 2.75})
+    assert (cpu["count"], {name: line[50] for name, line in cpu["lines"].items()}) == (
+        12,
+        {"lowest": 0, "mean": 1.38, "highest": 2.75},
+    )
 
 
 def test_batching_takes_at_least_twenty_times_fewer_requests(server, summarise):
@@ -161,7 +197,11 @@ def test_batching_takes_at_least_twenty_times_fewer_requests(server, summarise):
 def test_no_data_falls_back_to_accounting_and_says_so(server, summarise, admin_client):
     summarise(server, hour("77", gpus=1, name='x"} or up{a="'), hour("78", seconds=20))
     job = Job.objects.get(job_id="77")
-    assert (job.cpu_efficiency, job.gpu_efficiency, Job.objects.get(job_id="78").prometheus_status) == (0.9, None, "short")
+    assert (job.cpu_efficiency, job.gpu_efficiency, Job.objects.get(job_id="78").prometheus_status) == (
+        0.9,
+        None,
+        "short",
+    )
     assert "Prometheus has no data for it." in admin_client.get(job.get_absolute_url()).text
 
 
@@ -197,7 +237,12 @@ def answering(reply, tls=None):
 
 
 def forward(server, body):
-    reply = httpx.post(f"{server}/api/v1/query", content=body, headers={"Content-Type": "application/x-www-form-urlencoded"}, trust_env=False)
+    reply = httpx.post(
+        f"{server}/api/v1/query",
+        content=body,
+        headers={"Content-Type": "application/x-www-form-urlencoded"},
+        trust_env=False,
+    )
     return reply.status_code, reply.content
 
 
@@ -232,12 +277,16 @@ def test_an_outage_is_said_on_the_page(summarise, admin_client):
 
 
 def test_a_limit_halves_the_batch(server, summarise):
-    with answering(lambda headers, body: forward(server, body) if len(body) < 3000 else (422, b'{"error": "too long"}')) as url:
+    with answering(
+        lambda headers, body: forward(server, body) if len(body) < 3000 else (422, b'{"error": "too long"}')
+    ) as url:
         assert not summarise(url, hour("3"), *(hour(str(100 + n)) for n in range(30))).is_failure
     assert Job.objects.get(job_id="3").cpu_efficiency == 1
 
 
-@pytest.mark.parametrize(("kind", "secret", "header"), [("token", "s3cret", "Bearer s3cret"), ("basic-auth", "a:b", "Basic YTpi")])
+@pytest.mark.parametrize(
+    ("kind", "secret", "header"), [("token", "s3cret", "Bearer s3cret"), ("basic-auth", "a:b", "Basic YTpi")]
+)
 def test_credentials_headers_and_a_private_ca(server, summarise, tmp_path, kind, secret, header):
     (tmp_path / "secret").write_text(secret + "\n")
     (tmp_path / "headers").write_text("X-Scope-OrgID: hpc\n")
@@ -245,7 +294,11 @@ def test_credentials_headers_and_a_private_ca(server, summarise, tmp_path, kind,
     tls.load_cert_chain(*certificate(tmp_path))
 
     def reply(headers, body):
-        return forward(server, body) if (headers["Authorization"], headers["X-Scope-OrgID"]) == (header, "hpc") else (401, b"")
+        return (
+            forward(server, body)
+            if (headers["Authorization"], headers["X-Scope-OrgID"]) == (header, "hpc")
+            else (401, b"")
+        )
 
     options = [f"--prometheus-{kind}-file", tmp_path / "secret", "--prometheus-headers-file", tmp_path / "headers"]
     with answering(reply, tls) as url:

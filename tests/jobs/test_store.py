@@ -40,6 +40,14 @@ def test_a_narrower_dump_blanks_nothing_and_roughens_nothing(cluster):
     assert (store(cluster, bare).unchanged, store(cluster, rough).unchanged) == (1, 1)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_record_with_more_steps_wins_whichever_came_first(cluster, order):
+    early = run(cpu=0.001, step_count=1, accounted_cpu_doubt="one_node", cancelled_by="uid 7")
+    for record in [early, run(step_count=2, cancelled_by="wren")][::order]:
+        store(cluster, record)
+    assert Job.objects.values_list("cpu_efficiency", "cpu_doubt", "cancelled_by").get() == (0.9, "", "wren")
+
+
 def test_a_submit_time_in_the_repeated_hour_makes_no_second_run(cluster):
     start = CLOCKS_GO_BACK + 2 * HOUR
     for submit in (CLOCKS_GO_BACK - 600, CLOCKS_GO_BACK + 3000):
@@ -50,7 +58,12 @@ def test_a_submit_time_in_the_repeated_hour_makes_no_second_run(cluster):
 def test_each_figure_takes_the_best_source_that_has_it(cluster):
     no_memory_limit = Summary([NodeUse("n0", 0.25 * 4 * 2 * HOUR, 4, 5, 0)]).to_json()
     job = stored(cluster, prometheus_json=no_memory_limit, jobstats_json=summary(0.5, peak_gib=4))
-    assert (job.cpu_efficiency, job.cpu_source, job.memory_efficiency, job.memory_source) == (0.25, "prometheus", 0.25, "jobstats")
+    assert (job.cpu_efficiency, job.cpu_source, job.memory_efficiency, job.memory_source) == (
+        0.25,
+        "prometheus",
+        0.25,
+        "jobstats",
+    )
 
 
 def test_a_summary_taken_while_running_does_not_speak_for_the_ended_run(cluster):
@@ -72,7 +85,18 @@ def test_days_are_the_clusters_own_and_suspension_loses_no_second(cluster):
     cluster.timezone = "America/New_York"
     cluster.save()
     start = CLOCKS_GO_BACK - 26 * HOUR  # midnight there, the day before the 25-hour day
-    store(cluster, run(start=start, eligible=start, seconds=50 * HOUR, elapsed_seconds=49 * HOUR - 1, suspended_seconds=HOUR + 1, cores=1, gpus=1))
+    store(
+        cluster,
+        run(
+            start=start,
+            eligible=start,
+            seconds=50 * HOUR,
+            elapsed_seconds=49 * HOUR - 1,
+            suspended_seconds=HOUR + 1,
+            cores=1,
+            gpus=1,
+        ),
+    )
     days = DailyUsage.objects.order_by("day")
     assert [(day.day.day, day.gpu_seconds / HOUR) for day in days] == [(1, 24), (2, 25), (3, 1)]
     assert sum(day.core_seconds for day in days) == 49 * HOUR - 1
@@ -94,7 +118,9 @@ def sightings(draw):
 
 @pytest.mark.django_db
 @settings(max_examples=40)
-@given(st.lists(st.lists(sightings(), max_size=5), min_size=1, max_size=5), st.sampled_from(["UTC", "America/New_York"]))
+@given(
+    st.lists(st.lists(sightings(), max_size=5), min_size=1, max_size=5), st.sampled_from(["UTC", "America/New_York"])
+)
 def test_any_order_overlap_and_repetition_of_loads_equals_a_rebuild(loads, zone):
     Cluster.objects.all().delete()
     cluster = Cluster.objects.create(name="c", timezone=zone)

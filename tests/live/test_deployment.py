@@ -58,7 +58,10 @@ def private_lab(lab, tmp_path):
 def test_real_jobs_reach_their_pages_through_a_worker_redis_postgresql_and_nginx(lab, private_lab, postgres, tmp_path):
     (burn := lab.folder / "jobs/burn").write_text(BURN)
     burn.chmod(0o755)
-    loads = {lab.submit("lab_ana", "known", f"./burn 4 {mib}", f"-c{cores}", "--mem=1G"): (cores, mib) for cores, mib in ((1, 500), (4, 200))}
+    loads = {
+        lab.submit("lab_ana", "known", f"./burn 4 {mib}", f"-c{cores}", "--mem=1G"): (cores, mib)
+        for cores, mib in ((1, 500), (4, 200))
+    }
     https, redis, (cert, key) = free_port(), free_port(), certificate(tmp_path)
     ours = {
         "postgresql://hpcportal:$password@127.0.0.1/hpcportal": postgres.new_database(),
@@ -73,21 +76,27 @@ def test_real_jobs_reach_their_pages_through_a_worker_redis_postgresql_and_nginx
     }
     web, worker = Site(tmp_path / "web"), Site(tmp_path / "worker")
     for site, path in ((web, tmp_path / "no-slurm-here"), (worker, private_lab)):
-        site.env |= dict(line.split("=", 1) for line in written_to("/etc/hpcportal.env", ours).splitlines()) | {"PATH": str(path)}
+        site.env |= dict(line.split("=", 1) for line in written_to("/etc/hpcportal.env", ours).splitlines()) | {
+            "PATH": str(path)
+        }
     web.run("migrate")
     web.run("cluster", "lab", "--slurm-conf", lab.conf, "--timezone", ZONE, "--interval", "jobs=3")
     assert "AdminLevel=Operator" in re.search(r"partial view\.\n.*", worker.run("doctor", status=1).stdout)[0]
     lab.run("sacctmgr", "-i", "modify", "user", "lab_dev", "set", "AdminLevel=Operator")
 
     block = written_to("/etc/nginx/conf.d/hpcportal.conf", ours)
-    (tmp_path / "nginx.conf").write_text(f"user root; daemon off; pid {tmp_path}/pid; events {{}} http {{ access_log off; {block} }}")
+    (tmp_path / "nginx.conf").write_text(
+        f"user root; daemon off; pid {tmp_path}/pid; events {{}} http {{ access_log off; {block} }}"
+    )
     with ExitStack() as stack:
         stack.enter_context(redis_server(redis))
         for unit, site in (("web", web), ("worker", worker), ("beat", web)):
             command = re.search("ExecStart=(.*)", written_to(f"/etc/systemd/system/hpcportal-{unit}.service", ours))[1]
             stack.enter_context(running(*shlex.split(command), env=site.env, stdout=subprocess.DEVNULL))
         stack.enter_context(running(program("nginx"), "-e", "stderr", "-c", tmp_path / "nginx.conf", port=https))
-        wait_for(lambda: set(loads) <= {run["job_id"] for run in web.json("jobs") if run["end"]}, "the worker's polls", 180)
+        wait_for(
+            lambda: set(loads) <= {run["job_id"] for run in web.json("jobs") if run["end"]}, "the worker's polls", 180
+        )
         wait_for(lambda: not worker.run("doctor", status=None).returncode, "a clean bill of health")
 
         origin = f"https://127.0.0.1:{https}"

@@ -82,7 +82,9 @@ def test_an_estimate_equals_the_billing_that_slurm_then_records(lab, site, tmp_p
     estimates = {}
     for request in requests:
         (script := lab.folder / "jobs/script").write_text(f"#!/bin/sh\n#SBATCH -t 60 {request}\nsleep 2\n")
-        estimates[lab.run("sbatch", "--parsable", script, user="lab_ana").strip()] = site.json("cost", "--script", script)
+        estimates[lab.run("sbatch", "--parsable", script, user="lab_ana").strip()] = site.json(
+            "cost", "--script", script
+        )
     lab.wait_until_ended(*estimates)
     site.run("poll")
     found = runs(site)
@@ -102,7 +104,9 @@ def test_nothing_is_lost_while_slurmdbd_is_down(lab, site):
         assert "Check that slurmdbd is running" in site.run("doctor", status=1).stdout
     finally:
         lab.script("start", "slurmdbd")
-    wait_for(lambda: not site.run("poll", status=None).returncode and runs(site).get(job_id, {}).get("end"), "the job", 180)
+    wait_for(
+        lambda: not site.run("poll", status=None).returncode and runs(site).get(job_id, {}).get("end"), "the job", 180
+    )
     undisturbed = Site(site.folder.with_name("calm"))
     undisturbed.run("cluster", "lab", "--slurm-conf", lab.conf, "--timezone", ZONE)
     undisturbed.run("poll")
@@ -116,7 +120,10 @@ def test_polled_history_agrees_with_sreport(lab, tmp_path):
     # The history has no node that is down during its own maintenance, which at real sites is the usual case.
     node, start = lab.sql("SELECT SUBSTRING_INDEX(nodelist, ',', 1), time_start FROM hist3_resv_table").split()
     columns = "time_start, time_end, node_name, cluster_nodes, reason, state, tres"
-    lab.sql(f"INSERT INTO hist3_event_table ({columns}) VALUES ({start} + 600, {start} + 4200, '{node}', '', 'x', 1, '1=32')")
+    lab.sql(
+        f"INSERT INTO hist3_event_table ({columns}) VALUES ({start} + 600, "
+        f"{start} + 4200, '{node}', '', 'x', 1, '1=32')"
+    )
     # When a job was suspended is the one thing that sacct cannot tell.
     lab.sql("DELETE FROM hist3_suspend_table; UPDATE hist3_job_table SET time_suspended = 0")
     lab.run("sacctmgr", "-i", "rollup", "2025-09-01", "2026-01-01")
@@ -126,12 +133,16 @@ def test_polled_history_agrees_with_sreport(lab, tmp_path):
     site.run("poll", "--since", "2025-09-01")
     reports = {"account-by-user": "AccountUtilizationByUser", "user-by-account": "UserUtilizationByAccount"}
     reports |= {"wckey-by-user": "WCKeyUtilizationByUser", "user-by-wckey": "UserUtilizationByWCKey"}
-    tres = "cpu,gres/gpu,billing,mem,node"
     for start, end in (("2025-10-01", "2025-11-01"), ("2025-10-27T05:00:00", "2025-11-06T14:00:00")):
 
         def both(ours, theirs, *more, start=start, end=end):
-            text = lab.run("sreport", "-M", "hist3", "-P", "-t", "seconds", "-T", tres, "cluster", theirs, f"start={start}", f"end={end}", *more)
-            return site.json("usage", ours, "--start", start, "--end", end, "--tres", tres), list(csv.DictReader(text.splitlines()[4:], delimiter="|"))
+            # sreport refuses to give the utilization of nodes.
+            tres = "cpu,gres/gpu,billing,mem" + ",node" * (ours != "utilization")
+            text = lab.run(
+                *f"sreport -M hist3 -P -t seconds -T {tres} cluster {theirs} start={start} end={end}".split(), *more
+            )
+            our_rows = site.json("usage", ours, "--start", start, "--end", end, "--tres", tres)
+            return our_rows, list(csv.DictReader(text.splitlines()[4:], delimiter="|"))
 
         for name, theirs in reports.items():
             key, got, wanted = "WCKey" if "wckey" in name else "Account", Counter(), Counter()
@@ -141,8 +152,13 @@ def test_polled_history_agrees_with_sreport(lab, tmp_path):
             for row in their_rows:
                 wanted[row[key], row["Login"] or None, row["TRES Name"]] += int(row["Used"])
             assert (+got, len(got) > 50) == (+wanted, True), name
-        our_rows, their_rows = both("utilization", "Utilization", "format=TresName,Allocated,Down,PlannedDown,Idle,Reported")
-        ours = {row["tres"]: [row[part] for part in ("allocated", "down", "planned_down", "idle", "reported")] for row in our_rows}
+        our_rows, their_rows = both(
+            "utilization", "Utilization", "format=TresName,Allocated,Down,PlannedDown,Idle,Reported"
+        )
+        ours = {
+            row["tres"]: [row[part] for part in ("allocated", "down", "planned_down", "idle", "reported")]
+            for row in our_rows
+        }
         assert ours == {row.pop("TRES Name"): list(map(int, row.values())) for row in their_rows}
 
 
@@ -150,10 +166,13 @@ def test_polling_over_ssh(lab, tmp_path):
     port = free_port()
     for name in ("host", "client"):
         subprocess.run([program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True)
-    settings = f"HostKey {tmp_path}/host\nAuthorizedKeysFile {tmp_path}/client.pub\nStrictModes no\nPidFile none\nUsePAM yes\n"
+    settings = (
+        f"HostKey {tmp_path}/host\nAuthorizedKeysFile {tmp_path}/client.pub\nStrictModes no\nPidFile none\nUsePAM yes\n"
+    )
     (tmp_path / "sshd").write_text(f"ListenAddress 127.0.0.1:{port}\n{settings}")
     (tmp_path / "config").write_text(
-        f"Host head\nHostName 127.0.0.1\nPort {port}\nIdentityFile {tmp_path}/client\nUserKnownHostsFile {tmp_path}/known\nStrictHostKeyChecking accept-new\nLogLevel ERROR\n"
+        f"Host head\nHostName 127.0.0.1\nPort {port}\nIdentityFile {tmp_path}/client\nUserKnownHostsFile "
+        f"{tmp_path}/known\nStrictHostKeyChecking accept-new\nLogLevel ERROR\n"
     )
     # The real ssh, with its settings kept out of the home directory.
     (tmp_path / "ssh").write_text(f'#!/bin/sh\nexec {program("ssh")} -F {tmp_path}/config "$@"\n')
@@ -176,11 +195,29 @@ def test_a_full_disk(lab, tmp_path):
     try:
         site, calm = Site(disk), Site(tmp_path / "calm")
         for each in (site, calm):
-            each.run("cluster", "lab", "--slurm-conf", lab.conf, "--interval", "jobs=1", "--off", "jobs", "--off", "backfill", "--off", "recheck")
+            each.run(
+                "cluster",
+                "lab",
+                "--slurm-conf",
+                lab.conf,
+                "--interval",
+                "jobs=1",
+                "--off",
+                "jobs",
+                "--off",
+                "backfill",
+                "--off",
+                "recheck",
+            )
         with site.serving(stderr=subprocess.DEVNULL):
             client = site.browser("admin", "--admin")
-            wait_for(lambda: "Clock" in client.get("/status/").text or "Time zone" in client.get("/status/").text, "the first polls")
-            site.python("from django.db import connection; connection.cursor().execute('PRAGMA wal_checkpoint(TRUNCATE)')")
+            wait_for(
+                lambda: "Clock" in client.get("/status/").text or "Time zone" in client.get("/status/").text,
+                "the first polls",
+            )
+            site.python(
+                "from django.db import connection; connection.cursor().execute('PRAGMA wal_checkpoint(TRUNCATE)')"
+            )
             subprocess.run(["dd", "if=/dev/zero", f"of={disk}/filler", "bs=4k"], capture_output=True)
             assert "full" in site.run("cluster", "lab", "--on", "jobs", status=1).stderr
             assert [client.get(url).status_code for url in ("/jobs/", "/usage/", "/status/")] == [200] * 3

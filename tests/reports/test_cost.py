@@ -48,10 +48,14 @@ def test_it_says_what_it_assumed_and_what_would_be_refused(cost, command):
     estimate = cost("-q normal -n 1 -m 10TB")
     assert (estimate["hours"], estimate["problems"]) == (1, ["A node in normal has 192 GiB of memory."])
     assert "one hour" in command.errors.getvalue()
-    assert command("cost", "-q", "normal", "-n", "960", "-m", "1GB", "-t", "2:30").startswith("4.8 KSU\nfor 960 cores, 1 GiB and 2 h 30 min")
+    assert command("cost", "-q", "normal", "-n", "960", "-m", "1GB", "-t", "2:30").startswith(
+        "4.8 KSU\nfor 960 cores, 1 GiB and 2 h 30 min"
+    )
 
 
-@pytest.mark.parametrize("bad", ["queue=norml", "ncpus=0", "ncpus=-4", "mem=4KSU", "mem=60", "time=-1:00", "time=1:02:03:04", "gpus=x"])
+@pytest.mark.parametrize(
+    "bad", ["queue=norml", "ncpus=0", "ncpus=-4", "mem=4KSU", "mem=60", "time=-1:00", "time=1:02:03:04", "gpus=x"]
+)
 def test_a_bad_request_names_the_field(cost, bad):
     with pytest.raises(CommandError, match=f"^{bad.partition('=')[0]}: "):
         cost(f"-q normal -n 4 -m 4GB --{bad}")
@@ -68,7 +72,9 @@ def test_alternatives_fit_and_are_cheapest_first(cost, cluster):
 
 
 def test_slurm_estimates_equal_the_billing_that_slurm_recorded(cluster):
-    setup.store_partitions(cluster, file("slurm-22.05/scontrol-config.txt"), file("slurm-22.05/scontrol-partition-oneline.txt"))
+    setup.store_partitions(
+        cluster, file("slurm-22.05/scontrol-config.txt"), file("slurm-22.05/scontrol-partition-oneline.txt")
+    )
     setup.store_qos(cluster, file("slurm-22.05/sacctmgr-qos.txt"))
     load_queue(cluster, "22.05")
 
@@ -85,7 +91,8 @@ def test_slurm_estimates_equal_the_billing_that_slurm_recorded(cluster):
     ("script", "expected"),
     [
         (
-            "#!/bin/bash\n#SBATCH -N2 --ntasks-per-node 4 -c 2 # note\n#SBATCH --mem=3000 -t 3:00 -a 1-9:2,20%2\necho\n#SBATCH -p late",
+            "#!/bin/bash\n#SBATCH -N2 --ntasks-per-node 4 -c 2 # note\n#SBATCH --mem=3000 "
+            "-t 3:00 -a 1-9:2,20%2\necho\n#SBATCH -p late",
             Request(cores=16, nodes=2, memory_per_node_bytes=3000 * 2**20, seconds=180, array_tasks=6),
         ),
         (
@@ -124,7 +131,10 @@ def test_any_script_is_priced_or_refused(cost, cluster, kind, words):
 
 def habit(cluster, count=40, odd=(), **fields):
     """Runs that use 8 of their 64 GiB; those numbered in `odd` use 40."""
-    runs = (run(str(n), name=f"fit-{n}", start=NOW - (50 - n) * HOUR, gib=64, peak_gib=40 if n in odd else 8, **fields) for n in range(count))
+    runs = (
+        run(str(n), name=f"fit-{n}", start=NOW - (50 - n) * HOUR, gib=64, peak_gib=40 if n in odd else 8, **fields)
+        for n in range(count)
+    )
     store(cluster, *runs)
     return one_workload(Job.objects.all(), cluster, "wren", "fit-#")
 
@@ -137,14 +147,17 @@ def test_advice_is_back_tested_and_claims_only_what_the_rule_gives(cost, cluster
 
 
 @pytest.mark.parametrize(
-    ("options", "why"), [({"count": 9}, "needs 10"), ({"odd": [30, 31]}, "only 18 of the 20"), ({"odd": [3]}, "vary too much")]
+    ("options", "why"),
+    [({"count": 9}, "needs 10"), ({"odd": [30, 31]}, "only 18 of the 20"), ({"odd": [3]}, "vary too much")],
 )
 def test_there_is_no_advice_without_sound_evidence(cluster, options, why):
     workload = habit(cluster, **options)
     assert (workload.snippet, why in workload.why_none) == (None, True)
 
 
-@pytest.mark.parametrize("fields", [{"time_limit_seconds": DAY}, {"billing": 20, "cpu": 0.25}], ids=["time", "unknown weights"])
+@pytest.mark.parametrize(
+    "fields", [{"time_limit_seconds": DAY}, {"billing": 20, "cpu": 0.25}], ids=["time", "unknown weights"]
+)
 def test_no_saving_is_claimed_that_cannot_be_shown(cluster, fields):
     workload = habit(cluster, **fields)
     assert (bool(workload.suggestion), workload.saving_su) == (True, 0)
@@ -158,4 +171,9 @@ def test_a_budget_counts_the_accounts_below_and_says_when_it_runs_out(cluster):
     days = {"first_day": now - timedelta(days=10), "last_day": now + timedelta(days=30)}
     Budget.objects.create(account=cluster.accounts.get(name="physics"), service_units=200, **days)
     [status] = budget_statuses(User.operator(), cluster, "physics")
-    assert (status.spent, status.daily_pace, status.committed, status.runs_out) == (105, 10, 10, now + timedelta(days=10))
+    assert (status.spent, status.daily_pace, status.committed, status.runs_out) == (
+        105,
+        10,
+        10,
+        now + timedelta(days=10),
+    )

@@ -3,7 +3,8 @@ import json
 import pytest
 from django.core.management import CommandError
 
-from jobs.models import Queue, User
+from jobs.models import Job, Queue, User
+from reports.advice.workloads import one_workload
 from reports.job_report import JobReport
 from reports.models import NoteRule
 from tests.support.data import DATA, DAY, HOUR, NOW, run, store, stored, summary
@@ -33,7 +34,7 @@ def test_meters_and_serious_notes_agree_with_jobstats(command):
         for name, key in meters.items():
             assert theirs[key] is None or 100 * ours[f"{name}_efficiency"] == pytest.approx(theirs[key], abs=0.51)
         fired = {note["rule"] for note in ours["notes"]}
-        # We differ on purpose: `serial` says more than `cpu_low`, and a job that had its default memory is not told off.
+        # We differ on purpose: `serial` says more than `cpu_low`, and default memory earns no note.
         assert fired >= set(theirs["notes"] or ()) - ({"cpu_low"} if "serial" in fired else set())
         assert not (theirs["case"].startswith("healthy") and fired)
 
@@ -46,16 +47,26 @@ def test_every_default_rule_is_valid(db):
 
 def test_a_sound_job_is_told_so(cluster):
     sound = report(stored(cluster))
-    assert (sound.verdict, sound.notes, sound.snippet) == ("It completed, and made good use of what it asked for.", [], None)
+    assert (sound.verdict, sound.notes, sound.snippet) == (
+        "It completed, and made good use of what it asked for.",
+        [],
+        None,
+    )
 
 
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"state": "FAILED", "exit_code": 127, "log_path": "out/%x-%4j.log", "work_dir": "/w"}, ["not found", "/w/out/relax-0001.log"]),
+        (
+            {"state": "FAILED", "exit_code": 127, "log_path": "out/%x-%4j.log", "work_dir": "/w"},
+            ["not found", "/w/out/relax-0001.log"],
+        ),
         ({"state": "FAILED", "exit_code": 0, "exit_signal": 11}, ["signal 11", "segmentation fault"]),
         ({"state": "FAILED", "exit_code": 137}, ["too much memory"]),
-        ({"state": "FAILED", "exit_code": 1, "steps_out_of_memory": 1}, ["One part of the job ran out of memory", "24 GiB"]),
+        (
+            {"state": "FAILED", "exit_code": 1, "steps_out_of_memory": 1},
+            ["One part of the job ran out of memory", "24 GiB"],
+        ),
         ({"state": "NODE_FAIL"}, ["not the job's fault"]),
         ({"state": "PREEMPTED"}, ["higher priority"]),
         ({"state": "CANCELLED", "cancelled_by": "root"}, ["cancelled by root"]),
@@ -72,10 +83,19 @@ def test_it_says_why_the_job_died(cluster, fields, words):
     ("fields", "expected"),
     [
         ({"cores": 2, "cores_requested": 1, "cpu": 0.5}, []),
-        ({"name": "nextflow-head", "cores": 1, "cpu": 0.001, "time_limit_seconds": 8 * HOUR}, []),
-        ({"name": "sys/dashboard/sys/jupyter", "state": "TIMEOUT"}, ["timeout_interactive"]),
+        ({"name": "nf-core_rnaseq", "cpu": 0.25, "time_limit_seconds": 80 * HOUR}, []),
+        ({"name": "sys/dashboard/sys/jupyter", "state": "TIMEOUT", "cpu": 0.001}, ["timeout_interactive"]),
         ({"state": "TIMEOUT", "seconds": DAY, "time_limit_seconds": DAY}, ["timeout_at_maximum"]),
-        ({"nodes": 2, "cpu": 0.25, "peak_gib": 1, "accounted_cpu_doubt": "one_node", "accounted_memory_doubt": "one_node"}, []),
+        (
+            {
+                "nodes": 2,
+                "cpu": 0.25,
+                "peak_gib": 1,
+                "accounted_cpu_doubt": "one_node",
+                "accounted_memory_doubt": "one_node",
+            },
+            [],
+        ),
         ({"cpu": None, "peak_gib": None}, []),
         ({"cpu": 2, "peak_gib": 20}, []),
         ({"cpu": 0.4, "peak_gib": 0.1, "seconds": 40}, []),
@@ -102,19 +122,44 @@ def test_thresholds_are_the_clusters_own(cluster):
 
 def test_an_idle_node_gets_lines_that_agree(cluster):
     shape = {"cores": 32, "gib": 128, "peak_gib": 28, "seconds": 22320}
-    job = stored(cluster, nodes=2, cores=64, gib=256, seconds=22320, time_limit_seconds=DAY, jobstats_json=summary(0.96, 1e-5, **shape))
+    job = stored(
+        cluster,
+        nodes=2,
+        cores=64,
+        gib=256,
+        seconds=22320,
+        time_limit_seconds=DAY,
+        jobstats_json=summary(0.96, 1e-5, **shape),
+    )
     assert report(job).verdict == "It left 1 of its 2 nodes idle."
     assert lines(job) == ["#SBATCH --nodes=1 --ntasks=32", "#SBATCH --mem=35G", "#SBATCH --time=08:00:00"]
 
 
-def test_cutting_cores_spells_the_memory_out(cluster):
-    assert lines(stored(cluster, cpu=0.25)) == ["#SBATCH --ntasks=1 --cpus-per-task=1", "#SBATCH --mem=16G"]
+def test_cutting_cores_or_gpus_spells_the_memory_out_and_fewer_cores_keep_the_time(cluster):
+    serial = stored(cluster, cpu=0.25, time_limit_seconds=8 * HOUR)
+    assert lines(serial) == ["#SBATCH --ntasks=1 --cpus-per-task=1", "#SBATCH --mem=16G"]
+    one_gpu = stored(cluster, "2", name="train", gpus=2, jobstats_json=summary(0.9, gpus=[90, 0]))
+    assert lines(one_gpu) == ["#SBATCH --gres=gpu:1", "#SBATCH --mem=16G"]
+
+
+def test_the_peaks_of_a_large_array_count_however_many_tasks_came_after(cluster):
+    store(
+        cluster,
+        run("9_0", start=NOW - 2 * DAY, gib=64, peak_gib=40),
+        *(run(f"9_{n}", gib=64, peak_gib=2) for n in range(1, 250)),
+    )
+    assert lines(Job.objects.get(job_id="9_249")) == ["#SBATCH --mem=50G"]
+    assert one_workload(Job.objects.all(), cluster, "wren", "relax").snippet.lines == ["#SBATCH --mem=50G"]
 
 
 def test_advice_never_goes_below_the_workloads_recent_peaks(cluster):
     job = stored(cluster, name="fit_1", gib=64, peak_gib=2)
     assert lines(job) == ["#SBATCH --mem=3G"]
-    store(cluster, run("2", name="fit_22", start=NOW - 9 * DAY, gib=64, peak_gib=20), run("3", name="other", gib=64, peak_gib=60))
+    store(
+        cluster,
+        run("2", name="fit_22", start=NOW - 9 * DAY, gib=64, peak_gib=20),
+        run("3", name="other", gib=64, peak_gib=60),
+    )
     assert lines(job) == ["#SBATCH --mem=24G"]
     store(cluster, run("4", name="fit_3", state="OUT_OF_MEMORY", gib=60, peak_gib=1))
     assert lines(job) == []
@@ -127,17 +172,39 @@ def test_only_a_completed_run_shrinks_a_request(cluster):
 def test_growth_stays_within_the_queue(cluster):
     Queue.objects.create(cluster=cluster, name="cpu", max_seconds=30 * HOUR, memory_per_node_bytes=20 * GIB)
     assert lines(stored(cluster, "1", state="OUT_OF_MEMORY")) == ["#SBATCH --mem=20G"]
-    assert lines(stored(cluster, "2", state="TIMEOUT", seconds=DAY, time_limit_seconds=DAY)) == ["#SBATCH --time=1-06:00:00"]
+    assert lines(stored(cluster, "2", state="TIMEOUT", seconds=DAY, time_limit_seconds=DAY)) == [
+        "#SBATCH --time=1-06:00:00"
+    ]
 
 
 @pytest.mark.parametrize(
     ("settings", "fields", "expected"),
     [
-        ({"scheduler": "pbs"}, {}, ["#PBS -l select=1:ncpus=4:mem=12gb", "#PBS -l walltime=02:30:00"]),
-        ({"scheduler": "pbs", "pbs_dialect": "torque"}, {}, ["#PBS -l mem=12gb", "#PBS -l walltime=02:30:00"]),
+        ({"scheduler": "pbs"}, {}, ["#PBS -l mem=12gb", "#PBS -l walltime=02:30:00"]),
+        (
+            {"scheduler": "pbs"},
+            {"request_form": "2:ncpus=2:mpiprocs=2:mem=32gb"},
+            ["#PBS -l select=2:ncpus=2:mpiprocs=2:mem=6gb", "#PBS -l walltime=02:30:00"],
+        ),
+        (
+            {"scheduler": "pbs"},
+            {"nodes": 4, "state": "OUT_OF_MEMORY", "request_form": "4:ncpus=1:mem=16gb"},
+            ["#PBS -l select=4:ncpus=1:mem=24gb"],
+        ),
+        ({"scheduler": "gridengine"}, {"request_form": "m_mem_free"}, ["#$ -l m_mem_free=3G", "#$ -l h_rt=02:30:00"]),
+        ({}, {"nodes": 2}, ["#SBATCH --mem-per-cpu=6G", "#SBATCH --time=02:30:00"]),
+        ({"scheduler": "pbs", "pbs_dialect": "torque"}, {"cpu": 0.25}, ["#PBS -l nodes=1:ppn=1", "#PBS -l mem=12gb"]),
         ({"scheduler": "gridengine"}, {}, ["#$ -l h_vmem=3G", "#$ -l h_rt=02:30:00"]),
-        ({}, {"name": "nf-ALIGN_(s1)"}, ["process {", "    withName: 'ALIGN' {", "        memory = 12.GB", "        time = 150.min", "    }", "}"]),
-        ({}, {"comment": "rule_call_wildcards_s1"}, ["set-resources:", "  call:", "    mem_mb: 12288", "    runtime: 150"]),
+        (
+            {},
+            {"name": "nf-ALIGN_(s1)"},
+            ["process {", "    withName: 'ALIGN' {", "        memory = 12.GB", "        time = 150.min", "    }", "}"],
+        ),
+        (
+            {},
+            {"comment": "rule_call_wildcards_s1"},
+            ["set-resources:", "  call:", "    mem_mb: 12288", "    runtime: 150"],
+        ),
     ],
 )
 def test_advice_is_in_the_right_syntax(cluster, settings, fields, expected):

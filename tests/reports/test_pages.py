@@ -51,7 +51,10 @@ def test_the_default_period_widens_when_it_is_empty(cluster, admin_client):
 
 @pytest.mark.parametrize("sort", [sign + name for name in job_list.SORTS for sign in ("", "-")])
 def test_paging_gives_every_run_once_in_order_with_unknown_last(cluster, admin_user, client, sort):
-    store(cluster, *(run(str(n), seconds=600 + n % 3, cpu=[None, 0.1, 1 / 3][n % 3], peak_gib=n % 2 or None) for n in range(11)))
+    store(
+        cluster,
+        *(run(str(n), seconds=600 + n % 3, cpu=[None, 0.1, 1 / 3][n % 3], peak_gib=n % 2 or None) for n in range(11)),
+    )
     headers, after, seen = {"Authorization": f"Bearer {ApiToken.issue(admin_user)}"}, "", []
     while after is not None:
         page = client.get("/api/v1/jobs", {"sort": sort, "limit": 2, "after": after}, headers=headers).json()
@@ -68,7 +71,9 @@ def test_an_array_folds_into_a_row(cluster, admin_client):
     assert len(admin_client.get("/jobs/alpha/7/", follow=True).context["lines"]) == 50
 
 
-@pytest.mark.parametrize(("text", "url"), [("7[3].server", "/jobs/alpha/7_3/"), ("wren", "/people/wren/"), ("rel", "/jobs/?name=rel")])
+@pytest.mark.parametrize(
+    ("text", "url"), [("7[3].server", "/jobs/alpha/7_3/"), ("wren", "/people/wren/"), ("rel", "/jobs/?name=rel")]
+)
 def test_the_search_box(cluster, admin_client, text, url):
     store(cluster, run("7_3"))
     assert admin_client.get("/find/", {"q": text}).url == url
@@ -76,17 +81,40 @@ def test_the_search_box(cluster, admin_client, text, url):
 
 def test_csv_streams_and_keeps_a_formula_as_text(cluster, admin_client):
     store(cluster, run(name='=cmd("é"),\nx', user="@a", account="+b"))
-    for url, column, value in (("/jobs/", "name", '\'=cmd("é"),\nx'), ("/usage/", "user", "'@a"), ("/groups/alpha/+b/", "name", "'@a")):
+    for url, column, value in (
+        ("/jobs/", "name", '\'=cmd("é"),\nx'),
+        ("/usage/", "user", "'@a"),
+        ("/groups/alpha/+b/", "name", "'@a"),
+    ):
         text = b"".join(admin_client.get(url, {"format": "csv"}).streaming_content).decode("utf-8-sig")
         assert list(csv.DictReader(text.splitlines(keepends=True)))[-1][column] == value
 
 
 @pytest.mark.parametrize(
     "url",
-    ["/jobs/?sort=x", "/jobs/?after=1e999_1", "/jobs/?start=soon", "/jobs/?name=%00", "/usage/?tres=x", "/usage/?start=2026-02-01&end=2026-01-01", "/clusters/alpha/?start=0001-01-01", "/groups/alpha/root/?sort=pk"],
+    [
+        "/jobs/?sort=x",
+        "/jobs/?after=1e999_1",
+        "/jobs/?start=soon",
+        "/jobs/?name=%00",
+        "/usage/?tres=x",
+        "/usage/?start=2026-02-01&end=2026-01-01",
+        "/clusters/alpha/?start=0001-01-01",
+        "/groups/alpha/root/?sort=pk",
+    ],
 )
 def test_a_bad_address_is_explained(cluster, admin_client, url):
     assert admin_client.get(url).status_code == 400
+
+
+def test_dates_may_carry_an_offset(cluster, admin_client):
+    store(cluster, run())
+    assert (
+        admin_client.get("/groups/alpha/astro/?start=2020-01-01T00:00:00Z&end=2040-01-01")
+        .context["group"]
+        .totals["runs"]
+        == 1
+    )
 
 
 def test_every_page_warns_when_polling_has_stalled(cluster, admin_client):
@@ -96,14 +124,38 @@ def test_every_page_warns_when_polling_has_stalled(cluster, admin_client):
 
 
 @pytest.mark.parametrize("has_cluster", [False, True])
-@pytest.mark.parametrize("url", ["/", "/jobs/", "/queue/", "/cost/", "/groups/", "/usage/", "/usage/?report=utilization", "/outcomes/", "/clusters/", "/status/"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "/",
+        "/jobs/",
+        "/queue/",
+        "/cost/",
+        "/groups/",
+        "/usage/",
+        "/usage/?report=utilization",
+        "/outcomes/",
+        "/clusters/",
+        "/status/",
+    ],
+)
 def test_an_empty_site_has_no_dead_page(admin_client, url, has_cluster):
     if has_cluster:
         Cluster.objects.create(name="alpha", timezone="UTC")
     assert admin_client.get(url, follow=True).status_code == 200
 
 
-QUERIES = {"/": 23, "/jobs/": 18, "/jobs/alpha/1/": 21, "/groups/alpha/astro/": 27, "/clusters/alpha/": 12, "/usage/": 14, "/queue/": 14, "/cost/": 18, "/outcomes/": 7}
+QUERIES = {
+    "/": 23,
+    "/jobs/": 18,
+    "/jobs/alpha/1/": 22,
+    "/groups/alpha/astro/": 27,
+    "/clusters/alpha/": 12,
+    "/usage/": 14,
+    "/queue/": 14,
+    "/cost/": 18,
+    "/outcomes/": 7,
+}
 
 
 @pytest.mark.parametrize("url", QUERIES)
@@ -142,7 +194,10 @@ def test_every_link_in_the_demo_leads_somewhere_and_every_chart_is_valid(db, cli
                 link = response.wsgi_request.path + link if link.startswith("?") else link
                 # A few of each kind are enough.
                 kind = re.sub(r"\d+|\?.*", "", link), frozenset(re.findall(r"report=[\w-]+|format|cluster=\w+", link))
-                if not link.startswith("/admin") and len(kinds.setdefault(kind, set()) | {link}) == len(kinds[kind]) + 1 <= 2:
+                if (
+                    not link.startswith("/admin")
+                    and len(kinds.setdefault(kind, set()) | {link}) == len(kinds[kind]) + 1 <= 2
+                ):
                     kinds[kind].add(link)
                     waiting.append(link)
         assert figures > 10

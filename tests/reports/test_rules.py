@@ -19,7 +19,11 @@ from reports.notes.variables import VARIABLES
 from tests.support.data import run, store, stored
 from tests.support.site import Site
 
-RUNS = [run("1", cpu=0.5, name="Fit%"), run("2", cpu=None, peak_gib=None, qos="", gpus=None), run("3", gpus=2, cores=2**31, name="é")]
+RUNS = [
+    run("1", cpu=0.5, name="Fit%"),
+    run("2", cpu=None, peak_gib=None, qos="", gpus=None),
+    run("3", gpus=2, cores=2**31, name="é"),
+]
 
 
 def matched(condition):
@@ -42,7 +46,7 @@ def matched(condition):
         ("0.4 < cpu_efficiency <= 0.5 or gpu_job", "13"),
         ("'fit' in name or '_' in name or startswith(name, 'it')", ""),
         ("'%' in name and startswith(name, 'Fit')\n and cluster == 'alpha'", "1"),
-        ("name == \"'; DROP TABLE jobs_job; --\"", ""),
+        ('name == "\'; DROP TABLE jobs_job; --"', ""),
     ],
 )
 def test_conditions_mean_what_they_say_and_unknown_never_matches(cluster, condition, jobs):
@@ -53,7 +57,10 @@ def test_conditions_mean_what_they_say_and_unknown_never_matches(cluster, condit
 @pytest.mark.parametrize(
     ("condition", "message"),
     [
-        ("gpus > 0 and gpu_eficiency < 1", "At character 14: there is no variable gpu_eficiency. Did you mean gpu_efficiency?"),
+        (
+            "gpus > 0 and gpu_eficiency < 1",
+            "At character 14: there is no variable gpu_eficiency. Did you mean gpu_efficiency?",
+        ),
         ("gpus = 1", "Did you mean ==?"),
         ("state == FAILED", "Text needs quotes"),
         ("name > 3", "only numbers"),
@@ -90,10 +97,13 @@ CONDITIONS = st.recursive(
     | st.builds("startswith({}, {})".format, TEXTS, TEXTS)
     | st.sampled_from(list(VARIABLES)).map("known({})".format)
     | named("true or false"),
-    lambda inner: st.builds("({} {} {})".format, inner, st.sampled_from(["and", "or"]), inner) | inner.map("not {}".format),
+    lambda inner: (
+        st.builds("({} {} {})".format, inner, st.sampled_from(["and", "or"]), inner) | inner.map("not {}".format)
+    ),
     max_leaves=5,
 )
-TOKENS = "cores name ended ( ) [ ] , . < == in not and is if else lambda : 'a' f'{x}' b'a' 1 1j None True ** @ ~ known __class__ ; \\ \0".split(" ")
+TOKENS = "cores name ended ( ) [ ] , . < == in not and is if else lambda : 'a' f'{x}' b'a' 1 1j".split()
+TOKENS += "None True ** @ ~ known __class__ ; \\ \0".split(" ")
 
 
 @settings(max_examples=300)
@@ -137,7 +147,9 @@ def test_a_text_takes_only_named_placeholders(text):
 
 def test_an_edit_shows_at_once_formatted_and_escaped(cluster, admin_client):
     job = stored(cluster, name="<b>{user}</b>")
-    NoteRule.objects.create(slug="mine", condition="ended", text="{name} at {cpu_efficiency}. Try {suggested_memory}. Bye.")
+    NoteRule.objects.create(
+        slug="mine", condition="ended", text="{name} at {cpu_efficiency}. Try {suggested_memory}. Bye."
+    )
     page = admin_client.get(job.get_absolute_url()).text
     assert "<b>&lt;b&gt;{user}&lt;/b&gt; at 90%.</b> Bye." in page
 
@@ -177,7 +189,9 @@ def test_rules_export_and_import(admin_client):
         return admin_client.post("/admin/reports/noterule/", chosen).content
 
     def upload(content):
-        return admin_client.post("/admin/reports/noterule/import/", {"rules": SimpleUploadedFile("r", content)}, follow=True).text
+        return admin_client.post(
+            "/admin/reports/noterule/import/", {"rules": SimpleUploadedFile("r", content)}, follow=True
+        ).text
 
     exported = export()
     NoteRule.objects.filter(slug="oom").delete()

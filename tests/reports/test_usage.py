@@ -25,12 +25,22 @@ def account(name, parent):
 
 def test_parents_are_summed_in_todays_tree(cluster, command):
     store(cluster, account("science", "root"), account("astro", "science"), account("arts", "root"))
-    store(cluster, run("1", start=OCTOBER, wckey="a"), run("2", start=OCTOBER, account="science", user="heron", wckey="*a"))
+    store(
+        cluster,
+        run("1", start=OCTOBER, wckey="a"),
+        run("2", start=OCTOBER, account="science", user="heron", wckey="*a"),
+    )
 
     def report(name, key="account"):
         return [(row[key], row["user"], row["seconds"] / HOUR) for row in rows(command, "usage", name, *FIRST_DAY)]
 
-    assert report("account-by-user") == [("root", None, 16), ("science", None, 16), ("science", "heron", 8), ("astro", None, 8), ("astro", "wren", 8)]
+    assert report("account-by-user") == [
+        ("root", None, 16),
+        ("science", None, 16),
+        ("science", "heron", 8),
+        ("astro", None, 8),
+        ("astro", "wren", 8),
+    ]
     assert report("user-by-account") == [("astro", "wren", 8), ("science", "heron", 8)]
     assert report("wckey-by-user", "wckey") == [("*a", None, 8), ("*a", "heron", 8), ("a", None, 8), ("a", "wren", 8)]
     store(cluster, account("astro", "arts"))
@@ -59,11 +69,22 @@ def test_utilisation(cluster, command):
         cluster,
         EventLine(EventKind.CAPACITY, "", OCTOBER - DAY, None, {"cpu": 10}),
         EventLine(EventKind.DOWN, "c1", OCTOBER, OCTOBER + 3 * HOUR, {"cpu": 5}),
-        EventLine(EventKind.PLANNED_DOWN, "reservation 1", OCTOBER + 2 * HOUR, OCTOBER + 4 * HOUR, {"cpu": 10}, "c[1-2]"),
+        EventLine(
+            EventKind.PLANNED_DOWN, "reservation 1", OCTOBER + 2 * HOUR, OCTOBER + 4 * HOUR, {"cpu": 10}, "c[1-2]"
+        ),
     )
     [row] = rows(command, "usage", "utilization", *FIRST_DAY)
     hours = {key: value / HOUR for key, value in row.items() if isinstance(value, int)}
-    assert hours == {"allocated": 8, "down": 10, "planned_down": 20, "planned": 4, "idle": 198, "reported": 240, "measured": 8, "used": 4}
+    assert hours == {
+        "allocated": 8,
+        "down": 10,
+        "planned_down": 20,
+        "planned": 4,
+        "idle": 198,
+        "reported": 240,
+        "measured": 8,
+        "used": 4,
+    }
 
 
 def test_capacity_entered_by_hand_replaces_the_entry_before(cluster, command):
@@ -82,14 +103,24 @@ def test_grid_engine_outcomes_agree_with_wyntonquery(command):
     command("ingest", DATA / "grid-engine/accounting")
     cells = {(row["outcome"], row["group"]): row for row in rows(command, "outcomes")}
     assert [group for outcome, group in cells if outcome == "fail"] == ["all", "0", "10", "19"]
-    assert [cells[outcome, "19"]["cpu_seconds"] for outcome in ("success", "fail", "exceeded_time_limit")] == pytest.approx([6.732113, 2.050885, 1.026906])
+    assert [
+        cells[outcome, "19"]["cpu_seconds"] for outcome in ("success", "fail", "exceeded_time_limit")
+    ] == pytest.approx([6.732113, 2.050885, 1.026906])
     assert cells["exceeded_time_limit", "all"]["fraction"] == pytest.approx(0.0935716474)
 
 
 def test_slurm_outcomes_band_priorities_and_keep_unknown_apart_from_zero(cluster, command):
-    store(cluster, run("1", priority=3100, cpu=1), run("2", "TIMEOUT", priority=3900, cpu=0.25), run("3", "RUNNING", priority=3000))
+    store(
+        cluster,
+        run("1", priority=3100, cpu=1),
+        run("2", "TIMEOUT", priority=3900, cpu=0.25),
+        run("3", "RUNNING", priority=3000),
+    )
     store(cluster, run("4", "FAILED", priority=12000, cpu=None), run("5", "RESIZING", priority=1))
-    cells = {(row["outcome"], row["group"]): (row["cpu_seconds"], row["fraction"]) for row in rows(command, "outcomes", "--by", "priority")}
+    cells = {
+        (row["outcome"], row["group"]): (row["cpu_seconds"], row["fraction"])
+        for row in rows(command, "outcomes", "--by", "priority")
+    }
     assert cells["fail", "3000-3999"] == cells["exceeded_time_limit", "3000-3999"] == (2 * HOUR, 0.2)
     assert (cells["fail", "10000-19999"], len(cells)) == ((None, None), 9)
     assert {row["group"] for row in rows(command, "outcomes")} == {"all", "normal"}
@@ -97,7 +128,12 @@ def test_slurm_outcomes_band_priorities_and_keep_unknown_apart_from_zero(cluster
 
 @pytest.mark.parametrize(
     ("preset", "dates"),
-    [("30d", "17 Jan 2026 to 15 Feb 2026"), ("last-month", "1 Jan 2026 to 31 Jan 2026"), ("last-quarter", "1 Oct 2025 to 31 Dec 2025"), ("year", "1 Jan 2026 to 15 Feb 2026")],
+    [
+        ("30d", "17 Jan 2026 to 15 Feb 2026"),
+        ("last-month", "1 Jan 2026 to 31 Jan 2026"),
+        ("last-quarter", "1 Oct 2025 to 31 Dec 2025"),
+        ("year", "1 Jan 2026 to 15 Feb 2026"),
+    ],
 )
 def test_presets(preset, dates):
     assert Period.named(preset, date(2026, 2, 15)).dates == dates

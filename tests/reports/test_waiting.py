@@ -26,7 +26,10 @@ def test_every_row_of_sprio_is_kept_adds_up_and_is_explained(cluster, version, n
     entries = [Waiting(User.operator(), entry) for entry in PendingJob.objects.all()]
     scored = [entry for entry in entries if entry.factors]
     columns = [header.index(heading) for heading in ("JOBID", "PARTITION", "PRIORITY", "FAIRSHARE", "SITE", "NICE")]
-    ours = [(e.job.raw_id, e.job.queue, e.job.priority, *(e.factors[t] for t in ("fairshare", "site", "nice"))) for e in scored]
+    ours = [
+        (e.job.raw_id, e.job.queue, e.job.priority, *(e.factors[t] for t in ("fairshare", "site", "nice")))
+        for e in scored
+    ]
     assert sorted(tuple(map(str, row)) for row in ours) == sorted(tuple(row[i] for i in columns) for row in rows)
     assert all(sum(term.points for term in entry.terms) == entry.job.priority for entry in scored)
     assert "Other" not in {entry.reason.family for entry in entries}
@@ -36,7 +39,16 @@ def test_the_breakdown(cluster, command):
     load_queue(cluster, "22.05")
     [row] = priority(command, "44")
     assert row["factors"] == {
-        **{"age": 8, "assoc": 500, "fairshare": 1429, "job_size": 106, "partition": 1000, "qos": 400, "site": 0, "nice": 0},
+        **{
+            "age": 8,
+            "assoc": 500,
+            "fairshare": 1429,
+            "job_size": 106,
+            "partition": 1000,
+            "qos": 400,
+            "site": 0,
+            "nice": 0,
+        },
         "tres": {"cpu": 9, "mem": 26, "gres/gpu": 375},
     }
     assert row["weights"].keys() == row["normalized"].keys() == row["factors"].keys()
@@ -50,9 +62,16 @@ def test_the_breakdown(cluster, command):
 def test_queues_qos_arrays_and_heterogeneous_jobs(cluster, command):
     load_queue(cluster, "24.11")
     rows = [(row["queue"], row["qos"], row["priority"]) for row in priority(command, "49")]
-    assert rows == [("debug", "high", 15058), ("cpu", "high", 13558), ("debug", "normal", 10558), ("cpu", "normal", 9058)]
+    assert rows == [
+        ("debug", "high", 15058),
+        ("cpu", "high", 13558),
+        ("debug", "normal", 10558),
+        ("cpu", "normal", 9058),
+    ]
     assert {row["job_id"] for row in priority(command, "57")} == {"57+0", "57+1"}
-    assert [priority(command, name)[0]["job_id"] for name in ("56", "56_7", "40_19")] == ["56_[1,3,5,7,9]"] * 2 + ["40_[2-19%2]"]
+    assert [priority(command, name)[0]["job_id"] for name in ("56", "56_7", "40_19")] == ["56_[1,3,5,7,9]"] * 2 + [
+        "40_[2-19%2]"
+    ]
     assert "Fairshare" in command("priority", "49")
 
 
@@ -80,9 +99,13 @@ def test_a_cluster_without_the_multifactor_plugin(cluster, admin_client):
     ],
 )
 def test_reasons(cluster, code, words, never):
-    setup.store_partitions(cluster, file("slurm-22.05/scontrol-config.txt"), file("slurm-22.05/scontrol-partition-oneline.txt"))
+    setup.store_partitions(
+        cluster, file("slurm-22.05/scontrol-config.txt"), file("slurm-22.05/scontrol-partition-oneline.txt")
+    )
     load_queue(cluster, "22.05")
-    Qos.objects.create(cluster=cluster, name="normal", limits={"maxjobspu": "3", "maxtrespu": "cpu=8", "maxwall": "00:05:00"})
+    Qos.objects.create(
+        cluster=cluster, name="normal", limits={"maxjobspu": "3", "maxtrespu": "cpu=8", "maxwall": "00:05:00"}
+    )
     store(
         cluster,
         AssociationLine("physics", "", "", "root", limits={"grptres": "mem=64G", "grptresmins": "cpu=60000"}),

@@ -26,7 +26,9 @@ def watched_page(browser, **options):
     page = context.new_page()
     page.on("console", lambda message: message.type == "error" and problems.append(f"{page.url}: {message.text}"))
     page.on("pageerror", lambda error: problems.append(f"{page.url}: {error}"))
-    page.on("request", lambda sent: urlsplit(sent.url).hostname not in ("127.0.0.1", None) and problems.append(sent.url))
+    page.on(
+        "request", lambda sent: urlsplit(sent.url).hostname not in ("127.0.0.1", None) and problems.append(sent.url)
+    )
     yield page
     context.close()
     assert problems == []

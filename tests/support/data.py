@@ -29,7 +29,9 @@ def read(content, zone="UTC", **options):
     return list(reader.read(ZoneInfo(zone))) if reader else []
 
 
-def run(job_id="1", state="COMPLETED", start=NOW - DAY, seconds=2 * HOUR, cores=4, cpu=0.9, gib=16, peak_gib=13, **more):
+def run(
+    job_id="1", state="COMPLETED", start=NOW - DAY, seconds=2 * HOUR, cores=4, cpu=0.9, gib=16, peak_gib=13, **more
+):
     """A sound run, unless told otherwise."""
     has_ended = state not in UNFINISHED
     peak = peak_gib and int(peak_gib * GIB)
@@ -60,8 +62,13 @@ def run(job_id="1", state="COMPLETED", start=NOW - DAY, seconds=2 * HOUR, cores=
 
 
 def summary(*node_shares, gpus=(), seconds=2 * HOUR, cores=4, gib=16, peak_gib=13):
-    nodes = [NodeUse(f"n{i}", share * cores * seconds, cores, peak_gib * GIB, gib * GIB) for i, share in enumerate(node_shares)]
-    return Summary(nodes, [GpuUse("n0", str(i), percent, 10 * GIB, 80 * GIB) for i, percent in enumerate(gpus)]).to_json()
+    nodes = [
+        NodeUse(f"n{i}", share * cores * seconds, cores, peak_gib * GIB, gib * GIB)
+        for i, share in enumerate(node_shares)
+    ]
+    return Summary(
+        nodes, [GpuUse("n0", str(i), percent, 10 * GIB, 80 * GIB) for i, percent in enumerate(gpus)]
+    ).to_json()
 
 
 def store(cluster, *records):

@@ -42,7 +42,9 @@ class Site:
         return json.loads(self.run("shell", "-v", "0", "-c", code).stdout or "null")
 
     def celery(self, role, **options):
-        return running(BIN / "celery", "-A", "hpcportal", role, **{"env": self.env, "stdout": subprocess.DEVNULL} | options)
+        return running(
+            BIN / "celery", "-A", "hpcportal", role, **{"env": self.env, "stdout": subprocess.DEVNULL} | options
+        )
 
     @contextmanager
     def serving(self, command="serve", port=None, **options):

@@ -45,6 +45,12 @@ class Command(PortalCommand):
             username=options["name"], password=make_password(None)
         )
         verb = "Changed" if user.pk else "Made"
+        is_promoted = (options["is_superuser"] or options["is_support"]) and not user.sees_everything
+        if is_promoted and user.signs_in_outside and options["signs_in_outside"] is None:
+            raise wrong_call(
+                f"someone already signs in as {user} from outside. Add --outside to give that person the role, "
+                "or choose another name for a local account"
+            )
         for switch in _SWITCHES:
             if options[switch] is not None:
                 setattr(user, switch, options[switch])

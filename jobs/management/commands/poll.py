@@ -32,7 +32,8 @@ class Command(PortalCommand):
             polls = [poll for poll in runner.polls_of(cluster) if poll.is_on]
             if not cluster.has_source:
                 self.warn(
-                    f"{cluster} has no source. Give it one with `hpcportal cluster {cluster} --slurm`, --ssh or --log-path."
+                    f"{cluster} has no source. Give it one with `hpcportal cluster "
+                    f"{cluster} --slurm`, --ssh or --log-path."
                 )
             if options["since"] and options["cluster"] and not any(poll.source == "backfill" for poll in polls):
                 raise wrong_call(f"--since needs a Slurm cluster whose backfill source is on, and {cluster} is not one")

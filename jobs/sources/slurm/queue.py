@@ -10,26 +10,10 @@ from jobs.sources.slurm import tres
 from jobs.sources.text import TextFile
 from jobs.sources.values import ABSENT, count, duration_seconds
 
-SQUEUE_FIELDS = [
-    "JobArrayID",
-    "JobID",
-    "UserName",
-    "Account",
-    "Partition",
-    "QOS",
-    "State",
-    "Reason",
-    "PriorityLong",
-    "SubmitTime",
-    "EligibleTime",
-    "StartTime",
-    "TimeLimit",
-    "NumCPUs",
-    "NumNodes",
-    "tres-alloc",
-    "Dependency",
-    "Name",
-]
+SQUEUE_FIELDS = (
+    "JobArrayID JobID UserName Account Partition QOS State Reason PriorityLong SubmitTime EligibleTime StartTime "
+    "TimeLimit NumCPUs NumNodes tres-alloc Dependency Name"
+).split()
 # No widths: sprio cuts values to fit them. %n, the QOS name, is added where this Slurm has it.
 SPRIO_WEIGHTED = "%i|%r|%Y|%S|%A|%B|%F|%J|%P|%Q|%N|%T"
 SPRIO_NORMALIZED = "%i|%r|%y|%a|%b|%f|%j|%p|%q|%t"

@@ -122,6 +122,8 @@ class Steps:
             run.accounted_memory_bytes = total_bytes
             is_exact = step.memory_is_total or step.tasks == 1
             run.accounted_memory_basis = "" if is_exact else MemoryBasis.LARGEST_TASK.value
+        if launched and not step.memory_is_total and step.tasks is None and run.cores != 1:
+            run.accounted_memory_doubt = Doubt.UNKNOWN_TASKS.value
         if step.largest_task_bytes and step.tasks and step.nodes and step.nodes > 1:
             total_bytes = min(total_bytes, step.largest_task_bytes * -(-step.tasks // step.nodes))
         if launched:

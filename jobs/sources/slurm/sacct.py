@@ -26,44 +26,11 @@ from jobs.sources.values import (
 )
 
 # What a poll asks for, less whatever this Slurm lacks.
-FIELDS = [
-    "JobID",
-    "JobIDRaw",
-    "SLUID",
-    "Cluster",
-    "User",
-    "UID",
-    "Account",
-    "Partition",
-    "QOS",
-    "WCKey",
-    "State",
-    "ExitCode",
-    "Priority",
-    "Submit",
-    "Eligible",
-    "Start",
-    "End",
-    "Elapsed",
-    "Suspended",
-    "Timelimit",
-    "NNodes",
-    "NTasks",
-    "AllocCPUS",
-    "ReqCPUS",
-    "ReqMem",
-    "ReqTRES",
-    "AllocTRES",
-    "NodeList",
-    "TotalCPU",
-    "MaxRSS",
-    "TRESUsageInTot",
-    "WorkDir",
-    "StdOut",
-    "AdminComment",
-    "Comment",
-    "JobName",
-]
+FIELDS = (
+    "JobID JobIDRaw SLUID Cluster User UID Account Partition QOS WCKey State ExitCode Priority Submit Eligible Start "
+    "End Elapsed Suspended Timelimit NNodes NTasks AllocCPUS ReqCPUS ReqMem ReqTRES AllocTRES NodeList TotalCPU "
+    "MaxRSS TRESUsageInTot WorkDir StdOut AdminComment Comment JobName"
+).split()
 EXPORT_COMMAND = "SLURM_TIME_FORMAT=%s sacct -a -D -P --noconvert -S 2026-01-01 -E now -o " + ",".join(
     name for name in FIELDS if name not in ("SLUID", "StdOut", "Comment")
 )
@@ -87,53 +54,12 @@ _SCHEMA = table.Schema(
     | dict.fromkeys(("user", "account", "partition", "qos", "cluster"), re.compile(r"\S*")),
 )
 _SYNONYMS = {"ncpus": "alloccpus", "allocnodes": "nnodes", "elapsedraw": "elapsed", "timelimitraw": "timelimit"}
-_JOB_COLUMNS = [
-    "jobid",
-    "jobidraw",
-    "sluid",
-    "jobname",
-    "user",
-    "uid",
-    "account",
-    "partition",
-    "qos",
-    "wckey",
-    "state",
-    "exitcode",
-    "priority",
-    "submit",
-    "eligible",
-    "start",
-    "end",
-    "elapsed",
-    "suspended",
-    "timelimit",
-    "nnodes",
-    "alloccpus",
-    "reqcpus",
-    "reqmem",
-    "reqtres",
-    "alloctres",
-    "nodelist",
-    "totalcpu",
-    "workdir",
-    "stdout",
-    "admincomment",
-    "comment",
-]
-_STEP_COLUMNS = [
-    "jobname",
-    "state",
-    "exitcode",
-    "start",
-    "elapsed",
-    "nnodes",
-    "ntasks",
-    "nodelist",
-    "totalcpu",
-    "maxrss",
-    "tresusageintot",
-]
+_JOB_COLUMNS = (
+    "jobid jobidraw sluid jobname user uid account partition qos wckey state exitcode priority submit eligible start "
+    "end elapsed suspended timelimit nnodes alloccpus reqcpus reqmem reqtres alloctres nodelist totalcpu workdir "
+    "stdout admincomment comment"
+).split()
+_STEP_COLUMNS = ("jobname state exitcode start elapsed nnodes ntasks nodelist totalcpu maxrss tresusageintot").split()
 _SHORT_DURATION = re.compile(r"\d+:\d\d")
 _PER_CPU_FLAG = 2**31
 

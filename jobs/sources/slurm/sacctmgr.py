@@ -19,17 +19,9 @@ from jobs.sources.records import (
 from jobs.sources.slurm import tres
 from jobs.sources.text import TextFile
 
-_SHARED_LIMITS = [
-    "GrpJobs",
-    "GrpTRES",
-    "GrpWall",
-    "GrpTRESMins",
-    "GrpTRESRunMins",
-    "MaxTRES",
-    "MaxTRESPerNode",
-    "MaxWall",
-    "MaxTRESMins",
-]
+_SHARED_LIMITS = (
+    "GrpJobs GrpTRES GrpWall GrpTRESMins GrpTRESRunMins MaxTRES MaxTRESPerNode MaxWall MaxTRESMins"
+).split()
 ASSOCIATION_FORMAT = ",".join(["Cluster,Account,User,Partition,ParentName,Flags,MaxJobs", *_SHARED_LIMITS])
 QOS_FORMAT = ",".join(["Name,UsageFactor,MaxTRESPU,MaxJobsPU,MaxTRESPA,MaxJobsPA,MinTRES", *_SHARED_LIMITS])
 EVENT_FORMAT = "Cluster,NodeName,Start,End,State,TRES,Reason"

@@ -70,6 +70,7 @@ def test_grid_engine_states_and_requests():
         "bad_input": "FAILED",
     }
     assert (runs["bad_input"].outcome, runs["soft_limit"].outcome) == ("success", "fail")
+    assert (runs["tight"].accounted_memory_doubt, runs["threads"].request_form) == ("one_node", "h_vmem")
     assert (runs["no_outdir"].start, runs["no_outdir"].end) == (None, None)
     assert (runs["range"].gpus, runs["range"].memory_requested_bytes) == (1, 3 * 1.5 * GIB)
 

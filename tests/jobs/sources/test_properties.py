@@ -17,7 +17,9 @@ from tests.support.data import DATA, read, store
 
 ZONES = st.sampled_from(["UTC", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe"])
 # Most draws fall around the nights in 2025 on which those zones change their clocks.
-TIMES = st.sampled_from([1761440400, 1762063200, 1743865200, 1741503600]).flatmap(lambda t: st.integers(t - 9000, t + 9000))
+TIMES = st.sampled_from([1761440400, 1762063200, 1743865200, 1741503600]).flatmap(
+    lambda t: st.integers(t - 9000, t + 9000)
+)
 FACTS = st.tuples(st.integers(1, 10**7), TIMES, st.integers(1, 10**6), st.integers(1, 4096))
 WORDS = st.text("abcXYZ019_-é数", min_size=1, max_size=12)
 
@@ -41,8 +43,12 @@ def test_sacct_text_in_any_order_with_any_name(facts, name, order):
 @given(FACTS, ZONES)
 def test_local_times_keep_their_duration_across_a_change_of_clocks(facts, zone):
     number, start, seconds, cores = facts
-    times = [f"{datetime.fromtimestamp(t, ZoneInfo(zone)):%Y-%m-%dT%H:%M:%S}" for t in (start - 5, start, start + seconds)]
-    [run] = read(f"JobID|State|Submit|Start|End|ElapsedRaw|NCPUS\n{number}|FAILED|{'|'.join(times)}|{seconds}|{cores}\n", zone)
+    times = [
+        f"{datetime.fromtimestamp(t, ZoneInfo(zone)):%Y-%m-%dT%H:%M:%S}" for t in (start - 5, start, start + seconds)
+    ]
+    [run] = read(
+        f"JobID|State|Submit|Start|End|ElapsedRaw|NCPUS\n{number}|FAILED|{'|'.join(times)}|{seconds}|{cores}\n", zone
+    )
     assert (run.start - run.submit, run.end - run.start) == (5, seconds)
     assert run.start == start or seconds < 3600  # a run wholly inside the repeated hour could be in either
 
@@ -70,7 +76,10 @@ def test_pbs(facts, account):
 def test_grid_engine(facts, name, feature, unit):
     number, start, seconds, cores = facts
     times = ":".join(str(unit * time) for time in (start, start, start + seconds))
-    [run] = read(f"q:n:g:u:{name}:{number}:sge:0:{times}:0:0:{seconds}{':0' * 17}:p:d:mpi:{cores}:0:1:0:0:-l f=a:{feature}:0:NONE:5:0:0\n")
+    [run] = read(
+        f"q:n:g:u:{name}:{number}:sge:0:{times}:0:0:{seconds}{':0' * 17}:p:d:mpi:"
+        f"{cores}:0:1:0:0:-l f=a:{feature}:0:NONE:5:0:0\n"
+    )
     assert (figures(run), run.name, run.accounted_memory_bytes) == (facts, name, 5)
 
 
@@ -85,7 +94,22 @@ SAMPLES = [
     "grid-engine/accounting-awkward",
     "grid-engine/accounting.jsonl",
 ]
-NASTY = [b"9" * 30, b"-1", b"\0", b"|", b":", b"\n", b'"', b"nan", b"1e999", b"null", b"[]", b"\xff", "²".encode(), b"\\ud800"]
+NASTY = [
+    b"9" * 30,
+    b"-1",
+    b"\0",
+    b"|",
+    b":",
+    b"\n",
+    b'"',
+    b"nan",
+    b"1e999",
+    b"null",
+    b"[]",
+    b"\xff",
+    "²".encode(),
+    b"\\ud800",
+]
 
 
 def damaged(data, original):

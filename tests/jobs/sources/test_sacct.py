@@ -8,7 +8,10 @@ from jobs.sources import hostlist, jobstats
 from jobs.sources.records import Doubt, Refusal, SourceError
 from tests.support.data import file, read
 
-HEADER = "JobID|User|State|Submit|Start|End|Elapsed|NNodes|AllocCPUS|NodeList|TotalCPU|NTasks|MaxRSS|TRESUsageInTot|JobName\n"
+HEADER = (
+    "JobID|User|State|Submit|Start|End|Elapsed|NNodes|AllocCPUS|NodeList|"
+    "TotalCPU|NTasks|MaxRSS|TRESUsageInTot|JobName\n"
+)
 TIMES = "2025-02-10T08:50:00|2025-02-10T09:00:00|2025-02-10T10:00:00|01:00:00"
 
 
@@ -34,7 +37,10 @@ def test_a_dump_without_steps_has_no_cpu_time():
 
 @pytest.mark.parametrize(
     ("text", "document", "zone", "runs"),
-    [("22.05/sacct-P-epoch.txt", "22.05/sacct.json", "UTC", 3), ("24.11/sacct.psv", "24.11/sacct-v0.0.40.json", "UTC", 7)],
+    [
+        ("22.05/sacct-P-epoch.txt", "22.05/sacct.json", "UTC", 3),
+        ("24.11/sacct.psv", "24.11/sacct-v0.0.40.json", "UTC", 7),
+    ],
 )
 def test_json_gives_the_runs_that_text_does(text, document, zone, runs):
     from_text = {(run.job_id, run.submit): run for run in read(file(f"slurm-{text}"), zone)}
@@ -42,15 +48,29 @@ def test_json_gives_the_runs_that_text_does(text, document, zone, runs):
     assert len(from_json) == runs
     for run in from_json:
         twin = from_text[run.job_id, run.submit]
-        for name in ("state", "start", "end", "cores", "billing", "memory_granted_bytes", "time_limit_seconds", "exit_signal"):
+        for name in (
+            "state",
+            "start",
+            "end",
+            "cores",
+            "billing",
+            "memory_granted_bytes",
+            "time_limit_seconds",
+            "exit_signal",
+        ):
             assert getattr(run, name) == getattr(twin, name), name
         assert run.accounted_cpu_seconds == pytest.approx(twin.accounted_cpu_seconds, abs=0.01)
-        assert run.accounted_memory_bytes == pytest.approx(twin.accounted_memory_bytes, rel=1e-3)
+        assert run.accounted_memory_bytes == (
+            twin.accounted_memory_bytes and pytest.approx(twin.accounted_memory_bytes, rel=1e-3)
+        )
 
 
 def test_a_bad_record_is_named_and_the_rest_is_read():
     bad = TIMES.replace("01:00:00", "soon")
-    text = f"{HEADER}1|a|COMPLETED|{bad}|1|1|n||||| x\n1.batch||COMPLETED|{TIMES}|1|1|n||1|||b\n2|a|COMPLETED|{TIMES}|1|1|n|||||y\n"
+    text = (
+        f"{HEADER}1|a|COMPLETED|{bad}|1|1|n||||| x\n1.batch||COMPLETED|{TIMES}|1|"
+        f"1|n||1|||b\n2|a|COMPLETED|{TIMES}|1|1|n|||||y\n"
+    )
     refusal, run = read(text)
     assert refusal == Refusal(2, "Elapsed: 'soon' is not a duration")
     assert run.job_id == "2"
@@ -70,7 +90,9 @@ def test_mpi_started_outside_srun_is_doubtful():
 
 
 def test_cpu_time_far_below_the_samples_is_doubtful():
-    [run] = read(f"{HEADER}1|a|TIMEOUT|{TIMES}|1|1|n|00:00.004||||x\n1.batch||CANCELLED|{TIMES}|1|1|n|00:00.004|1||cpu=00:58:00|b\n")
+    [run] = read(
+        f"{HEADER}1|a|TIMEOUT|{TIMES}|1|1|n|00:00.004||||x\n1.batch||CANCELLED|{TIMES}|1|1|n|00:00.004|1||cpu=00:58:00|b\n"
+    )
     assert run.accounted_cpu_doubt == Doubt.KILLED_STEP
 
 
@@ -98,8 +120,10 @@ def test_too_few_fields_names_the_command_to_run():
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [('{"jobs": ' + "[" * 200_000, "nested"), ('{"jobs": [{"a": 1}', "cut short"), ('{"a": 1}', "not the output")]
-, ids=["deep", "cut", "other"])
+    ("text", "cause"),
+    [('{"jobs": ' + "[" * 200_000, "nested"), ('{"jobs": [{"a": 1}', "cut short"), ('{"a": 1}', "not the output")],
+    ids=["deep", "cut", "other"],
+)
 def test_unusable_json_is_refused(text, cause):
     with pytest.raises(SourceError, match=cause):
         read(text)

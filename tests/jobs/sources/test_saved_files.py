@@ -39,7 +39,7 @@ SAME = {
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 unmarked": CLEAN.encode("utf-16-be"),
     "latin-1": CLEAN.encode("latin-1"),
-    "prompt and title": f"February\n[wren@login ~]$ sacct -P -o JobID,State,Submit\n\n# note\n{CLEAN}\n[wren@login ~]$ ",
+    "prompt and title": f"May\n[wren@login ~]$ sacct -P -o JobID,State,Submit\n\n# note\n{CLEAN}\n[wren@login ~]$ ",
     "upper-case header": CLEAN.replace(HEADER, HEADER.upper()),
     "repeated header": f"{HEADER}\n{CLEAN}",
     "another header first": f"State|JobID|Submit|Start|End\n{CLEAN}",
@@ -50,7 +50,9 @@ SAME = {
     "comma": resaved(","),
     "step id as a number": resaved(",", CLEAN.replace("7.0|", "7|")),
     "german": resaved(";", CLEAN.replace("2025-02-13T", "13.02.2025 ").replace("30.500", "30,5")),
-    "american": resaved(",", CLEAN.replace("2025-02-13T13:00:05", "2/13/2025 1:00:05 PM").replace("2025-02-13T", "2/13/25 ")),
+    "american": resaved(
+        ",", CLEAN.replace("2025-02-13T13:00:05", "2/13/2025 1:00:05 PM").replace("2025-02-13T", "2/13/25 ")
+    ),
     "named month": resaved(",", CLEAN.replace("2025-02-13T", "13-Feb-2025 ")),
 }
 
@@ -115,4 +117,6 @@ def test_rates_are_read_as_a_spreadsheet_saves_them(text):
 
 def test_a_rate_that_could_be_thousands_is_refused():
     [refusal] = rates("queue;rate;cores_per_node;mem_gib_per_node\nbig;2;48;1.470\n")
-    assert refusal == Refusal(2, "mem_gib_per_node: '1.470' could be thousands or a fraction; write it without the mark")
+    assert refusal == Refusal(
+        2, "mem_gib_per_node: '1.470' could be thousands or a fraction; write it without the mark"
+    )
