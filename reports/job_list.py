@@ -8,6 +8,8 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import Case, Count, F, Max, Q, QuerySet, Sum, When
+from django.db.models.functions import Length
+from django.db.models.lookups import GreaterThan
 
 from jobs.models import Cluster, Job, User
 from reports import traits
@@ -196,7 +198,8 @@ class Page:
 
 
 def page(jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_arrays: bool = False) -> Page:
-    tasks = jobs.filter(array_id__isnull=False).values("cluster", "array_id", "user")
+    # Asked for a non-null id, SQLite would walk the index of every array there has been, and not the period's runs.
+    tasks = jobs.filter(GreaterThan(Length("array_id"), 0)).values("cluster", "array_id", "user")
     if fold_arrays:
         jobs = jobs.filter(Q(array_id=None) | Q(pk__in=tasks.annotate(last=Max("pk")).values("last")))
     ordered = _ordered(jobs, query.sort)

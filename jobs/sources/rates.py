@@ -64,7 +64,7 @@ def _rate(row: dict[str, str], decimal_mark: str) -> RateLine:
                 raise ValueError(f"{name}: {text!r} could be thousands or a fraction; write it without the mark")
             if grouped[2] or grouped[1] != decimal_mark:
                 digits = digits.replace(grouped[1], "", 1)
-        if not re.fullmatch(r"\d{1,9}([.,]\d{0,9})?|[.,]\d{1,9}", digits, re.ASCII):
+        if not re.fullmatch(r"(\d{1,9}([.,]\d{0,9})?|[.,]\d{1,9})([eE][+-]?0?\d)?", digits, re.ASCII):
             raise ValueError(f"{name}: {text[:60]!r} is not a number of zero or more")
         value = Decimal(digits.replace(",", "."))
         if value >= MAX_VALUE:

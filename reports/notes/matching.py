@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from django.db import DatabaseError, connection
-from django.db.models import Case, Count, Q, QuerySet, Value, When
+from django.db.models import Case, Count, IntegerField, Q, QuerySet, Value, When
+from django.db.models.expressions import RawSQL
 from django.db.models.lookups import Exact
 
 from jobs.models import Job
@@ -36,6 +38,18 @@ def matches(condition: str, cluster_ids: Iterable[int]) -> Q:
     return (Q(cluster__in=cluster_ids) if cluster_ids else Q()) & compile_condition(condition)
 
 
+def _flag(condition: str, cluster_ids: tuple[int, ...]) -> Case:
+    return Case(When(matches(condition, cluster_ids), then=Value(1)), default=Value(0))
+
+
+@lru_cache(maxsize=512)
+def _compiled_flag(condition: str, cluster_ids: tuple[int, ...]) -> RawSQL:
+    """Compiling every rule anew would be half of a list's time. The SQL names the job table, so it cannot be nested."""
+    query = Job.objects.annotate(flag=_flag(condition, cluster_ids)).query
+    sql, parameters = query.get_compiler(connection=connection).compile(query.annotations["flag"])
+    return RawSQL(sql, parameters, output_field=IntegerField())
+
+
 class RuleBook:
     """The rules that are on, most serious first."""
 
@@ -58,14 +72,14 @@ class RuleBook:
         if rule.error != str(error):
             NoteRule.objects.filter(pk=rule.pk).update(error=str(error))
 
-    def _flag(self, pk: int) -> Case:
-        return Case(When(matches(self.rules[pk].condition, self._clusters[pk]), then=Value(1)), default=Value(0))
+    def _terms(self, pk: int) -> tuple[str, tuple[int, ...]]:
+        return self.rules[pk].condition, tuple(self._clusters[pk])
 
     def _flagged(self, jobs: QuerySet[Job], read: Callable[[Any, list[str]], _Result]) -> _Result:
         """Read the runs with a column for each rule. If that fails, find the rule at fault and go on without it."""
 
         def attempt(pks: Iterable[int]) -> _Result:
-            flags = {f"rule_{pk}": self._flag(pk) for pk in pks}
+            flags = {f"rule_{pk}": _compiled_flag(*self._terms(pk)) for pk in pks}
             return read(jobs.order_by().annotate(**flags), list(flags))
 
         try:
@@ -111,7 +125,7 @@ class RuleBook:
         if rule is None:
             return Q(pk__in=[])
         winners = [pk for pk in self._superseded_by[rule.pk] if pk in self.rules and not self.rules[pk].error]
-        return matches(rule.condition, self._clusters[rule.pk]) & Q(*(Exact(self._flag(pk), 0) for pk in winners))
+        return matches(*self._terms(rule.pk)) & Q(*(Exact(_flag(*self._terms(pk)), 0) for pk in winners))
 
 
 def write_notes(job: Job, rules: Iterable[NoteRule], extras: Mapping[str, str | None]) -> list[Note]:

@@ -98,7 +98,7 @@ class Group:
 
     @cached_property
     def members(self) -> list[TotalsRow]:
-        return [TotalsRow.of(self.cluster, "member", user, used) for user, used in self._by(1).items()]
+        return [TotalsRow.of(self.cluster, "user", user, used) for user, used in self._by(1).items()]
 
     @cached_property
     def accounts(self) -> list[TotalsRow]:

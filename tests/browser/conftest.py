@@ -9,8 +9,8 @@ EXTREMES = """
 import sys; sys.path.insert(0, ".")
 from jobs.models import Cluster
 from tests.support.data import NOW, run, store, summary
-store(
 WIDE = summary(*[0.9] * 470, *[0] * 30, gpus=[50] * 20)
+store(
     Cluster.objects.get(name="alder"),
     run("1", name="W" * 200, start=NOW - 7300, comment="x" * 300, cpu=0.25),
     run("2", nodes=500, cores=2000, gib=8000, gpus=20, node_list="c[001-500]", jobstats_json=WIDE),

@@ -132,7 +132,8 @@ def test_a_restarted_postgresql(log, undisturbed, tmp_path):
             site.run("cluster", "old", "--on", "log")
             wait_until_mid_write(site)
             server.stop()
-            assert (client.get("/healthz").status_code, "Something went wrong" in client.get("/").text) == (503, True)
+            assert site.browser().get("/healthz").status_code == 503
+            assert "Something went wrong" in client.get("/").text
             server.start()
             assert [client.get("/jobs/").status_code for _ in range(10)] == [200] * 10
             wait_until_loaded(site)

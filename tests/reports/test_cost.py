@@ -61,6 +61,13 @@ def test_a_bad_request_names_the_field(cost, bad):
         cost(f"-q normal -n 4 -m 4GB --{bad}")
 
 
+def test_a_script_is_read_from_a_file(cost, tmp_path):
+    (script := tmp_path / "job.sh").write_bytes(
+        b"#!/bin/sh\r\n#PBS -q normal\r\n#PBS -l ncpus=4,mem=16GB,walltime=5:00:00\r\n"
+    )
+    assert cost(f"--script {script}")["service_units"] == 40
+
+
 def test_scaled_units_never_show_a_thousand_or_a_false_zero():
     shown = [formatting.service_units_scaled(amount) for amount in (0.07, 999.6, 6522.65, 999_999, 1.5e9)]
     assert shown == ["0.07 SU", "1.0 KSU", "6.5 KSU", "1.0 MSU", "1.5 GSU"]

@@ -76,7 +76,7 @@ def redis_server(port):
 
 class Postgres:
     def __init__(self):
-        self.bin = Path(program("pg_ctl")).parent
+        self.bin = Path(program("pg_ctl")).resolve().parent
         self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="hpcportal-pg-"))
         self.user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
 

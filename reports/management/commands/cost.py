@@ -55,7 +55,7 @@ class Command(ReportCommand):
     def _script(self, path: str) -> str:
         try:
             with sys.stdin.buffer if path == "-" else Path(path).open("rb") as stream:
-                return "".join(TextFile.of(stream.read(4 * MAX_SCRIPT_CHARACTERS + 4)).lines())
+                return "\n".join(TextFile.of(stream.read(4 * MAX_SCRIPT_CHARACTERS + 4)).lines())
         except (OSError, SourceError) as error:
             raise CommandError(f"script: {error}") from None
 

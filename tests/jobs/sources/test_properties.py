@@ -35,6 +35,9 @@ def test_sacct_text_in_any_order_with_any_name(facts, name, order):
     cells = {"JobName": name, "State": "COMPLETED", "Submit": start - 5, "Start": start, "End": start + seconds}
     cells |= {"ElapsedRaw": seconds, "AllocTRES": f"cpu={cores}"}
     names = [list(cells)[index] for index in order]
+    if "|" in name and "\n" in name:
+        # Anywhere but last, such a name can make its first line look like a whole record.
+        names.sort(key="JobName".__eq__)
     line = "|".join(str(cells[column]) for column in names)
     runs = read(f"JobID|{'|'.join(names)}\n{number}|{line}\n{number}|{line}\n")
     assert [(figures(run), run.name) for run in runs] == [(facts, name)] * 2

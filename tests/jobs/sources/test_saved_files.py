@@ -107,6 +107,7 @@ def rates(text):
     "text",
     [
         "queue,rate,cores_per_node,mem_gib_per_node\nbig,1.25,48,1470\n",
+        "queue,rate,cores_per_node,mem_gib_per_node\nbig,1.25E+00,4.8E+01,1.47E+03\n",
         "Prices\n\nQueue;Rate;Cores per node;Mem GiB per node;Note\r\nbig;1,25;48;1.470;x\r\n;;;;\r\n",
         'queue,rate,cores_per_node,mem_gib_per_node\n"big",1.25,48.0,"1,470"\n',
     ],
