@@ -155,3 +155,10 @@ def test_a_released_database_opens_whole(site, release):
             assert set(before.execute(f"SELECT {columns} FROM {table}")) <= set(
                 after.execute(f"SELECT {columns} FROM {table}")
             )
+
+
+@pytest.mark.parametrize(("url", "links"), [("", 1), ("http://hpc.example.org", 0)])
+def test_only_a_private_site_prints_a_sign_in_link(tmp_path, url, links):
+    with Site(tmp_path, URL=url).serving(stdout=subprocess.PIPE, text=True) as site:
+        pass
+    assert site.server.stdout.read().count("/sign-in/link/") == links

@@ -51,6 +51,10 @@ class Command(PortalCommand):
         admins = User.objects.filter(is_superuser=True, is_active=True)
         if admins.filter(last_login__isnull=False).exists():
             return
+        if settings.PUBLIC_ORIGIN:
+            # A public site runs as a service, whose output goes to a log that others may read.
+            self.say("To sign in, run `hpcportal user admin --admin --link`.")
+            return
         admin = admins.first()
         if admin is None and not User.objects.filter(username="admin").exists():
             admin = User.objects.create(
