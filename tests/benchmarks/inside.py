@@ -57,7 +57,9 @@ def year_report():
         return usage_rows(User.operator(), cluster, "account-by-user", period, ["cpu"])[0].seconds
 
     assert from_jobs() == from_rollups()
-    print(json.dumps([seconds_for(from_rollups), seconds_for(from_jobs, 3)]))
+    # They take turns, so that a drift in the machine's speed falls on each alike.
+    rounds = [(seconds_for(from_rollups, 1), seconds_for(from_jobs, 1)) for _ in range(5)]
+    print(json.dumps([median(column) for column in zip(*rounds, strict=True)]))
 
 
 def changed_poll():
