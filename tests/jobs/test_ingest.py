@@ -92,3 +92,10 @@ def test_parallel_tasks_join_their_job_across_loads(command, tmp_path, step):
         command("ingest", tmp_path / str(number), "--cluster", "g")
     [run] = listed(command)
     assert (run["cores"], run["elapsed_seconds"], run["cpu_seconds_used"]) == (3, 9, pytest.approx(2.505975))
+
+
+@pytest.mark.parametrize("separator", ",|")
+def test_text_with_no_header_is_read_by_its_fields(cluster, command, tmp_path, separator):
+    (path := tmp_path / "jobs").write_text("7|COMPLETED|1739436600|1739437200|1739440800\n")
+    command("ingest", path, "--fields", separator.join(["JobID", "State", "Submit", "Start", "End"]))
+    assert list(cluster.jobs.values_list("job_id", "elapsed_seconds")) == [("7", 3600)]

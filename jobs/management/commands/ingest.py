@@ -89,7 +89,7 @@ class Command(PortalCommand):
         return files
 
     def _reader(self, file: TextFile, defaults: ReadOptions) -> Reader | None:
-        fields = tuple(filter(None, self.options["fields"].split(",")))
+        fields = tuple(filter(None, self.options["fields"].replace("|", ",").split(",")))
         delimiter = self.options["delimiter"].replace("\\t", "\t")
         return reader_for(
             file, replace(defaults, fields=fields, delimiter=delimiter, date_order=self.options["date_order"])
