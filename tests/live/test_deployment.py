@@ -115,6 +115,6 @@ def test_real_jobs_reach_their_pages_through_a_worker_redis_postgresql_and_nginx
         page.get_by_role("link", name="lab_ana").click()
         page.get_by_role("button", name="Sign out").click()
         expect(page).to_have_url(f"{origin}/portal/sign-in/")
-        page.goto(origin + web.run("user", "admin", "--link").stdout.strip())
+        page.goto(origin + web.run("user", "admin", "--admin", "--link").stdout.strip())
         page.get_by_role("link", name="Status").click()
         expect(page.locator("main")).to_contain_text("but not from lab_dev")

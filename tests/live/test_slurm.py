@@ -49,6 +49,8 @@ def test_every_factor_equals_sprios_and_every_job_is_explained(lab, site):
         submit("dev", "-t", "3-0"): "longer than its queue allows (2 d)",
         array: "as many tasks at once",
     }
+    # Once larger jobs are ahead, Slurm may say only "Priority" and not look at the limit.
+    wait_for(lambda: "AssocGrp" in lab.run("squeue", "-h", "-o", "%r"), "the account's limit to be noticed")
     plain = [submit("ana", "-c12", *more) for more in ((), ("--nice=500",), ("--nice=1000000",), ("-q", "high"))]
     plain += [submit("ben", "-c12", *more) for more in ((), (), ("-p", "cpu,debug"))]
     lab.run("scontrol", "update", "job", plain[4], "Priority=123456789")
