@@ -10,6 +10,7 @@ from django.template import Context
 from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from jobs.efficiency import ratio
 from jobs.models import Cluster, Poll
 from reports import formatting, periods
 from reports.advice.workloads import label_of
@@ -29,6 +30,7 @@ for _name in (
     "state_word",
 ):
     register.filter(_name, getattr(formatting, _name))
+register.filter("share_of", ratio)
 register.filter("workload_label", label_of)
 register.filter("reason_family", family_of)
 
@@ -53,11 +55,6 @@ def code_spans(text: str) -> SafeString:
     """Set `commands` in a typewriter face. Everything is escaped first."""
     parts = (conditional_escape(part) for part in text.split("`"))
     return mark_safe("".join(f"<code>{part}</code>" if index % 2 else part for index, part in enumerate(parts)))
-
-
-@register.filter
-def share_of(part: float | None, whole: float | None) -> float | None:
-    return part / whole if whole and part is not None else None
 
 
 @register.simple_tag

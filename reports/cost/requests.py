@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from jobs.sources.records import MAX_RUN_SECONDS
 from jobs.sources.values import BINARY_UNITS, MAX_BYTES
 from reports.errors import BadRequestError
 
 MAX_AMOUNT = 10**8
-MAX_SECONDS = 10 * 366 * 86400
 
 
 @dataclass
@@ -60,7 +60,7 @@ def hours_first_seconds(field: str, text: str) -> int:
 
 
 def checked_seconds(field: str, seconds: int | None) -> int:
-    if not seconds or seconds > MAX_SECONDS:
+    if not seconds or seconds > MAX_RUN_SECONDS:
         raise BadRequestError(field, "it must be more than zero, and under ten years")
     return seconds
 

@@ -130,7 +130,7 @@ class RuleBook:
 
 def write_notes(job: Job, rules: Iterable[NoteRule], extras: Mapping[str, str | None]) -> list[Note]:
     rules = list(rules)
-    names = [name for name in VARIABLES if any(name in texts.placeholders(rule.text) for rule in rules)]
+    names = sorted({name for rule in rules for name in texts.placeholders(rule.text)} & VARIABLES.keys())
     row = (
         Job.objects.filter(pk=job.pk).values_list(*(VARIABLES[name].expression for name in names)).get()
         if names

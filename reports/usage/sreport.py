@@ -70,8 +70,9 @@ def usage_rows(
 
     lines: Iterator[_Line]
     if report == "account-by-user":
-        own = {name: Totals.of(members.values()) for name, members in people.items()}
-        if not viewer.sees_everything:
+        if viewer.sees_everything:
+            own = {name: Totals.of(members.values()) for name, members in people.items()}
+        else:
             own = {name: totals for (name,), totals in sums(cluster, period, ungated, ("account",), columns).items()}
         lines = _tree_lines(viewer, cluster, with_parents(own, tree), people)
     elif report == "wckey-by-user":

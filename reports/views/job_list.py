@@ -92,7 +92,7 @@ def find(request: Request) -> HttpResponse:
         if len(names) == 1:
             return redirect("job", names[0], job_id)
         return render(request, "jobs/find.html", {"job_id": job_id, "names": names}, status=200 if names else 404)
-    is_person = text and (Job.objects.filter(user=text).exists() or User.objects.filter(username=text).exists())
-    if viewer.sees_everything and is_person:
+    may_be_person = text and viewer.sees_everything
+    if may_be_person and (Job.objects.filter(user=text).exists() or User.objects.filter(username=text).exists()):
         return redirect("person", text)
     return redirect(f"{reverse('jobs')}?{urlencode({'name': text})}")
