@@ -1,5 +1,6 @@
 """The one store step for runs. Storing the same data twice changes nothing."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -103,8 +104,7 @@ def revise_runs(cluster: Cluster, pks: Iterable[int], change: Callable[[Run], Ru
 
 def merged(old: Run, new: Run) -> Run:
     """An older or narrower record never undoes an ended run, and never blanks what is known."""
-    is_behind = new.state in UNFINISHED and (old.state not in UNFINISHED or new.until < old.until)
-    best, other = (old, new) if is_behind else (new, old)
+    best, other = (old, new) if _progress(new) < _progress(old) else (new, old)
     run = Run(*[b if a is None or a == "" else a for a, b in zip(_values(best), _values(other), strict=True)])
     if other.state in UNFINISHED and best.state not in UNFINISHED:
         run.steps_json, run.step_count = best.steps_json, best.step_count
@@ -130,6 +130,10 @@ def merged(old: Run, new: Run) -> Run:
         if best.step_count == other.step_count and best.steps_json.count("null") > other.steps_json.count("null"):
             run.steps_json = other.steps_json
     return run
+
+
+def _progress(run: Run) -> tuple[bool, float]:
+    return run.state not in UNFINISHED, math.inf if run.end else run.until
 
 
 def _stored(cluster: Cluster, column: str, values: Iterable[str | int]) -> list[_Stored]:

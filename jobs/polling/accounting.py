@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jobs import sql
 from jobs.polling.session import Session
-from jobs.sources.records import UNFINISHED, ReadOptions, SourceError
+from jobs.sources.records import ReadOptions, SourceError
 from jobs.sources.slurm.sacct import SacctText
 
 HOUR, DAY = 3600, 86400
@@ -34,7 +34,7 @@ def poll_jobs(session: Session) -> str:
 def poll_recheck(session: Session) -> str:
     """Catch what arrived too late for any window: an end recorded long after, a Jobstats summary, a mended runaway."""
     _load_window(session, session.now - DAY, session.now)
-    overdue = session.cluster.jobs.filter(state__in=list(UNFINISHED), until__lt=session.now - HOUR).order_by("-until")
+    overdue = session.cluster.jobs.filter(end=None, start__isnull=False, until__lt=session.now - HOUR).order_by("-until")
     ids = [job_id for job_id in overdue.values_list("job_id", flat=True)[:MAX_IDS_PER_CALL] if "[" not in job_id]
     if ids:
         _load(session, [f"--jobs={','.join(ids)}"])

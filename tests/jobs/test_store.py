@@ -10,7 +10,7 @@ from jobs.models import Cluster, DailyUsage, Job
 from jobs.sources.records import Run
 from jobs.sources.summary import NodeUse, Summary
 from jobs.store import RUN_COLUMNS
-from tests.support.data import DAY, HOUR, rollups, run, store, stored, summary
+from tests.support.data import DAY, HOUR, read, rollups, run, store, stored, summary
 
 CLOCKS_GO_BACK = 1762063200
 
@@ -24,6 +24,18 @@ def test_an_older_dump_never_undoes_an_ended_run(cluster):
     counts = store(cluster, run(state="RUNNING", seconds=HOUR, cpu=None, peak_gib=None, time_limit_seconds=60))
     job = Job.objects.get()
     assert (counts.unchanged, job.state, job.elapsed_seconds, job.cpu_efficiency) == (1, "COMPLETED", 2 * HOUR, 0.9)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_last_state_that_arrives_before_its_end_invents_no_end(cluster, order):
+    """sacct shows this while slurmdbd catches up after an outage; Elapsed then counts up to the moment of asking."""
+    header = "JobID|State|Submit|Start|End|Elapsed|AllocCPUS\n34|COMPLETED|1798214452|1798214452|"
+    early, whole = (read(header + rest)[0] for rest in ("Unknown|00:00:08|1", "1798214453|00:00:01|1"))
+    assert early.end is None
+    for record in [early, whole][::order]:
+        store(cluster, record)
+    assert Job.objects.values_list("end", "elapsed_seconds").get() == (1798214453, 1)
+    assert sum(DailyUsage.objects.values_list("core_seconds", flat=True)) == 1
 
 
 def test_a_running_job_counts_up_to_its_last_confirmation(cluster):

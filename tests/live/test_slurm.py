@@ -106,9 +106,12 @@ def test_nothing_is_lost_while_slurmdbd_is_down(lab, site):
         assert "Check that slurmdbd is running" in site.run("doctor", status=1).stdout
     finally:
         lab.script("start", "slurmdbd")
+    # Polls go on while slurmdbd catches up, so they may meet the job half recorded.
     wait_for(
         lambda: not site.run("poll", status=None).returncode and runs(site).get(job_id, {}).get("end"), "the job", 180
     )
+    lab.wait_until_recorded()
+    site.run("poll")
     undisturbed = Site(site.folder.with_name("calm"))
     undisturbed.run("cluster", "lab", "--slurm-conf", lab.conf, "--timezone", ZONE)
     undisturbed.run("poll")

@@ -56,6 +56,12 @@ class Lab:
             return len(ends) >= len(job_ids) and "Unknown" not in ends
 
         wait_for(have_ended, f"jobs {job_ids}")
+        self.wait_until_recorded()
+
+    def wait_until_recorded(self):
+        """A step's figures can reach slurmdbd after its job's end."""
+        wait_for(lambda: not self.run("squeue", "-h", "-t", "CG"), "the last steps")
+        wait_for(lambda: "DBD Agent queue size: 0" in self.run("sdiag"), "slurmdbd to catch up")
 
     def sql(self, text):
         return self.run("mariadb", "--no-defaults", f"--socket={self.folder}/db.sock", "-N", "slurm", "-e", text)

@@ -62,9 +62,8 @@ def settle(run: Run) -> Run:
         run.node_list, run.until = "", run.end or run.submit
         return run.checked()
     if run.end is None:
+        # After an outage slurmdbd can have a job's last state before its end, and Elapsed then counts up to now.
         run.until = run.start + (run.elapsed_seconds or 0) + (run.suspended_seconds or 0)
-        if not unfinished and run.elapsed_seconds is not None:
-            run.end = run.until
         return run.checked()
     run.until = run.end
     if run.elapsed_seconds is None:

@@ -153,7 +153,7 @@ class _Columns:
         missing += [] if "end" in found or "elapsed" in found else ["End"]
         if missing:
             raise SourceError(f"too few fields: there is no {', '.join(missing)}. Export with\n  {EXPORT_COMMAND}")
-        self.has_alloc_tres = "alloctres" in found
+        self.has_alloc_tres, self._has_end = "alloctres" in found, "end" in found
         self.index = {name: found.get(name, -1) for name in (*_JOB_COLUMNS, *_STEP_COLUMNS, "cluster")}
         self._id_index, self._user_index = self.index["jobid"], self.index["user"]
         self._job_cells = self._getter(_JOB_COLUMNS)
@@ -213,6 +213,8 @@ class _Columns:
         submit, eligible, start, end = clock.read_run(submit_text, eligible_text, start_text, end_text, held)
         if submit is None:
             raise ValueError("it has no submit time")
+        if not self._has_end and start and held is not None:
+            end = None if state in UNFINISHED else start + held
         # Before 23.02, a job cancelled in the queue has a start, equal to its end.
         if node_list == "None assigned" or (
             start == end and not (given_tres or node_list) and (self.has_alloc_tres or state == "CANCELLED")
