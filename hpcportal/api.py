@@ -1,10 +1,14 @@
 """Mounts the reports' API behind bearer tokens."""
 
+from typing import Any
+
+import orjson
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import URLPattern, URLResolver
 from ninja import NinjaAPI
+from ninja.renderers import JSONRenderer
 from ninja.security import HttpBearer
 
 from hpcportal.models import ApiToken
@@ -20,11 +24,19 @@ class Token(HttpBearer):
         return user
 
 
+class Renderer(JSONRenderer):
+    """Spells an offset of zero as the commands do, where the default would write Z."""
+
+    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
+        return orjson.dumps(data, default=str)
+
+
 api = NinjaAPI(
     title="hpcportal",
     version="1",
     description="Make a token on your account page. It sees what you see. Unknown figures are null.",
     auth=Token(),
+    renderer=Renderer(),
     docs_url=None,
     urls_namespace="api",
 )

@@ -36,7 +36,7 @@ def examine(asks_sources: bool) -> dict[str, list[Finding]]:
         )
     for cluster in Cluster.objects.all():
         found = list(diagnosis.examine(cluster)) if asks_sources else diagnosis.last_findings(cluster)
-        sections[f"Cluster {cluster}"] = found + list(_polls(cluster))
+        sections[f"Cluster {cluster}"] = [*found, *_polls(cluster), *_files(cluster)]
     if len(sections) == 1:
         fix = "Run `hpcportal cluster NAME` where Slurm answers, or `hpcportal ingest FILE`."
         sections["Portal"].append(Finding(Level.WARNING, "Clusters", "There is none yet.", fix))
@@ -98,6 +98,17 @@ def _settings() -> Iterator[Finding]:
         yield Finding(
             Level.OK, "Proxy sign-in", "With no HPCPORTAL_PROXY_SECRET, the header counts only over a Unix socket."
         )
+
+
+def _files(cluster: Cluster) -> Iterator[Finding]:
+    if cluster.polls_slurm or cluster.log_path:
+        return
+    if cluster.loaded_at:
+        age = duration(time.time() - cluster.loaded_at)
+        yield Finding(Level.OK, "Jobs", f"They come from files, last loaded {age} ago. `hpcportal ingest` loads more.")
+    else:
+        fix = f"Load a file with `hpcportal ingest`, or give it a source with `hpcportal cluster {cluster}`."
+        yield Finding(Level.WARNING, "Jobs", "It has none, and is not polled.", fix)
 
 
 def _polls(cluster: Cluster) -> Iterator[Finding]:

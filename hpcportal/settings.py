@@ -56,7 +56,7 @@ METRICS_TOKEN = _text("METRICS_TOKEN")
 HELP_CONTACT = _text("HELP_CONTACT")
 REDIS_URL = _text("REDIS_URL")
 
-_WRITE_AHEAD = "journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=16000"
+_WRITE_AHEAD = "page_size=16384; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=4000"
 DATABASES: dict[str, dict[str, Any]]
 if _text("DATABASE_URL"):
     if not _text("DATABASE_URL").startswith(("postgres://", "postgresql://")):

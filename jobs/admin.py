@@ -181,10 +181,6 @@ class PortalUserAdmin(UserAdmin[models.User]):
     ]
     inlines = [LeadInline, LoginInline]
 
-    def save_model(self, request: HttpRequest, obj: models.User, form: Any, change: bool) -> None:
-        obj.is_staff = obj.is_superuser
-        super().save_model(request, obj, form, change)
-
 
 @admin.register(models.Poll)
 class PollAdmin(admin.ModelAdmin[models.Poll]):

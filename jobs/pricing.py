@@ -88,7 +88,10 @@ class PriceList:
         return self._unset.get(queue, _UNSET)
 
     def price(self, at: int) -> float | None:
-        return next((price for since, price in reversed(self._prices) if since <= at), None) if self._prices else None
+        for since, price in reversed(self._prices):
+            if since <= at:
+                return price
+        return None
 
     def charges(
         self, run: Run, cpu_efficiency: float | None, memory_efficiency: float | None, gpu_efficiency: float | None

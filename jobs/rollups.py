@@ -6,7 +6,7 @@ The sums are integers, so they always equal a rebuild from scratch, and a crash 
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from functools import cache
 from operator import add
 from zoneinfo import ZoneInfo
@@ -19,7 +19,8 @@ from jobs.models import Cluster, DailyRuns, DailyUsage, MonthlyUsage
 from jobs.sources.records import Run
 from jobs.sources.values import MIB
 
-KEYS = ("account", "user", "queue", "qos", "wckey")
+MONTHLY_KEYS = ("account", "user", "wckey")
+DAILY_KEYS = (*MONTHLY_KEYS, "queue", "qos")
 SUMS = tuple(field.name for field in DailyUsage._meta.fields if type(field) is models.BigIntegerField)
 # The upper edge of each band but the last. A run with no known wait is in band -1.
 WAIT_BAND_SECONDS = (60, 600, 3600, 6 * 3600, 86400)
@@ -79,6 +80,10 @@ def _part(run: Run, whole: tuple[int, ...], since: int, before: int) -> tuple[in
     return (*[total * last // span - total * first // span for total in whole], planned, ended)
 
 
+def month_after(day: date) -> date:
+    return (day.replace(day=1) + timedelta(days=32)).replace(day=1)
+
+
 @cache
 def _midnight(zone: ZoneInfo, day: int) -> int:
     return int(datetime.combine(date.fromordinal(day), time(), zone).timestamp())
@@ -112,7 +117,7 @@ class Tally:
                 self._count(run, day, sign, whole[0])
             if sign < 0:
                 sums, self._has_removals = [-amount for amount in sums], True
-            key = (day, run.account, run.user, run.queue, run.qos, run.wckey)
+            key = (day, run.account, run.user, run.wckey, run.queue, run.qos)
             usage[key] = list(map(add, usage[key], sums)) if key in usage else sums
             day, since = day + 1, before
 
@@ -130,11 +135,11 @@ class Tally:
         for key, sums in self._usage.items():
             day, month = _iso_day_and_month(key[0])
             days[day, *key[1:]] = sums
-            month_key = (month, *key[1:])
+            month_key = (month, *key[1:4])
             months[month_key] = list(map(add, months[month_key], sums)) if month_key in months else sums
         runs = (((_iso_day_and_month(key[0])[0], *key[1:]), sums) for key, sums in self._runs.items())
-        self._write(DailyUsage, KEYS, SUMS, days.items())
-        self._write(MonthlyUsage, KEYS, SUMS, months.items())
+        self._write(DailyUsage, DAILY_KEYS, SUMS, days.items())
+        self._write(MonthlyUsage, MONTHLY_KEYS, SUMS, months.items())
         self._write(DailyRuns, ("queue", "wait_band", "size_band", "outcome"), ("runs", "core_seconds"), runs)
 
     def _write(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from itertools import pairwise
 
 from django.db import transaction
@@ -13,7 +13,7 @@ from jobs.loading import BATCH_RUNS
 from jobs.models import Cluster, DailyRuns, DailyUsage, Job, MonthlyUsage, Rate, Repricing
 from jobs.models.rates import first_second
 from jobs.pricing import EXECUTION_SUFFIX
-from jobs.rollups import Tally
+from jobs.rollups import Tally, month_after
 from jobs.store import locked, revise_runs, runs_of
 
 _Schedule = dict[int, tuple[object, ...]]
@@ -107,7 +107,7 @@ def _month_starts(cluster: Cluster, first: int, last: int) -> Iterator[date]:
     month = datetime.fromtimestamp(first - 2 * 86400, cluster.zone).date().replace(day=1)
     yield month
     while first_second(month, cluster) <= last + 2 * 86400:
-        month = (month + timedelta(days=32)).replace(day=1)
+        month = month_after(month)
         yield month
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, Literal, TypeVar
 
-from django.http import Http404
+import orjson
+from django.http import Http404, HttpResponse
 from ninja import Field, Query, Router, Schema
 
 from reports import job_list
@@ -69,12 +70,13 @@ class Script(Schema):
 
 
 @router.get("/jobs", response=Items[JobRow], tags=["jobs"])
-def jobs(request: Request, filters: Query[JobFilters]) -> Items[JobRow]:
+def jobs(request: Request, filters: Query[JobFilters]) -> HttpResponse:
     """Runs, latest first. Dates are in each cluster's zone, and `end` is exclusive."""
     text = filters.model_dump(exclude={"cluster", "start", "end", "after", "limit"})
     query = job_list.JobQuery(chosen_clusters(request, filters.cluster), filters.period(), **text)
-    page = job_list.page(job_list.matching(request.user, query), query, filters.after, filters.limit)
-    return Items([job_list.row_of(job, job.cluster) for job in page.jobs], page.next)
+    page = job_list.page_of_rows(job_list.matching(request.user, query), query, filters.after, filters.limit)
+    # Checking thousands of typed rows against their own type would take longer than finding them.
+    return HttpResponse(orjson.dumps(Items(*page)), "application/json")
 
 
 @router.get("/jobs/{cluster}/{job_id}", response=ReportRow, tags=["jobs"])

@@ -54,6 +54,12 @@ def duration(seconds: float | None) -> str:
     return " ".join(f"{amount:,} {unit}" for amount, unit in parts if amount)
 
 
+def clock(seconds: float) -> str:
+    """As a scheduler reads a duration: 36:00:00."""
+    whole = int(seconds)
+    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}"
+
+
 def hours(seconds: float | None) -> str:
     return number(None if seconds is None else seconds / 3600)
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Case, Count, F, Max, Q, QuerySet, Sum, When
+from django.db.models import Count, F, Max, Q, QuerySet, Sum
 from django.db.models.functions import Length
 from django.db.models.lookups import GreaterThan
 
 from jobs.models import Cluster, Job, User
+from jobs.models.job import run_label, undoubted
 from reports import traits
 from reports.errors import BadRequestError
 from reports.formatting import from_micro
@@ -30,8 +31,6 @@ SORTS = {
     "unused": "unused_micro_su",
 }
 DEFAULT_SORT = "-time"
-# Rankings leave doubtful figures out.
-_DOUBTS = {"cpu": "cpu_doubt", "memory": "memory_doubt"}
 
 
 @dataclass
@@ -72,21 +71,47 @@ class JobRow:
     cost: float | None
 
 
-_COPIED = [
-    name for name in JobRow.__annotations__ if hasattr(Job, name) and name not in ("cluster", "submit", "start", "end")
+_ROW_COLUMNS = [
+    *(column.attname for column in Job._meta.fields if column.name in JobRow.__annotations__),
+    *("rerun_start", "charge_micro_su", "unused_micro_su", "cost_micros"),
 ]
 
 
 def row_of(job: Job, cluster: Cluster) -> JobRow:
+    """`job` needs only _ROW_COLUMNS, so a named tuple serves, which is much quicker to fetch than a model."""
     return JobRow(
-        cluster=cluster.name,
-        submit=local(job.submit, cluster),
-        start=local(job.start, cluster),
-        end=local(job.end, cluster),
-        service_units=from_micro(job.charge_micro_su),
-        unused_service_units=from_micro(job.unused_micro_su),
-        cost=from_micro(job.cost_micros),
-        **{name: None if (value := getattr(job, name)) == "" else value for name in _COPIED},  # type: ignore[arg-type]
+        cluster.name,
+        job.job_id,
+        run_label(job.submit, job.rerun_start),
+        job.raw_id or None,
+        job.name or None,
+        job.user or None,
+        job.account or None,
+        job.queue or None,
+        job.qos or None,
+        job.state,
+        local(job.submit, cluster),
+        local(job.start, cluster),
+        local(job.end, cluster),
+        job.elapsed_seconds,
+        job.time_limit_seconds,
+        job.nodes,
+        job.cores,
+        job.gpus,
+        job.memory_requested_bytes,
+        job.memory_allocated_bytes,
+        job.memory_used_bytes,
+        job.cpu_seconds_used,
+        job.cpu_efficiency,
+        job.memory_efficiency,
+        job.gpu_efficiency,
+        job.gpu_memory_efficiency,
+        job.time_efficiency,
+        job.cpu_doubt or None,
+        job.memory_doubt or None,
+        from_micro(job.charge_micro_su),
+        from_micro(job.unused_micro_su),
+        from_micro(job.cost_micros),
     )
 
 
@@ -157,7 +182,7 @@ def _ordered(jobs: QuerySet[Job], sort: str) -> QuerySet[Any]:
     name = sort.removeprefix("-")
     if name not in SORTS:
         raise BadRequestError("sort", f"choose from {', '.join(SORTS)}, with - in front for the largest first")
-    key = Case(When(Q((_DOUBTS[name], "")), then=F(SORTS[name]))) if name in _DOUBTS else F(SORTS[name])
+    key = undoubted(SORTS[name]) if name in ("cpu", "memory") else F(SORTS[name])
     # The time is never null, and saying nothing about nulls lets its index give the order.
     nulls_last = True if name != "time" else None
     if sort.startswith("-"):
@@ -181,6 +206,17 @@ def _after(cursor: str, sort: str) -> Q:
     return further if sort.endswith("time") else further | Q(key__isnull=True)
 
 
+def _slice(jobs: QuerySet[Job], sort: str, after: str, size: int, *columns: str) -> tuple[list[Any], str | None]:
+    """Return one page as named tuples, and the cursor of the next page."""
+    ordered = _ordered(jobs, sort)
+    rest = ordered.filter(_after(after, sort)) if after else ordered
+    rows = list(rest.values_list("pk", "key", *columns, named=True)[: size + 1])
+    if len(rows) <= size:
+        return rows, None
+    last = rows[size - 1]
+    return rows[:size], f"{'' if last.key is None else last.key}_{last.pk}"
+
+
 @dataclass
 class ArrayTotals:
     tasks: int
@@ -202,15 +238,13 @@ def page(jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_array
     tasks = jobs.filter(GreaterThan(Length("array_id"), 0)).values("cluster", "array_id", "user")
     if fold_arrays:
         jobs = jobs.filter(Q(array_id=None) | Q(pk__in=tasks.annotate(last=Max("pk")).values("last")))
-    ordered = _ordered(jobs, query.sort)
     # Sorting narrow rows, then fetching the few that are shown, is faster than sorting whole ones.
-    keys = list((ordered.filter(_after(after, query.sort)) if after else ordered).values_list("pk", "key")[: size + 1])
-    found = Job.objects.in_bulk([pk for pk, _ in keys[:size]])
+    keys, next_cursor = _slice(jobs, query.sort, after, size)
+    found = Job.objects.in_bulk([key.pk for key in keys])
     clusters = {cluster.pk: cluster for cluster in query.clusters}
     for job in found.values():
         job.cluster = clusters[job.cluster_id]
-    last_pk, last_key = keys[size - 1] if len(keys) > size else (None, None)
-    result = Page([found[pk] for pk, _ in keys[:size]], last_pk and f"{'' if last_key is None else last_key}_{last_pk}")
+    result = Page([found[key.pk] for key in keys], next_cursor)
     if fold_arrays:
         totals = tasks.filter(array_id__in={job.array_id for job in result.jobs}).annotate(
             last=Max("pk"),
@@ -225,7 +259,15 @@ def page(jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_array
     return result
 
 
+def page_of_rows(jobs: QuerySet[Job], query: JobQuery, after: str, size: int) -> tuple[list[JobRow], str | None]:
+    found, next_cursor = _slice(jobs, query.sort, after, size, *_ROW_COLUMNS)
+    return list(_rows(found, query)), next_cursor
+
+
 def all_rows(jobs: QuerySet[Job], query: JobQuery) -> Iterator[JobRow]:
+    return _rows(_ordered(jobs, query.sort).values_list(*_ROW_COLUMNS, named=True).iterator(2000), query)
+
+
+def _rows(found: Iterable[Any], query: JobQuery) -> Iterator[JobRow]:
     clusters = {cluster.pk: cluster for cluster in query.clusters}
-    ordered = _ordered(jobs, query.sort).defer("steps_json", "jobstats_json", "prometheus_json")
-    return (row_of(job, clusters[job.cluster_id]) for job in ordered.iterator(2000))
+    return (row_of(job, clusters[job.cluster_id]) for job in found)

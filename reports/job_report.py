@@ -73,6 +73,12 @@ def runs_named(viewer: User, clusters: list[Cluster], job_id: str) -> QuerySet[J
     return latest_first.filter(~Q(raw_id=F("job_id")), raw_id=job_id)
 
 
+def part_of(viewer: User, clusters: list[Cluster], job_id: str) -> Job | None:
+    """Return a task of the array, or the first component of the heterogeneous job, that has this number."""
+    visible = Job.objects.visible_to(viewer).filter(cluster__in=clusters)
+    return next(iter(visible.filter(Q(array_id=job_id.partition("_[")[0]) | Q(job_id=f"{job_id}+0"))[:1]), None)
+
+
 def _whole(amount: float | None) -> int | None:
     return None if amount is None else round(amount)
 

@@ -92,5 +92,5 @@ class Overview:
         """By the last day of each seven."""
         weeks: dict[date, Totals] = defaultdict(Totals)
         for (_, day), used in self._by_day.items():
-            weeks[self._today - timedelta(weeks=(self._today - day).days // 7)].update(used)
+            weeks[self._today - timedelta(weeks=(self._today - day).days // 7)].add(used)
         return dict(sorted(weeks.items()))

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from hpcportal.demo.cast import ACCOUNT_OF, PARTITIONS, Habit
 from hpcportal.demo.simulation import SampleRun
 from jobs.sources.values import GIB
+from reports.formatting import clock
 
 GPU_MEMORY_BYTES = 80 * GIB
 _HEADER = (
@@ -18,10 +19,6 @@ _HEADER = (
 )
 _ENDINGS = {"FAILED": ("FAILED", "1:0"), "SEGFAULT": ("FAILED", "0:11"), "NOT_FOUND": ("FAILED", "127:0")}
 _ENDINGS |= {"CANCELLED": ("CANCELLED by 1000", "0:0"), "OUT_OF_MEMORY": ("OUT_OF_MEMORY", "0:125")}
-
-
-def clock(seconds: float) -> str:
-    return f"{int(seconds) // 3600:02}:{int(seconds) // 60 % 60:02}:{int(seconds) % 60:02}"
 
 
 def tres(habit: Habit) -> str:

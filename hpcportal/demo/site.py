@@ -8,8 +8,6 @@ from datetime import timedelta
 from decimal import Decimal
 from random import Random
 
-from django.contrib.auth.hashers import make_password
-
 from hpcportal.demo import accounting, cast, scheduler
 from hpcportal.demo.simulation import SampleRun, one_run, schedule, submissions
 from jobs import sql, upkeep
@@ -43,11 +41,8 @@ def build(now: int | None = None, days: int = DAYS) -> None:
     alder = _slurm_cluster(now, days, random)
     _other_clusters(now, min(days, OTHER_DAYS), random)
     for name in cast.ROLES.values():
-        is_admin = name == cast.ROLES["admin"]
-        User.objects.update_or_create(
-            username=name,
-            defaults={"password": make_password(None), "is_superuser": is_admin, "is_staff": is_admin},
-        )
+        User.objects.filter(username=name).delete()
+        User.objects.create_user(name, is_superuser=name == cast.ROLES["admin"])
     Lead.objects.create(user=User.objects.get(username=cast.ROLES["pi"]), account=alder.accounts.get(name="physics"))
     sql.refresh_statistics()
     _budgets(alder, days)

@@ -19,7 +19,7 @@ def outside_user(name: str) -> User | None:
         return None
     user, _ = User.objects.get_or_create(username=name, defaults={"password": make_password(None)})
     if not user.signs_in_outside:
-        if user.sees_everything or user.is_staff or user.has_usable_password():
+        if user.sees_everything or user.has_usable_password():
             logging.warning(
                 "Refused an outside sign-in to the local account %s. `hpcportal user %s --outside` allows it.",
                 name,

@@ -479,8 +479,6 @@ class Migration(migrations.Migration):
                 ("day", models.DateField()),
                 ("account", models.TextField()),
                 ("user", models.TextField()),
-                ("queue", models.TextField()),
-                ("qos", models.TextField()),
                 ("wckey", models.TextField()),
                 ("core_seconds", models.BigIntegerField()),
                 ("gpu_seconds", models.BigIntegerField()),
@@ -499,6 +497,8 @@ class Migration(migrations.Migration):
                 ("cost_micros", models.BigIntegerField()),
                 ("planned_core_seconds", models.BigIntegerField()),
                 ("runs", models.BigIntegerField()),
+                ("queue", models.TextField()),
+                ("qos", models.TextField()),
                 (
                     "cluster",
                     models.ForeignKey(
@@ -506,9 +506,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
         ),
         migrations.CreateModel(
             name="JobSeries",
@@ -551,8 +548,6 @@ class Migration(migrations.Migration):
                 ("day", models.DateField()),
                 ("account", models.TextField()),
                 ("user", models.TextField()),
-                ("queue", models.TextField()),
-                ("qos", models.TextField()),
                 ("wckey", models.TextField()),
                 ("core_seconds", models.BigIntegerField()),
                 ("gpu_seconds", models.BigIntegerField()),
@@ -578,9 +573,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
         ),
         migrations.CreateModel(
             name="ParallelTask",
@@ -943,7 +935,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="dailyusage",
             constraint=models.UniqueConstraint(
-                fields=("cluster", "day", "account", "user", "queue", "qos", "wckey"), name="dailyusage_key"
+                fields=("cluster", "day", "account", "user", "wckey", "queue", "qos"), name="dailyusage_key"
             ),
         ),
         migrations.AddIndex(
@@ -995,7 +987,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="monthlyusage",
             constraint=models.UniqueConstraint(
-                fields=("cluster", "day", "account", "user", "queue", "qos", "wckey"), name="monthlyusage_key"
+                fields=("cluster", "day", "account", "user", "wckey"), name="monthlyusage_key"
             ),
         ),
         migrations.AddConstraint(

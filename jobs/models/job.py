@@ -1,7 +1,10 @@
 """Runs. The fields up to `threads_per_core` mirror `Run`; the rest mirror `Figures`."""
 
+from collections.abc import Collection
+from typing import Any, Self
+
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import Case, F, Q, When
 from django.urls import reverse
 
 from jobs.models.cluster import Cluster
@@ -16,6 +19,16 @@ class PrometheusStatus(models.TextChoices):
     EMPTY = "empty", "Prometheus has no data for it."
     REFUSED = "refused", "Prometheus refused the query as too large."
     EXPIRED = "expired", "Prometheus had dropped its data before it could be read."
+
+
+def run_label(submit: int, rerun_start: int) -> str:
+    """Tells a run from others with the same id. It is made of the key, so it outlasts a reload."""
+    return f"{submit}-{rerun_start}" if rerun_start else str(submit)
+
+
+def undoubted(column: str) -> Case:
+    """A CPU or memory figure for advice and rankings, where a doubtful one counts as unknown."""
+    return Case(When(Q((f"{column.partition('_')[0]}_doubt", "")), then=F(column)))
 
 
 class Job(models.Model):
@@ -121,10 +134,14 @@ class Job(models.Model):
     def get_absolute_url(self) -> str:
         return f"{reverse('job', args=[self.cluster.name, self.job_id])}?run={self.run}"
 
+    @classmethod
+    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any], **more: Any) -> Self:
+        # After `only`, Django looks up each of the many columns in these names, for every row.
+        return super().from_db(db, set(field_names), values, **more)
+
     @property
     def run(self) -> str:
-        """Tells this run from others with the same id. It is made of the key, so it outlasts a reload."""
-        return f"{self.submit}-{self.rerun_start}" if self.rerun_start else str(self.submit)
+        return run_label(self.submit, self.rerun_start)
 
     @property
     def has_ended(self) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from functools import cached_property, reduce
 from operator import or_
+from typing import Any
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
@@ -20,6 +21,10 @@ class User(AbstractUser):
         help_text="OpenID Connect, LDAP or the proxy may sign this user in. Without it they are refused for "
         "admins, support and anyone with a password.",
     )
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.is_staff = self.is_superuser  # the Django admin is for admins alone
+        super().save(*args, **kwargs)
 
     @classmethod
     def operator(cls) -> "User":

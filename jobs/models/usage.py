@@ -14,8 +14,6 @@ class Usage(models.Model):
     day = models.DateField()
     account = models.TextField()
     user = models.TextField()
-    queue = models.TextField()
-    qos = models.TextField()
     wckey = models.TextField()
 
     core_seconds = models.BigIntegerField()
@@ -40,24 +38,30 @@ class Usage(models.Model):
 
     class Meta:
         abstract = True
-        constraints = [
-            models.UniqueConstraint(
-                fields=["cluster", "day", "account", "user", "queue", "qos", "wckey"], name="%(class)s_key"
-            )
-        ]
 
     def __str__(self) -> str:
         return f"{self.day} {self.account} {self.user}"
 
 
 class DailyUsage(Usage):
-    pass
+    queue = models.TextField()
+    qos = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["cluster", "day", "account", "user", "wckey", "queue", "qos"], name="dailyusage_key"
+            )
+        ]
 
 
 class MonthlyUsage(Usage):
-    """`day` is the first of the month."""
+    """`day` is the first of the month. Keeping queue and QOS apart here too would triple the rows."""
 
-    class Meta(Usage.Meta):
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "day", "account", "user", "wckey"], name="monthlyusage_key")
+        ]
         indexes = [models.Index(fields=["user"], name="monthlyusage_by_user")]
 
 

@@ -34,8 +34,9 @@ def poll_jobs(session: Session) -> str:
 def poll_recheck(session: Session) -> str:
     """Catch what arrived too late for any window: an end recorded long after, a Jobstats summary, a mended runaway."""
     _load_window(session, session.now - DAY, session.now)
-    overdue = session.cluster.jobs.filter(end=None, start__isnull=False, until__lt=session.now - HOUR).order_by("-until")
-    ids = [job_id for job_id in overdue.values_list("job_id", flat=True)[:MAX_IDS_PER_CALL] if "[" not in job_id]
+    overdue = session.cluster.jobs.filter(end=None, start__isnull=False, until__lt=session.now - HOUR)
+    latest = overdue.order_by("-until").values_list("job_id", flat=True)[:MAX_IDS_PER_CALL]
+    ids = [job_id for job_id in latest if "[" not in job_id]
     if ids:
         _load(session, [f"--jobs={','.join(ids)}"])
     if not session.slurm.dry_run:

@@ -1,6 +1,5 @@
 """The queue and fairshare, each replaced whole so that a reader never sees half of it."""
 
-import re
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from itertools import product
@@ -107,11 +106,11 @@ def _rows(
             shares = factors_of.get((terms.job_id, terms.queue, terms.qos))
             detail = orjson.dumps([terms.tres, shares and shares.terms, shares and shares.tres]).decode()
             scored = [
-                *(int(terms.terms.get(term, 0)) for term in queue.TERMS),
+                *[int(terms.terms.get(term, 0)) for term in queue.TERMS],
                 int(sum(terms.tres.values())),
                 detail,
             ]
-        base_id = re.split("[_+]", job.job_id, maxsplit=1)[0]
+        base_id = job.job_id.partition("_")[0].partition("+")[0]
         who = (cluster.pk, job.job_id, base_id, job.raw_id, job.name, job.user, job.account, name, qos)
         why = (job.reason, job.dependency, job.submit, job.eligible, job.start_estimate, job.time_limit_seconds)
         size = (job.cores, job.nodes, job.gpus, job.memory_bytes)

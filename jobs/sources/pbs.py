@@ -16,6 +16,8 @@ _KILLED = {
     TORQUE: {-11: State.TIMEOUT, -10: State.OUT_OF_MEMORY},
 }
 _RECORD = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d(?:\.\d+)?;([A-Za-z]);([^;]*);(.*)", re.DOTALL)
+# PBS writes this after every other figure that is read here, so a line that has all of it has lost nothing.
+_LAST_FIGURE = re.compile(r" resources_used\.walltime=\d+:\d\d:\d\d| run_count=\d+$")
 _WRAPPED = re.compile(r"\s*[A-Za-z][\w.]*=")
 _PAIR = re.compile(r"""(?:^|(?<=\s))([\w.-]+)=(?:"([^"]*)"|'([^']*)'|(\S*))""")
 _ID = re.compile(r"(\d+)(?:\[(\d*)\]|-(\d+))?(?:[.@].*)?", re.ASCII)
@@ -48,8 +50,8 @@ class PbsLog:
             try:
                 if not match:
                     raise ValueError("it is not a PBS accounting record")
-                if not is_whole:
-                    raise ValueError("the last line has no newline, so it may still be being written")
+                if not (is_whole or (match[1] == "E" and _LAST_FIGURE.search(text))):
+                    raise ValueError("the last line stops short, so it may still be being written")
                 if match[1] in "SER" and (run := _run(match[1], match[2], match[3], dialect, self.options.charge_to)):
                     yield run
             except ValueError as error:

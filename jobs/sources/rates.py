@@ -45,6 +45,8 @@ def read_rates(file: TextFile) -> Iterator[RateLine | Refusal]:
             continue
         try:
             line = _rate(row[1], decimal_mark)
+            if re.fullmatch(r"(grand )?totals?:?", line.queue, re.IGNORECASE):
+                raise ValueError(f"{line.queue!r} is taken for a spreadsheet's sum, not a queue")
             if line.queue in seen:
                 raise ValueError(f"queue {line.queue!r} is listed twice")
             seen.add(line.queue)

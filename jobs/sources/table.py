@@ -97,14 +97,12 @@ def named_rows(file: TextFile, schema: Schema) -> Iterator[tuple[int, dict[str, 
             yield row if isinstance(row, Refusal) else (row[0], dict(zip(names, row[1], strict=True)))
 
 
-def complete_rows(file: TextFile, schema: Schema) -> list[dict[str, str]]:
-    """Return every record of a snapshot, which is of no use if part of it is missing."""
-    found = []
+def complete_rows(file: TextFile, schema: Schema) -> Iterator[dict[str, str]]:
+    """Yield the records of a snapshot, which is of no use if part of it is missing."""
     for row in named_rows(file, schema):
         if isinstance(row, Refusal):
             raise SourceError(f"line {row.line} of the output: {row.cause}")
-        found.append(row[1])
-    return found
+        yield row[1]
 
 
 def _delimited_header(line: str, schema: Schema, delimiter: str = "") -> Layout | None:

@@ -10,6 +10,7 @@ from jobs.sources.records import Scheduler
 from jobs.sources.slurm.runs import stored_steps
 from jobs.sources.values import GIB, MIB
 from reports.advice.sizing import Suggestion
+from reports.formatting import clock
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,6 @@ def _size(byte_count: float, gib: str, mib: str) -> str:
     return f"{int(byte_count // GIB)}{gib}" if byte_count % GIB == 0 else f"{math.ceil(byte_count / MIB)}{mib}"
 
 
-def _clock(seconds: int) -> str:
-    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-
-
 def _slurm(job: Job, change: Suggestion) -> list[str]:
     options = []
     if change.nodes:
@@ -68,7 +65,7 @@ def _slurm(job: Job, change: Suggestion) -> list[str]:
         options.append(f"--mem={_size(change.node_memory_bytes, 'G', 'M')}")
     if change.seconds:
         days, rest = divmod(change.seconds, 86400)
-        options.append(f"--time={f'{days}-' if days else ''}{_clock(rest)}")
+        options.append(f"--time={f'{days}-' if days else ''}{clock(rest)}")
     return options
 
 
@@ -83,7 +80,7 @@ def _tasks(job: Job, change: Suggestion) -> int:
 
 
 def _pbs(job: Job, change: Suggestion) -> list[str]:
-    nodes, walltime = job.nodes or 1, [f"walltime={_clock(change.seconds)}"] if change.seconds else []
+    nodes, walltime = job.nodes or 1, [f"walltime={clock(change.seconds)}"] if change.seconds else []
     memory = (change.node_memory_bytes or 0) * nodes
     if "+" in job.request_form or not (change.cores or memory):
         return walltime  # nothing says how memory was shared between unlike chunks
@@ -109,7 +106,7 @@ def _grid_engine(job: Job, change: Suggestion) -> list[str]:
         slots = 1 if cluster.memory_is_per_job else change.cores or job.cores or 1
         resource = job.request_form or cluster.read_options.memory_resources[0]
         options.append(f"-l {resource}={_size(change.node_memory_bytes / slots, 'G', 'M')}")
-    return options + ([f"-l h_rt={_clock(change.seconds)}"] if change.seconds else [])
+    return options + ([f"-l h_rt={clock(change.seconds)}"] if change.seconds else [])
 
 
 def _nextflow(process: str, change: Suggestion) -> list[str]:

@@ -63,7 +63,7 @@ class Workload:
 
     @property
     def snippet(self) -> Snippet | None:
-        return snippet(self.runs[-1], self.suggestion) if self.runs else None
+        return snippet(self.cluster.jobs.get(pk=self.runs[-1].pk), self.suggestion) if self.suggestion else None
 
     @property
     def fix(self) -> str:

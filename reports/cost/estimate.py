@@ -136,6 +136,7 @@ def _allocation(queue: Queue, request: Request, tariff: Tariff) -> tuple[Request
 
     per_node = queue.memory_per_node_bytes if request.all_node_memory else request.memory_per_node_bytes
     memory = request.memory_bytes or nodes * (per_node or 0) or cores * (request.memory_per_core_bytes or 0)
+    memory = memory or gpus * (request.memory_per_gpu_bytes or 0)
     if not memory:
         memory = cores * (queue.default_memory_per_core_bytes or 0) or nodes * (
             queue.default_memory_per_node_bytes or 0

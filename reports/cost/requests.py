@@ -19,6 +19,7 @@ class Request:
     memory_bytes: int | None = None
     memory_per_core_bytes: int | None = None
     memory_per_node_bytes: int | None = None
+    memory_per_gpu_bytes: int | None = None
     gpus: int = 0
     gpu_type: str = ""
     seconds: int | None = None

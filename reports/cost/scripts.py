@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from jobs.sources import gridengine, pbs
 from jobs.sources.records import ReadOptions
+from reports.array_ranges import task_ranges
 from reports.cost.requests import Request, amount, checked_seconds, memory_bytes
 from reports.errors import BadRequestError
 
@@ -47,12 +48,10 @@ def _options(words: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _array_tasks(field: str, text: str) -> int:
-    tasks = 0
-    for span in text.partition("%")[0].split(","):
-        bounds, _, step = span.partition(":")
-        first, _, last = bounds.partition("-")
-        tasks += len(range(amount(field, first, 0), amount(field, last or first, 0) + 1, amount(field, step or 1)))
-    return amount(field, tasks)
+    ranges = task_ranges(text)
+    if not all(ranges):
+        raise BadRequestError(field, f"{text[:40]!r} is not a list of tasks such as 1-100 or 0-8:2,20")
+    return amount(field, sum(len(tasks or ()) for tasks in ranges))
 
 
 def _slurm_seconds(text: str) -> int:
@@ -91,12 +90,12 @@ def _slurm(words: list[str]) -> Request:
     text, copies = next(((text, copies) for text, copies in choices if text), ("0", 1))
     gpu_type, _, count = text.rpartition(":") if ":" in text or text.isdigit() else (text, "", "1")
     gpus = amount("--gpus", count, 0) * copies
-    per_gpu = size("mem-per-gpu")
+    tasks = max(tasks, gpus * (number("ntasks-per-gpu") or 0))
     return Request(
         queue=given.get("partition", "").split(",")[0],
         cores=amount("cores", (number("cpus-per-gpu") or 0) * gpus or tasks * (number("cpus-per-task") or 1)),
         nodes=nodes,
-        memory_bytes=per_gpu and per_gpu * gpus,
+        memory_per_gpu_bytes=size("mem-per-gpu"),
         memory_per_core_bytes=size("mem-per-cpu"),
         memory_per_node_bytes=size("mem") or None,
         all_node_memory=size("mem") == 0,

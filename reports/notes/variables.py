@@ -8,6 +8,7 @@ from django.db.models import Case, F, FloatField, IntegerField, OuterRef, Q, Sub
 from django.db.models.functions import Cast, Coalesce, NullIf
 
 from jobs.models import Cluster, Queue
+from jobs.models.job import undoubted
 from jobs.sources.records import UNFINISHED
 from reports import formatting, traits
 
@@ -38,10 +39,6 @@ class Variable:
         return _FORMATS[self.unit](value)
 
 
-def _trusted(column: str, doubt: str) -> Case:
-    return Case(When(Q((doubt, "")), then=F(column)))
-
-
 def _text(meaning: str, column: str) -> Variable:
     return Variable(TEXT, meaning, NullIf(F(column), Value(""), output_field=TextField()))
 
@@ -68,13 +65,11 @@ def _service_units(column: str) -> Any:
     return Cast(column, FloatField()) / 1e6
 
 
-_CPU = _trusted("cpu_efficiency", "cpu_doubt")
+_CPU = undoubted("cpu_efficiency")
 
 VARIABLES = {
     "cpu_efficiency": Variable("0 to 1", "CPU time over cores × run time. Unknown if doubtful", _CPU),
-    "memory_efficiency": Variable(
-        "0 to 1", "Peak over allocated. Unknown if doubtful", _trusted("memory_efficiency", "memory_doubt")
-    ),
+    "memory_efficiency": Variable("0 to 1", "Peak over allocated. Unknown if doubtful", undoubted("memory_efficiency")),
     "gpu_efficiency": Variable("0 to 1", "Mean utilisation of its GPUs", F("gpu_efficiency")),
     "gpu_memory_efficiency": Variable("0 to 1", "Peak GPU memory over capacity", F("gpu_memory_efficiency")),
     "time_efficiency": Variable("0 to 1", "Run time over time limit", F("time_efficiency")),
@@ -94,9 +89,7 @@ VARIABLES = {
     "memory_allocated_bytes": Variable(
         "bytes", "Memory allocated, else asked for", Coalesce("memory_allocated_bytes", "memory_requested_bytes")
     ),
-    "memory_used_bytes": Variable(
-        "bytes", "Peak memory. Unknown if doubtful", _trusted("memory_used_bytes", "memory_doubt")
-    ),
+    "memory_used_bytes": Variable("bytes", "Peak memory. Unknown if doubtful", undoubted("memory_used_bytes")),
     "gpu_memory_used_bytes": Variable("bytes", "Peak GPU memory, in all", F("gpu_memory_used_bytes")),
     "exit_code": Variable("count", "The script's exit code", F("exit_code")),
     "exit_signal": Variable("count", "The signal that ended it, or 0", F("exit_signal")),

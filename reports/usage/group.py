@@ -80,7 +80,7 @@ class Group:
     def _by(self, position: int) -> dict[str, Totals]:
         merged: dict[str, Totals] = defaultdict(Totals)
         for key, used in self._by_account_and_user.items():
-            merged[key[position]].update(used)
+            merged[key[position]].add(used)
         return merged
 
     @cached_property

@@ -50,7 +50,7 @@ def with_parents(own: dict[str, Totals], tree: AccountTree) -> dict[str, Totals]
     summed: dict[str, Totals] = defaultdict(Totals)
     for account, totals in own.items():
         for name in tree.lineage(account):
-            summed[name].update(totals)
+            summed[name].add(totals)
     return summed
 
 

@@ -1,20 +1,21 @@
 """Sums for any period: whole months and days from the rollups, and part-days from the runs themselves."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta
+from itertools import chain
+from operator import add
 from typing import Any
 
-from django.db.models import Max, Min, Sum
+from django.db.models import Max, Min, Sum, Value
 
 from jobs.efficiency import ratio
 from jobs.models import Cluster, DailyUsage, Job, MonthlyUsage
 from jobs.models.gate import OwnedQuerySet
 from jobs.models.rates import first_second
-from jobs.rollups import SUMS, sums_between
+from jobs.rollups import SUMS, month_after, sums_between
 from jobs.store import runs_of
 from jobs.upkeep import overlapping
-from reports.periods import Period
+from reports.periods import Period, today
 
 # Slurm's name for each resource, with its column and its unit on a page.
 TRES = {
@@ -28,6 +29,8 @@ MAX_DAILY_POINTS = 190
 _DAY = timedelta(days=1)
 
 Narrow = Callable[[OwnedQuerySet[Any]], OwnedQuerySet[Any]]
+_Span = tuple[type[DailyUsage | MonthlyUsage], date, date]
+_Part = tuple[tuple[Any, ...], Sequence[int]]
 
 
 def ungated(rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
@@ -39,15 +42,19 @@ def in_hours(seconds: float, tres: str) -> float:
     return seconds / 3600 / (1024 if tres == "mem" else 1)
 
 
-class Totals(Counter[str]):
+class Totals(dict[str, int]):
     """Rollup columns added up. An efficiency is weighted by resource-time, over the part that was measured."""
 
     @classmethod
     def of(cls, parts: Iterable["Totals"]) -> "Totals":
         total = cls()
         for part in parts:
-            total.update(part)
+            total.add(part)
         return total
+
+    def add(self, other: "Totals") -> None:
+        for column, amount in other.items():
+            self[column] = self.get(column, 0) + amount
 
     def _efficiency(self, column: str) -> float | None:
         return ratio(self[f"{column}_used"], self[f"{column}_measured"])
@@ -103,10 +110,6 @@ class Totals(Counter[str]):
         return self["cost_micros"] / 1e6 or None
 
 
-def _month_after(day: date) -> date:
-    return (day.replace(day=1) + 32 * _DAY).replace(day=1)
-
-
 def sums(
     cluster: Cluster, period: Period, narrow: Narrow, by: Sequence[str] = (), columns: Sequence[str] = SUMS
 ) -> dict[tuple[Any, ...], Totals]:
@@ -116,40 +119,54 @@ def sums(
     first += _DAY * (first_second(first, cluster) < since)
     step = by[0] if by and by[0] in ("day", "month") else ""
     keys = ["day", *by[1:]] if step else list(by)
-    found: dict[tuple[Any, ...], Totals] = defaultdict(Totals)
 
-    def add(key: tuple[Any, ...], amounts: Iterable[tuple[str, int]]) -> None:
-        totals = found[(key[0].replace(day=1), *key[1:]) if step == "month" else key]
-        for column, amount in amounts:
-            totals[column] = totals.get(column, 0) + amount
+    edges = [(since, first_second(first, cluster)), (first_second(after_last, cluster), before)]
+    part_days = edges if first <= after_last else [(since, before)]
+    parts = [_from_runs(cluster, start, end, narrow, keys, columns) for start, end in part_days if start < end]
+    if first < after_last:
+        spans = [(DailyUsage, first, after_last)] if step == "day" else _spans(first, after_last, today([cluster]))
+        parts.append(_from_rollups(cluster, spans, narrow, keys, columns))
 
-    first_month, last_month = _month_after(first - _DAY), after_last.replace(day=1)
-    tiers: list[tuple[type[DailyUsage | MonthlyUsage], date, date]] = [(DailyUsage, first, after_last)]
-    if first_month < last_month and step != "day":
-        tiers = [
-            (DailyUsage, first, first_month),
-            (MonthlyUsage, first_month, last_month),
-            (DailyUsage, last_month, after_last),
-        ]
-    for model, start, end in tiers:
-        rows = narrow(model.objects.all()).filter(cluster=cluster, day__gte=start, day__lt=end)
-        grouped = rows.values(*keys or ["cluster"]).annotate(**{f"sum_{column}": Sum(column) for column in columns})
-        for row in grouped.values_list(*keys, *(f"sum_{column}" for column in columns)) if start < end else ():
-            add(row[: len(keys)], zip(columns, row[len(keys) :], strict=True))
+    found: dict[tuple[Any, ...], Sequence[int]] = {}
+    for key, amounts in chain.from_iterable(parts):
+        key = (key[0].replace(day=1), *key[1:]) if step == "month" else key
+        found[key] = list(map(add, found[key], amounts)) if key in found else amounts
+    return {key: Totals(zip(columns, amounts, strict=True)) for key, amounts in found.items() if any(amounts)}
 
-    whole_days = first_second(first, cluster), first_second(after_last, cluster)
-    for edge_start, edge_end in (
-        [(since, whole_days[0]), (whole_days[1], before)] if first <= after_last else [(since, before)]
-    ):
-        jobs = overlapping(narrow(Job.objects.all()).filter(cluster=cluster), edge_start, edge_end)
-        day = datetime.fromtimestamp(edge_start, cluster.zone).date()
-        for run, figures in runs_of(jobs) if edge_start < edge_end else ():
-            amounts = zip(SUMS, sums_between(run, figures, edge_start, edge_end), strict=True)
-            add(
-                tuple(day if key == "day" else getattr(run, key) for key in keys),
-                (pair for pair in amounts if pair[0] in columns),
-            )
-    return dict(found)
+
+def _spans(first: date, after_last: date, today: date) -> list[_Span]:
+    """Take months from the nearest first of a month, and correct with days. A span that runs backwards counts minus."""
+    start, end = (
+        month_after(day) if day.day > 15 or day > today else day.replace(day=1) for day in (first, after_last)
+    )
+    if start >= end or after_last - first <= 15 * _DAY:
+        return [(DailyUsage, first, after_last)]
+    return [(DailyUsage, first, start), (MonthlyUsage, start, end), (DailyUsage, end, after_last)]
+
+
+def _from_rollups(
+    cluster: Cluster, spans: Sequence[_Span], narrow: Narrow, keys: Sequence[str], columns: Sequence[str]
+) -> Iterator[_Part]:
+    """This is one statement, so that what is added and what is taken away are read at one moment."""
+    queries = []
+    for model, start, end in spans:
+        rows = narrow(model.objects.all()).filter(cluster=cluster, day__gte=min(start, end), day__lt=max(start, end))
+        summed = {f"sum_{column}": Sum(column) for column in columns}
+        grouped = rows.values(*keys or ["cluster"]).annotate(is_added=Value(start < end), **summed)
+        queries += [grouped.values_list(*keys, *summed, "is_added")] * (start != end)
+    for row in queries[0].union(*queries[1:], all=True) if queries[1:] else queries[0]:
+        amounts = row[len(keys) : -1]
+        yield row[: len(keys)], amounts if row[-1] else [-amount for amount in amounts]
+
+
+def _from_runs(
+    cluster: Cluster, since: int, before: int, narrow: Narrow, keys: Sequence[str], columns: Sequence[str]
+) -> Iterator[_Part]:
+    """For a part of one day."""
+    day, places = datetime.fromtimestamp(since, cluster.zone).date(), [SUMS.index(column) for column in columns]
+    for run, figures in runs_of(overlapping(narrow(Job.objects.all()).filter(cluster=cluster), since, before)):
+        amounts = sums_between(run, figures, since, before)
+        yield tuple(day if key == "day" else getattr(run, key) for key in keys), [amounts[place] for place in places]
 
 
 def total(cluster: Cluster, period: Period, narrow: Narrow, columns: Sequence[str] = SUMS) -> Totals:
@@ -178,5 +195,5 @@ def steps_of(cluster: Cluster, period: Period) -> tuple[str, list[date]]:
 
 def step_period(step: str, first: date, within: Period, cluster: Cluster) -> tuple[int, int]:
     since, before = within.bounds(cluster.zone)
-    end = first + _DAY if step == "day" else _month_after(first)
+    end = first + _DAY if step == "day" else month_after(first)
     return max(since, first_second(first, cluster)), min(before, first_second(end, cluster))

@@ -2,7 +2,6 @@ import re
 from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
-from django.db.models import Q
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -11,7 +10,7 @@ from jobs.models import Job, PendingJob, Queue, User
 from jobs.sources.records import State
 from reports import job_list
 from reports.job_list import ArrayTotals, JobQuery
-from reports.job_report import runs_named
+from reports.job_report import part_of, runs_named
 from reports.meters import Meter, brief_meters
 from reports.models import NoteRule
 from reports.notes.matching import RuleBook
@@ -82,11 +81,10 @@ def find(request: Request) -> HttpResponse:
     viewer, text = request.user, request.GET.get("q", "").strip()
     if match := re.fullmatch(r"(\d+(?:[_+][\d\[\],%:-]+|\[\d+\])?)(?:\.[\w.-]+)?", text):
         job_id, clusters = re.sub(r"(?<=\d)\[(\d+)\]", r"_\1", match[1]), chosen_clusters(request, "")
-        parts = Job.objects.visible_to(viewer).filter(Q(array_id=job_id) | Q(job_id=f"{job_id}+0"))
         found: list[Job | PendingJob] = [
             *entries_named(viewer, clusters, job_id),
             *runs_named(viewer, clusters, job_id),
-            *parts[:1],
+            *filter(None, (part_of(viewer, [cluster], job_id) for cluster in clusters)),
         ]
         names = sorted({viewer.access.clusters[job.cluster_id].name for job in found})
         if len(names) == 1:

@@ -15,7 +15,7 @@ from jobs.sources.records import SourceError
 from jobs.sources.values import GIB, MIB
 from reports import charts
 from reports.advice.sizing import node_limit_bytes
-from reports.job_report import JobReport, runs_named
+from reports.job_report import JobReport, part_of, runs_named
 from reports.job_series import may_have_series, series_of
 from reports.periods import local
 from reports.views.base import Request, cluster_named, render_panel
@@ -43,13 +43,9 @@ def job(request: Request, cluster_name: str, job_id: str) -> HttpResponse:
     # The queue and the runs are polled apart, so an entry may be of a run that has since started.
     if entries and (not runs or (entries[0].submit or 0) > runs[0].submit):
         return _waiting(request, cluster, entries, runs)
-    if not runs:
-        visible = Job.objects.visible_to(request.user).filter(cluster=cluster)
-        if visible.filter(array_id=job_id.partition("_[")[0]).exists():
-            array = urlencode({"cluster": cluster.name, "array": job_id.partition("_[")[0], "period": "all"})
-            return redirect(f"{reverse('jobs')}?{array}")
-        if visible.filter(job_id=f"{job_id}+0").exists():
-            return redirect("job", cluster.name, f"{job_id}+0")
+    if not runs and (part := part_of(request.user, [cluster], job_id)):
+        array = urlencode({"cluster": cluster.name, "array": part.array_id or "", "period": "all"})
+        return redirect(f"{reverse('jobs')}?{array}") if part.array_id else redirect("job", cluster.name, part.job_id)
     shown = _pick(runs, run)
     report = JobReport(request.user, shown)
     nodes = sorted(report.per_node, key=lambda node: not node.idle)

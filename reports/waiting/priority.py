@@ -10,6 +10,7 @@ from django.db.models import Avg, Q, QuerySet
 
 from jobs.models import Cluster, PendingJob, User
 from jobs.sources.slurm.queue import TERMS
+from reports.array_ranges import task_ranges
 from reports.periods import local
 from reports.waiting import reasons
 from reports.waiting.waits import Waits, similar_waits
@@ -68,13 +69,8 @@ class Gap:
 
 def _covers(job_id: str, task: str) -> bool:
     """Tell whether a waiting range such as 35_[2-19%2] holds a task."""
-    for span in job_id.partition("_[")[2].rstrip("]").partition("%")[0].split(","):
-        bounds, _, step = span.partition(":")
-        first, _, last = bounds.partition("-")
-        is_numeric = all(text.isdecimal() and len(text) < 10 for text in (task, first, last or first, step or "1"))
-        if is_numeric and int(task) in range(int(first), int(last or first) + 1, int(step or 1) or 1):
-            return True
-    return False
+    ranges = task_ranges(job_id.partition("_[")[2].rstrip("]"))
+    return len(task) < 10 and any(int(task) in tasks for tasks in ranges if tasks)
 
 
 def entries_named(viewer: User, clusters: list[Cluster], job_id: str) -> list[PendingJob]:

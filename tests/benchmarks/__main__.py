@@ -12,7 +12,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import mean, median, quantiles
 
 from tests.benchmarks.data import FOLDER, as_it_stood, sacct_file
 from tests.support.lab import ZONE, Lab
@@ -60,19 +60,26 @@ def ingest():
     def load(site, jobs):
         return measured(site.argv("ingest", sacct_file(jobs)), site.env)
 
+    def beside(work):
+        """Load the small file over and over while `work` runs, so that a drift in the machine's speed falls on both."""
+        with ThreadPoolExecutor(1) as pool:
+            other, loads = pool.submit(work), []
+            while not other.done():
+                loads.append(load(new_site("small"), SMALL))
+        return other.result(), mean(seconds for seconds, _ in loads), max(megabytes for _, megabytes in loads)
+
     csv, _, _ = sacct_file(SMALL, "--csv", suffix="csv"), sacct_file(SMALL), sacct_file(LARGE)
     (FOLDER / "peer.db").unlink(missing_ok=True)
-    # Ours is run before and after the peer, in case the machine's speed drifts.
-    before, small_mb = load(new_site("small"), SMALL)
-    peer, _ = measured([BIN / "slurm2sql", FOLDER / "peer.db", "--csv-input", csv], os.environ | {"TZ": "UTC"})
-    small = (before + load(new_site("small"), SMALL)[0]) / 2
+    argv = [BIN / "slurm2sql", FOLDER / "peer.db", "--csv-input", csv]
+    (peer, _), small, small_mb = beside(lambda: measured(argv, os.environ | {"TZ": "UTC"}))
     say(f"SQLite: {SMALL / small:,.0f} jobs per CPU-second; slurm2sql {SMALL / peer:,.0f}: {peer / small:.1f}x")
     with Postgres() as server:
         site = new_site("postgresql", server.new_database())
         idle = server_cpu_seconds(server)
-        seconds = load(site, SMALL)[0] + server_cpu_seconds(server) - idle
+        (seconds, _), small, _ = beside(lambda: load(site, SMALL))
+        seconds += server_cpu_seconds(server) - idle
     say(f"PostgreSQL, its server included: {SMALL / seconds:,.0f} jobs per CPU-second: {small / seconds:.2f} of SQLite")
-    large, large_mb = load(new_site("large"), LARGE)
+    (large, large_mb), small, _ = beside(lambda: load(new_site("large"), LARGE))
     say(f"2 million: {large / LARGE / (small / SMALL):.2f}x the time per job; {small_mb:.0f} MB and {large_mb:.0f} MB")
 
 

@@ -96,7 +96,7 @@ def people(cluster):
     )
     load_queue(cluster, "22.05")
     PendingJob.objects.filter(job_id="39").update(user="owner", name=NAME)
-    roles = {"support": {"is_support": True}, "admin": {"is_superuser": True, "is_staff": True}}
+    roles = {"support": {"is_support": True}, "admin": {"is_superuser": True}}
     users = {name: User.objects.create(username=name, **roles.get(name, {})) for name in PEOPLE[1:]}
     Lead.objects.create(user=users["lead"], account=cluster.accounts.get(name="physics"))
     return users

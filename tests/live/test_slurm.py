@@ -80,6 +80,7 @@ def test_every_factor_equals_sprios_and_every_job_is_explained(lab, site):
 def test_an_estimate_equals_the_billing_that_slurm_then_records(lab, site, tmp_path):
     requests = ["-c4 --mem-per-cpu=750M -q high", "-N2 --ntasks-per-node=3 --mem=5G", "-p debug -c3", "-c2 --exclusive"]
     requests += ["-p gpu --gres=gpu:a100:2 -c3 --mem=6G", "-p gpu --gpus=v100:1 --mem-per-gpu=9G", "--mem=0"]
+    requests += ["-p gpu --gpus=a100:1 --mem-per-gpu=9G --exclusive", "-p gpu --gpus=v100:2 --ntasks-per-gpu=3"]
     site.run("poll")
     estimates = {}
     for request in requests:

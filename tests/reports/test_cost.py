@@ -104,12 +104,13 @@ def test_slurm_estimates_equal_the_billing_that_slurm_recorded(cluster):
         ),
         (
             "#SBATCH -p gpu --gpus-per-task=a100:1 -n 2 --mem-per-gpu=8G --time=1-12 -A bio",
-            Request("gpu", 2, None, 16 * GIB, gpus=2, gpu_type="a100", seconds=36 * HOUR, account="bio"),
+            Request("gpu", 2, memory_per_gpu_bytes=8 * GIB, gpus=2, gpu_type="a100", seconds=36 * HOUR, account="bio"),
         ),
         (
             "#PBS -q normal\n#PBS -l select=1:ncpus=4:mem=64gb+2:ncpus=24:mem=48gb:ngpus=1,walltime=3:00\n#PBS -J 1-10",
             Request("normal", 52, None, 160 * GIB, gpus=2, seconds=180, array_tasks=10),
         ),
+        ("#SBATCH --gpus=2 --ntasks-per-gpu=4", Request(cores=8, gpus=2)),
         ("#PBS -l nodes=2:ppn=8 -l pmem=1gb", Request(cores=16, nodes=2, memory_per_core_bytes=GIB)),
         (
             "#$ -pe smp 2-4 -l h_rt=2::,h_vmem=2G -soft -l gpu=1\necho\n#$ -t 1-6:2 -q long.q",

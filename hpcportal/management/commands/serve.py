@@ -57,9 +57,7 @@ class Command(PortalCommand):
             return
         admin = admins.first()
         if admin is None and not User.objects.filter(username="admin").exists():
-            admin = User.objects.create(
-                username="admin", password=make_password(None), is_superuser=True, is_staff=True
-            )
+            admin = User.objects.create(username="admin", password=make_password(None), is_superuser=True)
         if admin:
             link = reverse("sign-in-link", args=[SignInLink.issue(admin)])
             self.say(f"Sign in as {admin} with this link, which works once:\n  {server.origin(bind)}{link}")

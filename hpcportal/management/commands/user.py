@@ -54,7 +54,6 @@ class Command(PortalCommand):
         for switch in _SWITCHES:
             if options[switch] is not None:
                 setattr(user, switch, options[switch])
-        user.is_staff = user.is_superuser
         save_valid(user)
         for name in options["lead"]:
             cluster = self.one_cluster(options["cluster"])

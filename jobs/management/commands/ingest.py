@@ -1,4 +1,3 @@
-import gc
 import shutil
 import sys
 import tempfile
@@ -44,9 +43,6 @@ class Command(PortalCommand):
         self.options, self.counts = options, Counts()
         self.touched: dict[int, Cluster] = {}
         paths, unreadable = self._files(options["paths"]), 0
-        # A load makes millions of objects and hardly any cycles, so the collector would only cost time.
-        gc.freeze()
-        gc.set_threshold(200_000)
         with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as self.progress:
             for path in paths:
                 try:

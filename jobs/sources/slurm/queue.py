@@ -1,7 +1,9 @@
 """The queue as it stands: squeue, sprio and sshare."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from jobs.sources import table
@@ -87,32 +89,30 @@ def read_squeue(file: TextFile, zone: ZoneInfo) -> list[WaitingJob]:
 
 
 def _waiting(row: dict[str, str], clock: Clock) -> WaitingJob:
-    def text(name: str) -> str:
-        return "" if (value := row.get(name, "")) in ABSENT else value
-
+    known = defaultdict(str, {name: value for name, value in row.items() if value not in ABSENT})
     # Two columns are headed JOBID: the id as users know it, and the bare number.
     job_id, raw_id = sorted((row["jobid"], row.get("jobid2", row["jobid"])), key=str.isdigit)
-    asked = tres.resources(text("tres_alloc"))
-    limit = duration_seconds(text("time_limit"))
+    asked = tres.resources(known["tres_alloc"])
+    limit = duration_seconds(known["time_limit"])
     return WaitingJob(
         job_id=job_id,
         raw_id=raw_id,
         name=row.get("name", ""),
-        user=text("user"),
-        account=text("account"),
-        queues=text("partition").split(","),
-        qos_names=text("qos").split(","),
+        user=known["user"],
+        account=known["account"],
+        queues=known["partition"].split(","),
+        qos_names=known["qos"].split(","),
         reason=row["reason"],
-        priority=count(text("priority")),
-        submit=clock.read(text("submit_time")),
-        eligible=clock.read(text("eligible_time")),
-        start_estimate=clock.read(text("start_time")),
+        priority=count(known["priority"]),
+        submit=clock.read(known["submit_time"]),
+        eligible=clock.read(known["eligible_time"]),
+        start_estimate=clock.read(known["start_time"]),
         time_limit_seconds=None if limit is None else int(limit),
-        cores=count(text("cpus")) or asked.cores,
-        nodes=count(text("nodes").partition("-")[0]) or asked.nodes,
+        cores=count(known["cpus"]) or asked.cores,
+        nodes=count(known["nodes"].partition("-")[0]) or asked.nodes,
         gpus=asked.gpus,
         memory_bytes=asked.memory_bytes,
-        dependency=text("dependency"),
+        dependency=known["dependency"],
     )
 
 
@@ -131,6 +131,7 @@ def read_sprio(file: TextFile) -> list[PriorityLine]:
     ]
 
 
+@lru_cache(maxsize=4096)
 def tres_terms(text: str) -> dict[str, float]:
     return {name.lower(): float(value) for name, value in tres.pairs(text).items()}
 

@@ -142,7 +142,7 @@ class QosLine:
 
 
 def _rows(file: TextFile, is_header: Callable[[list[str]], bool]) -> list[_Row]:
-    return table.complete_rows(file, table.Schema(is_header, free_text={"descr": 1}))
+    return list(table.complete_rows(file, table.Schema(is_header, free_text={"descr": 1})))
 
 
 def read_qos(file: TextFile) -> list[QosLine]:

@@ -2,7 +2,6 @@ import textwrap
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
-from django.db.models import Q
 from rich.console import Console
 from rich.text import Text
 
@@ -10,7 +9,7 @@ from jobs.management.base import printable, wrong_call
 from jobs.models import Cluster, Job, User
 from reports import formatting
 from reports.formatting import counted, duration, from_micro, percent, size
-from reports.job_report import JobReport, ReportRow, runs_named
+from reports.job_report import JobReport, ReportRow, part_of, runs_named
 from reports.management.base import ReportCommand
 from reports.notes.matching import RuleBook
 from reports.periods import local
@@ -53,7 +52,7 @@ class Command(ReportCommand):
             return runs[0]
         if entries_named(operator, clusters, job_id):
             self.warn(f"Job {job_id} is still waiting. `hpcportal priority {job_id}` says why.")
-        elif part := Job.objects.filter(Q(array_id=job_id) | Q(job_id=f"{job_id}+0"), cluster__in=clusters).first():
+        elif part := part_of(operator, clusters, job_id):
             self.warn(f"Job {job_id} has several parts. Name one, such as {part.job_id}.")
         else:
             self.warn(f"There is no job {job_id}.")

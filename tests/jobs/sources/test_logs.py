@@ -45,6 +45,12 @@ def test_exit_status_follows_the_dialect(line, dialect, state):
     assert read(line, pbs_dialect=dialect)[0].state == state
 
 
+def test_a_last_pbs_line_needs_no_newline_unless_it_may_have_lost_a_figure():
+    line = pbs(0).rstrip()
+    assert read(line) == read(pbs(0))
+    assert {type(read(line[:end])[0]) for end in range(40, len(line))} == {Refusal}
+
+
 def test_a_wrapped_pbs_record_is_mended():
     assert read(pbs(0).replace(" exec_host", "\nexec_host")) == read(pbs(0))
 

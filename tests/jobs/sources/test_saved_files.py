@@ -116,6 +116,11 @@ def test_rates_are_read_as_a_spreadsheet_saves_them(text):
     assert rates(text) == [("big", 1.25, 1470)]
 
 
+def test_a_row_of_totals_is_no_queue():
+    found = rates("queue,rate,cores_per_node,mem_gib_per_node\nbig,2,48,190\nTotal,2,48,190\n")
+    assert found == [("big", 2, 190), Refusal(3, "'Total' is taken for a spreadsheet's sum, not a queue")]
+
+
 def test_a_rate_that_could_be_thousands_is_refused():
     [refusal] = rates("queue;rate;cores_per_node;mem_gib_per_node\nbig;2;48;1.470\n")
     assert refusal == Refusal(
