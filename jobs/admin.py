@@ -119,6 +119,13 @@ class RateInline(admin.TabularInline[models.Rate, models.Queue]):
     model = models.Rate
     extra = 0
 
+    def get_formset(self, request: HttpRequest, obj: models.Queue | None = None, **kwargs: Any) -> Any:
+        formset = super().get_formset(request, obj, **kwargs)
+        if obj and (obj.billing_weights or obj.cluster.polls_slurm):
+            # The other rule would quietly stop charging for what Slurm's weights cover, GPUs among them.
+            formset.form.base_fields["rule"].initial = models.Rate.Rule.BILLING
+        return formset
+
 
 @admin.register(models.Queue)
 class QueueAdmin(PricedAdmin):
@@ -214,18 +221,6 @@ class CapacityEventAdmin(admin.ModelAdmin[models.CapacityEvent]):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.has_change_permission(request, obj)
-
-
-@admin.register(models.Job)
-class JobAdmin(FactsAdmin):
-    list_display = ["job_id", "cluster", "name", "user", "account", "queue", "state", "last_seen"]
-    search_fields = ["job_id__exact", "user__exact", "account__exact"]
-    search_help_text = "A job id, user or account, in full."
-    ordering = ["-until"]
-
-    @admin.display(description="ended, or last seen", ordering="until")
-    def last_seen(self, job: models.Job) -> str:
-        return f"{datetime.fromtimestamp(job.until, job.cluster.zone):%Y-%m-%d %H:%M}"
 
 
 @admin.register(models.Association)

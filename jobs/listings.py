@@ -54,6 +54,11 @@ def store_events(cluster: Cluster, lines: Sequence[EventLine]) -> None:
         )
         for line in sorted(lines, key=lambda line: line.end or 2**40)
     }
+    for event in events.values():
+        if event.name.startswith("reservation ") and event.end:
+            # A reservation that was moved has the same id, and a new start.
+            same = cluster.events.filter(from_scheduler=True, name=event.name)
+            same.filter(start__lt=event.end, end__gt=event.start).exclude(start=event.start).delete()
     # An older listing never reopens an event that has ended.
     CapacityEvent.objects.bulk_create([event for event in events.values() if not event.end], ignore_conflicts=True)
     CapacityEvent.objects.bulk_create(

@@ -1,28 +1,23 @@
 """The one store step for runs. Storing the same data twice changes nothing."""
 
-import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields, replace
-from operator import attrgetter
+from dataclasses import asdict, dataclass, replace
 
 from django.db import transaction
 from django.db.models import QuerySet
 
 from jobs import sql
 from jobs.efficiency import Figures, figures
+from jobs.merging import merged, reread_in, twin_of
 from jobs.models import Account, Cluster, Job, ParallelTask, PrometheusStatus, Queue
 from jobs.pricing import PriceList
 from jobs.rollups import Tally
-from jobs.sources.records import UNFINISHED, Doubt, MemoryBasis, Run, Scheduler, TaskLine
+from jobs.sources.records import OUTCOME_OF_STATE, RUN_COLUMNS, UNFINISHED, Run, Scheduler, State, TaskLine, run_values
 
-RUN_COLUMNS = tuple(field.name for field in fields(Run))
 _COLUMNS = ("cluster_id", *RUN_COLUMNS, *Figures._fields)
-_MEMORY = ("accounted_memory_bytes", "accounted_node_memory_bytes", "accounted_memory_basis", "accounted_memory_doubt")
-_FROM_STEPS = (*_MEMORY, "accounted_cpu_seconds", "accounted_cpu_doubt", "step_count", "steps_json")
-_values = attrgetter(*RUN_COLUMNS)
 
 
 @dataclass
@@ -32,6 +27,7 @@ class Counts:
     unchanged: int = 0
     refused: int = 0
     listed: int = 0
+    without_cores: int = 0
 
     def __str__(self) -> str:
         runs = f"{self.new:,} new, {self.changed:,} changed, {self.unchanged:,} unchanged, {self.refused:,} refused"
@@ -67,26 +63,27 @@ def store_runs(cluster: Cluster, runs: Sequence[Run], tasks: Sequence[TaskLine],
     with locked(cluster) as cluster:
         writer = _Writer(cluster)
         stored = _stored(cluster, "job_id", {run.job_id for run in runs})
-        by_key = {(old.run.job_id, old.run.submit, old.run.rerun_start): old for old in stored}
-        by_start = {(old.run.job_id, old.run.start): old.run for old in stored if old.run.start}
+        by_key, by_id = {old.run.key: old for old in stored}, defaultdict(list)
+        for old in stored:
+            by_id[old.run.job_id].append(old.run)
         arrived: dict[tuple[str, int, int], Run] = {}
         for run in runs:
-            # In the hour that the clocks repeat, local times can leave a submit time one hour out.
-            twin = by_start.get((run.job_id, run.start or 0)) if by_start else None
-            if twin and abs(twin.submit - run.submit) == 3600:
-                run = replace(run, submit=twin.submit, eligible=twin.eligible)
-            key = (run.job_id, run.submit, run.rerun_start)
+            key = run.key
+            if run.job_id in by_id and key not in by_key and (twin := twin_of(run, by_id[run.job_id], cluster.zone)):
+                key = twin.key
             arrived[key] = merged(arrived[key], run) if key in arrived else run
         for key, run in arrived.items():
-            if (old := by_key.get(key)) is None:
+            if (known := by_key.get(key)) is None:
                 counts.new += 1
+                counts.without_cores += run.cores is None
                 writer.put(run, None, is_news=True)
-            elif (run := merged(old.run, run)) != old.run:
+            elif (run := merged(known.run, run)) != known.run:
                 counts.changed += 1
-                writer.put(run, old, is_news=True)
+                writer.put(run, known, is_news=True)
             else:
                 counts.unchanged += 1
         writer.write()
+        _close_superseded(cluster, [*(old.run for key, old in by_key.items() if key not in arrived), *arrived.values()])
         _name_queues_and_accounts(cluster, writer.prices, runs)
         if cluster.scheduler == Scheduler.GRID_ENGINE:
             _fold_tasks(cluster, runs, tasks)
@@ -102,38 +99,18 @@ def revise_runs(cluster: Cluster, pks: Iterable[int], change: Callable[[Run], Ru
         return writer.write()
 
 
-def merged(old: Run, new: Run) -> Run:
-    """An older or narrower record never undoes an ended run, and never blanks what is known."""
-    best, other = (old, new) if _progress(new) < _progress(old) else (new, old)
-    run = Run(*[b if a is None or a == "" else a for a, b in zip(_values(best), _values(other), strict=True)])
-    if other.state in UNFINISHED and best.state not in UNFINISHED:
-        run.steps_json, run.step_count = best.steps_json, best.step_count
-        return run
-    if other.cancelled_by and best.cancelled_by.startswith("uid "):
-        run.cancelled_by = other.cancelled_by
-    if best.step_count != other.step_count and other.state not in UNFINISHED:
-        # Steps can be recorded late, so what follows from them is taken whole from the record with more.
-        fuller = max(best, other, key=lambda record: record.step_count or 0)
-        for name in _FROM_STEPS:
-            if getattr(fuller, name) is not None:
-                setattr(run, name, getattr(fuller, name))
-    elif best.accounted_memory_bytes:
-        is_rougher = best.accounted_memory_basis == MemoryBasis.LARGEST_TASK and not other.accounted_memory_basis
-        finest = other if is_rougher and other.accounted_memory_bytes else best
-        for name in _MEMORY:
-            setattr(run, name, getattr(finest, name))
-        if not finest.accounted_memory_doubt and other.accounted_memory_doubt != Doubt.UNKNOWN_TASKS:
-            run.accounted_memory_doubt = other.accounted_memory_doubt
-    if other.end == best.end and other.end:
-        if best.suspended_seconds is None and other.suspended_seconds:
-            run.elapsed_seconds = other.elapsed_seconds
-        if best.step_count == other.step_count and best.steps_json.count("null") > other.steps_json.count("null"):
-            run.steps_json = other.steps_json
-    return run
-
-
-def _progress(run: Run) -> tuple[bool, float]:
-    return run.state not in UNFINISHED, math.inf if run.end else run.until
+def reread_runs(cluster: Cluster, job_ids: Iterable[str]) -> None:
+    """Move the runs that were read in another zone than the cluster's. One may turn out to be stored already."""
+    with locked(cluster) as cluster:
+        misread = [
+            old for old in _stored(cluster, "job_id", job_ids) if old.run.read_in_zone not in ("", cluster.timezone)
+        ]
+        tally = Tally(cluster)
+        for old in misread:
+            tally.add(old.run, old.figures, -1)
+        tally.write()
+        Job.objects.filter(pk__in=[old.pk for old in misread]).delete()
+        store_runs(cluster, [reread_in(cluster.zone, old.run) for old in misread], [], Counts())
 
 
 def _stored(cluster: Cluster, column: str, values: Iterable[str | int]) -> list[_Stored]:
@@ -162,7 +139,7 @@ class _Writer:
         worked_out = figures(run, self.prices)
         if old and (run, worked_out) == (old.run, old.figures):
             return
-        row = (self._cluster_id, *_values(run), *worked_out)
+        row = (self._cluster_id, *run_values(run), *worked_out)
         self._tally.add(run, worked_out)
         if old:
             self._tally.add(old.run, old.figures, -1)
@@ -176,6 +153,21 @@ class _Writer:
             sql.insert(Job, _COLUMNS, self._new)
         self._tally.write()
         return len(self._changed)
+
+
+def _close_superseded(cluster: Cluster, runs: Sequence[Run]) -> None:
+    """A job that has started again is no longer on its earlier run, even if nothing says when that ended."""
+    unfinished = [run for run in runs if run.state in UNFINISHED]
+    if not unfinished:
+        return
+    latest = {(run.job_id, run.user): run.start or 0 for run in sorted(runs, key=lambda run: run.start or 0)}
+    keys = {run.key for run in unfinished if (run.start or 0) < latest[run.job_id, run.user]}
+    if not keys:
+        return
+    stored = _stored(cluster, "job_id", {job_id for job_id, _, _ in keys})
+    pks = [old.pk for old in stored if old.run.key in keys and old.run.state in UNFINISHED]
+    state = State.REQUEUED.value
+    revise_runs(cluster, pks, lambda run: replace(run, state=state, outcome=OUTCOME_OF_STATE[state]))
 
 
 def _name_queues_and_accounts(cluster: Cluster, prices: PriceList, runs: Sequence[Run]) -> None:

@@ -14,7 +14,7 @@ from jobs.models import Cluster, DailyRuns, DailyUsage, Job, MonthlyUsage, Rate,
 from jobs.models.rates import first_second
 from jobs.pricing import EXECUTION_SUFFIX
 from jobs.rollups import Tally, month_after
-from jobs.store import locked, revise_runs, runs_of
+from jobs.store import locked, reread_runs, revise_runs, runs_of
 
 _Schedule = dict[int, tuple[object, ...]]
 
@@ -115,5 +115,10 @@ def catch_up(cluster: Cluster) -> int:
     """Do whatever is marked as outstanding, and return how many runs were repriced."""
     cluster.refresh_from_db()
     if cluster.rollups_are_stale:
+        misread = cluster.jobs.exclude(read_in_zone__in=["", cluster.timezone]).order_by("pk")
+        after = 0
+        while batch := list(misread.filter(pk__gt=after).values_list("pk", "job_id")[:BATCH_RUNS]):
+            reread_runs(cluster, {job_id for _, job_id in batch})
+            after = batch[-1][0]
         rebuild_rollups(cluster)
     return reprice(cluster)

@@ -155,4 +155,4 @@ def cost(request: Request, asked: Query[CostRequest]) -> Estimate:
 def cost_of_script(request: Request, body: Script) -> Estimate:
     """The price of a job script, which is read and never run."""
     estimator = _estimator(request, body.cluster)
-    return estimator.estimate(read_script(body.script, estimator.cluster.read_options))
+    return estimator.estimate(read_script(body.script, estimator.cluster))

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Count, F, Max, Q, QuerySet, Sum
+from django.db.models import Case, Count, F, Max, OuterRef, Q, QuerySet, Subquery, Sum, When
 from django.db.models.functions import Length
 from django.db.models.lookups import GreaterThan
 
 from jobs.models import Cluster, Job, User
 from jobs.models.job import run_label, undoubted
+from jobs.pricing import EXECUTION_SUFFIX
 from reports import traits
 from reports.errors import BadRequestError
 from reports.formatting import from_micro
@@ -150,12 +151,13 @@ def matching(viewer: User, query: JobQuery, rules: RuleBook | None = None) -> Qu
     jobs = during(visible.owned_by(viewer) if query.only_mine else visible, query.clusters, query.period)
     exact = {
         "user": query.user,
-        "queue": query.queue,
         "state": query.state.upper(),
         "array_id": query.array,
         "workload": query.workload,
     }
     jobs = jobs.filter(**{column: value for column, value in exact.items() if value})
+    if query.queue:
+        jobs = jobs.filter(queue__in=[query.queue, query.queue + EXECUTION_SUFFIX])
     if query.account and query.account != "root":
         charged = Q(pk__in=[])
         for cluster in query.clusters:
@@ -178,16 +180,19 @@ def _inefficient(clusters: list[Cluster]) -> Q:
     return Q(elapsed_seconds__gt=traits.MIN_JUDGED_SECONDS) & low & ~traits.CONTROLLER
 
 
-def _ordered(jobs: QuerySet[Job], sort: str) -> QuerySet[Any]:
+def _sort_key(sort: str) -> F | Case:
     name = sort.removeprefix("-")
     if name not in SORTS:
         raise BadRequestError("sort", f"choose from {', '.join(SORTS)}, with - in front for the largest first")
-    key = undoubted(SORTS[name]) if name in ("cpu", "memory") else F(SORTS[name])
+    return undoubted(SORTS[name]) if name in ("cpu", "memory") else F(SORTS[name])
+
+
+def _ordered(keyed: QuerySet[Any], sort: str) -> QuerySet[Any]:
     # The time is never null, and saying nothing about nulls lets its index give the order.
-    nulls_last = True if name != "time" else None
+    nulls_last = None if sort.endswith("time") else True
     if sort.startswith("-"):
-        return jobs.annotate(key=key).order_by(F("key").desc(nulls_last=nulls_last), "-pk")
-    return jobs.annotate(key=key).order_by(F("key").asc(nulls_last=nulls_last), "pk")
+        return keyed.order_by(F("key").desc(nulls_last=nulls_last), "-pk")
+    return keyed.order_by(F("key").asc(nulls_last=nulls_last), "pk")
 
 
 def _after(cursor: str, sort: str) -> Q:
@@ -206,9 +211,9 @@ def _after(cursor: str, sort: str) -> Q:
     return further if sort.endswith("time") else further | Q(key__isnull=True)
 
 
-def _slice(jobs: QuerySet[Job], sort: str, after: str, size: int, *columns: str) -> tuple[list[Any], str | None]:
+def _slice(keyed: QuerySet[Any], sort: str, after: str, size: int, *columns: str) -> tuple[list[Any], str | None]:
     """Return one page as named tuples, and the cursor of the next page."""
-    ordered = _ordered(jobs, sort)
+    ordered = _ordered(keyed, sort)
     rest = ordered.filter(_after(after, sort)) if after else ordered
     rows = list(rest.values_list("pk", "key", *columns, named=True)[: size + 1])
     if len(rows) <= size:
@@ -236,15 +241,19 @@ class Page:
 def page(jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_arrays: bool = False) -> Page:
     # Asked for a non-null id, SQLite would walk the index of every array there has been, and not the period's runs.
     tasks = jobs.filter(GreaterThan(Length("array_id"), 0)).values("cluster", "array_id", "user")
+    key = _sort_key(query.sort)
     if fold_arrays:
+        if query.sort.endswith(("charge", "unused")):
+            siblings = tasks.filter(cluster=OuterRef("cluster"), array_id=OuterRef("array_id"), user=OuterRef("user"))
+            key = Case(When(array_id=None, then=key), default=Subquery(siblings.annotate(sum=Sum(key)).values("sum")))
         jobs = jobs.filter(Q(array_id=None) | Q(pk__in=tasks.annotate(last=Max("pk")).values("last")))
     # Sorting narrow rows, then fetching the few that are shown, is faster than sorting whole ones.
-    keys, next_cursor = _slice(jobs, query.sort, after, size)
-    found = Job.objects.in_bulk([key.pk for key in keys])
+    keys, next_cursor = _slice(jobs.annotate(key=key), query.sort, after, size)
+    found = Job.objects.in_bulk([row.pk for row in keys])
     clusters = {cluster.pk: cluster for cluster in query.clusters}
     for job in found.values():
         job.cluster = clusters[job.cluster_id]
-    result = Page([found[key.pk] for key in keys], next_cursor)
+    result = Page([found[row.pk] for row in keys], next_cursor)
     if fold_arrays:
         totals = tasks.filter(array_id__in={job.array_id for job in result.jobs}).annotate(
             last=Max("pk"),
@@ -260,12 +269,13 @@ def page(jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_array
 
 
 def page_of_rows(jobs: QuerySet[Job], query: JobQuery, after: str, size: int) -> tuple[list[JobRow], str | None]:
-    found, next_cursor = _slice(jobs, query.sort, after, size, *_ROW_COLUMNS)
+    found, next_cursor = _slice(jobs.annotate(key=_sort_key(query.sort)), query.sort, after, size, *_ROW_COLUMNS)
     return list(_rows(found, query)), next_cursor
 
 
 def all_rows(jobs: QuerySet[Job], query: JobQuery) -> Iterator[JobRow]:
-    return _rows(_ordered(jobs, query.sort).values_list(*_ROW_COLUMNS, named=True).iterator(2000), query)
+    ordered = _ordered(jobs.annotate(key=_sort_key(query.sort)), query.sort)
+    return _rows(ordered.values_list(*_ROW_COLUMNS, named=True).iterator(2000), query)
 
 
 def _rows(found: Iterable[Any], query: JobQuery) -> Iterator[JobRow]:

@@ -9,7 +9,7 @@ from django.db.models import F, Q, QuerySet
 
 from jobs import efficiency
 from jobs.efficiency import Source, ratio
-from jobs.models import Cluster, Job, PrometheusStatus, User
+from jobs.models import Cluster, Job, PrometheusStatus, Queue, User
 from jobs.pricing import PriceList
 from jobs.sources.records import State
 from jobs.sources.slurm.runs import Step, stored_steps
@@ -22,7 +22,7 @@ from reports.models import NoteRule
 from reports.notes.exits import exit_meaning
 from reports.notes.matching import Note, RuleBook, write_notes
 
-RECENT_SECONDS, RECENT_RUNS = 30 * 86400, 100
+RECENT_RUNS = 100
 MAX_NAMES_IN_A_NOTE = 4
 
 
@@ -118,7 +118,7 @@ class JobReport:
         """The same workload's other runs, from a month before this one until now."""
         job = self.job
         same = Job.objects.visible_to(self._viewer).filter(cluster=job.cluster_id, user=job.user, workload=job.workload)
-        return same.filter(until__gte=job.until - RECENT_SECONDS).exclude(pk=job.pk)
+        return same.filter(until__gte=job.until - sizing.RECENT_SECONDS).exclude(pk=job.pk)
 
     @cached_property
     def recent_runs(self) -> list[Job]:
@@ -126,8 +126,31 @@ class JobReport:
 
     @cached_property
     def suggestion(self) -> sizing.Suggestion:
-        evidence = [*self.recent_runs, sizing.most_demanding(self._workload.aggregate(**sizing.PEAKS))]
-        return sizing.suggest(self.job, evidence, PriceList(self.job.cluster).queue(self.job.queue))
+        return sizing.suggest(self.job, [*self.recent_runs, self._most_demanding], self._queue)
+
+    @cached_property
+    def _most_demanding(self) -> Job:
+        return sizing.most_demanding(self._workload.aggregate(**sizing.PEAKS))
+
+    @cached_property
+    def _queue(self) -> Queue | None:
+        return PriceList(self.job.cluster).queue(self.job.queue)
+
+    def _amounts(self) -> dict[str, str | None]:
+        """What a note can advise; and where it can advise nothing, why not."""
+        job, change, others = self.job, self.suggestion, self._most_demanding
+        limit, ceiling = sizing.node_limit_bytes(job), sizing.node_ceiling_bytes(self._queue)
+        memory = change.node_memory_bytes if change.node_memory_bytes != limit else None
+        held_by_memory = not memory and (others.node_memory_bytes or 0) > 1.5 * (job.node_memory_bytes or 0)
+        held_by_time = not change.seconds and (others.elapsed_seconds or 0) > 1.5 * (job.elapsed_seconds or 0)
+        return {
+            "suggested_memory": formatting.size(memory) if memory else None,
+            "suggested_time": formatting.duration(change.seconds) if change.seconds else None,
+            "suggested_cores": formatting.number(change.cores) if change.cores else None,
+            "other_runs_memory": formatting.size(others.node_memory_bytes) if held_by_memory else None,
+            "other_runs_time": formatting.duration(others.elapsed_seconds) if held_by_time else None,
+            "whole_node_memory": formatting.size(ceiling) if ceiling and (memory or limit or 0) >= ceiling else None,
+        }
 
     @cached_property
     def snippet(self) -> Snippet | None:
@@ -142,13 +165,10 @@ class JobReport:
         return self.notes_from((self._rules or RuleBook()).shown_on([self.job.pk])[self.job.pk])
 
     def notes_from(self, rules: list[NoteRule]) -> list[Note]:
-        change, idle_gpus = self.suggestion, [f"{gpu.node} GPU {gpu.gpu}" for gpu in self.per_gpu if gpu.idle]
+        idle_gpus = [f"{gpu.node} GPU {gpu.gpu}" for gpu in self.per_gpu if gpu.idle]
         gpus = max(self.job.gpus or 0, len(self.per_gpu))
         all_idle = "its GPU" if gpus == 1 else f"all {gpus} of its GPUs"
-        extras = {
-            "suggested_memory": formatting.size(change.node_memory_bytes) if change.node_memory_bytes else None,
-            "suggested_time": formatting.duration(change.seconds) if change.seconds else None,
-            "suggested_cores": formatting.number(change.cores) if change.cores else None,
+        extras = self._amounts() | {
             "idle_node_names": _some([node.node for node in self.per_node if node.idle]),
             "idle_gpu_names": _some(idle_gpus),
             "idle_gpus_of_all": all_idle if len(idle_gpus) == gpus else f"{len(idle_gpus)} of its {gpus} GPUs",
@@ -171,6 +191,10 @@ class JobReport:
             return "It completed, but what it used was not measured."
         if (job.elapsed_seconds or 0) <= traits.MIN_JUDGED_SECONDS:
             return "It completed, too quickly for its use to be judged."
+        if any(meter.flag == "over" for meter in self.meters):
+            return "It completed, but used more than it asked for."
+        if job.gpus and job.gpu_efficiency is None:
+            return "It completed, but how busy it kept its GPUs was not measured."
         if any(meter.flag for meter in self.meters) or not sizing.can_shrink_from(job):
             return "It completed, and nothing calls for a change."
         return "It completed, and made good use of what it asked for."

@@ -131,9 +131,8 @@ def _memory_remark(job: Job) -> str:
         or "no_file_cache" in config.get("JobAcctGatherParams", "")
         or config.get("SLURM_VERSION", _FIRST_SLURM_COUNTING_PAGE_CACHE) < _FIRST_SLURM_COUNTING_PAGE_CACHE
     )
-    may_be_cache = (
-        job.cluster.scheduler == Scheduler.SLURM and not leaves_cache_out and (job.memory_efficiency or 0) > 0.7
-    )
+    is_sound_and_full = job.state == State.COMPLETED and (job.memory_efficiency or 0) > 0.7
+    may_be_cache = job.cluster.scheduler == Scheduler.SLURM and not leaves_cache_out and is_sound_and_full
     return "This peak may include cached files (page cache), so the job may need less." if may_be_cache else ""
 
 

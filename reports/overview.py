@@ -13,7 +13,7 @@ from jobs.sources.records import UNFINISHED
 from reports.advice.workloads import Workload, top_savings
 from reports.job_list import during
 from reports.periods import DEFAULT_PRESET, Period, today
-from reports.usage.sums import Totals, sums
+from reports.usage.sums import Totals, days_with_usage, sums
 from reports.waiting.queues import WaitingList
 
 SHOWN, TREND_WEEKS = 5, 12
@@ -55,7 +55,7 @@ class Overview:
 
     @cached_property
     def savings(self) -> list[Workload]:
-        return top_savings(self._recent, self._clusters)
+        return top_savings(self._theirs(Job.objects.all()), self._clusters, self.period)
 
     @cached_property
     def _by_day(self) -> dict[tuple[int, date], Totals]:
@@ -79,7 +79,10 @@ class Overview:
 
     @cached_property
     def previous(self) -> Totals | None:
-        return Totals.of(self._between(59, 30).values()) or None
+        """There is none to compare with until the records go back that far."""
+        spans = [days_with_usage(self._clusters[pk]) for pk in {pk for pk, _ in self._between(59, 0)}]
+        is_covered = all(span and span[0] <= self._today - timedelta(days=59) for span in spans)
+        return (Totals.of(self._between(59, 30).values()) or None) if is_covered else None
 
     @property
     def currency(self) -> str:

@@ -29,6 +29,10 @@ def midnight(day: date) -> datetime:
     return datetime.combine(day, time())
 
 
+def _months(moment: datetime) -> int:
+    return moment.year * 12 + moment.month - 1
+
+
 def epoch(moment: datetime, zone: ZoneInfo) -> int:
     return int(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
 
@@ -79,9 +83,12 @@ class Period:
         return epoch(self.start or midnight(_EARLIEST), zone), epoch(self.end or midnight(_LATEST), zone)
 
     def previous(self) -> "Period | None":
-        """Return the period of the same length that ends where this one starts."""
+        """Return the period that ends where this one starts: as many whole months, or else of the same length."""
         if not (self.start and self.end):
             return None
+        if all(edge == midnight(edge.date().replace(day=1)) for edge in (self.start, self.end)):
+            year, month = divmod(2 * _months(self.start) - _months(self.end), 12)
+            return Period(midnight(date(year, month + 1, 1)), self.start) if year >= _EARLIEST.year else None
         length = self.end.replace(tzinfo=None) - self.start.replace(tzinfo=None)
         has_room = timedelta(0) < length < self.start.date() - _EARLIEST
         return Period(self.start - length, self.start) if has_room else None

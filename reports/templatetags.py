@@ -14,7 +14,7 @@ from jobs.efficiency import ratio
 from jobs.models import Cluster, Poll
 from reports import formatting, periods
 from reports.advice.workloads import label_of
-from reports.waiting.reasons import family_of
+from reports.waiting.reasons import family_of, never_starts
 
 register = template.Library()
 for _name in (
@@ -33,6 +33,7 @@ for _name in (
 register.filter("share_of", ratio)
 register.filter("workload_label", label_of)
 register.filter("reason_family", family_of)
+register.filter("never_starts", never_starts)
 
 
 @register.filter
@@ -42,6 +43,12 @@ def when(seconds: int | None, cluster: Cluster) -> str:
         return formatting.UNKNOWN
     year = "" if moment.year == periods.today([cluster]).year else f" {moment.year}"
     return f"{moment.day} {moment:%b}{year} {moment:%H:%M}"
+
+
+@register.filter
+def wckey_label(wckey: str | None) -> str:
+    """Slurm writes * for none."""
+    return wckey if wckey and wckey != "*" else "(none)"
 
 
 @register.filter
@@ -76,6 +83,11 @@ def mini_meter(value: float | None, flag: str = "") -> SafeString:
         formatting.percent(value),
         mark,
     )
+
+
+@register.simple_tag
+def low_below(value: float | None, threshold: float) -> str:
+    return "low" if value is not None and value < threshold else ""
 
 
 @register.simple_tag

@@ -61,7 +61,10 @@ class SampleRun:
 
 def one_run(habit: Habit, submit: int, serial: int, random: Random) -> SampleRun:
     fate = habit.fate or random.choices(list(_FATES), list(_FATES.values()))[0]
-    if fate == "PREEMPTED" and habit.qos != "scavenger":
+    is_far_from_limit = {"OUT_OF_MEMORY": habit.memory_share, "TIMEOUT": habit.hours / habit.limit_hours}.get(
+        fate, 1
+    ) < 0.6
+    if not habit.fate and (is_far_from_limit or (fate == "PREEMPTED" and habit.qos != "scavenger")):
         fate = "COMPLETED"
     hours = min(habit.hours * random.lognormvariate(0, 0.09), habit.limit_hours * 0.97)
     hours = habit.limit_hours if fate == "TIMEOUT" else hours * (1 if habit.fate else _SHARE_OF_TIME.get(fate, 1))
@@ -104,7 +107,7 @@ def schedule(runs: list[SampleRun], days: int, first_number: int, random: Random
         queue = run.habit.queue
         run.number, run.array_number = number, number - (run.task or 1) + 1
         run.start, run.first_node = (
-            run.submit + random.randint(2, 50),
+            run.submit + round(random.lognormvariate(0, 1.2) * (30 + 3000 * min(run.node_share, 1))),
             random.randint(1, nodes[queue] - run.habit.nodes + 1),
         )
         if run.node_share < 0.1:

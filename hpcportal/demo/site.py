@@ -118,7 +118,7 @@ def _other_clusters(now: int, days: int, random: Random) -> None:
         plain = [
             h
             for h in cast.habits(random)
-            if h.user in users and h.nodes == 1 and h.queue == "cpu" and not h.array_tasks
+            if h.user in users and h.nodes == 1 and h.queue == "cpu" and not (h.array_tasks or h.comment)
         ]
         runs = submissions(
             [replace(habit, per_day=habit.per_day / 2) for habit in plain], days, now, birch.zone, random

@@ -267,6 +267,7 @@ class Migration(migrations.Migration):
                 ("accounted_gpu_memory_bytes", models.BigIntegerField(null=True)),
                 ("step_count", models.BigIntegerField(null=True)),
                 ("steps_out_of_memory", models.BigIntegerField(null=True)),
+                ("read_in_zone", models.TextField()),
                 ("request_form", models.TextField()),
                 ("node_list", models.TextField()),
                 ("comment", models.TextField()),

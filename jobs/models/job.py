@@ -16,7 +16,7 @@ class PrometheusStatus(models.TextChoices):
     DUE = "due", "Prometheus has not answered for this run yet."
     DONE = "done", "Prometheus measured it."
     SHORT = "short", "It was too short for Prometheus to sample."
-    EMPTY = "empty", "Prometheus has no data for it."
+    EMPTY = "empty", "Prometheus has no data for it, or for too little of its time."
     REFUSED = "refused", "Prometheus refused the query as too large."
     EXPIRED = "expired", "Prometheus had dropped its data before it could be read."
 
@@ -75,6 +75,7 @@ class Job(models.Model):
     accounted_gpu_memory_bytes = models.BigIntegerField(null=True)
     step_count = models.BigIntegerField(null=True)
     steps_out_of_memory = models.BigIntegerField(null=True)
+    read_in_zone = models.TextField()
     request_form = models.TextField()
     node_list = models.TextField()
     comment = models.TextField()

@@ -8,7 +8,7 @@ from jobs.polling.session import Session
 from jobs.sources.gridengine import GridEngineLog
 from jobs.sources.logfiles import new_chunks
 from jobs.sources.pbs import PbsLog
-from jobs.sources.records import Scheduler, SourceError
+from jobs.sources.records import Refusal, Scheduler, SourceError
 
 
 def poll_log(session: Session) -> str:
@@ -23,9 +23,16 @@ def poll_log(session: Session) -> str:
             if reader:
                 adopt_scheduler(cluster, reader)
                 session.load(reader.read(cluster.zone), chunk.path.name, chunk.lines_before)
-            elif not cluster.jobs.exists():
-                raise SourceError(f"{chunk.path} is not a PBS or Grid Engine accounting log")
+            else:
+                cause = chunk.fault or "it is not a PBS or Grid Engine accounting log"
+                session.load([Refusal(1, cause)], chunk.path.name)
             session.move_cursor(files=chunk.positions_after)
-    except (OSError, EOFError) as error:
+    except OSError as error:
         raise SourceError(f"the log cannot be read: {error}") from None
+    if (
+        session.poll.cursor.get("files")
+        and not cluster.jobs.exists()
+        and (session.poll.refused or session.counts.refused)
+    ):
+        raise SourceError(f"{cluster.log_path} holds no PBS or Grid Engine accounting log that can be read")
     return str(session.counts)

@@ -54,7 +54,7 @@ def _summarise(session: Session, jobs: QuerySet[Job]) -> str:
 
 def _summarise_batch(session: Session, prometheus: Prometheus, pks: list[int]) -> None:
     def key(run: Run) -> tuple[object, ...]:
-        return run.job_id, run.submit, run.rerun_start, run.state in UNFINISHED
+        return *run.key, run.state in UNFINISHED
 
     def is_short(run: Run) -> bool:
         return (run.elapsed_seconds or 0) < 2 * prometheus.scrape_seconds

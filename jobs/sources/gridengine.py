@@ -31,6 +31,8 @@ _CLASSIC = re.compile(
     rf"(?::\d+:\d+(?::[^:]*(?::(?P<deleted_by>[^:]*):(?P<maxrss>{_NUMBER})(?::[^:]*:[^:]*:(?P<cwd>[^:]*))?)?(?::.*)?)?)?",
     re.ASCII,
 )
+# What the reporting file, or grep over several files, puts before a record.
+_PREFIX = re.compile(r"^(\d{9,16}:acct|([^:]*/)?accounting[\d.-]*(\.gz)?):")
 _SIZE = re.compile(r"(\d{0,20}\.?\d{1,20})([KMGTkmgt]?)", re.ASCII)
 _SIZE_UNITS = {"": 1} | {
     letter: base**power for letters, base in (("KMGT", 1024), ("kmgt", 1000)) for power, letter in enumerate(letters, 1)
@@ -67,7 +69,7 @@ class GridEngineLog:
                 record = _record(_fields(text), self.options, latest)
             except ValueError as error:
                 yield Refusal(number, str(error))
-            except (KeyError, TypeError, AttributeError, RecursionError) as error:
+            except (KeyError, TypeError, AttributeError, RecursionError, OverflowError) as error:
                 yield Refusal(number, f"it is not laid out as a Grid Engine record ({error!r})")
             else:
                 latest = record.until if isinstance(record, Run) else record.end
@@ -96,7 +98,7 @@ def duration_seconds(text: str) -> int | None:
 
 def hard_requests(options: str) -> dict[str, str]:
     """Return the resources of every -l that is not under -soft."""
-    words = options.split()
+    words = re.sub(r"\([^()]*\)", "", options).split()  # gpu=2(0 1) also names the cards
     requests: dict[str, str] = {}
     is_hard = True
     for word, following in zip(words, [*words[1:], ""], strict=False):
@@ -106,15 +108,28 @@ def hard_requests(options: str) -> dict[str, str]:
     return requests
 
 
+def memory_resource(requests: dict[str, str], options: ReadOptions) -> str:
+    return next((name for name in options.memory_resources if requests.get(name, "INFINITY").upper() != "INFINITY"), "")
+
+
+def gpu_count(requests: dict[str, str], options: ReadOptions) -> int:
+    """A site may define the resource as a number or as true or false; named with no value, it is true."""
+    text = requests.get(options.gpu_resource, "0").lower()
+    number = re.fullmatch(r"([0-9]{1,6})(\.0*)?", text)
+    return int(number[1]) if number else int(text in ("", "true"))
+
+
 def _fields(text: str) -> dict[str, Any]:
     if text.startswith("{"):
         line = json.loads(text)
         usage = line.get("usage", {})
-        return {"pe_taskid": line.get("pe_task_id"), **line, **usage.get("rusage", {}), **usage.get("eusage", {})}
+        # The first releases of Open Cluster Scheduler 9 have "usage" where later ones have "eusage".
+        figures = usage.get("rusage", {}) | usage.get("usage", {}) | usage.get("eusage", {})
+        return {"pe_taskid": line.get("pe_task_id"), **line, **figures}
     found = text.count(":") + 1
     if found < 43:
         raise ValueError(f"too few fields: {found} where a Grid Engine record has at least 43")
-    match = _CLASSIC.fullmatch(text) if found < 500 else None
+    match = (_CLASSIC.fullmatch(_PREFIX.sub("", text)) or _CLASSIC.fullmatch(text)) if found < 500 else None
     if not match:
         raise ValueError("its fields do not have the types of a Grid Engine record")
     return match.groupdict()
@@ -152,14 +167,14 @@ def _record(line: dict[str, Any], options: ReadOptions, latest: int | None) -> R
     outcome = Outcome.EXCEEDED_TIME_LIMIT if is_over_time else Outcome.FAIL if failed else Outcome.SUCCESS
     named = "" if text("account") == "sge" else text("account")
     account = {"account": named, "group": text("group")}.get(options.charge_to) or text("project") or named
-    cpu_seconds, slots = max(number("cpu", MAX_SECONDS), 0), max(int(number("slots")), 0)
-    resource = next((name for name in options.memory_resources if name in requests), "")
+    cpu_keys = ["cpu"] if "cpu" in line else [key for key in ("ru_utime", "ru_stime") if key in line]
+    cpu_seconds, slots = sum(max(number(key, MAX_SECONDS), 0) for key in cpu_keys), max(int(number("slots")), 0)
+    resource = memory_resource(requests, options)
     memory = size_bytes(requests[resource]) if resource else None
     # The log has only the master's host and memory, so a job that can span hosts is of unknown size.
     is_on_one_host = slots == 1 or bool(_ONE_HOST_ENVIRONMENT.match(text("granted_pe")))
     memory = bounded_bytes("memory", (memory or 0) * (1 if options.memory_is_per_job else slots))
     resident, virtual = (max(int(number(key, MAX_BYTES)), 0) for key in ("maxrss", "maxvmem"))
-    gpus = requests.get(options.gpu_resource, "0")
     soft_limit = duration_seconds(requests.get("s_rt", "INFINITY"))
 
     if is_over_time or (failed == _DIED and status == 138 and soft_limit and wall >= soft_limit):
@@ -193,12 +208,12 @@ def _record(line: dict[str, Any], options: ReadOptions, latest: int | None) -> R
         priority=int(number("priority")),
         nodes=(1 if is_on_one_host else None) if start else 0,
         cores=slots if start else 0,
-        gpus=int(gpus) if start and re.fullmatch(r"[0-9]{1,6}", gpus) else 0,
+        gpus=gpu_count(requests, options) if start else 0,
         cores_requested=slots,
         memory_requested_bytes=memory or None,
         exit_code=status,
         cancelled_by=text("deleted_by"),
-        accounted_cpu_seconds=cpu_seconds if start or cpu_seconds else None,
+        accounted_cpu_seconds=cpu_seconds if (start and cpu_keys) or cpu_seconds else None,
         accounted_memory_bytes=resident or virtual or None,
         # h_vmem limits virtual memory, so that is what the next request has to cover.
         accounted_node_memory_bytes=(max(virtual, resident) if "vmem" in resource else resident or virtual) or None,

@@ -4,6 +4,7 @@ import glob
 import gzip
 import hashlib
 import io
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -25,6 +26,7 @@ class Chunk:
     lines_before: int
     text: TextFile
     positions_after: Positions
+    fault: str = ""
 
 
 def log_files(log_path: Path) -> list[Path]:
@@ -46,23 +48,32 @@ def new_chunks(log_path: Path, known: Positions) -> Iterator[Chunk]:
         stamp = [status.st_size, status.st_mtime_ns]
         if known.get(path.name, {}).get("stamp") == stamp:
             continue
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
-            head = _first_record_hash(stream)
-            offset, lines = (by_head[head]["offset"], by_head[head]["lines"]) if head in by_head else (0, 0)
-            stream.seek(max(offset - 1, 0))
-            if offset and stream.read(1) != b"\n":
-                offset, lines = stream.seek(0), 0  # it was cut back
-            is_last = False
-            while head and not is_last:
-                data = stream.read(CHUNK_BYTES) + stream.readline(MAX_LINE_CHARACTERS)
-                is_last = len(data) <= CHUNK_BYTES or not data.endswith(b"\n")
-                if is_last and stream.read(1):
-                    raise SourceError(f"{path} has a line longer than {MAX_LINE_CHARACTERS:,} characters")
-                data = data[: data.rfind(b"\n") + 1]  # a half-written line waits for the next poll
-                before, offset, lines = lines, offset + len(data), lines + data.count(b"\n")
-                position = {"head": head, "offset": offset, "lines": lines, "stamp": stamp if is_last else None}
+        try:
+            for lines_before, data, position in _unread(path, stamp, by_head):
                 positions = positions | {path.name: position}
-                yield Chunk(path, before, TextFile.of(data), positions)
+                yield Chunk(path, lines_before, TextFile.of(data), positions)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            # It is left until it changes, so that one damaged copy cannot hold up the rest.
+            positions = positions | {path.name: {"head": "", "offset": 0, "lines": 0, "stamp": stamp}}
+            yield Chunk(path, 0, TextFile.of(""), positions, f"the gzip data is damaged or cut short ({error})")
+
+
+def _unread(path: Path, stamp: list[int], by_head: Positions) -> Iterator[tuple[int, bytes, dict[str, Any]]]:
+    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+        head = _first_record_hash(stream)
+        offset, lines = (by_head[head]["offset"], by_head[head]["lines"]) if head in by_head else (0, 0)
+        stream.seek(max(offset - 1, 0))
+        if offset and stream.read(1) != b"\n":
+            offset, lines = stream.seek(0), 0  # it was cut back
+        is_last = False
+        while head and not is_last:
+            data = stream.read(CHUNK_BYTES) + stream.readline(MAX_LINE_CHARACTERS)
+            is_last = len(data) <= CHUNK_BYTES or not data.endswith(b"\n")
+            if is_last and stream.read(1):
+                raise SourceError(f"{path} has a line longer than {MAX_LINE_CHARACTERS:,} characters")
+            data = data[: data.rfind(b"\n") + 1]  # a half-written line waits for the next poll
+            before, offset, lines = lines, offset + len(data), lines + data.count(b"\n")
+            yield before, data, {"head": head, "offset": offset, "lines": lines, "stamp": stamp if is_last else None}
 
 
 def _first_record_hash(stream: io.BufferedIOBase) -> str:

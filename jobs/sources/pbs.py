@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
-from jobs.sources.records import OUTCOME_OF_STATE, ReadOptions, Refusal, Run, Scheduler, SourceError, State
+from jobs.sources.records import OUTCOME_OF_STATE, Doubt, ReadOptions, Refusal, Run, Scheduler, SourceError, State
 from jobs.sources.text import MAX_LINE_CHARACTERS, TextFile
 from jobs.sources.values import BINARY_UNITS, MAX_COUNT, BadValueError, bounded_bytes, bounded_epoch, count
 
@@ -16,13 +16,14 @@ _KILLED = {
     TORQUE: {-11: State.TIMEOUT, -10: State.OUT_OF_MEMORY},
 }
 _RECORD = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d(?:\.\d+)?;([A-Za-z]);([^;]*);(.*)", re.DOTALL)
-# PBS writes this after every other figure that is read here, so a line that has all of it has lost nothing.
-_LAST_FIGURE = re.compile(r" resources_used\.walltime=\d+:\d\d:\d\d| run_count=\d+$")
+# How a whole E record ends. One with no newline that ends otherwise may have been cut in the middle of a figure.
+_WHOLE_ENDING = re.compile(r" Exit_status=.* (resources_used\.walltime=\d+:\d\d:\d\d|run_count=\d+)$")
+_QUOTED = re.compile(r"""=("[^"]*"|'[^']*')""")
 _WRAPPED = re.compile(r"\s*[A-Za-z][\w.]*=")
 _PAIR = re.compile(r"""(?:^|(?<=\s))([\w.-]+)=(?:"([^"]*)"|'([^']*)'|(\S*))""")
 _ID = re.compile(r"(\d+)(?:\[(\d*)\]|-(\d+))?(?:[.@].*)?", re.ASCII)
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,9})?)([kmgtp]?)([bw]?)", re.IGNORECASE | re.ASCII)
-_DURATION = re.compile(r"(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,12})(?:\.\d*)?", re.ASCII)
+_DURATION = re.compile(r"(?:(?:(?:(\d{1,4}):)?(\d{1,9}):)?(\d{1,9}):)?(\d{1,12})(?:\.\d*)?", re.ASCII)
 
 
 class PbsLog:
@@ -50,9 +51,16 @@ class PbsLog:
             try:
                 if not match:
                     raise ValueError("it is not a PBS accounting record")
-                if not (is_whole or (match[1] == "E" and _LAST_FIGURE.search(text))):
+                if not (is_whole or (match[1] == "E" and _WHOLE_ENDING.search(text))):
                     raise ValueError("the last line stops short, so it may still be being written")
-                if match[1] in "SER" and (run := _run(match[1], match[2], match[3], dialect, self.options.charge_to)):
+                if ";" in match[3] and _RECORD.search(_QUOTED.sub("", match[3])):
+                    raise ValueError("it is cut short, and another record follows on the same line")
+                # Torque can write an R with no message; the job's next start closes that run.
+                if (
+                    match[1] in "SER"
+                    and (match[3] or match[1] != "R")
+                    and (run := _run(match[1], match[2], match[3], dialect, self.options.charge_to))
+                ):
                     yield run
             except ValueError as error:
                 yield Refusal(number, str(error))
@@ -85,11 +93,11 @@ def size_bytes(text: str) -> int:
 
 
 def duration_seconds(text: str) -> int:
-    """Read [[HH:]MM:]SS: 3:00 is three minutes, and 3 is three seconds."""
+    """Read [[[DD:]HH:]MM:]SS: 3:00 is three minutes, and 3 is three seconds."""
     match = _DURATION.fullmatch(text)
     if not match:
         raise BadValueError(text, "is not a duration")
-    return int(match[1] or 0) * 3600 + int(match[2] or 0) * 60 + int(match[3])
+    return sum(int(part or 0) * unit for part, unit in zip(match.groups(), (86400, 3600, 60, 1), strict=True))
 
 
 @dataclass
@@ -103,7 +111,7 @@ class Chunks:
 def read_chunks(text: str) -> Chunks:
     """Add up `select=2:ncpus=4:mem=8gb+...` or Torque's `nodes=2:ppn=4:gpus=1+...`."""
     total = Chunks()
-    for chunk in filter(None, text.split("+")):
+    for chunk in filter(None, text.partition("#")[0].split("+")):
         parts = chunk.split(":")
         copies = (count(parts[0]) or 0) if parts[0].isdigit() else 1
         amounts = dict(part.split("=", 1) for part in parts if "=" in part)
@@ -181,8 +189,15 @@ def _run(kind: str, full_id: str, message: str, dialect: str, charge_to: str) ->
     state = _state(kind, status, dialect or _dialect(set(found)) or OPENPBS, elapsed, limit).value
     hosts = _hosts(found.get("exec_host", ""))
     chunks = read_chunks(found.get("Resource_List.select") or found.get("Resource_List.nodes", ""))
-    stated_cores = count(found.get("total_execution_slots") or found.get("Resource_List.ncpus", ""))
-    cores = stated_cores or sum(hosts.values()) or chunks.cores or None
+    placed, asked = sum(hosts.values()), count(found.get("Resource_List.ncpus", "")) or 0
+    # Beside Torque's nodes=2:ppn=8, ncpus is often only the server's default of 1.
+    asked = asked if "Resource_List.select" in found else max(asked, placed or chunks.cores)
+    cores = count(found.get("total_execution_slots", "")) or asked or placed or chunks.cores or None
+    gpus = count(found.get("Resource_List.ngpus", "")) or chunks.gpus or found.get("exec_gpus", "").count("/")
+    cpu_seconds = seconds("resources_used.cput") if start else None
+    # With no TM support, MPI starts its ranks over ssh, and PBS counts only those on the first node.
+    nodes_busy = (cpu_seconds or 0) / elapsed / placed * len(hosts) if elapsed and placed and len(hosts) > 1 else 0
+    doubt = Doubt.ONE_NODE.value if 0.5 < nodes_busy <= 1.05 else ""
     memory = size_bytes(found.get("Resource_List.mem", "0")) or chunks.memory_bytes
     memory = bounded_bytes("mem", memory or size_bytes(found.get("Resource_List.pmem", "0")) * (cores or 0))
     used_bytes = size_bytes(found.get("resources_used.mem", "0")) or None
@@ -206,12 +221,14 @@ def _run(kind: str, full_id: str, message: str, dialect: str, charge_to: str) ->
         time_limit_seconds=limit or None,
         nodes=(len(hosts) or chunks.count or None) if start else 0,
         cores=cores if start else 0,
-        gpus=(count(found.get("Resource_List.ngpus", "")) or chunks.gpus) if start else 0,
+        gpus=gpus if start else 0,
         cores_requested=cores,
         memory_requested_bytes=memory or None,
         exit_code=status if status is None or status <= 256 else 0,
         exit_signal=None if status is None else max(status - 256, 0),
-        accounted_cpu_seconds=seconds("resources_used.cput") if start else None,
+        accounted_cpu_seconds=cpu_seconds,
+        accounted_cpu_doubt=doubt,
+        accounted_memory_doubt=doubt if used_bytes else "",
         accounted_memory_bytes=used_bytes,
         accounted_node_memory_bytes=used_bytes,
         request_form=found.get("Resource_List.select", ""),

@@ -27,7 +27,9 @@ def _plain(name: str) -> str:
 
 
 def read_rates(file: TextFile) -> Iterator[RateLine | Refusal]:
-    schema = table.Schema(lambda names: {"queue", "rate"} <= set(names))
+    schema = table.Schema(
+        lambda names: {"queue", "rate"} <= set(names), needed=lambda name: _plain(name) in COLUMNS[:4]
+    )
     found = table.find_header(file.head, schema)
     if not found or not set(COLUMNS[:4]) <= set(map(_plain, found[1].columns)):
         raise SourceError(f"the file needs a header with the columns {','.join(COLUMNS)}")
@@ -37,14 +39,14 @@ def read_rates(file: TextFile) -> Iterator[RateLine | Refusal]:
     # 1,470 could be either; a value such as 1,25 elsewhere in the file settles which mark is the decimal one.
     settling = (text for text in numbers if re.fullmatch(r"\d+[.,](\d\d?|\d{4,})|0[.,]\d+", text))
     marks = {text.strip("0123456789") for text in settling}
-    decimal_mark = marks.pop() if len(marks) == 1 else "." if found[1].delimiter == "," else ""
+    decimal_mark, is_comma_separated = marks.pop() if len(marks) == 1 else "", found[1].delimiter == ","
     seen: set[str] = set()
     for row in rows:
         if isinstance(row, Refusal):
             yield row
             continue
         try:
-            line = _rate(row[1], decimal_mark)
+            line = _rate(row[1], decimal_mark, is_comma_separated)
             if re.fullmatch(r"(grand )?totals?:?", line.queue, re.IGNORECASE):
                 raise ValueError(f"{line.queue!r} is taken for a spreadsheet's sum, not a queue")
             if line.queue in seen:
@@ -55,16 +57,18 @@ def read_rates(file: TextFile) -> Iterator[RateLine | Refusal]:
             yield Refusal(row[0], str(error))
 
 
-def _rate(row: dict[str, str], decimal_mark: str) -> RateLine:
+def _rate(row: dict[str, str], decimal_mark: str, is_comma_separated: bool) -> RateLine:
     def number(name: str) -> Decimal | None:
         text = row.get(name, "")
         if not text:
             return None
         digits = re.sub(r"(?<=\d)[\s'](?=\d{3})", "", text)
         if grouped := re.fullmatch(r"[1-9]\d{0,2}([.,])\d{3}([.,]\d+)?", digits):
-            if not (decimal_mark or grouped[2]):
+            # Among commas a point is decimal; and a node has 1,470 GiB, never 1.47. A rate could be either.
+            mark = decimal_mark or "." * (is_comma_separated and (name, grouped[1]) != ("rate", ","))
+            if not (mark or grouped[2]):
                 raise ValueError(f"{name}: {text!r} could be thousands or a fraction; write it without the mark")
-            if grouped[2] or grouped[1] != decimal_mark:
+            if grouped[2] or grouped[1] != mark:
                 digits = digits.replace(grouped[1], "", 1)
         if not re.fullmatch(r"(\d{1,9}([.,]\d{0,9})?|[.,]\d{1,9})([eE][+-]?0?\d)?", digits, re.ASCII):
             raise ValueError(f"{name}: {text[:60]!r} is not a number of zero or more")

@@ -1,7 +1,8 @@
 """What every reader yields, whichever scheduler wrote the text."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from operator import attrgetter
 
 MAX_NAME_CHARACTERS = 255
 # Together these names must fit one entry of a PostgreSQL index.
@@ -126,6 +127,8 @@ class Run:
     accounted_gpu_memory_bytes: int | None = None
     step_count: int | None = None
     steps_out_of_memory: int | None = None
+    # The zone in which its local times were read, so that they can follow a correction. Blank for epoch seconds.
+    read_in_zone: str = ""
     # What advice must keep the form of: PBS's select, or the Grid Engine resource that asked for memory.
     request_form: str = ""
     node_list: str = ""
@@ -141,6 +144,10 @@ class Run:
     task_cpu_seconds: float | None = None
     usage_factor: float | None = None
     threads_per_core: int | None = None
+
+    @property
+    def key(self) -> tuple[str, int, int]:
+        return self.job_id, self.submit, self.rerun_start
 
     def checked(self) -> "Run":
         """Return the run, or raise ValueError for what no scheduler could have recorded."""
@@ -160,6 +167,11 @@ class Run:
         ):
             raise ValueError("its run time, or that times its cores, is beyond any real cluster")
         return self
+
+
+RUN_COLUMNS = tuple(column.name for column in fields(Run))
+RUN_TIMES = ("submit", "eligible", "start", "end", "until")
+run_values = attrgetter(*RUN_COLUMNS)
 
 
 @dataclass(frozen=True, slots=True)

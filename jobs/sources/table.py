@@ -17,7 +17,9 @@ SPREADSHEET_DELIMITERS = ("\t", ",", ";")
 _RULER = re.compile(r"-+( -+)+\s*")
 _COLUMN_NAME = re.compile(r"(?:[a-z][\w ()/.%-]{0,40})?")
 # Blank lines, comments, a spreadsheet's empty rows, rulers and pasted shell prompts.
-_FILLER = re.compile(r"[\s|,;\"\ufeff\x1a-]*$|\"?\s*#|sep=.$|\S*( \S+\])?[$#%>]( +(\w+=\S+ +)*s[a-z]+\b.*)?\s*$")
+_PROMPT = r"(\(\S+\) )?[^\s|,;]*( \S+\])?[$#%>]( +(\w+=\S+ +)*s[a-z]+\b.*)?[\s,;]*$"
+_FILLER = re.compile(rf"[\s|,;\"\ufeff\x1a-]*$|\"?\s*#|sep=.$|{_PROMPT}")
+_COMPLAINT = re.compile(r"s[a-z]+: error: ")
 
 Row = tuple[int, list[str]]
 
@@ -32,6 +34,8 @@ class Schema:
     # Shapes that tell where a record starts, and which way of splitting it is right.
     patterns: Mapping[str, re.Pattern[str]] = field(default_factory=dict)
     id_column: str = ""
+    # A row typed by hand may stop before the columns that come after the last that is needed.
+    needed: Callable[[str], bool] = bool
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,8 @@ def find_header(lines: list[str], schema: Schema, delimiter: str = "") -> tuple[
     """Return the header's line number and layout, looking past titles and prompts."""
     for number, line in enumerate(lines[:MAX_LINES_ABOVE_HEADER], 1):
         below = lines[number] if number < len(lines) else ""
-        if _RULER.fullmatch(below):
-            spans = tuple(ruler.span() for ruler in re.finditer("-+", below))
-            names = [line[start:end].strip().lower() for start, end in spans]
-            if schema.is_header(names):
-                return number + 1, Layout(tuple(names), spans=spans)
+        if layout := _ruled_header(line, below, schema):
+            return number + 1, layout
         if layout := _delimited_header(line, schema, delimiter):
             return number, layout
     return None
@@ -76,10 +77,8 @@ def rows(file: TextFile, schema: Schema, header_line: int, layout: Layout) -> It
     next_layout: Layout | None = layout
     while next_layout:
         yield next_layout
-        if next_layout.spans:
-            yield from _fixed_rows(lines, schema, next_layout)
-            return
-        next_layout = yield from (_quoted_rows if next_layout.quoted else _raw_rows)(lines, schema, next_layout)
+        read = _fixed_rows if next_layout.spans else _quoted_rows if next_layout.quoted else _raw_rows
+        next_layout = yield from read(lines, schema, next_layout)
 
 
 def named_rows(file: TextFile, schema: Schema) -> Iterator[tuple[int, dict[str, str]] | Refusal]:
@@ -105,6 +104,12 @@ def complete_rows(file: TextFile, schema: Schema) -> Iterator[dict[str, str]]:
         yield row[1]
 
 
+def _ruled_header(line: str, below: str, schema: Schema) -> Layout | None:
+    spans = tuple(ruler.span() for ruler in re.finditer("-+", below)) if _RULER.fullmatch(below) else ()
+    names = [line[start:end].strip().lower() for start, end in spans]
+    return Layout(tuple(names), spans=spans) if spans and schema.is_header(names) else None
+
+
 def _delimited_header(line: str, schema: Schema, delimiter: str = "") -> Layout | None:
     line = line.lstrip("\ufeff")
     if len(line) > 8000 or _FILLER.match(line) or re.search(r"\bsacct\w* +-", line):
@@ -121,17 +126,22 @@ def _delimited_header(line: str, schema: Schema, delimiter: str = "") -> Layout 
     return None
 
 
-def _fixed_rows(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout) -> Iterator[Row | Refusal]:
+def _fixed_rows(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout) -> _RowsUntilHeader:
+    above = ""
     for number, line in lines:
+        if header := _ruled_header(above, line, schema):
+            return header
+        above = line
         # printf pads to a width in bytes, so other alphabets would shift the columns if counted as characters.
         data = line.encode()
         cells = [data[start:end].decode(errors="replace").strip() for start, end in layout.spans]
-        if _FILLER.match(line) or schema.is_header([cell.lower() for cell in cells]):
+        if _FILLER.match(line) or schema.is_header(line.lower().split()):
             continue
         if any(data[end : end + 1].strip() for _, end in layout.spans):
             yield Refusal(number, "it does not line up with the header's columns")
         else:
             yield number, cells
+    return None
 
 
 def _quoted_rows(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout) -> _RowsUntilHeader:
@@ -143,7 +153,7 @@ def _quoted_rows(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layou
             yield numbered[1] + "\n"
 
     width = len(layout.columns)
-    named_width = max(index for index, name in enumerate(layout.columns, 1) if name)
+    named_width = max(index for index, name in enumerate(layout.columns, 1) if schema.needed(name))
     check = _id_check(schema, layout)
     try:
         for cells in csv.reader(text(), delimiter=layout.delimiter, skipinitialspace=True):
@@ -174,12 +184,15 @@ def _raw_rows(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout) 
         cells = line.split(delimiter)
         header = None
         is_plainly_a_record = len(cells) == width and cells[id_index][:1].isdigit()
-        if number and not is_plainly_a_record and not (check and len(cells) >= width and check(cells)):
+        # A name that comes before the id, and holds a line break, leaves a start with no id.
+        awaits_id = len(held) <= id_index and bool(held and free) and free[0] < len(held)
+        if number and (awaits_id or not (is_plainly_a_record or (check and len(cells) >= width and check(cells)))):
             header = _delimited_header(line, schema)
             is_open = bool(held and free) and free[0] < len(held) < width
             if not (header or is_open) and _FILLER.match(line):
                 continue
             ends_in_text = bool(held and free) and free[-1] == width - 1 and not (check and check(cells))
+            ends_in_text = ends_in_text and not _COMPLAINT.match(line)
             if not header and ((is_open and check) or ((is_open or ends_in_text) and len(cells) < width)):
                 held_characters += len(line) + 1
                 if held_characters > MAX_RECORD_CHARACTERS:
@@ -209,6 +222,8 @@ def _id_check(schema: Schema, layout: Layout) -> Callable[[list[str]], bool] | N
 def _fitted(number: int, cells: list[str], schema: Schema, layout: Layout) -> Row | Refusal:
     """Give surplus cells to the free-text columns, in the likeliest way that leaves the others well formed."""
     columns = layout.columns
+    if _COMPLAINT.match(cells[0]):
+        return Refusal(number, f"records may be missing, as Slurm wrote {cells[0][:200]!r}")
     surplus = len(cells) - len(columns)
     if surplus == -1 and columns[-1] == "":
         cells, surplus = [*cells, ""], 0
@@ -231,4 +246,7 @@ def _fitted(number: int, cells: list[str], schema: Schema, layout: Layout) -> Ro
 
 
 def _wrong_width(found: int, expected: int) -> str:
-    return f"too {'few' if found < expected else 'many'} fields: {found} where the header has {expected}"
+    counts = f"{found} where the header has {expected}"
+    return (
+        f"too few fields: {counts}" if found < expected else f"too many fields: {counts}; is the delimiter in a value?"
+    )

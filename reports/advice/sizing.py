@@ -14,6 +14,8 @@ from jobs.sources.values import GIB, MIB
 from reports import traits
 
 MEMORY_HEADROOM, TIME_HEADROOM, GROWTH = 1.2, 1.25, 1.5
+# How far back the runs of a workload hold its advice up.
+RECENT_SECONDS = 30 * 86400
 SERIAL_BUSY_CORES = 1.05
 # A smaller cut is not worth a person's time, or the risk.
 WORTHWHILE_MEMORY_SHARE, WORTHWHILE_TIME_SHARE = 0.85, 0.8
@@ -56,10 +58,16 @@ def ran_out_of_memory(job: Job) -> bool:
     return job.state == State.OUT_OF_MEMORY or bool(job.steps_out_of_memory)
 
 
+def did_nothing(job: Job) -> bool:
+    """A run that hung, or never reached its GPUs, says nothing of what the work needs."""
+    return bool(job.idle_nodes and job.idle_nodes == job.nodes) or bool(job.idle_gpus and job.idle_gpus == job.gpus)
+
+
 def can_shrink_from(job: Job) -> bool:
     is_long_enough = (job.elapsed_seconds or 0) > traits.MIN_JUDGED_SECONDS
     is_batch_work = not traits.is_interactive(job) and not traits.is_controller(job)
-    return job.state == State.COMPLETED and is_long_enough and is_batch_work and not ran_out_of_memory(job)
+    has_worked = not (ran_out_of_memory(job) or did_nothing(job))
+    return job.state == State.COMPLETED and is_long_enough and is_batch_work and has_worked
 
 
 _KILLED_FOR_MEMORY = Q(state=State.OUT_OF_MEMORY) | Q(steps_out_of_memory__gt=0)
@@ -135,14 +143,17 @@ def _less_memory(job: Job, runs: list[Job]) -> int | None:
     return memory if memory <= WORTHWHILE_MEMORY_SHARE * limit and limit - memory >= GIB else None
 
 
+def node_ceiling_bytes(queue: Queue | None) -> int | None:
+    return queue.memory_per_node_bytes // MIB * MIB if queue and queue.memory_per_node_bytes else None
+
+
 def _more_memory(job: Job, runs: list[Job], queue: Queue | None) -> int | None:
     limit = node_limit_bytes(job)
     if not (limit and ran_out_of_memory(job)):
         return None
     # Over several nodes, the recorded peak may be the whole job's.
     memory = round_memory(max(limit * GROWTH, _memory_needed(runs) if (job.nodes or 1) == 1 else 0))
-    if queue and queue.memory_per_node_bytes:
-        memory = min(memory, queue.memory_per_node_bytes // MIB * MIB)
+    memory = min(memory, node_ceiling_bytes(queue) or memory)
     if queue and queue.max_memory_per_core_bytes and job.cores:
         memory = min(memory, queue.max_memory_per_core_bytes * job.cores // (job.nodes or 1))
     return memory if memory > limit else None
@@ -158,7 +169,7 @@ def _less_time(job: Job, runs: list[Job]) -> int | None:
 
 
 def _more_time(job: Job, runs: list[Job], queue: Queue | None) -> int | None:
-    if job.state != State.TIMEOUT or not job.time_limit_seconds or traits.is_interactive(job):
+    if job.state != State.TIMEOUT or not job.time_limit_seconds or traits.is_interactive(job) or did_nothing(job):
         return None
     seconds = round_time(max(job.time_limit_seconds * GROWTH, _time_needed(runs)))
     seconds = min(seconds, queue.max_seconds) if queue and queue.max_seconds else seconds

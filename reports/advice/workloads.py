@@ -15,9 +15,13 @@ from reports import formatting
 from reports.advice import sizing
 from reports.advice.sizing import Suggestion
 from reports.advice.syntax import Snippet, snippet
+from reports.job_list import during
+from reports.periods import Period
 
 MIN_RUNS, MAX_RUNS = 10, 200
 MAX_FAILED_SHARE = 1 / 20
+# With this share of runs stopped at a limit, the request is too small.
+MIN_STOPPED_SHARE = 1 / 5
 # Where the largest run is this many times the usual one, no single request suits them all.
 MAX_SPREAD = 3
 CANDIDATES = 6
@@ -37,10 +41,12 @@ class Workload:
     user: str
     key: str
     # Oldest first; only those that made the same request of the queue as the latest.
-    runs: list[Job]
+    runs: list[Job] = field(default_factory=list)
     suggestion: Suggestion = field(default_factory=Suggestion)
     replayed: int = 0
     fitted: int = 0
+    # Of the later runs, those stopped at the limit that the suggestion raises.
+    stopped: int = 0
     saving_su: float = 0
     why_none: str = ""
 
@@ -62,8 +68,12 @@ class Workload:
         return sum(run.charge_micro_su or 0 for run in self.runs) / 1e6
 
     @property
+    def latest(self) -> Job:
+        return self.cluster.jobs.get(pk=self.runs[-1].pk)
+
+    @property
     def snippet(self) -> Snippet | None:
-        return snippet(self.cluster.jobs.get(pk=self.runs[-1].pk), self.suggestion) if self.suggestion else None
+        return snippet(self.latest, self.suggestion) if self.suggestion else None
 
     @property
     def fix(self) -> str:
@@ -76,7 +86,8 @@ class Workload:
         elif change.cores:
             parts.append(f"{formatting.counted(change.cores, 'core')}, not {job.cores}")
         if change.node_memory_bytes and change.node_memory_bytes != (limit := sizing.node_limit_bytes(job)):
-            parts.append(f"{formatting.size(change.node_memory_bytes)} of memory, not {formatting.size(limit)}")
+            what = "per node" if (job.nodes or 1) > 1 else "of memory"
+            parts.append(f"{formatting.size(change.node_memory_bytes)} {what}, not {formatting.size(limit)}")
         if change.seconds and not parts:
             parts.append(f"{formatting.duration(change.seconds)}, not {formatting.duration(job.time_limit_seconds)}")
         return f"Ask for {'; and '.join(parts)}."
@@ -98,23 +109,18 @@ def telling(jobs: QuerySet[Job]) -> QuerySet[Job]:
     return jobs.filter(state__in=_TELLING_STATES, start__isnull=False)
 
 
-def one_workload(jobs: QuerySet[Job], cluster: Cluster, user: str, key: str) -> Workload:
-    runs = telling(jobs).filter(cluster=cluster, user=user, workload=key)
-    return _assess(cluster, user, key, runs, PriceList(cluster))
+def one_workload(visible: QuerySet[Job], cluster: Cluster, user: str, key: str, period: Period) -> Workload:
+    return _assess(Workload(cluster, user, key), visible, period, PriceList(cluster))
 
 
-def top_savings(jobs: QuerySet[Job], clusters: dict[int, Cluster], count: int = 3) -> list[Workload]:
+def top_savings(visible: QuerySet[Job], clusters: dict[int, Cluster], period: Period, count: int = 3) -> list[Workload]:
     """Return the workloads whose fix saves most. None can save more than it left unused, so those are tried."""
-    totals = (
-        telling(jobs).values("cluster", "user", "workload").annotate(runs=Count("*"), unused=Sum("unused_micro_su"))
-    )
+    runs = telling(during(visible, clusters.values(), period))
+    totals = runs.values("cluster", "user", "workload").annotate(runs=Count("*"), unused=Sum("unused_micro_su"))
     ranked = totals.filter(runs__gte=MIN_RUNS, unused__gt=0).order_by("-unused")
     chosen = list(ranked.values_list("cluster", "user", "workload")[:CANDIDATES])
     prices = {pk: PriceList(clusters[pk]) for pk in {key[0] for key in chosen}}
-    workloads = [
-        _assess(clusters[pk], user, key, telling(jobs).filter(cluster=pk, user=user, workload=key), prices[pk])
-        for pk, user, key in chosen
-    ]
+    workloads = [_assess(Workload(clusters[pk], user, key), visible, period, prices[pk]) for pk, user, key in chosen]
     return sorted((workload for workload in workloads if workload.saving_su > 0), key=lambda w: -w.saving_su)[:count]
 
 
@@ -122,46 +128,52 @@ def _request(job: Job) -> tuple[object, ...]:
     return job.queue, job.nodes, job.cores, job.gpus, job.memory_limit_bytes
 
 
-def _assess(cluster: Cluster, user: str, key: str, jobs: QuerySet[Job], prices: PriceList) -> Workload:
-    every = list(jobs.only(*EVIDENCE).order_by("-until", "-pk")[:MAX_RUNS])[::-1]
-    for run in every:
-        run.cluster = cluster
+def _assess(workload: Workload, visible: QuerySet[Job], period: Period, prices: PriceList) -> Workload:
+    jobs = visible.filter(cluster=workload.cluster, user=workload.user, workload=workload.key)
+    in_period = telling(during(jobs, [workload.cluster], period))
+    every = list(in_period.only(*EVIDENCE).order_by("-until", "-pk")[:MAX_RUNS])[::-1]
     runs = [run for run in every if _request(run) == _request(every[-1])]
-    workload = Workload(cluster, user, key, runs)
-    earlier, later = runs[: len(runs) // 2], runs[len(runs) // 2 :]
+    workload, queue = replace(workload, runs=runs), prices.queue(runs[-1].queue) if runs else None
     if len(runs) < MIN_RUNS:
-        return replace(
-            workload,
-            why_none=f"Advice needs {MIN_RUNS} finished runs with the same request, and there are {len(runs)}.",
-        )
+        why = f"Advice needs {MIN_RUNS} finished runs with the same request, and there are {len(runs)}."
+        return replace(workload, why_none=why)
+    earlier, later = runs[: len(runs) // 2], runs[len(runs) // 2 :]
+    for state in (State.OUT_OF_MEMORY, State.TIMEOUT):
+        stopped = [run for run in later if run.state == state]
+        is_a_habit = len(stopped) >= max(MIN_STOPPED_SHARE * len(later), 2)
+        if is_a_habit and (more := sizing.suggest(stopped[-1], runs, queue)):
+            return replace(workload, suggestion=more, replayed=len(later), stopped=len(stopped))
     basis = next((run for run in reversed(earlier) if sizing.can_shrink_from(run)), None)
     if basis is None:
         return replace(workload, why_none="Advice needs batch runs that completed, and ran long enough to be measured.")
-    # Older runs, and those with another request, are not replayed; but nothing is advised that they outgrew.
-    others = [run for run in every if _request(run) != _request(basis)]
-    if len(every) == MAX_RUNS:
-        older = jobs.filter(until__lte=every[0].until).exclude(pk__in=[run.pk for run in later])
-        others.append(sizing.most_demanding(older.aggregate(**sizing.PEAKS)))
-    change = sizing.suggest(basis, earlier + others, prices.queue(basis.queue))
-    if change.seconds and (
-        _is_varied([run.elapsed_seconds for run in earlier]) or change.seconds >= (runs[-1].time_limit_seconds or 0)
-    ):
+    # Nothing is advised that a run outside the replay outgrew, whatever its state, request or period.
+    since = min(every[0].until, every[-1].until - sizing.RECENT_SECONDS)
+    outside = jobs.filter(until__gte=since).exclude(pk__in=[run.pk for run in later])
+    change = sizing.suggest(basis, [*earlier, sizing.most_demanding(outside.aggregate(**sizing.PEAKS))], queue)
+    if not change:
+        return replace(workload, why_none="Some of its runs need most of the request, so a smaller one is not safe.")
+    if not (change := _steady_part(change, runs[-1], earlier)):
+        return replace(workload, why_none="Its runs vary too much for one smaller request to suit them all.")
+    return _replayed(workload, change, later, prices)
+
+
+def _steady_part(change: Suggestion, latest: Job, earlier: list[Job]) -> Suggestion:
+    is_no_shorter = (change.seconds or 0) >= (latest.time_limit_seconds or 0)
+    if is_no_shorter or _is_varied([run.elapsed_seconds for run in earlier]):
         change = replace(change, seconds=None)
     if change.node_memory_bytes and _is_varied([run.node_memory_bytes for run in earlier]):
-        change = replace(
-            change, node_memory_bytes=sizing.node_limit_bytes(basis) if change.cores or change.gpus else None
-        )
-    if not change:
-        return replace(
-            workload, why_none="The request fits these runs, or they vary too much for a smaller one to be safe."
-        )
-    fitted = [run for run in later if _fits(run, change)]
+        spelled_out = sizing.node_limit_bytes(latest) if change.cores or change.gpus else None
+        change = replace(change, node_memory_bytes=spelled_out)
+    return change
+
+
+def _replayed(workload: Workload, change: Suggestion, later: list[Job], prices: PriceList) -> Workload:
+    fitted, tried = [run for run in later if _fits(run, change)], "A smaller request, worked out from the earlier runs,"
     if len(later) - len(fitted) > MAX_FAILED_SHARE * len(later):
-        why = (
-            "A smaller request, worked out from the earlier runs, would have fitted "
-            f"only {len(fitted)} of the {len(later)} later ones."
-        )
+        why = f"{tried} would have fitted only {len(fitted)} of the {len(later)} later ones."
         return replace(workload, why_none=why)
+    if fitted[-1] is not later[-1]:
+        return replace(workload, why_none=f"{tried} would not have fitted the latest, so its needs may have grown.")
     saving = sum(_saving_su(run, change, prices) for run in fitted)
     return replace(workload, suggestion=change, replayed=len(later), fitted=len(fitted), saving_su=saving)
 
@@ -173,6 +185,8 @@ def _is_varied(amounts: list[int | None]) -> bool:
 
 def _fits(run: Job, change: Suggestion) -> bool:
     """A run whose use is unknown cannot be shown to fit, so it counts against the advice."""
+    if run.state == State.OUT_OF_MEMORY:
+        return False
     if change.seconds and (run.state == State.TIMEOUT or (run.elapsed_seconds or 0) > change.seconds):
         return False
     if change.node_memory_bytes and change.node_memory_bytes != sizing.node_limit_bytes(run):

@@ -94,7 +94,9 @@ class Estimator:
         steps = [
             f"{int(units):,} billing"
             if is_billed
-            else f"{units:,.6g} {'cores' if charged_on == 'cores' else 'memory shares'}"
+            else f"{units:,.6g} memory shares"
+            if charged_on == "memory"
+            else counted(given.cores, "core")
         ]
         steps += [f"rate {tariff.rate:g}"] * (tariff.rate != 1)
         steps += [f"{factor:g} for the QOS"] if factor not in (None, 1) and not tariff.by_larger_share else []
@@ -123,14 +125,9 @@ class Estimator:
 
 def _allocation(queue: Queue, request: Request, tariff: Tariff) -> tuple[Request, list[str]]:
     """Return what the scheduler would really give, which is what it charges for; and what was assumed."""
-    assumptions = [] if request.seconds else ["No time was given, so this is for one hour."]
-    fewest = [
-        -(-asked // fits)
-        for asked, fits in ((request.cores, queue.cores_per_node), (request.gpus, queue.gpus_per_node))
-        if fits
-    ]
-    nodes, threads = request.nodes or max([1, *fewest]), queue.threads_per_core or 1
-    cores, gpus = -(-request.cores // threads) * threads, request.gpus
+    assumptions = [*request.remarks, *["No time was given, so this is for one hour."] * (not request.seconds)]
+    nodes, threads = request.nodes or _fewest_nodes(queue, request), queue.threads_per_core or 1
+    cores, gpus = -(-request.cores // threads) * threads, max(request.gpus, nodes * request.gpus_per_node)
     if (request.whole_nodes or queue.is_exclusive) and queue.cores_per_node:
         cores, gpus = max(cores, nodes * queue.cores_per_node), max(gpus, nodes * (queue.gpus_per_node or 0))
 
@@ -151,6 +148,12 @@ def _allocation(queue: Queue, request: Request, tariff: Tariff) -> tuple[Request
     if cores != request.cores:
         assumptions.append(f"This queue would give, and charge for, {counted(cores, 'core')}.")
 
+    gpus_cores = gpus * (queue.cores_per_node or 0) // queue.gpus_per_node if queue.gpus_per_node else 0
+    if tariff.by_larger_share and cores < gpus_cores:
+        assumptions.append(
+            f"GPUs are paid for through cores here, so the queue may insist on their share: {gpus_cores:,} cores."
+        )
+
     gpu_type = request.gpu_type
     if gpus and not gpu_type and queue.gpu_types:
         costs = {name: tariff.weights.get(f"gres/gpu:{name.lower()}", 0) for name in queue.gpu_types}
@@ -159,6 +162,17 @@ def _allocation(queue: Queue, request: Request, tariff: Tariff) -> tuple[Request
             assumptions.append(f"No GPU type was given, so this is for the dearest, {gpu_type}.")
     given = replace(request, nodes=nodes, cores=cores, gpus=gpus, gpu_type=gpu_type, memory_bytes=memory or None)
     return replace(given, seconds=request.seconds or 3600), assumptions
+
+
+def _fewest_nodes(queue: Queue, request: Request) -> int:
+    def needed(asked: int | None, per_node: int | None) -> int:
+        return -(-asked // per_node) if asked and per_node else 1
+
+    nodes = needed(request.cores, queue.cores_per_node)
+    if request.pieces:
+        memory = request.memory_bytes or request.cores * (request.memory_per_core_bytes or 0)
+        nodes = min(max(nodes, needed(memory, queue.memory_per_node_bytes)), request.pieces)
+    return nodes if request.gpus_per_node else max(nodes, needed(request.gpus, queue.gpus_per_node))
 
 
 def _basis(tariff: Tariff, given: Request, units: float) -> list[str]:

@@ -1,10 +1,12 @@
 """A request to price, and the spellings that a person types for one."""
 
+import dataclasses
 import re
 from dataclasses import dataclass
 
 from jobs.sources.records import MAX_RUN_SECONDS
 from jobs.sources.values import BINARY_UNITS, MAX_BYTES
+from reports.array_ranges import task_ranges
 from reports.errors import BadRequestError
 
 MAX_AMOUNT = 10**8
@@ -16,11 +18,14 @@ class Request:
     cores: int = 1
     # Blank where the request leaves them to the scheduler.
     nodes: int | None = None
+    # Tasks or chunks, each of which must fit on one node.
+    pieces: int | None = None
     memory_bytes: int | None = None
     memory_per_core_bytes: int | None = None
     memory_per_node_bytes: int | None = None
     memory_per_gpu_bytes: int | None = None
     gpus: int = 0
+    gpus_per_node: int = 0
     gpu_type: str = ""
     seconds: int | None = None
     array_tasks: int = 1
@@ -28,12 +33,20 @@ class Request:
     account: str = ""
     whole_nodes: bool = False
     all_node_memory: bool = False
+    remarks: list[str] = dataclasses.field(default_factory=list)
 
 
 def amount(field: str, text: object, at_least: int = 1) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", str(text).strip()) or not at_least <= int(str(text)) <= MAX_AMOUNT:
         raise BadRequestError(field, f"{str(text)[:40]!r} is not a whole number of {at_least} or more")
     return int(str(text))
+
+
+def array_tasks(field: str, text: str) -> int:
+    ranges = task_ranges(text)
+    if not all(ranges):
+        raise BadRequestError(field, f"{text[:40]!r} is not a list of tasks such as 1-100 or 0-8:2,20")
+    return amount(field, sum(len(tasks or ()) for tasks in ranges))
 
 
 def memory_bytes(field: str, text: str, bare_unit: str = "") -> int:

@@ -6,6 +6,7 @@ Comparisons are lookup expressions, so SQL's own logic applies: one with an unkn
 import ast
 import difflib
 import operator
+import re
 import warnings
 from collections.abc import Iterable
 from functools import lru_cache, reduce
@@ -15,6 +16,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import FloatField, Q, TextField, Value, lookups
 from django.db.models.functions import Cast, NullIf, StrIndex
 
+from jobs.sources.records import State
 from reports.notes.variables import CONSTANTS, FLAG, NUMBER, TEXT, VARIABLES
 
 MAX_CHARACTERS = 1000
@@ -36,14 +38,18 @@ _ARITHMETIC: dict[type[ast.AST], Any] = {
     ast.Div: lambda top, bottom: top / NullIf(bottom, Value(0.0)),
 }
 _FUNCTIONS = ("known", "startswith")
+_SHARE_HINT = " Efficiencies run from 0 to 1, so 15% is 0.15."
+_HINTS = {"=": " Did you mean ==?", r"(AND|OR|NOT|&|\|)": " Write and, or and not, in lower case."}
+# No job keeps ten times its cores busy, so a number like this is a percentage.
+_LARGEST_SHARE = 10
 
 
 class ConditionError(ValueError):
     pass
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    close = difflib.get_close_matches(word[:60], list(choices), 1)
+def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
+    close = difflib.get_close_matches(word[:60], list(choices), 1, cutoff)
     return f" Did you mean {close[0]}?" if close else ""
 
 
@@ -64,7 +70,8 @@ def compile_condition(text: str) -> Q:
             tree = ast.parse(line, mode="eval")
     except SyntaxError as error:
         position = min(error.offset or len(line), len(line)) or 1
-        hint = " Did you mean ==?" if line[position - 1 : position] == "=" else ""
+        hint = next((hint for start, hint in _HINTS.items() if re.match(start, line[position - 1 :])), "")
+        hint = hint or _SHARE_HINT * bool(re.search(r"\d ?%", line))
         raise ConditionError(f"At character {position}: this cannot be read ({error.msg}).{hint}") from None
     except (ValueError, RecursionError, MemoryError):
         raise ConditionError("This cannot be read as a condition.") from None
@@ -113,6 +120,7 @@ class _Translator:
         kind, value = self._value(left, depth)
         if kind == FLAG:
             self._fail(left, "this is already true or false. Write it alone, or after not.")
+        self._check_meaning(left, right)
         if type(how) in _COMPARISONS:
             if kind != NUMBER:
                 self._fail(left, "only numbers can be compared with < and >.")
@@ -129,6 +137,17 @@ class _Translator:
         else:
             self._fail(right, "give a list, such as (1, 2, 4).")
         return ~match if isinstance(how, ast.NotEq | ast.NotIn) else match
+
+    def _check_meaning(self, left: ast.expr, right: ast.expr) -> None:
+        """Catch the slips that would quietly match every job, or none."""
+        if not isinstance(left, ast.Name) or left.id not in VARIABLES:
+            return
+        for node in right.elts if isinstance(right, ast.Tuple | ast.List) else [right]:
+            match node:
+                case ast.Constant(str(word)) if left.id == "state" and word not in State.__members__:
+                    self._fail(node, f"there is no state {word[:40]!r}.{did_you_mean(word.upper(), State.__members__)}")
+                case ast.Constant(int(n) | float(n)) if VARIABLES[left.id].unit == "0 to 1" and n >= _LARGEST_SHARE:
+                    self._fail(node, f"this is too large for {left.id}.{_SHARE_HINT}")
 
     def _typed(self, node: ast.expr, wanted: str, depth: int) -> Any:
         kind, expression = self._value(node, depth + 1)

@@ -15,7 +15,7 @@ from reports.advice.workloads import Workload, top_savings
 from reports.job_list import during
 from reports.periods import Period
 from reports.usage.sreport import with_parents
-from reports.usage.sums import Totals, steps_of, sums, total
+from reports.usage.sums import Totals, days_with_usage, steps_of, sums, total
 
 MAX_CHARTED_MEMBERS = 5
 
@@ -36,6 +36,7 @@ class TotalsRow:
     service_units: float
     unused_service_units: float | None
     cost: float | None
+    currency: str | None
 
     @classmethod
     def of(cls, cluster: Cluster, kind: str, name: str, used: Totals) -> "TotalsRow":
@@ -51,6 +52,7 @@ class TotalsRow:
             used.service_units,
             used.unused_service_units,
             used.cost,
+            cluster.currency or None,
         )
 
 
@@ -93,8 +95,11 @@ class Group:
 
     @cached_property
     def previous(self) -> Totals | None:
-        before = self.period.previous()
-        return (total(self.cluster, before, self._all) or None) if before else None
+        """There is none to compare with until the records go back that far."""
+        before, span = self.period.previous(), days_with_usage(self.cluster)
+        if not (before and before.start and span and span[0] <= before.start.date()):
+            return None
+        return total(self.cluster, before, self._all) or None
 
     @cached_property
     def members(self) -> list[TotalsRow]:
@@ -120,7 +125,7 @@ class Group:
 
     @cached_property
     def savings(self) -> list[Workload]:
-        return top_savings(self.jobs, {self.cluster.pk: self.cluster})
+        return top_savings(self._named(Job.objects.all()), {self.cluster.pk: self.cluster}, self.period)
 
     def charges_over_time(self) -> tuple[list[date], dict[str, list[float]]]:
         """Return service units at each step, for the largest members that the viewer may see and for all the rest."""

@@ -11,7 +11,7 @@ from jobs.sources.records import EventKind
 from reports.errors import BadRequestError
 from reports.periods import Period
 from reports.usage.capacity import Capacity
-from reports.usage.sums import TRES, Totals, sums, total, ungated
+from reports.usage.sums import TRES, Totals, in_hours, sums, total, ungated
 
 REPORTS = {
     "account-by-user": "Accounts",
@@ -34,6 +34,8 @@ class UsageRow:
     depth: int
     tres: str
     seconds: int
+    # As on the page: memory is in GiB-hours.
+    hours: float
     share: float | None
     share_of_allocated: float | None
 
@@ -96,6 +98,7 @@ def usage_rows(
             depth,
             tres,
             totals[column],
+            in_hours(totals[column], tres),
             ratio(totals[column], reported[tres]),
             ratio(totals[column], whole[column]),
         )

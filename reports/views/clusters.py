@@ -47,7 +47,7 @@ def _use_over_time(use: ClusterUse) -> Iterator[charts.Chart]:
             continue
         bars = {
             "Used": [step[f"{column}_used"] / 3600 for step in steps],
-            "Allocated but idle": [(step[f"{column}_measured"] - step[f"{column}_used"]) / 3600 for step in steps],
+            "Allocated but unused": [(step[f"{column}_measured"] - step[f"{column}_used"]) / 3600 for step in steps],
             "Allocated, not measured": [(step[column] - step[f"{column}_measured"]) / 3600 for step in steps],
         }
         capacity = [seconds[tres] / 3600 or None for seconds in use.capacity_by_step]

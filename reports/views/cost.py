@@ -40,7 +40,7 @@ def cost(request: Request) -> HttpResponse:
     context: dict[str, Any] = {"cluster": cluster, "form": form, "script": script, "queues": estimator.queues}
     context["qos_levels"] = cluster.qos_levels.all()
     try:
-        asked = read_script(script, cluster.read_options) if script.strip() else typed_request(*form.values())
+        asked = read_script(script, cluster) if script.strip() else typed_request(*form.values())
         asked.queue = asked.queue or form["queue"]
         context["estimate"] = estimator.estimate(asked)
     except BadRequestError as error:

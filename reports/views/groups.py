@@ -27,8 +27,8 @@ _SORTS = [sign + field.name for field in fields(TotalsRow) for sign in ("", "-")
 def groups(request: Request) -> HttpResponse:
     clusters = chosen_clusters(request, "")
     period = chosen_period(request, clusters)
-    lines = [line for cluster in clusters for line in group_list(request.user, cluster, period)]
-    tops = [row for depth, row in lines if depth == 0]
+    lines = [(cluster, *line) for cluster in clusters for line in group_list(request.user, cluster, period)]
+    tops = [row for _, depth, row in lines if depth == 0]
     if len(tops) == 1 and not request.GET and not request.user.sees_everything:
         return redirect("group", tops[0].cluster, tops[0].name)
     return render(request, "groups/list.html", {"lines": lines, "period": period})

@@ -7,6 +7,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from jobs.models import Job, PendingJob, Queue, User
+from jobs.pricing import EXECUTION_SUFFIX
 from jobs.sources.records import State
 from reports import job_list
 from reports.job_list import ArrayTotals, JobQuery
@@ -59,6 +60,7 @@ def jobs(request: Request) -> HttpResponseBase:
         return csv_response(f"jobs {query.period.dates}", job_list.JobRow, job_list.all_rows(found, query))
     page = job_list.page(found, query, asked.get("after", ""), PAGE_SIZE, fold_arrays="fold" in asked)
     waiting = PendingJob.objects.visible_to(viewer).filter(cluster__in=clusters)
+    queues = Queue.objects.filter(cluster__in=clusters).values_list("name", flat=True)
     context = {
         "query": query,
         "period": query.period,
@@ -69,7 +71,7 @@ def jobs(request: Request) -> HttpResponseBase:
         "next": page.next,
         "waiting": WaitingList.of(waiting.filter(user=query.user) if query.user else waiting.owned_by(viewer), 3),
         "sees_others": viewer.sees_everything or bool(viewer.access.led_accounts),
-        "queues": sorted(set(Queue.objects.filter(cluster__in=clusters).values_list("name", flat=True))),
+        "queues": sorted({name.removesuffix(EXECUTION_SUFFIX) for name in queues}),
         "states": [state.value for state in State],
         "rules": sorted(rules.rules.values(), key=lambda rule: rule.label),
     }

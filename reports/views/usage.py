@@ -42,7 +42,7 @@ def usage(request: Request) -> HttpResponseBase:
     return render(
         request,
         "usage/report.html",
-        context | {"page": page, "lines": [(row, in_hours(row.seconds, tres)) for row in page]},
+        context | {"page": page},
     )
 
 

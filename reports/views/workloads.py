@@ -8,7 +8,6 @@ from jobs.sources.values import GIB
 from reports import charts
 from reports.advice.sizing import node_limit_bytes
 from reports.advice.workloads import Workload, one_workload
-from reports.job_list import during
 from reports.periods import Period, local
 from reports.views.base import Request, cluster_named, period_in_url
 
@@ -25,9 +24,9 @@ def workload(request: Request, cluster_name: str) -> HttpResponse:
     if not visible.exists():
         raise Http404
     period = period_in_url(request, [cluster]) or Period(preset="all")
-    found = one_workload(during(visible, [cluster], period), cluster, user, key)
+    found = one_workload(visible, cluster, user, key, period)
     context = {"cluster": cluster, "period": period, "workload": found, "charts": list(_spreads(found))}
-    return render(request, "workload.html", context | {"latest": found.runs[-1] if found.runs else None})
+    return render(request, "workload.html", context | {"latest": found.latest if found.runs else None})
 
 
 def _spreads(workload: Workload) -> Iterator[charts.Chart]:

@@ -165,11 +165,19 @@ _REASONS = {
 }
 _LIMIT = re.compile(r"(?P<owner>Assoc(?:iation)?|QOS|)(?P<kind>Grp|Max|Min|(?=Job|Resource|Time))(?P<what>[A-Z]\w*)")
 _RESOURCES_IN_CODES = {"cpu": "cpu", "gres": "gres/gpu", "mem": "mem", "node": "node", "billing": "billing"}
+_PER_JOB_LIMITS = ("maxwall", "maxtres", "maxtrespernode", "maxtresmins")
 _NOUNS = {"cpu": "core", "gres/gpu": "GPU", "node": "node", "billing": "billing unit"}
 
 
 def family_of(code: str) -> str:
     return (_fixed(code) or _limit_family(code) or _unknown(code)).family
+
+
+def never_starts(code: str) -> bool:
+    """As far as the code alone tells, for lists. `explain` also looks at the limit's value."""
+    if reason := _fixed(code):
+        return reason.never_starts
+    return bool(_limit_family(code)) and _limit_name(code) in ("mintres", *_PER_JOB_LIMITS)
 
 
 def _fixed(code: str) -> Reason | None:
@@ -244,7 +252,7 @@ def _limit(job: PendingJob, family: str, tree: AccountTree) -> Reason:
             f"{_RESUBMIT} with more, or under another QOS.",
             True,
         )
-    if name in ("maxwall", "maxtres", "maxtrespernode", "maxtresmins") or (amount is not None and asked > amount):
+    if name in _PER_JOB_LIMITS or (amount is not None and asked > amount):
         return Reason(
             family,
             f"By itself it asks for more than the {limit} of {owner}.",

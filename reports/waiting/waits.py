@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from django.db.models import F, QuerySet
@@ -39,8 +39,14 @@ _WAIT = Greatest(F("start") - Coalesce("eligible", "submit"), 0)
 
 
 def waits_by_queue(cluster: Cluster) -> dict[str, Waits | None]:
+    latest = list(_recent(cluster).values_list("queue", _WAIT)[:MAX_RUNS])
+    if len(latest) == MAX_RUNS:
+        # One large array would otherwise leave no room for the other queues.
+        busy = [queue for queue, runs in Counter(queue for queue, _ in latest).items() if runs >= MAX_RUNS / 100]
+        latest = [pair for pair in latest if pair[0] in busy]
+        latest += _recent(cluster).exclude(queue__in=busy).values_list("queue", _WAIT)[:MAX_RUNS]
     by_queue = defaultdict(list)
-    for queue, seconds in _recent(cluster).values_list("queue", _WAIT)[:MAX_RUNS]:
+    for queue, seconds in latest:
         by_queue[queue.removesuffix(EXECUTION_SUFFIX)].append(seconds)
     return {queue: _summary(waits) for queue, waits in by_queue.items()}
 

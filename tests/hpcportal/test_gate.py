@@ -174,7 +174,7 @@ def test_a_member_can_lose_sight_of_the_totals(people, cluster, client, change):
     change(cluster)
     client.force_login(people["member"])
     assert client.get("/groups/alpha/astro/").status_code == 404
-    assert [(row.account, row.user) for row, _ in client.get("/usage/").context["lines"]] == [
+    assert [(row.account, row.user) for row in client.get("/usage/").context["page"]] == [
         ("root", None),
         ("astro", "member"),
     ]

@@ -184,3 +184,12 @@ def test_a_log_is_followed_across_half_lines_rotation_and_truncation(command, po
     assert read_after(lambda: log.write_text(header + records[7] + records[12] + "junk\n")).endswith("1 refused")
     assert Poll.objects.get(source="log").last_refusal.startswith("accounting line 7: too few fields")
     assert (Job.objects.count(), Cluster.objects.get().scheduler) == (13, "gridengine")
+
+
+def test_a_stray_or_damaged_file_holds_up_no_log(command, poll, tmp_path):
+    (tmp_path / "README").write_text("Daily logs.\n")
+    (tmp_path / "20250101.gz").write_bytes(gzip.compress(b"x" * 500)[:14] + b"\xff" * 30)
+    command("cluster", "alpha", "--log-path", tmp_path)
+    assert "holds no PBS or Grid Engine accounting log" in poll("log").message
+    (tmp_path / "20250102").write_bytes((DATA / "pbs/torque.log").read_bytes())
+    assert (poll("log").is_failure, Job.objects.exists(), Poll.objects.get(source="log").refused) == (False, True, 2)

@@ -175,6 +175,26 @@ def test_two_runs_of_one_job_a_reset_counter_and_an_old_gpu_exporter(server, sum
     assert reset.cpu_efficiency == pytest.approx(0.5, abs=0.01)
 
 
+def test_series_that_cover_little_of_a_run_give_way_to_accounting(server, summarise):
+    summarise(server, hour("1", seconds=5 * HOUR, nodes=2, cores=8, gpus=2))
+    job = Job.objects.get()
+    assert (job.cpu_source, job.cpu_efficiency, job.gpu_efficiency) == ("accounting", 0.9, None)
+
+
+def test_a_task_with_no_number_of_its_own_gets_no_other_jobs_series(server, summarise):
+    summarise(server, hour("_3", raw_id=""))
+    assert Job.objects.get().cpu_source == "accounting"
+
+
+def test_a_hint_on_style_is_no_warning(server, summarise):
+    def with_hint(headers, body):
+        return 200, forward(server, body)[1][:-1] + b', "warnings": ["PromQL info: metric might not be a counter"]}'
+
+    with answering(with_hint) as url:
+        assert not summarise(url, hour("3")).is_failure
+    assert Job.objects.get().cpu_source == "prometheus"
+
+
 def test_a_running_job_is_refreshed(server, summarise):
     summarise(server, hour("1", state="RUNNING", seconds=1200, nodes=2, cores=8, cpu=None), source="running")
     assert Job.objects.get().cpu_efficiency == 0.5
@@ -202,7 +222,7 @@ def test_no_data_falls_back_to_accounting_and_says_so(server, summarise, admin_c
         None,
         "short",
     )
-    assert "Prometheus has no data for it." in admin_client.get(job.get_absolute_url()).text
+    assert "Prometheus has no data for it" in admin_client.get(job.get_absolute_url()).text
 
 
 def test_doctor_names_the_selector_and_the_fix(server, summarise, cluster):

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from jobs import upkeep
 from jobs.efficiency import Figures
 from jobs.models import Cluster, DailyUsage, Job
-from jobs.sources.records import Run
+from jobs.sources.records import RUN_COLUMNS, Run
 from jobs.sources.summary import NodeUse, Summary
-from jobs.store import RUN_COLUMNS
-from tests.support.data import DAY, HOUR, read, rollups, run, store, stored, summary
+from tests.support.data import DAY, HOUR, NOW, read, rollups, run, store, stored, summary
 
 CLOCKS_GO_BACK = 1762063200
 
@@ -60,11 +59,54 @@ def test_the_record_with_more_steps_wins_whichever_came_first(cluster, order):
     assert Job.objects.values_list("cpu_efficiency", "cpu_doubt", "cancelled_by").get() == (0.9, "", "wren")
 
 
-def test_a_submit_time_in_the_repeated_hour_makes_no_second_run(cluster):
-    start = CLOCKS_GO_BACK + 2 * HOUR
-    for submit in (CLOCKS_GO_BACK - 600, CLOCKS_GO_BACK + 3000):
-        store(cluster, run(start=start, submit=submit))
-    assert Job.objects.count() == 1
+def sacct(*rows, zone="UTC"):
+    return read("\n".join(["JobID|State|Submit|Start|End|AllocCPUS|NTasks|MaxRSS", *rows]), zone)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("submit", "submit_epoch"), [("02:10", 1761441000), ("01:30", 1761435000)])
+def test_local_times_in_the_repeated_hour_yield_to_epoch_seconds(cluster, command, order, submit, submit_epoch):
+    command("cluster", "alpha", "--timezone", "Europe/Berlin")
+    local = f"1|COMPLETED|2025-10-26T{submit}:00|2025-10-26T02:15:00|2025-10-26T02:45:00|4||"
+    for row in [local, f"1|COMPLETED|{submit_epoch}|1761441300|1761443100|4||"][::order]:
+        store(cluster, *sacct(row, zone="Europe/Berlin"))
+    assert Job.objects.values_list("submit", "start", "end").get() == (submit_epoch, 1761441300, 1761443100)
+
+
+def test_correcting_the_zone_moves_the_runs_that_were_read_in_local_time(command, tmp_path):
+    (dump := tmp_path / "jobs.txt").write_text(
+        "JobID|State|Submit|Start|End|AllocCPUS\n2|COMPLETED|1739177400|1739178000|1739181600|1\n"
+        + "".join(f"1|COMPLETED|2025-02-10T0{h}:00:00|2025-02-10T0{h}:00:00|2025-02-10T0{h}:30:00|4\n" for h in (8, 9))
+    )
+    command("ingest", dump, "--timezone", "UTC")
+    assert command("ingest", dump, "--timezone", "Europe/Berlin").startswith("0 new, 0 changed, 3 unchanged")
+    assert sorted(Job.objects.values_list("start", flat=True)) == [1739170800, 1739174400, 1739178000]
+    assert sum(DailyUsage.objects.values_list("core_seconds", flat=True)) == 5 * HOUR
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_dump_cut_to_a_window_does_not_shorten_a_run(cluster, order):
+    for start in [1739170800, 1739178000][::order]:
+        store(cluster, *sacct(f"1|COMPLETED|1739170000|{start}|1739181600|4||"))
+    assert Job.objects.get().elapsed_seconds == 3 * HOUR
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_dump_without_the_count_of_tasks_does_not_lower_a_peak(cluster, order):
+    row = "|COMPLETED|1739178000|1739178000|1739181600|4|"
+    for tasks in ["4", ""][::order]:
+        store(cluster, *sacct(f"1{row}|", f"1.0{row}{tasks}|3G"))
+    assert Job.objects.values_list("memory_used_bytes", "memory_doubt").get() == (12 * 2**30, "")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_later_start_closes_a_run_whose_end_was_never_seen(cluster, order):
+    first = {"start": NOW - 2 * DAY, "cpu": None}
+    for record in [run(state="RUNNING", seconds=600, **first), run()][::order]:
+        store(cluster, record)
+    assert Job.objects.values_list("state", "end").earliest("start") == ("REQUEUED", None)
+    store(cluster, run(state="NODE_FAIL", seconds=900, **first))
+    assert Job.objects.values_list("state", "elapsed_seconds").earliest("start") == ("NODE_FAIL", 900)
 
 
 def test_each_figure_takes_the_best_source_that_has_it(cluster):

@@ -128,7 +128,7 @@ def test_polled_history_agrees_with_sreport(lab, tmp_path):
     columns = "time_start, time_end, node_name, cluster_nodes, reason, state, tres"
     lab.sql(
         f"INSERT INTO hist3_event_table ({columns}) VALUES ({start} + 600, "
-        f"{start} + 4200, '{node}', '', 'x', 1, '1=32')"
+        f"{start} + 4200, '{node}', '', 'x', 1, '1=32,2=64000')"
     )
     # When a job was suspended is the one thing that sacct cannot tell.
     lab.sql("DELETE FROM hist3_suspend_table; UPDATE hist3_job_table SET time_suspended = 0")

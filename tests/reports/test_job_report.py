@@ -7,6 +7,7 @@ from jobs.models import Job, Queue, User
 from reports.advice.workloads import one_workload
 from reports.job_report import JobReport
 from reports.models import NoteRule
+from reports.periods import Period
 from tests.support.data import DATA, DAY, HOUR, NOW, run, store, stored, summary
 
 JOBSTATS = json.loads((DATA / "jobstats/expected.json").read_text())
@@ -42,7 +43,7 @@ def test_meters_and_serious_notes_agree_with_jobstats(command):
 def test_every_default_rule_is_valid(db):
     for rule in NoteRule.objects.all():
         rule.full_clean()
-    assert (NoteRule.objects.filter(is_on=True).count(), NoteRule.objects.filter(is_on=False).count()) == (28, 7)
+    assert (NoteRule.objects.filter(is_on=True).count(), NoteRule.objects.filter(is_on=False).count()) == (29, 7)
 
 
 def test_a_sound_job_is_told_so(cluster):
@@ -149,7 +150,7 @@ def test_the_peaks_of_a_large_array_count_however_many_tasks_came_after(cluster)
         *(run(f"9_{n}", gib=64, peak_gib=2) for n in range(1, 250)),
     )
     assert lines(Job.objects.get(job_id="9_249")) == ["#SBATCH --mem=50G"]
-    assert one_workload(Job.objects.all(), cluster, "wren", "relax").snippet.lines == ["#SBATCH --mem=50G"]
+    assert one_workload(Job.objects.all(), cluster, "wren", "relax", Period()).snippet.lines == ["#SBATCH --mem=50G"]
 
 
 def test_advice_never_goes_below_the_workloads_recent_peaks(cluster):
@@ -169,9 +170,37 @@ def test_only_a_completed_run_shrinks_a_request(cluster):
     assert lines(stored(cluster, state="FAILED", gib=64, peak_gib=1, time_limit_seconds=DAY)) == []
 
 
+@pytest.mark.parametrize("state", ["COMPLETED", "TIMEOUT"])
+def test_a_run_that_did_nothing_changes_no_request(cluster, state):
+    job = stored(cluster, state=state, cpu=0.0001, gib=64, peak_gib=0.02, time_limit_seconds=DAY)
+    assert ("cpu_idle" in rules(job), lines(job)) == (True, [])
+
+
+def test_a_note_says_to_keep_a_request_that_other_runs_need(cluster):
+    store(cluster, run("2", gib=64, peak_gib=60, seconds=20 * HOUR))
+    notes = report(stored(cluster, gib=64, peak_gib=4, cpu=0.25, time_limit_seconds=DAY)).notes
+    assert [note.detail for note in notes if "over" in note.rule] == [
+        "Other runs of it have needed 20 h, so keep the limit.",
+        "Other runs of it have needed 60 GiB per node, so keep the request.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"gpus": 4}, "its GPUs was not measured"),
+        ({"cpu": 3.75}, "used more than it asked for"),
+        ({"time_limit_seconds": 2 * HOUR + 30}, "almost none of its time limit left"),
+    ],
+)
+def test_the_verdict_agrees_with_the_meters(cluster, fields, words):
+    assert words in report(stored(cluster, **fields)).verdict
+
+
 def test_growth_stays_within_the_queue(cluster):
     Queue.objects.create(cluster=cluster, name="cpu", max_seconds=30 * HOUR, memory_per_node_bytes=20 * GIB)
     assert lines(stored(cluster, "1", state="OUT_OF_MEMORY")) == ["#SBATCH --mem=20G"]
+    assert "takes a queue with larger nodes" in report(Job.objects.get()).notes[0].detail
     assert lines(stored(cluster, "2", state="TIMEOUT", seconds=DAY, time_limit_seconds=DAY)) == [
         "#SBATCH --time=1-06:00:00"
     ]

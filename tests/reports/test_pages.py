@@ -37,7 +37,7 @@ def ids(client, query=""):
 )
 def test_filters(cluster, admin_client, query, expected):
     store(cluster, run("1"), run("2", "FAILED", user="ibis", account="bio"), run("4", start=1577880000))
-    store(cluster, run("3", name="100%", queue="gpu", gpus=1, jobstats_json=summary(0.9, gpus=[5])))
+    store(cluster, run("3", name="100%", queue="gpu-exec", gpus=1, jobstats_json=summary(0.9, gpus=[5])))
     assert ids(admin_client, query) == list(expected)
 
 
@@ -68,6 +68,8 @@ def test_an_array_folds_into_a_row(cluster, admin_client):
     store(cluster, run("9"), *(run(f"7_{n}", "FAILED" if n < 2 else "COMPLETED") for n in range(60)))
     folded, _ = admin_client.get("/jobs/?fold=1").context["lines"]
     assert (folded.array.tasks, folded.array.failed, folded.array.charge_micro_su) == (60, 2, 480_000_000)
+    store(cluster, run("10", cores=40))
+    assert ids(admin_client, "fold=1&sort=-charge") == ["7_59", "10", "9"]
     assert len(admin_client.get("/jobs/alpha/7/", follow=True).context["lines"]) == 50
 
 
@@ -146,10 +148,10 @@ def test_an_empty_site_has_no_dead_page(admin_client, url, has_cluster):
 
 
 QUERIES = {
-    "/": 23,
+    "/": 26,
     "/jobs/": 18,
     "/jobs/alpha/1/": 22,
-    "/groups/alpha/astro/": 27,
+    "/groups/alpha/astro/": 29,
     "/clusters/alpha/": 12,
     "/usage/": 14,
     "/queue/": 14,

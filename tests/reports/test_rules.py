@@ -63,6 +63,10 @@ def test_conditions_mean_what_they_say_and_unknown_never_matches(cluster, condit
         ),
         ("gpus = 1", "Did you mean ==?"),
         ("state == FAILED", "Text needs quotes"),
+        ("state in ('FAILED', 'Timed_out')", "Did you mean TIMEOUT?"),
+        ("gpu_efficiency < 15", "so 15% is 0.15"),
+        ("gpu_efficiency < 15%", "so 15% is 0.15"),
+        ("ended AND started", "in lower case"),
         ("name > 3", "only numbers"),
         ("cores", "Compare it with something"),
         ("__import__('os').system('true')", "the only functions"),
@@ -198,7 +202,7 @@ def test_rules_export_and_import(admin_client):
     NoteRule.objects.update(order=F("order") + 1)
     assert "Nothing was imported. Rule timeout, condition" in upload(exported.replace(b"state == 'TIMEOUT'", b"stat"))
     assert not NoteRule.objects.filter(slug="oom").exists()
-    assert "Imported 35 rules" in upload(exported)
+    assert "Imported 36 rules" in upload(exported)
     assert export() == exported
     loop = {"rules": [{"id": "cpu_low", "supersedes": ["serial"]}]}
     assert "would supersede itself" in upload(json.dumps(loop).encode())

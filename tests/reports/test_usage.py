@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jobs.models import CapacityEvent, Job
+from jobs.models import CapacityEvent, Job, User
 from jobs.sources.records import AssociationLine, EventKind, EventLine
 from reports.periods import Period
+from reports.usage.group import Group
 from reports.usage.sums import total, ungated
 from tests.support.data import DATA, DAY, HOUR, run, store
 
@@ -137,3 +138,25 @@ def test_slurm_outcomes_band_priorities_and_keep_unknown_apart_from_zero(cluster
 )
 def test_presets(preset, dates):
     assert Period.named(preset, date(2026, 2, 15)).dates == dates
+
+
+def test_a_moved_reservation_counts_once(cluster):
+    for hours in (0, 2):
+        start = OCTOBER + hours * HOUR
+        store(cluster, EventLine(EventKind.PLANNED_DOWN, "reservation 1", start, start + 10 * HOUR, {"cpu": 1}))
+    assert CapacityEvent.objects.get().start.timestamp() == OCTOBER + 2 * HOUR
+
+
+def test_a_month_is_compared_with_the_month_before_once_the_records_cover_it(cluster):
+    november = Period.of_days(date(2025, 11, 1), date(2025, 12, 1))
+    assert november.previous().dates == "1 Oct 2025 to 31 Oct 2025"
+    store(cluster, run("1", start=OCTOBER + 20 * DAY))
+    assert Group(User.operator(), cluster, "astro", november).previous is None
+    store(cluster, run("2", start=OCTOBER + HOUR))
+    assert Group(User.operator(), cluster, "astro", november).previous["runs"] == 2
+
+
+def test_whoever_ran_only_in_the_days_taken_off_a_month_is_not_listed(cluster, command):
+    store(cluster, run("1", start=OCTOBER + HOUR, user="early"), run("2", start=OCTOBER + 9 * DAY))
+    found = rows(command, "usage", "user-by-account", "--start", "2025-10-03", "--end", "2025-10-29")
+    assert [(row["user"], row["hours"]) for row in found] == [("wren", 8)]

@@ -6,6 +6,7 @@ from jobs.models import PendingJob, Qos, User
 from jobs.polling import queue, setup
 from jobs.sources.records import AssociationLine
 from jobs.sources.text import TextFile
+from reports.waiting import waits
 from reports.waiting.priority import Waiting
 from reports.waiting.queues import queue_rows, standings
 from tests.support.data import DATA, NOW, file, load_queue, read, run, store
@@ -151,3 +152,17 @@ def test_storing_a_queue_takes_a_fixed_number_of_queries(cluster, django_assert_
     squeue = TextFile.of("JOBID|REASON\n" + "".join(f"{n}|Priority\n" for n in range(jobs)))
     with django_assert_max_num_queries(6):
         assert queue.store_queue(cluster, queue.QueueOutput(squeue, file("slurm-22.05/sinfo-O.txt")), NOW) == jobs
+
+
+def test_a_job_that_can_never_start_is_marked_in_lists_and_has_no_place(cluster, admin_client, command):
+    load_queue(cluster, "22.05")
+    assert "The jobs ahead lead mostly on" in " ".join(command("priority", "39").split())
+    PendingJob.objects.update(reason="PartitionTimeLimit")
+    assert "Cannot start" in admin_client.get("/queue/?everyone=1").text
+    assert "number" not in command("priority", "39")
+
+
+def test_a_large_array_leaves_the_other_queues_their_waits(cluster):
+    store(cluster, *(run(str(n), queue="gpu", start=NOW - 3 * 86400) for n in range(10)))
+    store(cluster, *(run(f"99_{n}") for n in range(waits.MAX_RUNS)))
+    assert {queue: found.runs for queue, found in waits.waits_by_queue(cluster).items()} == {"cpu": 10_000, "gpu": 10}

@@ -56,6 +56,8 @@ class Command(PortalCommand):
         if self.counts.new >= BATCH_RUNS:
             sql.refresh_statistics()
         self.say(str(self.counts))
+        if self.counts.without_cores:
+            self.warn(f"{self.counts.without_cores:,} runs give no cores, so usage and charges leave them out.")
         if unreadable or self.counts.refused:
             stored = self.counts.runs or self.counts.listed
             what = (
@@ -112,6 +114,8 @@ class Command(PortalCommand):
         for name in named if len(named) > 1 else [self._cluster_name(named, reader)]:
             cluster = self.cluster_made_if_new(name, self.options["timezone"], scheduler=reader.scheduler.value)
             self.touched[cluster.pk] = cluster
+            if cluster.rollups_are_stale:
+                upkeep.catch_up(cluster)  # runs that were read in the old zone must move, to be known again
             if reader.scheduler != "slurm":
                 reader = self._reader(file, cluster.read_options) or reader
             adopt_scheduler(cluster, reader)

@@ -49,13 +49,15 @@ class Prometheus:
 
     def for_run(self, template: str, run: Run) -> str:
         """Fill in a preset's expression. Only letters and digits of a run's ids reach the query."""
-        raw_id, sluid = ("".join(filter(str.isalnum, text)) for text in (run.raw_id or run.job_id, run.sluid))
+        # Exporters know an array's task only by its own number. Without that, ask for one that no job has.
+        number, sluid = run.raw_id or run.job_id, "".join(filter(str.isalnum, run.sluid))
+        raw_id = number if number.isascii() and number.isdigit() else "-1"
         label = self.job_label or self.preset.job_label
         ids = f'{label}=~"{raw_id}|{sluid}"' if sluid else f'{label}="{raw_id}"'
         return Template(template).safe_substitute(
             job=",".join(filter(None, (self.site_selector, ids))),
             site=self.site_selector,
-            raw_id=raw_id if raw_id.isascii() and raw_id.isdigit() else "-1",
+            raw_id=raw_id,
             node=self.node_label,
         )
 
@@ -113,7 +115,9 @@ class Prometheus:
             raise SourceError(f"Prometheus refused the credentials (HTTP {status})")
         try:
             body = reply.json()
-            problem, warnings = body.get("error"), body.get("warnings")
+            problem = body.get("error")
+            # From 2.48 to 2.53, hints on style come among the warnings.
+            warnings = [text for text in body.get("warnings") or () if not text.startswith("PromQL info")]
             result = None if problem else body["data"]["result"]
         except (ValueError, KeyError, TypeError, AttributeError):
             kind = QueryRefusedError if status == 413 else SourceError

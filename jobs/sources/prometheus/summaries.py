@@ -9,6 +9,7 @@ from jobs.sources.values import MAX_BYTES
 
 # VictoriaMetrics refuses more than 16,384 bytes. Halving on a refusal finds that limit, and any other.
 MAX_RUNS_PER_QUERY = 50
+MIN_COVERED_SHARE, _COVERAGE_PROBES = 0.9, 50
 _TAG = "hpcportal_run"
 
 
@@ -47,13 +48,27 @@ def summarise(prometheus: Prometheus, runs: Sequence[Run]) -> list[Summary | Non
     ask_over_run("max", f"({preset.gpu_memory_bytes} < 1e15)", True, "memory_used_bytes")
     ask_over_run("max", f"({preset.gpu_capacity_bytes} < 1e15)", True, "memory_total_bytes")
 
+    # Figures from a small part of a run would pass for a job that hardly worked.
+    def well_covered(expression: str, for_gpus: bool) -> set[tuple[int, object]]:
+        terms = [
+            (i, _coverage(prometheus, expression, run))
+            for i, run in enumerate(runs)
+            if (gpus if for_gpus else nodes)[i]
+        ]
+        name_of = prometheus.gpu_of if for_gpus else prometheus.node_of
+        found = _samples(prometheus, terms, refused)
+        return {(int(labels[_TAG]), name_of(labels)) for labels, share in found if share >= MIN_COVERED_SHARE}
+
+    covered = well_covered(f"{preset.cores} or {preset.memory_limit_bytes}", False)
+    covered |= well_covered(f"{preset.gpu_percent} or {preset.gpu_memory_bytes}", True)
+
     summaries: list[Summary | None] = []
     for index, run in enumerate(runs):
         for key, name in gpu_names(list(gpus[index])).items():
             gpus[index][key].gpu = name
         summary = Summary(
-            [use for _, use in sorted(nodes[index].items())],
-            [use for _, use in sorted(gpus[index].items())],
+            [use for key, use in sorted(nodes[index].items()) if (index, key) in covered],
+            [use for key, use in sorted(gpus[index].items()) if (index, key) in covered],
             run.elapsed_seconds if run.state in UNFINISHED else None,
         )
         summaries.append(None if index in refused else summary)
@@ -91,6 +106,13 @@ def _over_run(prometheus: Prometheus, function: str, expression: str, run: Run) 
     step = max(prometheus.scrape_seconds // 2, 1)
     seconds = max(_seconds(run) + step - 1 - prometheus.scrape_seconds, step)
     return f"{function}_over_time(({selected})[{seconds}s:{step}s] @ {run.until + step - 1})"
+
+
+def _coverage(prometheus: Prometheus, expression: str, run: Run) -> str:
+    """Probe at even steps, as a count of samples would trust the scrape interval. Two may precede the first scrape."""
+    step = max(_seconds(run) // _COVERAGE_PROBES, prometheus.scrape_seconds)
+    seen = f"count_over_time(({prometheus.for_run(expression, run)})[{_seconds(run)}s:{step}s] @ {run.until})"
+    return f"({seen} + 2) / {max(_seconds(run) // step, 1)}"
 
 
 def _cpu_seconds(prometheus: Prometheus, run: Run) -> str:

@@ -85,6 +85,11 @@ class Steps:
         self.seconds = self.sampled = 0.0
         self.script_bytes = self.launched_bytes = self.last_end = 0
 
+    @property
+    def may_have_lost_its_steps(self) -> bool:
+        """A resized job's steps all come under its last row."""
+        return not self.kept and self.run.state != State.RESIZING
+
     def add(self, step: Step) -> None:
         run = self.run
         run.step_count = (run.step_count or 0) + 1

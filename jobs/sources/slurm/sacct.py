@@ -1,5 +1,6 @@
 """sacct's text output, with any fields in any order."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -57,10 +58,14 @@ _SYNONYMS = {"ncpus": "alloccpus", "allocnodes": "nnodes", "elapsedraw": "elapse
 _JOB_COLUMNS = (
     "jobid jobidraw sluid jobname user uid account partition qos wckey state exitcode priority submit eligible start "
     "end elapsed suspended timelimit nnodes alloccpus reqcpus reqmem reqtres alloctres nodelist totalcpu workdir "
-    "stdout admincomment comment"
+    "stdout admincomment comment allocgres systemcpu"
 ).split()
 _STEP_COLUMNS = ("jobname state exitcode start elapsed nnodes ntasks nodelist totalcpu maxrss tresusageintot").split()
+_JOB_ONLY = ("user", "partition", "qos", "timelimit", "priority")
+# Before 20.11, GPUs were in AllocGRES, as gpu:2 or gpu:v100:2.
+_GRES_GPU = re.compile(r"\bgpu(:[^:,]+)?:(?=\d+(?:,|$))")
 _SHORT_DURATION = re.compile(r"\d+:\d\d")
+_UNSORT = "keep the rows in sacct's order"
 _PER_CPU_FLAG = 2**31
 
 
@@ -104,7 +109,7 @@ class SacctText:
         clock = Clock(zone, self.options.date_order, self.file.lines)
         columns = _Columns(self.layout)
         steps: Steps | None = None
-        current_id = ""
+        current_id, follows_bare_run = "", False
         for row in table.rows(self.file, _SCHEMA, self.header_line, self.layout):
             if not isinstance(row, tuple):
                 if isinstance(row, Refusal):
@@ -117,6 +122,7 @@ class SacctText:
             job_id, step_id = columns.split_id(cells, current_id)
             try:
                 if step_id is None:
+                    follows_bare_run = job_id == current_id and steps is not None and steps.may_have_lost_its_steps
                     if steps:
                         yield steps.finish()
                     steps, current_id = None, job_id
@@ -125,8 +131,12 @@ class SacctText:
                     if run := columns.job(cells, clock):
                         steps = Steps(run)
                 elif job_id != current_id:
-                    raise ValueError(f"step {job_id[:40]}.{step_id[:40]} does not follow a readable row of its job")
+                    raise ValueError(
+                        f"step {job_id[:40]}.{step_id[:40]} does not follow a readable row of its job; {_UNSORT}"
+                    )
                 elif steps:
+                    if follows_bare_run and columns.starts_before(cells, clock, steps.run):
+                        raise ValueError(f"step {job_id[:40]}.{step_id[:40]} is of an earlier run; {_UNSORT}")
                     steps.add(columns.step(step_id, cells, clock))
             except ValueError as error:
                 yield Refusal(line, columns.explain(error, cells))
@@ -149,13 +159,16 @@ class _Columns:
         if "elapsedraw" in found:
             found.pop("elapsed", None)
         found = {_SYNONYMS[name]: position for name, position in found.items() if name in _SYNONYMS} | found
+        self._adds_system_time = "totalcpu" not in found and {"usercpu", "systemcpu"} <= found.keys()
+        if self._adds_system_time:
+            found["totalcpu"] = found["usercpu"]
         missing = [name for name in ("JobID", "State", "Submit", "Start") if name.lower() not in found]
         missing += [] if "end" in found or "elapsed" in found else ["End"]
         if missing:
             raise SourceError(f"too few fields: there is no {', '.join(missing)}. Export with\n  {EXPORT_COMMAND}")
         self.has_alloc_tres, self._has_end = "alloctres" in found, "end" in found
         self.index = {name: found.get(name, -1) for name in (*_JOB_COLUMNS, *_STEP_COLUMNS, "cluster")}
-        self._id_index, self._user_index = self.index["jobid"], self.index["user"]
+        self._id_index, self._job_only = self.index["jobid"], [found[name] for name in _JOB_ONLY if name in found]
         self._job_cells = self._getter(_JOB_COLUMNS)
         self._step_cells = self._getter(_STEP_COLUMNS)
 
@@ -185,10 +198,13 @@ class _Columns:
             return text, None
         if self.layout.quoted:
             # A spreadsheet takes step 12.0 for a number, and saves it as 12; and step 12.1 perhaps as 12,1.
-            is_step = text == current_id and self._user_index >= 0 and not cells[self._user_index]
+            is_step = text == current_id and self._job_only and not any(cells[index] for index in self._job_only)
             text = f"{text}.0" if is_step else text.replace(",", ".")
         job_id, dot, step_id = text.partition(".")
         return job_id, step_id if dot else None
+
+    def starts_before(self, cells: list[str], clock: Clock, run: Run) -> bool:
+        return (clock.read(cells[self.index["start"]]) or math.inf) < run.submit - 1
 
     def explain(self, error: ValueError, cells: list[str]) -> str:
         if isinstance(error, BadValueError) and error.text and error.text in cells:
@@ -201,7 +217,7 @@ class _Columns:
         (job_id, raw_id, sluid, name, user, uid, account, queue, qos, wckey, state, exit_text, priority, submit_text,
          eligible_text, start_text, end_text, elapsed_text, suspended_text, limit, nodes_text, cores_text, asked_cores,
          asked_memory, asked_tres, given_tres, node_list, cpu_time, work_dir, log_path, admin_comment, comment,
-         ) = self._job_cells(cells)  # fmt: skip
+         gres, system_time)  = self._job_cells(cells)  # fmt: skip
         if not (job_id.isdigit() or _ID.fullmatch(job_id)):
             raise BadValueError(job_id, "is not a job id")
         if state in WAITING:
@@ -238,7 +254,14 @@ class _Columns:
         run.memory_granted_bytes = given.memory_bytes or None
         run.exit_code, run.exit_signal = exit_code, exit_signal
         run.accounted_cpu_seconds = duration_seconds(cpu_time)
+        if system_time and self._adds_system_time:
+            run.accounted_cpu_seconds = (run.accounted_cpu_seconds or 0) + (duration_seconds(system_time) or 0)
         run.node_list, run.comment, run.work_dir, run.log_path = node_list, comment, work_dir, log_path
+        if not submit_text.isdigit():
+            run.read_in_zone = clock.zone.key
+        if gres and not run.gpus:
+            listed = resources(_GRES_GPU.sub(r"gres/gpu\1=", gres))
+            run.gpus, run.gpu_type = listed.gpus, listed.gpu_type
         if canceller:
             run.cancelled_by = user if canceller == uid else "root" if canceller == "0" else f"uid {canceller}"
         if summary:
@@ -284,7 +307,7 @@ def _usage(text: str) -> tuple[float | None, int | None, int | None, int | None]
     return (
         duration_seconds(cpu),
         size_bytes(memory),
-        count(found.get("gres/gpuutil", "")),
+        count(percent) if (percent := found.get("gres/gpuutil", "")).isdigit() else None,  # --units spoils it
         size_bytes(found.get("gres/gpumem", "")),
     )
 

@@ -36,6 +36,8 @@ class SacctJson:
         if "pbs_version" in document:
             raise SourceError("this is qstat's JSON, which lacks past runs. Load server_priv/accounting instead")
         self.jobs = document.get("jobs")
+        if document.get("errors") and not self.jobs:
+            raise SourceError(f"sacct reported an error, and no jobs: {str(document['errors'])[:300]}")
         if not isinstance(self.jobs, list) or any(isinstance(job, dict) and "job_state" in job for job in self.jobs):
             raise SourceError("this JSON is not the output of `sacct --json`")
 
@@ -54,7 +56,7 @@ class SacctJson:
                     yield run
             except ValueError as error:
                 yield Refusal(0, f"job {number} of the list: {error}")
-            except (KeyError, IndexError, TypeError, AttributeError) as error:
+            except (KeyError, IndexError, TypeError, AttributeError, OverflowError) as error:
                 yield Refusal(0, f"job {number} of the list is not laid out as sacct's are ({error!r})")
 
 

@@ -40,7 +40,7 @@ class Command(ReportCommand):
         elif any(options[name] for name in ("ncpus", "mem", "time", "gpus")):
             raise wrong_call("with --script, only --queue and --qos can be given too")
         else:
-            request = read_script(self._script(options["script"]), estimator.cluster.read_options)
+            request = read_script(self._script(options["script"]), estimator.cluster)
             request.queue, request.qos = options["queue"] or request.queue, options["qos"] or request.qos
         estimate = estimator.estimate(request)
         for remark in estimate.assumptions + [

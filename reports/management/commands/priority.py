@@ -1,11 +1,14 @@
 import textwrap
+from collections.abc import Iterator
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
+from django.template.defaultfilters import floatformat
 
 from jobs.models import User
-from reports.formatting import number
+from reports.formatting import duration, number
 from reports.management.base import ReportCommand
+from reports.periods import local
 from reports.waiting.priority import PriorityRow, Waiting, entries_named
 
 
@@ -29,15 +32,21 @@ class Command(ReportCommand):
             return
         for entry in entries:
             job, reason = entry.job, entry.reason
-            place = f", number {job.position:,} of {entry.eligible_count:,}" if job.position else ""
+            place = (
+                f", number {job.position:,} of {entry.eligible_count:,}"
+                if job.position and not reason.never_starts
+                else ""
+            )
             self.say(f"{job.job_id} in {job.queue} (QOS {job.qos}){place}: {job.reason}")
             never = "It can never start as submitted. " * reason.never_starts
             self.say(textwrap.fill(f"{never}{reason.sentence} {reason.action}", 80) + "\n\n")
+            if not reason.never_starts and (outlook := " ".join(_outlook(entry))):
+                self.say(textwrap.fill(outlook, 80) + "\n\n")
             if entry.terms:
                 lines = [
                     [
                         t.label,
-                        "" if t.factor is None else f"{t.factor:.4f}",
+                        "" if t.factor is None else floatformat(t.factor, 4),
                         number(t.weight) * bool(t.weight),
                         f"{t.points:,}",
                     ]
@@ -47,3 +56,15 @@ class Command(ReportCommand):
                     ["Term", ">Factor", ">Weight", ">Points"], [*lines, ["Priority", "", "", number(job.priority)]]
                 )
                 self.say("")
+
+
+def _outlook(entry: Waiting) -> Iterator[str]:
+    if start := local(entry.job.start_estimate, entry.job.cluster):
+        yield f"Slurm estimates that it will start on {start:%Y-%m-%d at %H:%M}."
+    if waits := entry.similar_waits:
+        yield (
+            f"Of {waits.runs:,} similar jobs, half started within {duration(waits.median_seconds)}, "
+            f"and nine in ten within {duration(waits.ninetieth_percentile_seconds)}."
+        )
+    if gap := entry.gap:
+        yield f"The jobs ahead lead mostly on {gap.label}, by {number(gap.points)} points on average."

@@ -87,7 +87,8 @@ def _print(console: Console, report: JobReport) -> None:
             if (job.unused_micro_su or 0) >= 5000
             else ""
         )
-        say(f"Charged {formatting.service_units(from_micro(job.charge_micro_su))}{unused}.")
+        price = formatting.money(from_micro(job.cost_micros), job.cluster.currency)
+        say(f"Charged {formatting.service_units(from_micro(job.charge_micro_su))}{price and f' ({price})'}{unused}.")
     console.print()
     for meter in report.meters:
         if meter.value is None:
@@ -107,6 +108,7 @@ def _print(console: Console, report: JobReport) -> None:
     if report.snippet:
         console.print("\nNext time", style="bold")
         console.print("\n".join(f"  {printable(line)}" for line in report.snippet.lines))
+        say(report.snippet.where, "dim")
     parts = [(node.node, "CPU", node.cpu_efficiency, node.memory_used_bytes, node.idle) for node in report.per_node]
     parts += [
         (f"{gpu.node} GPU {gpu.gpu}", "GPU", gpu.efficiency, gpu.memory_used_bytes, gpu.idle) for gpu in report.per_gpu

@@ -16,7 +16,7 @@ def _hours(seconds: int | None, tres: str) -> str:
 
 
 class Command(ReportCommand):
-    help = "Report use by sreport's rules. Tables are in hours; CSV and JSON are in seconds."
+    help = "Report use by sreport's rules. Tables are in hours; CSV and JSON also give seconds."
     has_period = True
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -48,7 +48,7 @@ class Command(ReportCommand):
                         r.cluster,
                         " " * r.depth + (r.account or r.wckey or "(none)"),
                         r.user,
-                        _hours(r.seconds, r.tres),
+                        number(r.hours),
                         TRES[r.tres][1],
                         percent(r.share),
                     ]

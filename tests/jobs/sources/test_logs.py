@@ -1,3 +1,4 @@
+import json
 from collections import Counter
 
 import pytest
@@ -88,3 +89,47 @@ def test_colons_in_a_category_or_a_name_shift_nothing():
         ("feature_colon", 90, 4894720),
         ("a:b", 90, 5070848),
     ]
+
+
+def test_torques_default_ncpus_is_not_the_count_of_cores():
+    [run] = read(pbs(0, "Resource_List.ncpus=1 Resource_List.nodes=2:ppn=8#shared").replace("n/0 ", "a/0-7+b/0-7 "))
+    assert (run.cores, run.nodes) == (16, 2)
+
+
+@pytest.mark.parametrize(("hours", "doubt"), [(8, "one_node"), (15, ""), (1, "")])
+def test_pbs_time_that_is_just_one_nodes_is_doubtful(hours, doubt):
+    [run] = read(pbs(0, f"resources_used.cput={hours}:00:00").replace("n/0 ", "a/0-7+b/0-7 "))
+    assert run.accounted_cpu_doubt == doubt
+
+
+def test_a_pbs_line_that_was_cut_gives_no_figure():
+    assert [type(record) for record in read(pbs(0)[:90] + pbs(1))] == [Refusal]
+    assert [type(record) for record in read(pbs(0, "resources_used.mem=8000").rstrip())] == [Refusal]
+    assert read(pbs(0) + "02/10/2025 10:00:00;R;7.head;\n") == read(pbs(0))
+
+
+GRID_ENGINE = (
+    "all.q:n1:lab:wren:job:1:sge:0:1769697579:1769700000:1769703000:0:0:3000"
+    + ":0" * 17
+    + ":NONE:dept:NONE:1:0:2900.0:1.0:1.0:-l {}:0.0:NONE:1e9:0:0\n"
+)
+
+
+@pytest.mark.parametrize("prefix", ["1769703001:acct:", "accounting.0:", "common/accounting:"])
+def test_a_prefix_from_the_reporting_file_or_grep_shifts_nothing(prefix):
+    assert read(prefix + GRID_ENGINE.format("h_rt=60")) == read(GRID_ENGINE.format("h_rt=60"))
+
+
+@pytest.mark.parametrize(("gpu", "gpus"), [("gpu=true", 1), ("gpu=1.0", 1), ("gpu=2(0 1)", 2), ("gpu=false", 0)])
+def test_grid_engine_requests_in_other_spellings(gpu, gpus):
+    [run] = read(GRID_ENGINE.format(f"{gpu},h_rt=60,h_vmem=INFINITY,mem_free=2G"))
+    assert (run.gpus, run.time_limit_seconds, run.memory_requested_bytes) == (gpus, 60, 2 * GIB)
+
+
+@pytest.mark.parametrize(
+    ("usage", "seconds"), [({"usage": {"cpu": 9}}, 9), ({"rusage": {"ru_utime": 5, "ru_stime": 2}}, 7), ({}, None)]
+)
+def test_cpu_time_in_json_lines_is_found_or_unknown(usage, seconds):
+    line = {"job_number": 1, "qname": "q", "start_time": 1769700000, "end_time": 1769700009, "usage": usage}
+    assert read(json.dumps(line))[0].accounted_cpu_seconds == seconds
+    assert isinstance(read(json.dumps(line).replace(": 1,", ": 1e999,"))[0], Refusal)

@@ -40,6 +40,7 @@ SAME = {
     "utf-16 unmarked": CLEAN.encode("utf-16-be"),
     "latin-1": CLEAN.encode("latin-1"),
     "prompt and title": f"May\n[wren@login ~]$ sacct -P -o JobID,State,Submit\n\n# note\n{CLEAN}\n[wren@login ~]$ ",
+    "a last prompt from conda": f"{CLEAN}(base) [wren@login ~]$ ",
     "upper-case header": CLEAN.replace(HEADER, HEADER.upper()),
     "repeated header": f"{HEADER}\n{CLEAN}",
     "another header first": f"State|JobID|Submit|Start|End\n{CLEAN}",
@@ -126,3 +127,55 @@ def test_a_rate_that_could_be_thousands_is_refused():
     assert refusal == Refusal(
         2, "mem_gib_per_node: '1.470' could be thousands or a fraction; write it without the mark"
     )
+
+
+TIMES = "COMPLETED|1739177400|1739178000|1739181600"
+
+
+@pytest.mark.parametrize("name", ["top_10%", "<none>", "run#", "cost$"])
+def test_a_row_that_ends_like_a_prompt_is_a_row(name):
+    assert [run.name for run in read(resaved(",", f"JobID|State|Submit|Start|End|JobName\n1|{TIMES}|{name}"))] == [name]
+
+
+def test_a_step_saved_as_a_number_is_known_without_a_user_column():
+    text = resaved(",", f"JobID|Partition|State|Submit|Start|End\n12|cpu|{TIMES}\n12||{TIMES}")
+    assert [run.step_count for run in read(text)] == [1]
+
+
+def test_a_sorted_sheet_gives_no_run_the_steps_of_another():
+    later = "COMPLETED|1739190000|1739190000|1739191000"
+    rows = [f"5|{TIMES}|", f"5|{later}|", f"5.batch|{TIMES}|15G", f"5.batch|{later}|1G"]
+    _, refusal, second = read("\n".join(["JobID|State|Submit|Start|End|MaxRSS", *rows]))
+    assert (second.accounted_memory_bytes, "keep the rows in sacct's order" in refusal.cause) == (2**30, True)
+
+
+def test_fixed_width_dumps_of_different_widths_can_be_joined():
+    assert read(fixed_width(10) + fixed_width(30)) == read(fixed_width(10)) * 2
+
+
+def test_an_error_from_sacct_is_reported_and_is_no_part_of_a_name():
+    run, refusal = read(f"JobID|State|Submit|Start|End|JobName\n1|{TIMES}|x\nsacct: error: Connection refused\n")[::-1]
+    assert (run.name, refusal.line, "records may be missing" in refusal.cause) == ("x", 3, True)
+    with pytest.raises(SourceError, match="refused"):
+        read('{"jobs": [], "errors": [{"description": "connection refused"}]}')
+
+
+def test_a_name_before_the_id_may_hold_a_line_break():
+    runs = read(f"JobName|JobID|State|Submit|Start|End\nok|1|{TIMES}\ntwo\nlines|2|{TIMES}\n")
+    assert [run.name for run in runs] == ["ok", "two\nlines"]
+
+
+def test_older_columns_for_gpus_and_cpu_time():
+    header = "JobID|State|Submit|Start|End|AllocGRES|UserCPU|SystemCPU"
+    runs = read(f"{header}\n1|{TIMES}|gpu:2|02:00:00|10:00.000\n2|{TIMES}|gpu:v100:1|00:00:00|00:00:00\n")
+    assert [(r.gpus, r.gpu_type, r.accounted_cpu_seconds) for r in runs] == [(2, "", 7800), (1, "v100", None)]
+
+
+def test_a_rate_row_may_stop_before_the_columns_that_are_ignored():
+    found = rates("queue,rate,cores_per_node,mem_gib_per_node,share\na,2,48,190\nb,3,48,190,10%\n")
+    assert found == [("a", 2, 190), ("b", 3, 190)]
+
+
+def test_among_commas_only_a_rate_is_in_doubt():
+    refusal, line = rates('queue,rate,cores_per_node,mem_gib_per_node\na,"1,125",48,190\nb,1.125,48,"1,470"\n')
+    assert ("could be thousands" in refusal.cause, line) == (True, ("b", 1.125, 1470))
