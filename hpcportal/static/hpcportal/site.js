@@ -62,6 +62,13 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("change", ({ target }) => {
   if (target.matches("select, [type=checkbox]")) target.closest("[data-submit-on-change]")?.requestSubmit();
 });
+// Paper is laid out before Plotly could draw again, so the charts are scaled to it.
+addEventListener("beforeprint", () => {
+  for (const svg of document.querySelectorAll(".main-svg")) {
+    svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+  }
+});
+addEventListener("afterprint", () => document.querySelectorAll(".main-svg").forEach((svg) => svg.removeAttribute("viewBox")));
 document.addEventListener("htmx:afterSettle", enhance);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => document.querySelectorAll(".plot").forEach(draw));
 enhance();
