@@ -113,11 +113,14 @@ def test_a_killed_worker_and_a_restarted_redis(log, undisturbed, tmp_path, postg
                 wait_until_mid_write(site)
                 os.killpg(worker.pid, signal.SIGKILL)
             assert "No worker answers" in client.get("/status/").text
+            # However slowly the new worker starts, work must be left for after Redis is back.
+            site.run("cluster", "old", "--off", "log")
             with site.celery("worker"):
                 wait_for(lambda: "A worker answers" in client.get("/status/").text, "the new worker")
                 redis.close()
                 assert client.get("/jobs/").status_code == 200
                 assert ask(site, "SELECT count(*) FROM jobs_job") < RUNS
+                site.run("cluster", "old", "--on", "log")
                 redis.enter_context(redis_server(port))
                 wait_until_loaded(site)
     assert site.python(FINGERPRINT) == undisturbed
