@@ -107,7 +107,7 @@ def _files(cluster: Cluster) -> Iterator[Finding]:
         age = duration(time.time() - cluster.loaded_at)
         yield Finding(Level.OK, "Jobs", f"They come from files, last loaded {age} ago. `hpcportal ingest` loads more.")
     else:
-        fix = f"Load a file with `hpcportal ingest`, or give it a source with `hpcportal cluster {cluster}`."
+        fix = f"Load a file with `hpcportal ingest`, or run `hpcportal cluster {cluster} --slurm`, --ssh or --log-path."
         yield Finding(Level.WARNING, "Jobs", "It has none, and is not polled.", fix)
 
 

@@ -62,7 +62,12 @@ if _text("DATABASE_URL"):
     if not _text("DATABASE_URL").startswith(("postgres://", "postgresql://")):
         raise ImproperlyConfigured("HPCPORTAL_DATABASE_URL must start with postgresql://. For SQLite, leave it unset.")
     SECRET_KEY = _required("SECRET_KEY", "with PostgreSQL, so that every host signs with the same key")
-    DATABASES = {"default": _env.db_url_config(_text("DATABASE_URL"))}
+    try:
+        DATABASES = {"default": _env.db_url_config(_text("DATABASE_URL"))}
+    except ValueError:  # its message can quote the password
+        raise ImproperlyConfigured(
+            "HPCPORTAL_DATABASE_URL cannot be read. In a password, write / as %2F, # as %23 and ? as %3F."
+        ) from None
     # Compiling a short query just in time takes longer than running it.
     DATABASES["default"]["OPTIONS"] = {"connect_timeout": 10, "options": "-c jit=off"} | DATABASES["default"].get(
         "OPTIONS", {}

@@ -144,7 +144,7 @@ class QueueAdmin(PricedAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: models.Queue | None = None) -> list[str]:
         if obj and obj.cluster.polls_slurm:
             return [field.name for field in models.Queue._meta.fields if field.editable and not field.primary_key]
-        return ["gpu_types", "billing_weights", *(["cluster", "name"] if obj else [])]
+        return ["qos", "gpu_types", "billing_weights", *(["cluster", "name"] if obj else [])]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False

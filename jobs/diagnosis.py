@@ -9,6 +9,8 @@ from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
+from django.conf import settings
+
 from jobs.models import Cluster
 from jobs.polling.session import Session, prometheus_for, slurm_for
 from jobs.sources.logfiles import log_files
@@ -20,20 +22,27 @@ from jobs.sources.slurm.partitions import read_config
 
 TIMEOUT_SECONDS = 20
 MAX_CLOCK_GAP_SECONDS = 120
-_TRIALS = (
-    ("scontrol", "show", "config"),
-    ("sacctmgr", "show", "config"),
-    ("sacct", "--allocations", "--starttime=now-1minutes"),
-    ("squeue", "--me"),
-    ("sinfo", "--summarize"),
-    ("sprio", "--weights"),
-    ("sshare",),
-)
+# Each command, and the source that needs it.
+_TRIALS = {
+    ("scontrol", "show", "config"): "partitions",
+    ("sacctmgr", "show", "config"): "accounts",
+    ("sacct", "--allocations", "--starttime=now-1minutes"): "jobs",
+    ("squeue", "--me"): "queue",
+    ("sinfo", "--summarize"): "queue",
+    ("sprio", "--weights"): "queue",
+    ("sshare",): "fairshare",
+}
 _FIXES = (
     (
         "was not found",
         "Install Slurm's client commands for the poller, or set `hpcportal cluster NAME --ssh HOST`.",
     ),
+    (
+        r"exit 127",
+        "Put Slurm's commands on the PATH that `ssh HOST COMMAND` gets, which is not that of a login shell.",
+    ),
+    (r"Could not resolve hostname", "Check the name given to `hpcportal cluster NAME --ssh HOST`."),
+    (r"ssh: connect to host", "Check that the host is up, and that this machine may reach its ssh port."),
     (
         r"exit 255|Host key|publickey",
         "Let the poller's user run `ssh HOST true` with no prompt: add its key and the host's.",
@@ -67,7 +76,10 @@ _FIXES = (
     (r"CERTIFICATE", "Give the CA's certificate with `hpcportal cluster NAME --prometheus-ca-file PATH`."),
     (r"Prometheus", "Check the server, and the address given to `hpcportal cluster NAME --prometheus URL`."),
     (r"(?i)disk is full|No space", "Free some disk space. Nothing is lost: the poll is repeated."),
-    (r"log|does not exist", "Check the path given to --log-path, and that the poller's user may read it."),
+    (
+        r"the log|accounting log|does not exist",
+        "Check the path given to --log-path, and that the poller's user may read it.",
+    ),
 )
 
 
@@ -117,8 +129,6 @@ def examine(cluster: Cluster) -> Iterator[Finding]:
             yield Finding(Level.OK, "Log", f"{cluster.log_path} can be read ({len(files)} files).")
         except (SourceError, OSError) as error:
             yield Finding(Level.FAULT, "Log", str(error), _FIXES[-1][1])
-    else:
-        yield Finding(Level.OK, "Source", "It has none, and is updated by `hpcportal ingest`.")
     if cluster.prometheus_url:
         with closing(replace(prometheus_for(cluster), timeout_seconds=TIMEOUT_SECONDS)) as prometheus:
             try:
@@ -129,13 +139,18 @@ def examine(cluster: Cluster) -> Iterator[Finding]:
 
 def _slurm(cluster: Cluster, slurm: Slurm) -> Iterator[Finding]:
     configs: dict[str, dict[str, str]] = {}
-    for program, *arguments in _TRIALS:
+    off = set(cluster.polls.filter(is_on=False).values_list("source", flat=True))
+    for program, *arguments in (trial for trial, source in _TRIALS.items() if source not in off):
         if program in ("sprio", "sshare") and configs.get("scontrol", {}).get("PriorityType") == "priority/basic":
             continue
         try:
             configs[program] = read_config(slurm.run(program, *arguments))
             yield Finding(Level.OK, program, "It answers.")
         except SourceError as error:
+            if "gave no answer" in str(error) and slurm.timeout_seconds < settings.COMMAND_TIMEOUT_SECONDS:
+                message = f"{error}. A poll waits {settings.COMMAND_TIMEOUT_SECONDS} s, so it may still succeed."
+                yield Finding(Level.WARNING, program, message, "Check the load on slurmctld and slurmdbd.")
+                continue
             yield _fault(program, error)
             if "exit 255" in str(error):
                 return  # ssh itself failed, as it would for every command

@@ -1,6 +1,5 @@
 """Tells when two records are of one run, and makes one of them."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
@@ -35,12 +34,18 @@ def reread_in(zone: ZoneInfo, run: Run) -> Run:
         name: at and int(_wall_clock(at, was).replace(tzinfo=zone).timestamp()) for name, at in times.items()
     }
     again = replace(run, read_in_zone=zone.key, **moved)
+    if run.start and again.start and again.end and run.elapsed_seconds is not None:
+        # Where the clocks changed, the run time tells which hour is meant, and shows up a suspension that never was.
+        later = int(_wall_clock(run.start, was).replace(tzinfo=zone, fold=1).timestamp())
+        again.start = later if again.start < later <= again.end - run.elapsed_seconds else again.start
+        spare_seconds = max(again.end - again.start - run.elapsed_seconds, 0)
+        again.suspended_seconds = run.suspended_seconds and min(run.suspended_seconds, spare_seconds)
     again.until = max(again.until, again.start or 0)
     return again
 
 
 def _wall_clock(moment: int, zone: ZoneInfo) -> datetime:
-    return datetime.fromtimestamp(moment, zone).replace(tzinfo=None)
+    return datetime.fromtimestamp(moment, zone).replace(tzinfo=None, fold=0)
 
 
 def merged(old: Run, new: Run) -> Run:
@@ -49,7 +54,7 @@ def merged(old: Run, new: Run) -> Run:
     run = Run(*[b if a is None or a == "" else a for a, b in zip(run_values(best), run_values(other), strict=True)])
     if best.read_in_zone and not other.read_in_zone:
         # Epoch seconds are never ambiguous.
-        for name in RUN_TIMES:
+        for name in RUN_TIMES if other.end else ("submit", "eligible", "start"):
             if abs((getattr(other, name) or 0) - (getattr(best, name) or 0)) in _CLOCK_CHANGE_SECONDS:
                 setattr(run, name, getattr(other, name))
     run.read_in_zone = other.read_in_zone and best.read_in_zone
@@ -78,10 +83,9 @@ def merged(old: Run, new: Run) -> Run:
     return run
 
 
-def _progress(run: Run) -> tuple[bool, float, int]:
-    """Of two ended records, the shorter is from `sacct -T`, which cuts runs to its window."""
-    span_seconds = run.end - run.start if run.end and run.start else 0
-    return run.state not in UNFINISHED, math.inf if run.end else run.until, span_seconds
+def _progress(run: Run) -> tuple[bool, int, bool]:
+    """Of two records with an end, the shorter is from `sacct -T`, which cuts runs to its window."""
+    return bool(run.end), run.end - (run.start or run.end) if run.end else run.until, run.state not in UNFINISHED
 
 
 def _roughness(run: Run) -> tuple[bool, bool]:

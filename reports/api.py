@@ -13,8 +13,8 @@ from reports.cost.estimate import Estimate, Estimator
 from reports.cost.requests import typed_request
 from reports.cost.scripts import read_script
 from reports.errors import BadRequestError
-from reports.job_list import JobRow
 from reports.job_report import JobReport, ReportRow
+from reports.job_rows import JobRow
 from reports.periods import Period
 from reports.usage import capacity, outcomes, sreport
 from reports.views.base import Request, chosen_clusters, cluster_named
@@ -91,7 +91,7 @@ def priority(request: Request, cluster: str, job_id: str) -> Items[PriorityRow]:
     entries = entries_named(request.user, [cluster_named(request, cluster)], job_id)
     if not entries:
         raise Http404
-    return Items([Waiting(request.user, entry).row() for entry in entries])
+    return Items([Waiting(entry).row() for entry in entries])
 
 
 @router.get("/queues", response=Items[queues.QueueRow], tags=["queue"])

@@ -4,21 +4,21 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
-from django.db.models import Case, Count, F, Max, OuterRef, Q, QuerySet, Subquery, Sum, When
+from django.db.models import Case, Count, F, Max, Q, QuerySet, Sum
 from django.db.models.functions import Length
 from django.db.models.lookups import GreaterThan
 
 from jobs.models import Cluster, Job, User
-from jobs.models.job import run_label, undoubted
+from jobs.models.job import undoubted
 from jobs.pricing import EXECUTION_SUFFIX
+from jobs.sources.records import State
 from reports import traits
 from reports.errors import BadRequestError
-from reports.formatting import from_micro
+from reports.job_rows import ROW_COLUMNS, JobRow, row_of
 from reports.notes.matching import RuleBook
-from reports.periods import Period, local
+from reports.periods import Period
 
 SORTS = {
     "time": "until",
@@ -32,88 +32,6 @@ SORTS = {
     "unused": "unused_micro_su",
 }
 DEFAULT_SORT = "-time"
-
-
-@dataclass
-class JobRow:
-    """A run, as the API and the commands give it. These keys are public."""
-
-    cluster: str
-    job_id: str
-    run: str
-    raw_id: str | None
-    name: str | None
-    user: str | None
-    account: str | None
-    queue: str | None
-    qos: str | None
-    state: str
-    submit: datetime | None
-    start: datetime | None
-    end: datetime | None
-    elapsed_seconds: int | None
-    time_limit_seconds: int | None
-    nodes: int | None
-    cores: int | None
-    gpus: int | None
-    memory_requested_bytes: int | None
-    memory_allocated_bytes: int | None
-    memory_used_bytes: int | None
-    cpu_seconds_used: float | None
-    cpu_efficiency: float | None
-    memory_efficiency: float | None
-    gpu_efficiency: float | None
-    gpu_memory_efficiency: float | None
-    time_efficiency: float | None
-    cpu_doubt: str | None
-    memory_doubt: str | None
-    service_units: float | None
-    unused_service_units: float | None
-    cost: float | None
-
-
-_ROW_COLUMNS = [
-    *(column.attname for column in Job._meta.fields if column.name in JobRow.__annotations__),
-    *("rerun_start", "charge_micro_su", "unused_micro_su", "cost_micros"),
-]
-
-
-def row_of(job: Job, cluster: Cluster) -> JobRow:
-    """`job` needs only _ROW_COLUMNS, so a named tuple serves, which is much quicker to fetch than a model."""
-    return JobRow(
-        cluster.name,
-        job.job_id,
-        run_label(job.submit, job.rerun_start),
-        job.raw_id or None,
-        job.name or None,
-        job.user or None,
-        job.account or None,
-        job.queue or None,
-        job.qos or None,
-        job.state,
-        local(job.submit, cluster),
-        local(job.start, cluster),
-        local(job.end, cluster),
-        job.elapsed_seconds,
-        job.time_limit_seconds,
-        job.nodes,
-        job.cores,
-        job.gpus,
-        job.memory_requested_bytes,
-        job.memory_allocated_bytes,
-        job.memory_used_bytes,
-        job.cpu_seconds_used,
-        job.cpu_efficiency,
-        job.memory_efficiency,
-        job.gpu_efficiency,
-        job.gpu_memory_efficiency,
-        job.time_efficiency,
-        job.cpu_doubt or None,
-        job.memory_doubt or None,
-        from_micro(job.charge_micro_su),
-        from_micro(job.unused_micro_su),
-        from_micro(job.cost_micros),
-    )
 
 
 @dataclass(frozen=True)
@@ -147,6 +65,8 @@ def during(jobs: QuerySet[Job], clusters: Iterable[Cluster], period: Period) -> 
 
 
 def matching(viewer: User, query: JobQuery, rules: RuleBook | None = None) -> QuerySet[Job]:
+    if query.state and query.state.upper() not in State.__members__:
+        raise BadRequestError("state", f"choose from {', '.join(State)}")
     visible = Job.objects.visible_to(viewer)
     jobs = during(visible.owned_by(viewer) if query.only_mine else visible, query.clusters, query.period)
     exact = {
@@ -187,15 +107,16 @@ def _sort_key(sort: str) -> F | Case:
     return undoubted(SORTS[name]) if name in ("cpu", "memory") else F(SORTS[name])
 
 
-def _ordered(keyed: QuerySet[Any], sort: str) -> QuerySet[Any]:
+def _ordered(keyed: QuerySet[Any], sort: str, after: str = "", tie: str = "pk") -> QuerySet[Any]:
+    rest = keyed.filter(_after(after, sort, tie)) if after else keyed
     # The time is never null, and saying nothing about nulls lets its index give the order.
     nulls_last = None if sort.endswith("time") else True
     if sort.startswith("-"):
-        return keyed.order_by(F("key").desc(nulls_last=nulls_last), "-pk")
-    return keyed.order_by(F("key").asc(nulls_last=nulls_last), "pk")
+        return rest.order_by(F("key").desc(nulls_last=nulls_last), f"-{tie}")
+    return rest.order_by(F("key").asc(nulls_last=nulls_last), tie)
 
 
-def _after(cursor: str, sort: str) -> Q:
+def _after(cursor: str, sort: str, tie_column: str) -> Q:
     text, _, pk_text = cursor.partition("_")
     try:
         pk, value = int(pk_text), None if not text else int(text) if text.isdecimal() else float(text)
@@ -204,22 +125,19 @@ def _after(cursor: str, sort: str) -> Q:
     except (ValueError, OverflowError):
         raise BadRequestError("after", "it must be the `next` of the page before") from None
     beyond = "lt" if sort.startswith("-") else "gt"
-    tie = Q((f"pk__{beyond}", pk))
+    tie = Q((f"{tie_column}__{beyond}", pk))
     if value is None:
         return Q(key__isnull=True) & tie
     further = Q((f"key__{beyond}e", value)) & (Q((f"key__{beyond}", value)) | tie)
     return further if sort.endswith("time") else further | Q(key__isnull=True)
 
 
-def _slice(keyed: QuerySet[Any], sort: str, after: str, size: int, *columns: str) -> tuple[list[Any], str | None]:
-    """Return one page as named tuples, and the cursor of the next page."""
-    ordered = _ordered(keyed, sort)
-    rest = ordered.filter(_after(after, sort)) if after else ordered
-    rows = list(rest.values_list("pk", "key", *columns, named=True)[: size + 1])
+def _cut(rows: list[Any], size: int) -> tuple[list[Any], str | None]:
+    """Take a page of rows that start with their pk and sort key, and return it with the cursor of the next."""
     if len(rows) <= size:
         return rows, None
-    last = rows[size - 1]
-    return rows[:size], f"{'' if last.key is None else last.key}_{last.pk}"
+    pk, key = rows[size - 1][:2]
+    return rows[:size], f"{'' if key is None else key}_{pk}"
 
 
 @dataclass
@@ -241,19 +159,29 @@ class Page:
 def page(jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_arrays: bool = False) -> Page:
     # Asked for a non-null id, SQLite would walk the index of every array there has been, and not the period's runs.
     tasks = jobs.filter(GreaterThan(Length("array_id"), 0)).values("cluster", "array_id", "user")
-    key = _sort_key(query.sort)
-    if fold_arrays:
-        if query.sort.endswith(("charge", "unused")):
-            siblings = tasks.filter(cluster=OuterRef("cluster"), array_id=OuterRef("array_id"), user=OuterRef("user"))
-            key = Case(When(array_id=None, then=key), default=Subquery(siblings.annotate(sum=Sum(key)).values("sum")))
-        jobs = jobs.filter(Q(array_id=None) | Q(pk__in=tasks.annotate(last=Max("pk")).values("last")))
-    # Sorting narrow rows, then fetching the few that are shown, is faster than sorting whole ones.
-    keys, next_cursor = _slice(jobs.annotate(key=key), query.sort, after, size)
-    found = Job.objects.in_bulk([row.pk for row in keys])
+    sort, key = query.sort, _sort_key(query.sort)
+
+    def first(keyed: QuerySet[Any], pk: str = "pk") -> list[Any]:
+        # Sorting narrow rows, then fetching the few that are shown, is faster than sorting whole ones.
+        return list(_ordered(keyed, sort, after, pk).values_list(pk, "key")[: size + 1])
+
+    if not fold_arrays:
+        keys = first(jobs.annotate(key=key))
+    elif sort.endswith(("charge", "unused")):
+        # A folded row shows its array's sum, so it is sorted by that.
+        keys = first(jobs.filter(array_id=None).annotate(key=key))
+        keys += first(tasks.annotate(last=Max("pk"), key=Sum(key)), "last")
+        sign = -1 if sort.startswith("-") else 1
+        keys.sort(key=lambda row: (row[1] is None, sign * (row[1] or 0), sign * row[0]))
+    else:
+        last_tasks = tasks.annotate(last=Max("pk")).values("last")
+        keys = first(jobs.filter(Q(array_id=None) | Q(pk__in=last_tasks)).annotate(key=key))
+    keys, next_cursor = _cut(keys, size)
+    found = Job.objects.in_bulk([pk for pk, _ in keys])
     clusters = {cluster.pk: cluster for cluster in query.clusters}
     for job in found.values():
         job.cluster = clusters[job.cluster_id]
-    result = Page([found[row.pk] for row in keys], next_cursor)
+    result = Page([found[pk] for pk, _ in keys], next_cursor)
     if fold_arrays:
         totals = tasks.filter(array_id__in={job.array_id for job in result.jobs}).annotate(
             last=Max("pk"),
@@ -269,13 +197,14 @@ def page(jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_array
 
 
 def page_of_rows(jobs: QuerySet[Job], query: JobQuery, after: str, size: int) -> tuple[list[JobRow], str | None]:
-    found, next_cursor = _slice(jobs.annotate(key=_sort_key(query.sort)), query.sort, after, size, *_ROW_COLUMNS)
+    ordered = _ordered(jobs.annotate(key=_sort_key(query.sort)), query.sort, after)
+    found, next_cursor = _cut(list(ordered.values_list("pk", "key", *ROW_COLUMNS, named=True)[: size + 1]), size)
     return list(_rows(found, query)), next_cursor
 
 
 def all_rows(jobs: QuerySet[Job], query: JobQuery) -> Iterator[JobRow]:
     ordered = _ordered(jobs.annotate(key=_sort_key(query.sort)), query.sort)
-    return _rows(ordered.values_list(*_ROW_COLUMNS, named=True).iterator(2000), query)
+    return _rows(ordered.values_list(*ROW_COLUMNS, named=True).iterator(2000), query)
 
 
 def _rows(found: Iterable[Any], query: JobQuery) -> Iterator[JobRow]:

@@ -16,7 +16,7 @@ from jobs.sources.slurm.runs import Step, stored_steps
 from reports import formatting, traits
 from reports.advice import sizing, workloads
 from reports.advice.syntax import Snippet, snippet
-from reports.job_list import JobRow, row_of
+from reports.job_rows import JobRow, row_of
 from reports.meters import Meter, meters
 from reports.models import NoteRule
 from reports.notes.exits import exit_meaning
@@ -141,8 +141,8 @@ class JobReport:
         job, change, others = self.job, self.suggestion, self._most_demanding
         limit, ceiling = sizing.node_limit_bytes(job), sizing.node_ceiling_bytes(self._queue)
         memory = change.node_memory_bytes if change.node_memory_bytes != limit else None
-        held_by_memory = not memory and (others.node_memory_bytes or 0) > 1.5 * (job.node_memory_bytes or 0)
-        held_by_time = not change.seconds and (others.elapsed_seconds or 0) > 1.5 * (job.elapsed_seconds or 0)
+        held_by_memory = not memory and sizing.needs_most_of(limit, others.node_memory_bytes)
+        held_by_time = not change.seconds and sizing.needs_most_of(job.time_limit_seconds, others.elapsed_seconds)
         return {
             "suggested_memory": formatting.size(memory) if memory else None,
             "suggested_time": formatting.duration(change.seconds) if change.seconds else None,

@@ -14,7 +14,7 @@ from jobs.efficiency import ratio
 from jobs.models import Cluster, Poll
 from reports import formatting, periods
 from reports.advice.workloads import label_of
-from reports.waiting.reasons import family_of, never_starts
+from reports.waiting.reasons import family_of
 
 register = template.Library()
 for _name in (
@@ -33,7 +33,6 @@ for _name in (
 register.filter("share_of", ratio)
 register.filter("workload_label", label_of)
 register.filter("reason_family", family_of)
-register.filter("never_starts", never_starts)
 
 
 @register.filter

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
+from django.db import transaction
 from django.db.models import Model
 from tzlocal import get_localzone_name
 
@@ -91,12 +92,11 @@ class PortalCommand(BaseCommand):
     def cluster_made_if_new(self, name: str, timezone: str | None, **defaults: Any) -> Cluster:
         cluster = Cluster.objects.filter(name=name).first()
         if cluster is None:
-            cluster = Cluster(name=name, timezone=timezone or get_localzone_name() or "UTC", **defaults)
+            zone = timezone or get_localzone_name() or "UTC"
+            cluster = Cluster(name=name, timezone=zone, **defaults)
             save_valid(cluster)
-            self.warn(
-                f"Made cluster {name} in time zone {cluster.timezone}."
-                + ("" if timezone else " --timezone sets another.")
-            )
+            hint = "" if timezone else " --timezone sets another."
+            transaction.on_commit(lambda: self.warn(f"Made cluster {name} in time zone {zone}.{hint}"))
         elif timezone and timezone != cluster.timezone:
             cluster.timezone = timezone
             save_valid(cluster)

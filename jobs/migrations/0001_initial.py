@@ -708,6 +708,7 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.CharField(max_length=255)),
                 ("usage_factor", models.FloatField(default=1)),
+                ("overrides_queue", models.BooleanField(default=False)),
                 ("limits", models.JSONField(default=dict)),
                 (
                     "cluster",
@@ -730,6 +731,15 @@ class Migration(migrations.Migration):
                 ("is_open", models.BooleanField(default=True, help_text="Offered by the cost estimator.")),
                 ("is_default", models.BooleanField(default=False)),
                 ("is_exclusive", models.BooleanField(default=False, help_text="Every job is given whole nodes.")),
+                (
+                    "qos",
+                    models.CharField(
+                        blank=True,
+                        help_text="Its limits hold for every job in the queue.",
+                        max_length=255,
+                        verbose_name="QOS",
+                    ),
+                ),
                 (
                     "max_seconds",
                     models.PositiveBigIntegerField(

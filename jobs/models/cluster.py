@@ -148,7 +148,8 @@ class Cluster(models.Model):
     @property
     def shows_totals_to_members(self) -> bool:
         if self.members_see_totals is None:
-            return "usage" not in self.private_data
+            is_known = not self.polls_slurm or {"PrivateData", "DatabasePrivateData"} <= self.slurm_config.keys()
+            return is_known and "usage" not in self.private_data
         return self.members_see_totals
 
 
@@ -160,6 +161,7 @@ class Queue(models.Model):
     is_open = models.BooleanField(default=True, help_text="Offered by the cost estimator.")
     is_default = models.BooleanField(default=False)
     is_exclusive = models.BooleanField(default=False, help_text="Every job is given whole nodes.")
+    qos = models.CharField("QOS", max_length=255, blank=True, help_text="Its limits hold for every job in the queue.")
     max_seconds = models.PositiveBigIntegerField("longest time limit, in seconds", null=True, blank=True)
     max_nodes = models.PositiveBigIntegerField("most nodes for one job", null=True, blank=True)
     nodes = models.PositiveIntegerField(null=True, blank=True)
@@ -191,6 +193,7 @@ class Qos(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="qos_levels")
     name = models.CharField(max_length=255)
     usage_factor = models.FloatField(default=1)
+    overrides_queue = models.BooleanField(default=False)
     limits = models.JSONField(default=dict)
 
     class Meta:

@@ -20,10 +20,14 @@ MAX_IDS_PER_CALL = 500
 def poll_jobs(session: Session) -> str:
     cursor, now = session.poll.cursor, session.now
     since = min(cursor.get("since", now - DAY), now - OVERLAP_SECONDS)
-    if session.poll.failures and "since" in cursor:
+    if "since" not in cursor:
+        session.move_cursor(since=since)  # or a first success that came days late would leave a gap
+    if session.poll.failures:
         session.move_cursor(hold_until=now + SETTLE_SECONDS)
+    # A day may be more than sacct can answer in time.
+    slice_seconds = DAY // 2 ** min(session.poll.failures, 4)
     while since < now:
-        until = min(since + DAY, now)
+        until = min(since + slice_seconds, now)
         _load_window(session, since, until)
         if now >= cursor.get("hold_until", 0):
             session.move_cursor(since=until - OVERLAP_SECONDS)

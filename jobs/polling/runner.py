@@ -98,7 +98,9 @@ def run_poll(pk: int) -> Result | None:
             log.exception("Polling %s failed", poll)
         if isinstance(error, DatabaseError):
             connection.close()  # it may be broken; the next query opens another
-        delay = min(poll.interval_seconds * 2 ** min(poll.failures, 20), MAX_BACKOFF_SECONDS)
+        delay = min(
+            poll.interval_seconds * 2 ** min(poll.failures, 20), max(MAX_BACKOFF_SECONDS, poll.interval_seconds)
+        )
         reason = str(error) or type(error).__name__
         mine.update(
             failures=poll.failures + 1, error=reason, due_at=time.time() + delay, lease_until=0, lease_holder=""

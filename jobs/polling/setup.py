@@ -48,6 +48,7 @@ def store_partitions(cluster: Cluster, config_text: TextFile, listing: TextFile)
     return len(found)
 
 
+@transaction.atomic
 def _remember(cluster: Cluster, config: dict[str, str]) -> None:
     cluster.slurm_config = Cluster.objects.select_for_update(no_key=True).get(pk=cluster.pk).slurm_config | config
     cluster.save(update_fields=["slurm_config"])
@@ -73,15 +74,18 @@ def _with_flags_if_known(slurm: Slurm, *words: str) -> TextFile:
 
 def poll_accounts(session: Session) -> str:
     slurm, cluster, only = session.slurm, session.cluster, _cluster_filter(session)
+    config = partitions.read_config(slurm.run("sacctmgr", "show", "config"))
+    if not slurm.dry_run:
+        # First, as PrivateData is itself what makes the next calls fail.
+        _remember(cluster, {"DatabasePrivateData": config.get("PrivateData", "")})
     layout = f"format={sacctmgr.ASSOCIATION_FORMAT}"
     current, ever = (_with_flags_if_known(slurm, "assoc", only, *more, layout) for more in ((), ("withdeleted",)))
     coordinators = _with_flags_if_known(slurm, "account", "withcoord", "format=Account,Coordinators,Flags")
-    qos, config = slurm.sacctmgr("qos", f"format={sacctmgr.QOS_FORMAT}"), slurm.run("sacctmgr", "show", "config")
+    qos = slurm.sacctmgr("qos", f"format={sacctmgr.QOS_FORMAT}")
     if slurm.dry_run:
         return ""
     associations = _associations(cluster, current)
     with transaction.atomic():
-        _remember(cluster, {"DatabasePrivateData": partitions.read_config(config).get("PrivateData", "")})
         listings.store_tree(cluster, _associations(cluster, ever))
         listings.store_associations(cluster, associations)
         store_coordinators(cluster, coordinators, associations)
@@ -123,7 +127,7 @@ def store_qos(cluster: Cluster, listing: TextFile) -> None:
         [Qos(cluster=cluster, **asdict(line)) for line in lines],
         update_conflicts=True,
         unique_fields=["cluster", "name"],
-        update_fields=["usage_factor", "limits"],
+        update_fields=["usage_factor", "overrides_queue", "limits"],
     )
     if any(line.name not in known for line in lines):
         Repricing.objects.create(cluster=cluster)  # runs that came first have no usage factor yet

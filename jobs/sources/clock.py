@@ -17,6 +17,7 @@ _STAMP = re.compile(
     r"\s?(?P<half>[ap]m)?\s?(?P<offset>Z|UTC|[+-]\d\d:?\d\d)?)?",
     re.IGNORECASE | re.ASCII,
 )
+_OFFSET = re.compile(r"(Z|UTC|[+-]\d\d:?\d\d)$", re.IGNORECASE)
 _DAY_AND_MONTH = re.compile(r"(?<![\d/-])(\d\d?)[/-](\d\d?)[/-](?:\d{4}|\d\d),? +\d\d?:\d\d", re.ASCII)
 
 
@@ -34,6 +35,13 @@ class Clock:
             return self._hour_starts[text[:13]] + SECONDS_INTO_HOUR[text[13:]]
         except KeyError:
             return self._readings(text)[0]
+
+    def latest(self, text: str) -> int | None:
+        return self._readings(text)[-1]
+
+    def zone_needed_for(self, text: str) -> str:
+        """Return the zone's name, or "" if the time does not depend on it."""
+        return "" if text.isdigit() or _OFFSET.search(text[-6:]) else self.zone.key
 
     def read_run(
         self, submit: str, eligible: str, start: str, end: str, held_seconds: int | None

@@ -143,6 +143,11 @@ def _less_memory(job: Job, runs: list[Job]) -> int | None:
     return memory if memory <= WORTHWHILE_MEMORY_SHARE * limit and limit - memory >= GIB else None
 
 
+def needs_most_of(limit: int | None, peak: int | None) -> bool:
+    """Tell whether a peak, with its headroom, leaves too little of a limit to be worth cutting."""
+    return bool(limit and peak and peak * TIME_HEADROOM > WORTHWHILE_TIME_SHARE * limit)
+
+
 def node_ceiling_bytes(queue: Queue | None) -> int | None:
     return queue.memory_per_node_bytes // MIB * MIB if queue and queue.memory_per_node_bytes else None
 

@@ -138,23 +138,29 @@ def _assess(workload: Workload, visible: QuerySet[Job], period: Period, prices: 
         why = f"Advice needs {MIN_RUNS} finished runs with the same request, and there are {len(runs)}."
         return replace(workload, why_none=why)
     earlier, later = runs[: len(runs) // 2], runs[len(runs) // 2 :]
-    for state in (State.OUT_OF_MEMORY, State.TIMEOUT):
-        stopped = [run for run in later if run.state == state]
-        is_a_habit = len(stopped) >= max(MIN_STOPPED_SHARE * len(later), 2)
-        if is_a_habit and (more := sizing.suggest(stopped[-1], runs, queue)):
+    # Nothing is advised that a run outside the replay outgrew, whatever its state, request or period.
+    since = min(every[0].until, every[-1].until - sizing.RECENT_SECONDS)
+    outside = jobs.filter(until__gte=since).exclude(pk__in=[run.pk for run in later]).aggregate(**sizing.PEAKS)
+    others = [*(run for run in every if _request(run) != _request(runs[-1])), sizing.most_demanding(outside)]
+    for stopped in _stopped_at_a_limit(later):
+        if more := sizing.suggest(stopped[-1], runs + others, queue):
             return replace(workload, suggestion=more, replayed=len(later), stopped=len(stopped))
     basis = next((run for run in reversed(earlier) if sizing.can_shrink_from(run)), None)
     if basis is None:
         return replace(workload, why_none="Advice needs batch runs that completed, and ran long enough to be measured.")
-    # Nothing is advised that a run outside the replay outgrew, whatever its state, request or period.
-    since = min(every[0].until, every[-1].until - sizing.RECENT_SECONDS)
-    outside = jobs.filter(until__gte=since).exclude(pk__in=[run.pk for run in later])
-    change = sizing.suggest(basis, [*earlier, sizing.most_demanding(outside.aggregate(**sizing.PEAKS))], queue)
+    change = sizing.suggest(basis, earlier + others, queue)
     if not change:
         return replace(workload, why_none="Some of its runs need most of the request, so a smaller one is not safe.")
     if not (change := _steady_part(change, runs[-1], earlier)):
         return replace(workload, why_none="Its runs vary too much for one smaller request to suit them all.")
     return _replayed(workload, change, later, prices)
+
+
+def _stopped_at_a_limit(runs: list[Job]) -> list[list[Job]]:
+    """Return the runs that ran out of memory, and those that ran out of the latest time limit, if there are many."""
+    for_memory = [run for run in runs if run.state == State.OUT_OF_MEMORY]
+    for_time = [r for r in runs if r.state == State.TIMEOUT and r.time_limit_seconds == runs[-1].time_limit_seconds]
+    return [stopped for stopped in (for_memory, for_time) if len(stopped) >= max(MIN_STOPPED_SHARE * len(runs), 2)]
 
 
 def _steady_part(change: Suggestion, latest: Job, earlier: list[Job]) -> Suggestion:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from jobs.models import Cluster, Queue
 from jobs.pricing import EXECUTION_SUFFIX, PriceList, Tariff
-from jobs.sources.values import GIB, MIB
+from jobs.sources.values import GIB, MAX_BYTES, MIB
 from reports.cost.requests import Request
 from reports.errors import BadRequestError
 from reports.formatting import counted, duration, size
@@ -143,6 +143,8 @@ def _allocation(queue: Queue, request: Request, tariff: Tariff) -> tuple[Request
         assumptions.append(
             f"No memory was given, so this {f'is for the default, {size(memory)}' if memory else 'leaves it out'}."
         )
+    if memory > MAX_BYTES:
+        raise BadRequestError("mem", "in all, this is more memory than any cluster has")
     if queue.max_memory_per_core_bytes:
         cores = max(cores, math.ceil(memory / queue.max_memory_per_core_bytes))
     if cores != request.cores:

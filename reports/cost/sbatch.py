@@ -78,7 +78,7 @@ def _remark(name: str) -> str:
         return f"--{name} was left out of this estimate, and may change it."
     is_known = name in (*_PRICED, "time-min", "gres-flags", "mem-bind", "nodelist", "nodefile") or len(name) < 3
     hint = "" if is_known else did_you_mean(name, _PRICED, cutoff=0.8)
-    return hint and f"--{name[:40]} was not understood.{hint}"
+    return hint and f"The option {name[:40]!r} was not understood.{hint}"
 
 
 def _gpus(text: str) -> tuple[int, str]:

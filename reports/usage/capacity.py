@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 
 from jobs.listings import EVENT_COLUMNS
 from jobs.models import CapacityEvent, Cluster
@@ -49,22 +50,28 @@ class Capacity:
 
     def seconds(self, kind: EventKind, since: int, before: int) -> Counter[str]:
         """Return resource-seconds by TRES. A node that is down during its own maintenance counts as maintenance."""
-        maintenance = [
-            (set(_hosts(e)), start, end)
-            for e, start, end in self._spans[EventKind.PLANNED_DOWN]
-            if kind == EventKind.DOWN
-        ]
         found: Counter[str] = Counter()
         for event, start, end in self._spans[kind]:
-            start, end = max(start, since), min(end, before)
-            planned = sum(
-                max(min(end, until) - max(start, begun), 0)
-                for hosts, begun, until in maintenance
-                if event.name in hosts
-            )
             for tres, column in EVENT_COLUMNS.items():
-                found[tres] += getattr(event, column) * max(end - start - planned, 0)
-        return found
+                found[tres] += getattr(event, column) * max(min(end, before) - max(start, since), 0)
+        for down, planned, start, end in self._down_in_maintenance if kind != EventKind.CAPACITY else ():
+            for tres, column in EVENT_COLUMNS.items():
+                amount = getattr(down, column) * max(min(end, before) - max(start, since), 0)
+                if kind == EventKind.DOWN:
+                    found[tres] -= amount
+                elif not getattr(planned, column):  # a reservation often lists only its cores
+                    found[tres] += amount
+        return +found
+
+    @cached_property
+    def _down_in_maintenance(self) -> list[tuple[CapacityEvent, CapacityEvent, int, int]]:
+        return [
+            (down, planned, max(start, begun), min(end, until))
+            for planned, begun, until in self._spans[EventKind.PLANNED_DOWN]
+            for hosts in [set(_hosts(planned))]
+            for down, start, end in self._spans[EventKind.DOWN]
+            if down.name in hosts and start < until and begun < end
+        ]
 
 
 def _hosts(event: CapacityEvent) -> list[str]:

@@ -12,6 +12,7 @@ from jobs.sources.records import State
 from reports import job_list
 from reports.job_list import ArrayTotals, JobQuery
 from reports.job_report import part_of, runs_named
+from reports.job_rows import JobRow
 from reports.meters import Meter, brief_meters
 from reports.models import NoteRule
 from reports.notes.matching import RuleBook
@@ -57,7 +58,7 @@ def jobs(request: Request) -> HttpResponseBase:
         query = replace(query, period=Period(preset="all"))
     found = job_list.matching(viewer, query, rules)
     if wants_csv(request):
-        return csv_response(f"jobs {query.period.dates}", job_list.JobRow, job_list.all_rows(found, query))
+        return csv_response(f"jobs {query.period.dates}", JobRow, job_list.all_rows(found, query))
     page = job_list.page(found, query, asked.get("after", ""), PAGE_SIZE, fold_arrays="fold" in asked)
     waiting = PendingJob.objects.visible_to(viewer).filter(cluster__in=clusters)
     queues = Queue.objects.filter(cluster__in=clusters).values_list("name", flat=True)

@@ -19,8 +19,8 @@ from reports.job_report import JobReport, part_of, runs_named
 from reports.job_series import may_have_series, series_of
 from reports.periods import local
 from reports.views.base import Request, cluster_named, render_panel
-from reports.views.queue import queue_is_stale
 from reports.waiting.priority import Waiting, entries_named
+from reports.waiting.queues import queue_is_stale
 
 MAX_ROWS_UNFOLDED = 12
 
@@ -84,7 +84,7 @@ def _cost_query(report: JobReport) -> str:
 
 def _waiting(request: Request, cluster: Cluster, entries: list[PendingJob], runs: list[Job]) -> HttpResponse:
     chosen = next((e for e in entries if f"{e.job_id} {e.queue} {e.qos}" == request.GET.get("entry")), entries[0])
-    waiting = Waiting(request.user, chosen)
+    waiting = Waiting(chosen)
     points = {
         "Points": [*(term.points for term in waiting.terms), None],
         "Total": [*[None] * len(waiting.terms), chosen.priority],

@@ -1,18 +1,11 @@
-import time
-
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from jobs.models import Cluster, PendingJob
+from jobs.models import PendingJob
 from reports.views.base import Request, chosen_clusters
-from reports.waiting.queues import WaitingList, queue_rows, standings
+from reports.waiting.queues import WaitingList, queue_is_stale, queue_rows, standings
 
 MAX_WAITING_SHOWN = 100
-
-
-def queue_is_stale(cluster: Cluster) -> bool:
-    poll = cluster.polls.filter(source="queue").first() if cluster.polls_slurm else None
-    return bool(poll and (poll.failures or not poll.is_on or poll.has_stalled(time.time())))
 
 
 def queue(request: Request) -> HttpResponse:

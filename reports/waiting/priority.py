@@ -13,6 +13,8 @@ from jobs.sources.slurm.queue import TERMS
 from reports.array_ranges import task_ranges
 from reports.periods import local
 from reports.waiting import reasons
+from reports.waiting.limits import Limits
+from reports.waiting.queues import queue_is_stale
 from reports.waiting.waits import Waits, similar_waits
 
 _LABELS = {
@@ -47,6 +49,9 @@ class PriorityRow:
     factors: dict[str, Any] | None
     weights: dict[str, Any] | None
     normalized: dict[str, Any] | None
+    read_at: datetime | None
+    # The queue could not be read since, or its poll is off.
+    is_stale: bool
 
 
 @dataclass(frozen=True)
@@ -86,13 +91,12 @@ def entries_named(viewer: User, clusters: list[Cluster], job_id: str) -> list[Pe
 class Waiting:
     """One entry: a job in one queue and QOS."""
 
-    def __init__(self, viewer: User, job: PendingJob) -> None:
-        self.job, self._viewer = job, viewer
+    def __init__(self, job: PendingJob) -> None:
+        self.job = job
 
     @cached_property
     def reason(self) -> reasons.Reason:
-        queue = self.job.cluster.queues.filter(name=self.job.queue).first()
-        return reasons.explain(self.job, queue, self._viewer.access.tree(self.job.cluster_id))
+        return reasons.explain(self.job, Limits(self.job.cluster, [self.job]))
 
     @cached_property
     def factors(self) -> dict[str, Any] | None:
@@ -198,4 +202,6 @@ class Waiting:
             factors=self.factors,
             weights=job.cluster.priority_weights,
             normalized=self.normalized,
+            read_at=local(job.cluster.queue_read_at, job.cluster),
+            is_stale=queue_is_stale(job.cluster),
         )

@@ -1,5 +1,6 @@
 """How busy each queue is, and where a person stands in the fairshare tree."""
 
+import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -8,7 +9,8 @@ from django.db.models import Count, QuerySet
 from jobs.models import Cluster, PendingJob, Share, User
 from jobs.models.accounts import ROOT
 from jobs.pricing import EXECUTION_SUFFIX
-from reports.waiting.reasons import family_of
+from reports.waiting.limits import Limits
+from reports.waiting.reasons import explain, family_of
 from reports.waiting.waits import Waits, waits_by_queue
 
 
@@ -28,6 +30,11 @@ class QueueRow:
     waiting: int | None
     waiting_by_reason: dict[str, int]
     recent_waits: Waits | None
+
+
+def queue_is_stale(cluster: Cluster) -> bool:
+    poll = cluster.polls.filter(source="queue").first() if cluster.polls_slurm else None
+    return bool(poll and (poll.failures or not poll.is_on or poll.has_stalled(time.time())))
 
 
 def queue_rows(cluster: Cluster) -> list[QueueRow]:
@@ -64,11 +71,14 @@ def queue_rows(cluster: Cluster) -> list[QueueRow]:
 class WaitingList:
     jobs: list[PendingJob]
     total: int
+    never_starting: list[PendingJob]
 
     @classmethod
     def of(cls, entries: QuerySet[PendingJob], limit: int) -> "WaitingList":
         best = entries.filter(is_best=True)
-        return cls(list(best.select_related("cluster").order_by("pk")[:limit]), best.count())
+        jobs = list(best.select_related("cluster").order_by("pk")[:limit])
+        limits = {cluster: Limits(cluster, jobs) for cluster in {job.cluster for job in jobs}}
+        return cls(jobs, best.count(), [job for job in jobs if explain(job, limits[job.cluster]).never_starts])
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """Slurm's reason codes, as a plain sentence and what the owner can do."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 
-from jobs.models import Association, PendingJob, Queue
-from jobs.models.accounts import AccountTree
-from jobs.sources.slurm import tres
-from jobs.sources.values import MIB, duration_seconds, size_bytes
+from jobs.models import PendingJob
 from reports import formatting
+from reports.waiting.limits import Limits, limit_name
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,14 @@ _UNAVAILABLE = Reason(
     "Nodes that it needs are down, drained or kept for other jobs.",
     "Wait. If it names particular nodes or features, allowing others will help.",
 )
+_TOO_LONG_ELSEWHERE = Reason(
+    "Queue limit", "Its time limit suits this queue, but is too long for another that it asked for.", _WAIT
+)
+_NODES_OUT_OF_RANGE = Reason(
+    "Queue limit",
+    "It asks for fewer nodes than its queue requires, or nodes that it needs are down.",
+    "Compare it with MinNodes in `scontrol show partition`. If it meets that, wait for the nodes.",
+)
 # Each is matched against the start of the code, in this order.
 _REASONS = {
     "Resources": _RESOURCES,
@@ -84,8 +91,8 @@ _REASONS = {
     ),
     "BeginTime": Reason(
         "Begin time",
-        "It was told not to start until later.",
-        "Wait, or run `scontrol update job {id} StartTime=now`.",
+        "It is not to start until later: it was given a begin time, or it has just been requeued.",
+        "It will start by itself. To drop a begin time, run `scontrol update job {id} StartTime=now`.",
     ),
     "JobArrayTaskLimit": Reason(
         "Array limit",
@@ -120,8 +127,8 @@ _REASONS = {
     ),
     "PartitionNodeLimit": Reason(
         "Queue limit",
-        "It asks for a number of nodes that its queue does not allow{queue_nodes}.",
-        f"{_RESUBMIT} with other nodes, or to another queue.",
+        "It asks for more nodes than a job in its queue can have ({queue_nodes}).",
+        f"{_RESUBMIT} with fewer nodes, or to another queue.",
         True,
     ),
     "PartitionConfig": Reason(
@@ -173,13 +180,6 @@ def family_of(code: str) -> str:
     return (_fixed(code) or _limit_family(code) or _unknown(code)).family
 
 
-def never_starts(code: str) -> bool:
-    """As far as the code alone tells, for lists. `explain` also looks at the limit's value."""
-    if reason := _fixed(code):
-        return reason.never_starts
-    return bool(_limit_family(code)) and _limit_name(code) in ("mintres", *_PER_JOB_LIMITS)
-
-
 def _fixed(code: str) -> Reason | None:
     plain = code.replace("_", " ")
     return next((reason for start, reason in _REASONS.items() if plain.startswith(start)), None)
@@ -198,38 +198,31 @@ def _limit_family(code: str) -> Reason | None:
     return Reason("Account limit" if match["owner"].startswith("Assoc") else "QOS limit", "", "")
 
 
-def explain(job: PendingJob, queue: Queue | None, tree: AccountTree) -> Reason:
+def explain(job: PendingJob, limits: Limits) -> Reason:
     if reason := _fixed(job.reason):
+        queue = limits.queues.get(job.queue) if job.reason.startswith("Partition") else None
+        most_seconds = queue.max_seconds if queue else None
+        most_nodes = min(filter(None, (queue.max_nodes, queue.nodes)), default=None) if queue else None
+        if job.reason == "PartitionTimeLimit" and 0 < (job.time_limit_seconds or 0) <= (most_seconds or 0):
+            return _TOO_LONG_ELSEWHERE
+        if job.reason == "PartitionNodeLimit" and (job.nodes or 0) <= (most_nodes or math.inf):
+            return _NODES_OUT_OF_RANGE
         values = {
             "id": job.job_id if "[" not in job.job_id and "+" not in job.job_id else job.base_id,
             "dependency": f" ({job.dependency.replace('(unfulfilled)', '')})" if job.dependency else "",
             "time_limit": formatting.duration(job.time_limit_seconds),
-            "queue_time": f" ({formatting.duration(queue.max_seconds)})" if queue and queue.max_seconds else "",
-            "queue_nodes": f" (at most {queue.max_nodes or queue.nodes})" if queue and queue.nodes else "",
+            "queue_time": f" ({formatting.duration(most_seconds)})" if most_seconds else "",
+            "queue_nodes": most_nodes,
         }
         return replace(reason, sentence=reason.sentence.format_map(values), action=reason.action.format_map(values))
     family = _limit_family(job.reason)
-    return _limit(job, family.family, tree) if family else _unknown(job.reason)
+    return _limit(job, family.family, limits) if family else _unknown(job.reason)
 
 
-def _limit_name(code: str) -> str:
-    """Return sacctmgr's column for the limit that a code such as QOSMaxCpuPerUserLimit names."""
-    if "Grp" in code:
-        words = {"RunMinutes": "grptresrunmins", "Minutes": "grptresmins", "Job": "grpjobs", "Wall": "grpwall"}
-        return next((name for word, name in words.items() if word in code), "grptres")
-    if re.match("QOSMin[A-Z]", code):
-        return "mintres"
-    per = "pu" if "PerUser" in code else "pa" if "PerAccount" in code else ""
-    if "Max" not in code or "Jobs" in code:
-        return f"maxjobs{per}" if "Max" in code else ""
-    words = {"Wall": "maxwall", "RunMin": f"maxtresrunmins{per}", "Min": "maxtresmins", "PerNode": "maxtrespernode"}
-    return next((name for word, name in words.items() if word in code), f"maxtres{per}")
-
-
-def _limit(job: PendingJob, family: str, tree: AccountTree) -> Reason:
-    name = _limit_name(job.reason)
+def _limit(job: PendingJob, family: str, limits: Limits) -> Reason:
+    name = limit_name(job.reason)
     resource = next((tres_name for word, tres_name in _RESOURCES_IN_CODES.items() if word in job.reason.lower()), "")
-    owner, amount = _limit_value(job, family, name, resource, tree)
+    owner, amount = limits.tightest(job, family == "QOS limit", name, resource)
     noun = _NOUNS.get(resource, "resource")
     asked = {"cpu": job.cores, "gres/gpu": job.gpus, "node": job.nodes, "mem": job.memory_bytes}.get(resource) or 0
     if "jobs" in name:
@@ -271,26 +264,3 @@ def _limit(job: PendingJob, family: str, tree: AccountTree) -> Reason:
         f"Starting it would pass the {limit}{scope} of {owner}.",
         "Wait: it will start as other jobs under that limit end.",
     )
-
-
-def _limit_value(job: PendingJob, family: str, name: str, resource: str, tree: AccountTree) -> tuple[str, float | None]:
-    """Return whose limit it is and, where it is listed, the tightest value that applies."""
-    if family == "QOS limit":
-        default = f"the {job.qos} QOS"
-        listed = [(default, qos.limits) for qos in job.cluster.qos_levels.filter(name=job.qos)]
-    else:
-        default = f"the {job.account} account"
-        rows = Association.objects.filter(
-            cluster=job.cluster_id, account__in=tree.lineage(job.account), queue__in=["", job.queue]
-        )
-        rows = rows.filter(user="") | rows.filter(user=job.user, account=job.account)
-        # A Max limit set lower in the tree overrides the one above; Grp limits all apply.
-        nearest_first = sorted(rows, key=lambda row: (tree.lineage(job.account).index(row.account), not row.user))
-        listed = [(f"the {row.account} account", row.limits) for row in nearest_first if name in row.limits]
-        listed = listed if name.startswith("grp") else listed[:1]
-    amounts = []
-    for owner, limits in listed:
-        text = tres.pairs(limits.get(name, "")).get(resource, "") if "tres" in name else limits.get(name, "")
-        amount = duration_seconds(text) if "wall" in name else size_bytes(text, MIB if resource == "mem" else 1)
-        amounts += [(amount, owner)] if amount is not None else []
-    return (min(amounts)[1], min(amounts)[0]) if amounts else (default, None)

@@ -1,16 +1,19 @@
 """Polling, with scripts on the PATH that replay Slurm's output or misbehave as it can."""
 
 import gzip
+import json
 import os
 import time
 
 import pytest
 from django.core.management import CommandError
 
+from jobs import diagnosis
 from jobs.models import Cluster, Coordinator, Job, Poll
 from jobs.polling import runner
 from jobs.polling.setup import store_coordinators
 from jobs.sources.records import AssociationLine
+from jobs.sources.slurm.client import Slurm
 from jobs.sources.text import TextFile
 from tests.support.data import DATA, DAY, load_queue, store
 
@@ -67,7 +70,8 @@ def test_a_failing_sacct_stores_nothing_backs_off_and_loses_nothing(fake, poll, 
     fake("sacct", REPLAY + body)
     assert [cause in poll("jobs").message for _ in range(2)] == [True, True]
     failed = Poll.objects.get(source="jobs")
-    assert (Job.objects.count(), failed.cursor, failed.failures) == (0, {}, 2)
+    assert (Job.objects.count(), failed.failures) == (0, 2)
+    assert failed.cursor["since"] == pytest.approx(time.time() - DAY, abs=60)
     assert failed.due_at == pytest.approx(time.time() + 240, abs=30)
     settings.COMMAND_TIMEOUT_SECONDS = 60
     fake("sacct", REPLAY + "replay")
@@ -81,7 +85,7 @@ def test_after_an_outage_the_window_stays_open_for_late_records(fake, poll):
     Poll.objects.filter(source="jobs").update(cursor={"since": since}, failures=3)
     poll("jobs")
     poll("jobs")
-    assert f"--starttime=uts{since}" in fake.calls()[-1]
+    assert windows(fake.calls())[-1][0] == since
 
 
 def windows(calls):
@@ -107,10 +111,11 @@ def test_a_range_that_slurm_finds_too_wide_is_halved(fake, poll):
     assert [until - since for since, until in windows(fake.calls())] == [DAY / 4] * 4
 
 
-def test_a_failed_queue_poll_keeps_the_last_queue_and_marks_it(fake, poll, cluster, admin_client):
+def test_a_failed_queue_poll_keeps_the_last_queue_and_marks_it(fake, poll, cluster, admin_client, command):
     load_queue(cluster, "22.05")
     fake("squeue", "exit 1")
     assert poll("queue").is_failure
+    assert json.loads(command("priority", "39", "--format", "json"))[0]["is_stale"]
     assert "could not be read just now" in admin_client.get("/jobs/alpha/39/").text
 
 
@@ -193,3 +198,35 @@ def test_a_stray_or_damaged_file_holds_up_no_log(command, poll, tmp_path):
     assert "holds no PBS or Grid Engine accounting log" in poll("log").message
     (tmp_path / "20250102").write_bytes((DATA / "pbs/torque.log").read_bytes())
     assert (poll("log").is_failure, Job.objects.exists(), Poll.objects.get(source="log").refused) == (False, True, 2)
+
+
+def test_private_data_hides_totals_even_when_it_makes_the_poll_fail(fake, poll):
+    fake("scontrol", "echo 'ClusterName = lab'; echo 'PrivateData = none'")
+    fake("sacctmgr", """[ "$*" = "show config" ] && echo 'PrivateData = accounts,usage'""")
+    poll("partitions")
+    assert not Cluster.objects.get().shows_totals_to_members
+    assert poll("accounts").is_failure
+    assert Cluster.objects.get().private_data == {"accounts", "usage"}
+
+
+def test_a_login_banner_is_no_error(fake):
+    fake(
+        "sprio",
+        "echo 'Authorised users only.' >&2; echo 'sprio: error: Invalid job format specification: n' >&2; echo x",
+    )
+    assert Slurm().sprio("%i").head[0] == "x"
+
+
+def test_doctor_leaves_alone_what_is_off_and_knows_a_missing_path(fake, command):
+    fake("ssh", "echo 'All activity is logged.' >&2; exit 127")
+    command("cluster", "a", "--ssh", "head", "--off", "fairshare")
+    assert "PATH that `ssh" in [finding.fix for finding in diagnosis.examine(Cluster.objects.get())][-1]
+    assert "sshare" not in " ".join(fake.calls())
+
+
+@pytest.mark.parametrize("option", ["--log-path=/x", "--prometheus=http://127.0.0.1:82x1"])
+def test_a_slip_does_not_change_a_working_cluster(cluster, command, option):
+    Cluster.objects.update(polls_slurm=True, slurm_config={"ClusterName": "alpha"})
+    with pytest.raises(CommandError, match=r"Slurm cluster|--prometheus"):
+        command("cluster", "alpha", option)
+    assert Cluster.objects.values_list("polls_slurm", "log_path", "prometheus_url").get() == (True, "", "")

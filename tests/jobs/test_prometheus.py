@@ -83,10 +83,12 @@ def gpu_series(job, card, percent, slice_id=""):
 
 def samples():
     old_gpu = f'{SITE},instance="n9:9445",minor_number="0"'
+    gappy = next(name for name in gpu_series(7, 0, 80) if "GPU_UTIL" in name)
     spans = [
         (START, node_series(1, "n1", 3) | node_series(1, "n2", 1) | gpu_series(1, 0, 80) | gpu_series(1, 1, 0)),
         (START, gpu_series(2, 0, 90, "3") | gpu_series(2, 0, 10, "4")),
         (START, node_series(3, "n1", 4)),
+        (START, gpu_series(7, 0, 80) | {gappy: lambda s: 80 if s > 600 else 9.2e18}),
         (START + HOUR + 120, node_series(3, "n1", 1)),
         (
             START,
@@ -179,6 +181,11 @@ def test_series_that_cover_little_of_a_run_give_way_to_accounting(server, summar
     summarise(server, hour("1", seconds=5 * HOUR, nodes=2, cores=8, gpus=2))
     job = Job.objects.get()
     assert (job.cpu_source, job.cpu_efficiency, job.gpu_efficiency) == ("accounting", 0.9, None)
+
+
+def test_a_gap_in_one_of_a_gpus_series_loses_nothing(server, summarise):
+    summarise(server, hour("7", gpus=1), exporter="dcgm")
+    assert Job.objects.get().gpu_efficiency == pytest.approx(0.8)
 
 
 def test_a_task_with_no_number_of_its_own_gets_no_other_jobs_series(server, summarise):

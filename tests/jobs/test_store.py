@@ -75,13 +75,28 @@ def test_local_times_in_the_repeated_hour_yield_to_epoch_seconds(cluster, comman
 
 def test_correcting_the_zone_moves_the_runs_that_were_read_in_local_time(command, tmp_path):
     (dump := tmp_path / "jobs.txt").write_text(
-        "JobID|State|Submit|Start|End|AllocCPUS\n2|COMPLETED|1739177400|1739178000|1739181600|1\n"
+        "JobID|State|Submit|Start|End|AllocCPUS\n2|COMPLETED|2025-02-10T08:50:00Z|1739178000|1739181600|1\n"
         + "".join(f"1|COMPLETED|2025-02-10T0{h}:00:00|2025-02-10T0{h}:00:00|2025-02-10T0{h}:30:00|4\n" for h in (8, 9))
     )
     command("ingest", dump, "--timezone", "UTC")
     assert command("ingest", dump, "--timezone", "Europe/Berlin").startswith("0 new, 0 changed, 3 unchanged")
     assert sorted(Job.objects.values_list("start", flat=True)) == [1739170800, 1739174400, 1739178000]
     assert sum(DailyUsage.objects.values_list("core_seconds", flat=True)) == 5 * HOUR
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        "2025-10-26T01:00:00|2025-10-26T02:30:00|2025-10-26T04:00:00|01:30:00",
+        "2026-03-29T01:00:00|2026-03-29T01:00:00|2026-03-29T04:00:00|02:00:00",
+    ],
+)
+def test_a_corrected_zone_gives_what_a_fresh_load_would_across_a_clock_change(cluster, command, times):
+    text = f"JobID|State|Submit|Start|End|Elapsed\n1|COMPLETED|{times}"
+    store(cluster, *read(text))
+    command("cluster", "alpha", "--timezone", "Europe/Berlin")
+    [fresh] = read(text, "Europe/Berlin")
+    assert Job.objects.values_list("start", "end", "suspended_seconds").get() == (fresh.start, fresh.end, 0)
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -105,6 +120,8 @@ def test_a_later_start_closes_a_run_whose_end_was_never_seen(cluster, order):
     for record in [run(state="RUNNING", seconds=600, **first), run()][::order]:
         store(cluster, record)
     assert Job.objects.values_list("state", "end").earliest("start") == ("REQUEUED", None)
+    store(cluster, run(state="RUNNING", seconds=700, **first))
+    assert Job.objects.values_list("state", "elapsed_seconds").earliest("start") == ("REQUEUED", 700)
     store(cluster, run(state="NODE_FAIL", seconds=900, **first))
     assert Job.objects.values_list("state", "elapsed_seconds").earliest("start") == ("NODE_FAIL", 900)
 

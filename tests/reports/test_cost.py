@@ -250,3 +250,11 @@ def test_a_budget_counts_the_accounts_below_and_says_when_it_runs_out(cluster):
         10,
         now + timedelta(days=10),
     )
+
+
+def test_a_limit_that_has_been_raised_is_not_advised_down_again(cluster):
+    habit(cluster, count=10, seconds=HOUR, time_limit_seconds=12 * HOUR, cpu=0.25)
+    store(cluster, *(run(f"9{n}", "TIMEOUT", NOW - 43 * HOUR - n, HOUR, name="fit-1", gib=64) for n in range(3)))
+    store(cluster, run("99", name="fit-0", start=NOW - 5 * DAY, gib=32))
+    workload = one_workload(Job.objects.all(), cluster, "wren", "fit-#", Period())
+    assert (workload.stopped, workload.suggestion.cores) == (0, None)

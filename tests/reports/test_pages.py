@@ -70,6 +70,7 @@ def test_an_array_folds_into_a_row(cluster, admin_client):
     assert (folded.array.tasks, folded.array.failed, folded.array.charge_micro_su) == (60, 2, 480_000_000)
     store(cluster, run("10", cores=40))
     assert ids(admin_client, "fold=1&sort=-charge") == ["7_59", "10", "9"]
+    assert ids(admin_client, "fold=1&sort=charge&after=80000000_999999") == ["7_59"]
     assert len(admin_client.get("/jobs/alpha/7/", follow=True).context["lines"]) == 50
 
 
@@ -96,6 +97,7 @@ def test_csv_streams_and_keeps_a_formula_as_text(cluster, admin_client):
     "url",
     [
         "/jobs/?sort=x",
+        "/jobs/?state=NOPE",
         "/jobs/?after=1e999_1",
         "/jobs/?start=soon",
         "/jobs/?name=%00",

@@ -68,14 +68,17 @@ def test_utilisation(cluster, command):
     assert rows(command, "usage", "user-by-account", *FIRST_DAY)[0]["share"] is None
     store(
         cluster,
-        EventLine(EventKind.CAPACITY, "", OCTOBER - DAY, None, {"cpu": 10}),
-        EventLine(EventKind.DOWN, "c1", OCTOBER, OCTOBER + 3 * HOUR, {"cpu": 5}),
+        EventLine(EventKind.CAPACITY, "", OCTOBER - DAY, None, {"cpu": 10, "node": 2}),
+        EventLine(EventKind.DOWN, "c1", OCTOBER, OCTOBER + 3 * HOUR, {"cpu": 5, "node": 1}),
         EventLine(
             EventKind.PLANNED_DOWN, "reservation 1", OCTOBER + 2 * HOUR, OCTOBER + 4 * HOUR, {"cpu": 10}, "c[1-2]"
         ),
     )
     [row] = rows(command, "usage", "utilization", *FIRST_DAY)
     hours = {key: value / HOUR for key, value in row.items() if isinstance(value, int)}
+    assert [
+        (r["down"], r["planned_down"]) for r in rows(command, "usage", "utilization", *FIRST_DAY, "--tres=node")
+    ] == [(2 * HOUR, HOUR)]
     assert hours == {
         "allocated": 8,
         "down": 10,

@@ -13,7 +13,7 @@ from tests.support.data import DATA, NOW, file, load_queue, read, run, store
 
 
 def waiting(job_id, **where):
-    return Waiting(User.operator(), PendingJob.objects.get(job_id=job_id, **where))
+    return Waiting(PendingJob.objects.get(job_id=job_id, **where))
 
 
 def priority(command, job_id):
@@ -24,7 +24,7 @@ def priority(command, job_id):
 def test_every_row_of_sprio_is_kept_adds_up_and_is_explained(cluster, version, name):
     load_queue(cluster, version)
     header, *rows = (line.split("|") for line in (DATA / f"slurm-{version}" / name).read_text().splitlines())
-    entries = [Waiting(User.operator(), entry) for entry in PendingJob.objects.all()]
+    entries = [Waiting(entry) for entry in PendingJob.objects.all()]
     scored = [entry for entry in entries if entry.factors]
     columns = [header.index(heading) for heading in ("JOBID", "PARTITION", "PRIORITY", "FAIRSHARE", "SITE", "NICE")]
     ours = [
@@ -85,7 +85,8 @@ def test_a_cluster_without_the_multifactor_plugin(cluster, admin_client):
 @pytest.mark.parametrize(
     ("code", "words", "never"),
     [
-        ("PartitionTimeLimit", "longer than its queue allows (2 d)", True),
+        ("PartitionTimeLimit", "too long for another that it asked for", False),
+        ("PartitionNodeLimit", "nodes that it needs are down", False),
         ("DependencyNeverSatisfied", "did not end in the way", True),
         ("ReqNodeNotAvail, Reserved for maintenance", "planned maintenance", False),
         ("ReqNodeNotAvail, UnavailableNodes:c[1-2]", "down, drained", False),
@@ -166,3 +167,25 @@ def test_a_large_array_leaves_the_other_queues_their_waits(cluster):
     store(cluster, *(run(str(n), queue="gpu", start=NOW - 3 * 86400) for n in range(10)))
     store(cluster, *(run(f"99_{n}") for n in range(waits.MAX_RUNS)))
     assert {queue: found.runs for queue, found in waits.waits_by_queue(cluster).items()} == {"cpu": 10_000, "gpu": 10}
+
+
+@pytest.mark.parametrize(
+    ("overrides_queue", "words", "never"),
+    [(False, "(20) for each person of the cpu queue", False), (True, "(8)", True)],
+)
+def test_the_qos_of_the_queue_comes_first(cluster, admin_client, overrides_queue, words, never):
+    load_queue(cluster, "22.05")
+    cluster.queues.update(qos="part")
+    Qos.objects.create(cluster=cluster, name="part", limits={"maxtrespu": "cpu=20"})
+    Qos.objects.create(cluster=cluster, name="normal", limits={"maxtrespu": "cpu=8"}, overrides_queue=overrides_queue)
+    PendingJob.objects.filter(job_id="39").update(reason="QOSMaxCpuPerUserLimit")
+    job = waiting("39")
+    assert (words in job.reason.sentence, job.reason.never_starts) == (True, never)
+    assert (job.job in admin_client.get("/queue/?everyone=1").context["waiting"].never_starting) == never
+
+
+def test_a_personal_limit_is_not_put_down_to_the_account(cluster):
+    load_queue(cluster, "22.05")
+    store(cluster, AssociationLine("astro", "lab_ana", "", "", limits={"grptres": "cpu=13"}))
+    PendingJob.objects.update(reason="AssocGrpCpuLimit")
+    assert "(13) of its owner in the astro account" in waiting("39").reason.sentence

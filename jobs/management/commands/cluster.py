@@ -23,7 +23,7 @@ def _url(text: str) -> str:
     parts = urlsplit(text)
     if parts.username or parts.query:
         raise ArgumentTypeError("keep credentials out of the address; use --prometheus-basic-auth-file or -token-file")
-    if text and (parts.scheme not in ("http", "https") or not parts.hostname):
+    if text and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
         raise ArgumentTypeError("give an address such as http://prometheus.example.org:9090")
     return text
 
@@ -109,6 +109,8 @@ class Command(PortalCommand):
 
     def _change(self, cluster: Cluster, options: dict[str, Any]) -> None:
         if options["log_path"]:
+            if cluster.scheduler == "slurm" and (cluster.slurm_config or cluster.jobs.exists()):
+                raise wrong_call(f"{cluster} is a Slurm cluster. For PBS or Grid Engine logs, name another")
             cluster.polls_slurm = False
         elif options["ssh"] or options["slurm_conf"] or options["slurm_cluster"]:
             cluster.polls_slurm = True

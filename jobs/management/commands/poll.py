@@ -27,15 +27,15 @@ class Command(PortalCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        results = []
-        for cluster in self.clusters(options["cluster"]):
+        results, clusters = [], self.clusters(options["cluster"])
+        for cluster in clusters:
             polls = [poll for poll in runner.polls_of(cluster) if poll.is_on]
             if not cluster.has_source:
                 self.warn(
                     f"{cluster} has no source. Give it one with `hpcportal cluster "
                     f"{cluster} --slurm`, --ssh or --log-path."
                 )
-            if options["since"] and options["cluster"] and not any(poll.source == "backfill" for poll in polls):
+            if options["since"] and len(clusters) == 1 and not any(poll.source == "backfill" for poll in polls):
                 raise wrong_call(f"--since needs a Slurm cluster whose backfill source is on, and {cluster} is not one")
             for poll in polls:
                 if options["dry_run"]:

@@ -59,16 +59,19 @@ def summarise(prometheus: Prometheus, runs: Sequence[Run]) -> list[Summary | Non
         found = _samples(prometheus, terms, refused)
         return {(int(labels[_TAG]), name_of(labels)) for labels, share in found if share >= MIN_COVERED_SHARE}
 
-    covered = well_covered(f"{preset.cores} or {preset.memory_limit_bytes}", False)
-    covered |= well_covered(f"{preset.gpu_percent} or {preset.gpu_memory_bytes}", True)
+    # Multiplying drops the names, which would keep two series of one node or GPU apart.
+    covered = well_covered(f"{preset.cores} * 0 or {preset.memory_limit_bytes} * 0", False)
+    covered |= well_covered(f"{preset.gpu_percent} * 0 or {preset.gpu_memory_bytes} * 0", True)
 
     summaries: list[Summary | None] = []
     for index, run in enumerate(runs):
         for key, name in gpu_names(list(gpus[index])).items():
             gpus[index][key].gpu = name
+        # Missing nodes make a figure doubtful; a mean over some of the GPUs would just be wrong.
+        has_every_gpu = all((index, key) in covered for key in gpus[index])
         summary = Summary(
             [use for key, use in sorted(nodes[index].items()) if (index, key) in covered],
-            [use for key, use in sorted(gpus[index].items()) if (index, key) in covered],
+            [use for _, use in sorted(gpus[index].items())] if has_every_gpu else [],
             run.elapsed_seconds if run.state in UNFINISHED else None,
         )
         summaries.append(None if index in refused else summary)

@@ -77,8 +77,9 @@ class Slurm:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.communicate()
         # Before 23.11, some errors leave the exit status at 0.
-        has_failed = process.returncode or "error:" in complaint.lower()
-        if has_failed and not (tolerate and all(tolerate in line for line in complaint.splitlines() or [""])):
+        errors = [line for line in complaint.splitlines() if "error:" in line.lower()]  # and not ssh's banner
+        is_tolerated = tolerate and errors and all(tolerate in line for line in errors)
+        if (process.returncode or errors) and not is_tolerated:
             raise SourceError(f"{program} failed (exit {process.returncode}): {complaint[-500:] or 'it said nothing'}")
         return TextFile(output)
 

@@ -18,6 +18,7 @@ class Partition:
     name: str
     is_default: bool
     is_exclusive: bool
+    qos: str
     max_seconds: int | None
     max_nodes: int | None
     default_memory_per_core_bytes: int | None
@@ -71,6 +72,7 @@ def _partition(row: dict[str, str], config: dict[str, str]) -> Partition:
         name=row["PartitionName"],
         is_default=row.get("Default") == "YES",
         is_exclusive=row.get("OverSubscribe") == "EXCLUSIVE" or row.get("Exclusive") == "NODE",
+        qos=row.get("QoS", "").replace("N/A", ""),
         max_seconds=int(max_seconds) if max_seconds else None,
         max_nodes=int(row["MaxNodes"]) if row.get("MaxNodes", "").isdigit() else None,
         default_memory_per_core_bytes=memory("Def", "CPU"),

@@ -61,7 +61,7 @@ _JOB_COLUMNS = (
     "stdout admincomment comment allocgres systemcpu"
 ).split()
 _STEP_COLUMNS = ("jobname state exitcode start elapsed nnodes ntasks nodelist totalcpu maxrss tresusageintot").split()
-_JOB_ONLY = ("user", "partition", "qos", "timelimit", "priority")
+_JOB_ONLY = ("user", "partition", "qos")
 # Before 20.11, GPUs were in AllocGRES, as gpu:2 or gpu:v100:2.
 _GRES_GPU = re.compile(r"\bgpu(:[^:,]+)?:(?=\d+(?:,|$))")
 _SHORT_DURATION = re.compile(r"\d+:\d\d")
@@ -204,7 +204,7 @@ class _Columns:
         return job_id, step_id if dot else None
 
     def starts_before(self, cells: list[str], clock: Clock, run: Run) -> bool:
-        return (clock.read(cells[self.index["start"]]) or math.inf) < run.submit - 1
+        return (clock.latest(cells[self.index["start"]]) or math.inf) < run.submit - 1
 
     def explain(self, error: ValueError, cells: list[str]) -> str:
         if isinstance(error, BadValueError) and error.text and error.text in cells:
@@ -257,8 +257,7 @@ class _Columns:
         if system_time and self._adds_system_time:
             run.accounted_cpu_seconds = (run.accounted_cpu_seconds or 0) + (duration_seconds(system_time) or 0)
         run.node_list, run.comment, run.work_dir, run.log_path = node_list, comment, work_dir, log_path
-        if not submit_text.isdigit():
-            run.read_in_zone = clock.zone.key
+        run.read_in_zone = clock.zone_needed_for(submit_text)
         if gres and not run.gpus:
             listed = resources(_GRES_GPU.sub(r"gres/gpu\1=", gres))
             run.gpus, run.gpu_type = listed.gpus, listed.gpu_type

@@ -23,7 +23,7 @@ _SHARED_LIMITS = (
     "GrpJobs GrpTRES GrpWall GrpTRESMins GrpTRESRunMins MaxTRES MaxTRESPerNode MaxWall MaxTRESMins"
 ).split()
 ASSOCIATION_FORMAT = ",".join(["Cluster,Account,User,Partition,ParentName,Flags,MaxJobs", *_SHARED_LIMITS])
-QOS_FORMAT = ",".join(["Name,UsageFactor,MaxTRESPU,MaxJobsPU,MaxTRESPA,MaxJobsPA,MinTRES", *_SHARED_LIMITS])
+QOS_FORMAT = ",".join(["Name,UsageFactor,Flags,MaxTRESPU,MaxJobsPU,MaxTRESPA,MaxJobsPA,MinTRES", *_SHARED_LIMITS])
 EVENT_FORMAT = "Cluster,NodeName,Start,End,State,TRES,Reason"
 RESERVATION_FORMAT = "Cluster,ID,Name,Flags,Start,End,TRES,NodeNames"
 
@@ -138,6 +138,7 @@ def _event(row: _Row, clock: Clock) -> EventLine | None:
 class QosLine:
     name: str
     usage_factor: float
+    overrides_queue: bool
     limits: dict[str, str]
 
 
@@ -147,7 +148,10 @@ def _rows(file: TextFile, is_header: Callable[[list[str]], bool]) -> list[_Row]:
 
 def read_qos(file: TextFile) -> list[QosLine]:
     rows = _rows(file, lambda names: "usagefactor" in names)
-    return [QosLine(row["name"], float(row["usagefactor"] or 1), _limits(row)) for row in rows]
+    return [
+        QosLine(row["name"], float(row["usagefactor"] or 1), "OverPartQOS" in row.get("flags", ""), _limits(row))
+        for row in rows
+    ]
 
 
 def read_coordinators(file: TextFile) -> tuple[dict[str, set[str]], set[str]]:

@@ -6,6 +6,7 @@ from jobs.models import User
 from jobs.sources.records import State
 from reports import job_list
 from reports.formatting import duration, number, percent
+from reports.job_rows import JobRow
 from reports.management.base import ReportCommand
 from reports.periods import Period
 
@@ -26,7 +27,7 @@ class Command(ReportCommand):
             self.clusters(options["cluster"]), period, options["user"], options["account"], state=state, sort="time"
         )
         rows = job_list.all_rows(job_list.matching(User.operator(), query), query)
-        if self.print_data(job_list.JobRow, rows):
+        if self.print_data(JobRow, rows):
             return
         self.print_table(
             [
