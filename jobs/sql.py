@@ -9,8 +9,8 @@ from django.db import connection, models
 
 Row = Sequence[Any]
 
-# With no adapter, sqlite3 raises and drops an exception for every None that it binds.
-sqlite3.register_adapter(type(None), lambda nothing: nothing)
+# With no adapter, sqlite3 raises and drops an exception for every None that it binds. A built-in is quickest.
+sqlite3.register_adapter(type(None), {None: None}.get)
 
 
 def _is_postgresql() -> bool:

@@ -41,7 +41,8 @@ class Clock:
 
     def zone_needed_for(self, text: str) -> str:
         """Return the zone's name, or "" if the time does not depend on it."""
-        return "" if text.isdigit() or _OFFSET.search(text[-6:]) else self.zone.key
+        is_plain = text[13:] in SECONDS_INTO_HOUR
+        return self.zone.key if is_plain or not (text.isdigit() or _OFFSET.search(text)) else ""
 
     def read_run(
         self, submit: str, eligible: str, start: str, end: str, held_seconds: int | None

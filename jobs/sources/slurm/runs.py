@@ -1,6 +1,7 @@
 """Completes a run from its job row and steps, for sacct's text and JSON alike."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, fields
+from operator import attrgetter
 
 import orjson
 
@@ -15,7 +16,8 @@ _STATES = {state.value: state.value for state in State} | dict.fromkeys(_ON_NODE
 _STATES |= {"CANCELLED+": State.CANCELLED.value, "OUT_OF_ME+": State.OUT_OF_MEMORY.value}
 
 
-class Step(NamedTuple):
+@dataclass(slots=True)
+class Step:
     """The first nine fields are stored with the run, for its page."""
 
     id: str
@@ -34,6 +36,9 @@ class Step(NamedTuple):
     sampled_cpu_seconds: float | None = None
     gpu_peak_percent: int | None = None
     gpu_memory_bytes: int | None = None
+
+
+_stored_fields = attrgetter(*(field.name for field in fields(Step)[:9]))
 
 
 def state_of(word: str) -> str:
@@ -95,7 +100,7 @@ class Steps:
         run.step_count = (run.step_count or 0) + 1
         run.steps_out_of_memory = (run.steps_out_of_memory or 0) + (step.state == "OUT_OF_MEMORY")
         if run.step_count <= MAX_STEPS_KEPT:
-            self.kept.append(step[:9])
+            self.kept.append(_stored_fields(step))
         self.seconds += step.cpu_seconds or 0
         self.sampled += step.sampled_cpu_seconds or 0
         # Numbered steps are the ones that srun launched.
