@@ -191,7 +191,7 @@ def test_polling_over_ssh(lab, tmp_path):
     with running(program("sshd"), "-D", "-f", tmp_path / "sshd", port=port):
         site.run("poll")
     assert runs(site)[job_id]["name"] == "it's $HOME"
-    assert "add its key" in site.run("doctor", status=1).stdout
+    assert "Check that the host is up" in site.run("doctor", status=1).stdout
 
 
 def test_a_full_disk(lab, tmp_path):
