@@ -9,9 +9,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, connection
 
 from hpcportal import datadir, schema
-from jobs import diagnosis
-from jobs.diagnosis import Finding, Level
 from jobs.models import Cluster
+from jobs.polling import diagnosis
+from jobs.polling.diagnosis import Finding, Level
 from jobs.polling.runner import polls_of
 from reports.formatting import duration, size
 from reports.models import NoteRule

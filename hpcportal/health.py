@@ -11,8 +11,8 @@ from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
 
 from hpcportal import doctor
-from jobs.diagnosis import Level
 from jobs.models import Cluster
+from jobs.polling.diagnosis import Level
 from jobs.polling.runner import polls_of
 from reports.views.base import Request
 

@@ -11,7 +11,8 @@ from django.forms import BaseModelFormSet, ModelForm
 from django.http import HttpRequest
 from django.utils.timesince import timesince
 
-from jobs import models, upkeep
+from jobs import models
+from jobs.storing import upkeep
 
 admin.site.unregister(Group)
 

@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 
 from django.db.models import F, Q, QuerySet
 
-from jobs import efficiency
-from jobs.efficiency import Source, ratio
+from jobs.figures import efficiency
+from jobs.figures.efficiency import Source, ratio
+from jobs.figures.pricing import PriceList
 from jobs.models import Cluster, Job, PrometheusStatus, Queue, User
-from jobs.pricing import PriceList
 from jobs.sources.records import State
 from jobs.sources.slurm.runs import Step, stored_steps
 from reports import formatting, traits

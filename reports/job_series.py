@@ -9,7 +9,7 @@ from jobs.models import Job, JobSeries, PrometheusStatus
 from jobs.polling.session import prometheus_for
 from jobs.sources.prometheus import series
 from jobs.sources.prometheus.series import Series
-from jobs.store import runs_of
+from jobs.storing.runs import runs_of
 
 TIMEOUT_SECONDS = 10
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from jobs.efficiency import Source
+from jobs.figures.efficiency import Source
 from jobs.models import Job, PrometheusStatus
 from jobs.sources.records import Doubt, MemoryBasis, Scheduler, State
 from reports import traits

@@ -10,7 +10,7 @@ from django.template import Context
 from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from jobs.efficiency import ratio
+from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, Poll
 from reports import formatting, periods
 from reports.advice.workloads import label_of

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from hpcportal.demo.cast import ACCOUNT_OF, PARTITIONS, Habit
 from hpcportal.demo.simulation import SampleRun
-from jobs.sources.values import GIB
+from jobs.sources.parsing.values import GIB
 from reports.formatting import clock
 
 GPU_MEMORY_BYTES = 80 * GIB

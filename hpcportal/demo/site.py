@@ -10,17 +10,17 @@ from random import Random
 
 from hpcportal.demo import accounting, cast, scheduler
 from hpcportal.demo.simulation import SampleRun, one_run, schedule, submissions
-from jobs import sql, upkeep
-from jobs.loading import adopt_scheduler, load
 from jobs.models import Cluster, JobSeries, Lead, Price, User
 from jobs.polling import queue, setup
-from jobs.rate_tables import GADI_EXAMPLE, store_rates
 from jobs.sources.detect import reader_for
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.prometheus.series import Line, Series, condensed
 from jobs.sources.rates import RateLine, read_rates
 from jobs.sources.records import Refusal
-from jobs.sources.text import TextFile
-from jobs.store import Counts
+from jobs.storing import sql, upkeep
+from jobs.storing.loading import adopt_scheduler, load
+from jobs.storing.rates import GADI_EXAMPLE, store_rates
+from jobs.storing.runs import Counts
 from reports.models import Budget
 from reports.periods import Period, today
 from reports.usage.group import Group

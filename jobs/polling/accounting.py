@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from jobs import sql
 from jobs.polling.session import Session
 from jobs.sources.records import ReadOptions, SourceError
 from jobs.sources.slurm.sacct import SacctText
+from jobs.storing import sql
 
 HOUR, DAY = 3600, 86400
 # slurmdbd can record a job late, so each window overlaps the one before.

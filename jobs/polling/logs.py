@@ -3,12 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from jobs.loading import adopt_scheduler
 from jobs.polling.session import Session
 from jobs.sources.gridengine import GridEngineLog
 from jobs.sources.logfiles import new_chunks
 from jobs.sources.pbs import PbsLog
 from jobs.sources.records import Refusal, Scheduler, SourceError
+from jobs.storing.loading import adopt_scheduler
 
 
 def poll_log(session: Session) -> str:

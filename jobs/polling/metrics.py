@@ -12,7 +12,7 @@ from jobs.sources.prometheus.client import Prometheus
 from jobs.sources.prometheus.summaries import MAX_RUNS_PER_QUERY, summarise
 from jobs.sources.records import UNFINISHED, Run
 from jobs.sources.summary import Summary
-from jobs.store import revise_runs, runs_of
+from jobs.storing.runs import revise_runs, runs_of
 
 MAX_RUNS_PER_POLL = 10_000
 # Remote storage can lag, so an empty or partial answer is not final until this long after the end.

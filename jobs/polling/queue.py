@@ -7,12 +7,12 @@ from itertools import product
 import orjson
 from django.db import transaction
 
-from jobs import sql
 from jobs.models import Cluster, PendingJob, Queue, Share
 from jobs.polling.session import Session
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import SourceError
 from jobs.sources.slurm import partitions, queue
-from jobs.sources.text import TextFile
+from jobs.storing import sql
 
 _COLUMNS = [field.attname for field in PendingJob._meta.fields if not field.primary_key]
 _NOT_ELIGIBLE = ("JobHeld", "JobHold", "Dependency", "BeginTime", "JobArrayTaskLimit", "job_requeued_in_held")

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from django.db import DatabaseError, connection
 from django.db.models import QuerySet
 
-from jobs import diagnosis, upkeep
 from jobs.models import Cluster, Poll
-from jobs.polling import accounting, logs, metrics, queue, setup
+from jobs.polling import accounting, diagnosis, logs, metrics, queue, setup
 from jobs.polling.session import Session
 from jobs.sources.records import SourceError
+from jobs.storing import upkeep
 
 # The holder renews its lease as it works, so this is only how long a killed one is waited for.
 LEASE_SECONDS = 30

@@ -9,12 +9,12 @@ from typing import Any
 from django.conf import settings
 from django.db.models import F
 
-from jobs.loading import load
 from jobs.models import Cluster, Poll
 from jobs.sources.prometheus.client import Prometheus
 from jobs.sources.records import Record, Refusal
 from jobs.sources.slurm.client import Slurm
-from jobs.store import Counts
+from jobs.storing.loading import load
+from jobs.storing.runs import Counts
 
 
 def slurm_for(cluster: Cluster) -> Slurm:

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 
 from django.db import transaction
 
-from jobs import listings
 from jobs.models import Cluster, Coordinator, Qos, Queue, Repricing
 from jobs.models.accounts import AccountTree
 from jobs.polling.session import Session
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import AssociationLine, ReadOptions, SourceError
 from jobs.sources.slurm import partitions, sacctmgr
 from jobs.sources.slurm.client import Slurm
-from jobs.sources.text import TextFile
+from jobs.storing import listings
 
 _CONFIG_KEPT = (
     "ClusterName PriorityType PriorityFlags PriorityDecayHalfLife PrivateData JobAcctGatherType JobAcctGatherParams "

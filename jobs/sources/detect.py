@@ -5,12 +5,12 @@ from typing import Protocol
 from zoneinfo import ZoneInfo
 
 from jobs.sources.gridengine import GridEngineLog
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.pbs import PbsLog
 from jobs.sources.records import ReadOptions, Record, Scheduler, SourceError
 from jobs.sources.slurm.sacct import EXPORT_COMMAND, SacctText
 from jobs.sources.slurm.sacct_json import SacctJson
 from jobs.sources.slurm.sacctmgr import Listing
-from jobs.sources.text import TextFile
 
 
 class Reader(Protocol):

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from jobs.sources.records import Doubt, MemoryBasis, Outcome, ReadOptions, Refusal, Run, Scheduler, State, TaskLine
-from jobs.sources.text import TextFile
-from jobs.sources.values import (
+from jobs.sources.parsing.text import TextFile
+from jobs.sources.parsing.values import (
     MAX_BYTES,
     MAX_COUNT,
     MAX_SECONDS,
@@ -17,6 +16,7 @@ from jobs.sources.values import (
     bounded_epoch,
     storable,
 )
+from jobs.sources.records import Doubt, MemoryBasis, Outcome, ReadOptions, Refusal, Run, Scheduler, State, TaskLine
 
 _NUMBER = r"-?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?"
 # Nothing is quoted, so colons in the job's name or its category are told apart by the types of the fields around them.

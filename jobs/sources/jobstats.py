@@ -5,8 +5,8 @@ import json
 import re
 import zlib
 
+from jobs.sources.parsing.values import MAX_BYTES, MAX_COUNT, MAX_SECONDS, storable
 from jobs.sources.summary import GpuUse, NodeUse, Summary, measurement
-from jobs.sources.values import MAX_BYTES, MAX_COUNT, MAX_SECONDS, storable
 
 MAX_SUMMARY_BYTES = 2**22
 _PAYLOAD = re.compile(r"JS1:(H4s[\w+/=]+)", re.ASCII)

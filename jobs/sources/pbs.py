@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
+from jobs.sources.parsing.text import MAX_LINE_CHARACTERS, TextFile
+from jobs.sources.parsing.values import BINARY_UNITS, MAX_COUNT, BadValueError, bounded_bytes, bounded_epoch, count
 from jobs.sources.records import OUTCOME_OF_STATE, Doubt, ReadOptions, Refusal, Run, Scheduler, SourceError, State
-from jobs.sources.text import MAX_LINE_CHARACTERS, TextFile
-from jobs.sources.values import BINARY_UNITS, MAX_COUNT, BadValueError, bounded_bytes, bounded_epoch, count
 
 OPENPBS, TORQUE = "openpbs", "torque"
 # The two dialects give the same negative exit statuses different meanings.

@@ -9,8 +9,8 @@ from django.db.models import BigIntegerField, Max, Q
 from django.db.models.functions import Coalesce, Greatest
 
 from jobs.models import Job, Queue
+from jobs.sources.parsing.values import GIB, MIB
 from jobs.sources.records import State
-from jobs.sources.values import GIB, MIB
 from reports import traits
 
 MEMORY_HEADROOM, TIME_HEADROOM, GROWTH = 1.2, 1.25, 1.5

@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from jobs.efficiency import NEXTFLOW, SNAKEMAKE, Source
+from jobs.figures.efficiency import NEXTFLOW, SNAKEMAKE, Source
 from jobs.models import Job
+from jobs.sources.parsing.values import GIB, MIB
 from jobs.sources.pbs import TORQUE
 from jobs.sources.records import Scheduler
 from jobs.sources.slurm.runs import stored_steps
-from jobs.sources.values import GIB, MIB
 from reports.advice.sizing import Suggestion
 from reports.formatting import clock
 

@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 from django.db.models import Count, QuerySet, Sum
 from django.urls import reverse
 
-from jobs.efficiency import NEXTFLOW, SNAKEMAKE
+from jobs.figures.efficiency import NEXTFLOW, SNAKEMAKE
+from jobs.figures.pricing import PriceList
 from jobs.models import Cluster, Job
-from jobs.pricing import PriceList
 from jobs.sources.records import State
 from reports import formatting
 from reports.advice import sizing

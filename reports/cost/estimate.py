@@ -4,9 +4,9 @@ import math
 import time
 from dataclasses import dataclass, replace
 
+from jobs.figures.pricing import EXECUTION_SUFFIX, PriceList, Tariff
 from jobs.models import Cluster, Queue
-from jobs.pricing import EXECUTION_SUFFIX, PriceList, Tariff
-from jobs.sources.values import GIB, MAX_BYTES, MIB
+from jobs.sources.parsing.values import GIB, MAX_BYTES, MIB
 from reports.cost.requests import Request
 from reports.errors import BadRequestError
 from reports.formatting import counted, duration, size

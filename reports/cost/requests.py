@@ -4,9 +4,9 @@ import dataclasses
 import re
 from dataclasses import dataclass
 
+from jobs.sources.parsing.array_ranges import task_ranges
+from jobs.sources.parsing.values import BINARY_UNITS, MAX_BYTES
 from jobs.sources.records import MAX_RUN_SECONDS
-from jobs.sources.values import BINARY_UNITS, MAX_BYTES
-from reports.array_ranges import task_ranges
 from reports.errors import BadRequestError
 
 MAX_AMOUNT = 10**8

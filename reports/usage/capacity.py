@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
-from jobs.listings import EVENT_COLUMNS
 from jobs.models import CapacityEvent, Cluster
-from jobs.sources import hostlist
 from jobs.sources.records import EventKind
+from jobs.sources.slurm import hostlist
+from jobs.storing.listings import EVENT_COLUMNS
 from reports.periods import Period
 from reports.usage.sums import TRES, Totals, total, ungated
 

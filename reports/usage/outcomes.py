@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Count, F, Q, Sum, TextField, Value
 from django.db.models.functions import Cast, Left, Length, RPad
 
-from jobs.efficiency import ratio
+from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, ParallelTask
 from jobs.sources.records import Outcome, Scheduler
 from reports.periods import Period

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from jobs.efficiency import ratio
+from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, User
 from jobs.models.accounts import ROOT, AccountTree
 from jobs.sources.records import EventKind

@@ -8,13 +8,13 @@ from typing import Any
 
 from django.db.models import Max, Min, Sum, Value
 
-from jobs.efficiency import ratio
+from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, DailyUsage, Job, MonthlyUsage
 from jobs.models.gate import OwnedQuerySet
 from jobs.models.rates import first_second
-from jobs.rollups import SUMS, month_after, sums_between
-from jobs.store import runs_of
-from jobs.upkeep import overlapping
+from jobs.storing.rollups import SUMS, month_after, sums_between
+from jobs.storing.runs import runs_of
+from jobs.storing.upkeep import overlapping
 from reports.periods import Period, today
 
 # Slurm's name for each resource, with its column and its unit on a page.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
-from jobs.efficiency import ratio
+from jobs.figures.efficiency import ratio
 from reports import charts
 from reports.usage.cluster import ClusterUse
 from reports.usage.group import TotalsRow

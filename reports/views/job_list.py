@@ -6,8 +6,8 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
+from jobs.figures.pricing import EXECUTION_SUFFIX
 from jobs.models import Job, PendingJob, Queue, User
-from jobs.pricing import EXECUTION_SUFFIX
 from jobs.sources.records import State
 from reports import job_list
 from reports.job_list import ArrayTotals, JobQuery

@@ -8,11 +8,11 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
+from jobs.figures.pricing import EXECUTION_SUFFIX
 from jobs.models import Cluster, Job, PendingJob
-from jobs.pricing import EXECUTION_SUFFIX
+from jobs.sources.parsing.values import GIB, MIB
 from jobs.sources.prometheus.series import MAX_LINES, Series
 from jobs.sources.records import SourceError
-from jobs.sources.values import GIB, MIB
 from reports import charts
 from reports.advice.sizing import node_limit_bytes
 from reports.job_report import JobReport, part_of, runs_named

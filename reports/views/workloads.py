@@ -4,7 +4,7 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import render
 
 from jobs.models import Job
-from jobs.sources.values import GIB
+from jobs.sources.parsing.values import GIB
 from reports import charts
 from reports.advice.sizing import node_limit_bytes
 from reports.advice.workloads import Workload, one_workload

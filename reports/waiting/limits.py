@@ -5,8 +5,8 @@ from functools import cached_property
 
 from jobs.models import Association, Cluster, PendingJob, Qos, Queue
 from jobs.models.accounts import AccountTree
+from jobs.sources.parsing.values import MIB, duration_seconds, size_bytes
 from jobs.sources.slurm import tres
-from jobs.sources.values import MIB, duration_seconds, size_bytes
 
 _Listed = list[tuple[str, dict[str, str]]]
 

@@ -9,8 +9,8 @@ from typing import Any
 from django.db.models import Avg, Q, QuerySet
 
 from jobs.models import Cluster, PendingJob, User
+from jobs.sources.parsing.array_ranges import task_ranges
 from jobs.sources.slurm.queue import TERMS
-from reports.array_ranges import task_ranges
 from reports.periods import local
 from reports.waiting import reasons
 from reports.waiting.limits import Limits

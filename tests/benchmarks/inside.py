@@ -10,13 +10,13 @@ from statistics import median
 from django.db import connection
 from django.db.models import Count
 
-from jobs.loading import load
 from jobs.models import Cluster, Job, User
 from jobs.polling import queue
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import ReadOptions
 from jobs.sources.slurm.sacct import SacctText
-from jobs.sources.text import TextFile
-from jobs.store import Counts, runs_of, store_runs
+from jobs.storing.loading import load
+from jobs.storing.runs import Counts, runs_of, store_runs
 from reports.periods import Period, today
 from reports.usage.sreport import usage_rows
 from tests.benchmarks.data import as_it_stood

@@ -8,13 +8,12 @@ import time
 import pytest
 from django.core.management import CommandError
 
-from jobs import diagnosis
 from jobs.models import Cluster, Coordinator, Job, Poll
-from jobs.polling import runner
+from jobs.polling import diagnosis, runner
 from jobs.polling.setup import store_coordinators
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import AssociationLine
 from jobs.sources.slurm.client import Slurm
-from jobs.sources.text import TextFile
 from tests.support.data import DATA, DAY, load_queue, store
 
 REPLAY = f"""

@@ -3,9 +3,9 @@ from datetime import date
 import pytest
 from django.db.models import Sum
 
-from jobs import upkeep
+from jobs.figures.pricing import Tariff
 from jobs.models import Job, MonthlyUsage, Qos, Queue, Rate
-from jobs.pricing import Tariff
+from jobs.storing import upkeep
 from tests.support.data import DAY, HOUR, run, store, stored, summary
 
 JANUARY_10 = 20098 * DAY

@@ -9,9 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 import pytest
 
-from jobs import diagnosis
 from jobs.models import Job, JobSeries, User
-from jobs.polling import runner
+from jobs.polling import diagnosis, runner
 from jobs.sources.prometheus.presets import PRESETS
 from reports.job_report import JobReport
 from reports.job_series import series_of

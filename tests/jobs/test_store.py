@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jobs import upkeep
-from jobs.efficiency import Figures
+from jobs.figures.efficiency import Figures
 from jobs.models import Cluster, DailyUsage, Job
 from jobs.sources.records import RUN_COLUMNS, Run
 from jobs.sources.summary import NodeUse, Summary
+from jobs.storing import upkeep
 from tests.support.data import DAY, HOUR, NOW, read, rollups, run, store, stored, summary
 
 CLOCKS_GO_BACK = 1762063200

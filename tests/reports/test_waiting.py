@@ -4,8 +4,8 @@ import pytest
 
 from jobs.models import PendingJob, Qos, User
 from jobs.polling import queue, setup
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import AssociationLine
-from jobs.sources.text import TextFile
 from reports.waiting import waits
 from reports.waiting.priority import Waiting
 from reports.waiting.queues import queue_rows, standings

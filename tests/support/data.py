@@ -4,15 +4,15 @@ import time
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from jobs.loading import load
 from jobs.models import DailyRuns, DailyUsage, Job, MonthlyUsage
 from jobs.polling.queue import QueueOutput, store_queue
 from jobs.sources.detect import reader_for
+from jobs.sources.parsing.text import TextFile
+from jobs.sources.parsing.values import GIB
 from jobs.sources.records import OUTCOME_OF_STATE, UNFINISHED, ReadOptions, Run
 from jobs.sources.summary import GpuUse, NodeUse, Summary
-from jobs.sources.text import TextFile
-from jobs.sources.values import GIB
-from jobs.store import Counts
+from jobs.storing.loading import load
+from jobs.storing.runs import Counts
 
 DATA = Path(__file__).parent.parent / "data"
 HOUR, DAY = 3600, 86400

@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from hpcportal import doctor
-from jobs.diagnosis import Level
 from jobs.management.base import PortalCommand
+from jobs.polling.diagnosis import Level
 
 
 class Command(PortalCommand):

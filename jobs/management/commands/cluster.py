@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 from django.core.management.base import CommandParser
 from django.db import transaction
 
-from jobs import upkeep
 from jobs.management.base import PortalCommand, day, save_valid, wrong_call
 from jobs.models import Cluster, Price
 from jobs.polling.runner import SOURCES, polls_of
 from jobs.sources.prometheus.presets import PRESETS
+from jobs.storing import upkeep
 
 
 def _path(text: str) -> str:

@@ -12,14 +12,14 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
-from jobs import sql, upkeep
-from jobs.loading import BATCH_RUNS, adopt_scheduler, load
 from jobs.management.base import SOME_REFUSED, PortalCommand, printable, wrong_call
 from jobs.models import Cluster
 from jobs.sources.detect import Reader, reader_for
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import ReadOptions, Refusal, SourceError
-from jobs.sources.text import TextFile
-from jobs.store import Counts
+from jobs.storing import sql, upkeep
+from jobs.storing.loading import BATCH_RUNS, adopt_scheduler, load
+from jobs.storing.runs import Counts
 
 MAX_REFUSALS_SHOWN = 100
 

@@ -4,12 +4,12 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from jobs import upkeep
 from jobs.management.base import SOME_REFUSED, PortalCommand, day
-from jobs.rate_tables import GADI_EXAMPLE, store_rates
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.rates import COLUMNS, RateLine, read_rates
 from jobs.sources.records import Refusal, SourceError
-from jobs.sources.text import TextFile
+from jobs.storing import upkeep
+from jobs.storing.rates import GADI_EXAMPLE, store_rates
 
 
 class Command(PortalCommand):

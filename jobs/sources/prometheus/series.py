@@ -3,10 +3,10 @@
 from statistics import fmean
 from typing import TypedDict
 
+from jobs.sources.parsing.values import MAX_BYTES
 from jobs.sources.prometheus.client import Prometheus, gpu_names
 from jobs.sources.records import Run
 from jobs.sources.summary import measurement
-from jobs.sources.values import MAX_BYTES
 
 MAX_POINTS = 240
 MAX_LINES = 8

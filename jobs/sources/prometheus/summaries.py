@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from jobs.sources.parsing.values import MAX_BYTES
 from jobs.sources.prometheus.client import Labels, Prometheus, QueryRefusedError, gpu_names
 from jobs.sources.records import UNFINISHED, Run
 from jobs.sources.summary import GpuUse, NodeUse, Summary, measurement
-from jobs.sources.values import MAX_BYTES
 
 # VictoriaMetrics refuses more than 16,384 bytes. Halving on a refusal finds that limit, and any other.
 MAX_RUNS_PER_QUERY = 50

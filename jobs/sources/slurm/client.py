@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import SourceError
 from jobs.sources.slurm import queue, sacct
-from jobs.sources.text import TextFile
 
 # A person's own defaults for these commands would change what they print.
 _PERSONAL = ("SACCT_", "SQUEUE_", "SPRIO_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS", "SLURM_BITSTR_LEN")

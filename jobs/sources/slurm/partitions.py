@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-from jobs.sources import table
+from jobs.sources.parsing import table
+from jobs.sources.parsing.text import TextFile
+from jobs.sources.parsing.values import BINARY_UNITS, MIB, duration_seconds
 from jobs.sources.slurm import tres
-from jobs.sources.text import TextFile
-from jobs.sources.values import BINARY_UNITS, MIB, duration_seconds
 
 SINFO_FORMAT = "NodeList:|,PartitionName:|,StateLong:|,CPUsState:|,Threads:|,Memory:|,Gres:|,GresUsed:"
 _GPUS = re.compile(r"(?:^|,)gpu:(?:([^:(,]+|\(null\)):)?(\d+)")

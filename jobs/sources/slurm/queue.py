@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from jobs.sources import table
-from jobs.sources.clock import Clock
+from jobs.sources.parsing import table
+from jobs.sources.parsing.clock import Clock
+from jobs.sources.parsing.text import TextFile
+from jobs.sources.parsing.values import ABSENT, count, duration_seconds
 from jobs.sources.slurm import tres
-from jobs.sources.text import TextFile
-from jobs.sources.values import ABSENT, count, duration_seconds
 
 SQUEUE_FIELDS = (
     "JobArrayID JobID UserName Account Partition QOS State Reason PriorityLong SubmitTime EligibleTime StartTime "

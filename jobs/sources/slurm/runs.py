@@ -5,8 +5,8 @@ from operator import attrgetter
 
 import orjson
 
+from jobs.sources.parsing.values import BadValueError
 from jobs.sources.records import OUTCOME_OF_STATE, UNFINISHED, Doubt, MemoryBasis, Run, State
-from jobs.sources.values import BadValueError
 
 MAX_STEPS_KEPT = 50
 WAITING = frozenset({"PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT", "EXPEDITING"})

@@ -8,13 +8,11 @@ from itertools import islice
 from operator import itemgetter
 from zoneinfo import ZoneInfo
 
-from jobs.sources import jobstats, table
-from jobs.sources.clock import Clock
-from jobs.sources.records import UNFINISHED, ReadOptions, Refusal, Run, Scheduler, SourceError
-from jobs.sources.slurm.runs import WAITING, Step, Steps, settle, state_of
-from jobs.sources.slurm.tres import pairs, resources
-from jobs.sources.text import TextFile
-from jobs.sources.values import (
+from jobs.sources import jobstats
+from jobs.sources.parsing import table
+from jobs.sources.parsing.clock import Clock
+from jobs.sources.parsing.text import TextFile
+from jobs.sources.parsing.values import (
     ABSENT,
     MIB,
     NO_LIMIT,
@@ -25,6 +23,9 @@ from jobs.sources.values import (
     size_bytes,
     whole_number,
 )
+from jobs.sources.records import UNFINISHED, ReadOptions, Refusal, Run, Scheduler, SourceError
+from jobs.sources.slurm.runs import WAITING, Step, Steps, settle, state_of
+from jobs.sources.slurm.tres import pairs, resources
 
 # What a poll asks for, less whatever this Slurm lacks.
 FIELDS = (

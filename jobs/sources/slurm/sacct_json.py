@@ -6,12 +6,12 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from jobs.sources import jobstats
+from jobs.sources.parsing.text import TextFile
+from jobs.sources.parsing.values import MAX_BYTES, MAX_SECONDS, bounded_epoch, storable
 from jobs.sources.records import UNFINISHED, ReadOptions, Refusal, Run, Scheduler, SourceError
 from jobs.sources.slurm.runs import WAITING, Step, Steps, settle, state_of
 from jobs.sources.slurm.sacct import EXPORT_COMMAND
 from jobs.sources.slurm.tres import Resources, resources
-from jobs.sources.text import TextFile
-from jobs.sources.values import MAX_BYTES, MAX_SECONDS, bounded_epoch, storable
 
 MAX_JSON_CHARACTERS = 2**28
 # Older schemas leave Slurm's own stand-ins for "not set" and "unlimited", 2^32 - 2 and - 1, in place.

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
-from jobs.sources import table
-from jobs.sources.clock import Clock
+from jobs.sources.parsing import table
+from jobs.sources.parsing.clock import Clock
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import (
     MAX_NAME_CHARACTERS,
     AssociationLine,
@@ -17,7 +18,6 @@ from jobs.sources.records import (
     SourceError,
 )
 from jobs.sources.slurm import tres
-from jobs.sources.text import TextFile
 
 _SHARED_LIMITS = (
     "GrpJobs GrpTRES GrpWall GrpTRESMins GrpTRESRunMins MaxTRES MaxTRESPerNode MaxWall MaxTRESMins"

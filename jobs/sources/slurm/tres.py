@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from jobs.sources.values import MIB, count, size_bytes
+from jobs.sources.parsing.values import MIB, count, size_bytes
 
 
 class Resources(NamedTuple):

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jobs.rate_tables import GADI_EXAMPLE
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.rates import read_rates
 from jobs.sources.records import Refusal, SourceError
-from jobs.sources.text import TextFile
+from jobs.storing.rates import GADI_EXAMPLE
 from tests.support.data import DATA, read, store
 
 ZONES = st.sampled_from(["UTC", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe"])

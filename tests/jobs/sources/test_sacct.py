@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from jobs.sources import hostlist, jobstats
+from jobs.sources import jobstats
 from jobs.sources.records import Doubt, Refusal, SourceError
+from jobs.sources.slurm import hostlist
 from tests.support.data import file, read
 
 HEADER = (

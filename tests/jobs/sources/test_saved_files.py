@@ -4,9 +4,9 @@ import gzip
 
 import pytest
 
+from jobs.sources.parsing.text import MAX_LINE_CHARACTERS, TextFile
 from jobs.sources.rates import RateLine, read_rates
 from jobs.sources.records import Refusal, SourceError
-from jobs.sources.text import MAX_LINE_CHARACTERS, TextFile
 from tests.support.data import read
 
 HEADER = "JobID|JobName|User|State|Submit|Start|End|Elapsed|AllocTRES|TotalCPU"

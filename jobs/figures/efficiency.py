@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from jobs.pricing import PriceList
+from jobs.figures.pricing import PriceList
 from jobs.sources.records import UNFINISHED, Doubt, Run
 from jobs.sources.summary import GpuUse, NodeUse, Summary
 

@@ -13,11 +13,11 @@ from zoneinfo import ZoneInfo
 
 from django.db import models
 
-from jobs import sql
-from jobs.efficiency import Figures
+from jobs.figures.efficiency import Figures
 from jobs.models import Cluster, DailyRuns, DailyUsage, MonthlyUsage
+from jobs.sources.parsing.values import MIB
 from jobs.sources.records import Run
-from jobs.sources.values import MIB
+from jobs.storing import sql
 
 MONTHLY_KEYS = ("account", "user", "wckey")
 DAILY_KEYS = (*MONTHLY_KEYS, "queue", "qos")

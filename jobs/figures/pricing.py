@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from jobs.models import Cluster, Queue, Rate
 from jobs.models.rates import first_second
+from jobs.sources.parsing.values import GIB, MIB
 from jobs.sources.records import Run
-from jobs.sources.values import GIB, MIB
 
 MICRO = 1_000_000
 # PBS routes a job from `normal` to `normal-exec`, which costs the same.

@@ -9,13 +9,13 @@ from dataclasses import asdict, dataclass, replace
 from django.db import transaction
 from django.db.models import QuerySet
 
-from jobs import sql
-from jobs.efficiency import Figures, figures
-from jobs.merging import merged, reread_in, twin_of
+from jobs.figures.efficiency import Figures, figures
+from jobs.figures.pricing import PriceList
 from jobs.models import Account, Cluster, Job, ParallelTask, PrometheusStatus, Queue
-from jobs.pricing import PriceList
-from jobs.rollups import Tally
 from jobs.sources.records import OUTCOME_OF_STATE, RUN_COLUMNS, UNFINISHED, Run, Scheduler, State, TaskLine, run_values
+from jobs.storing import sql
+from jobs.storing.merging import merged, reread_in, twin_of
+from jobs.storing.rollups import Tally
 
 _COLUMNS = ("cluster_id", *RUN_COLUMNS, *Figures._fields)
 

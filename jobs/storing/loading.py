@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
-from jobs import listings
 from jobs.models import Cluster
 from jobs.sources.detect import Reader
 from jobs.sources.pbs import PbsLog
 from jobs.sources.records import AssociationLine, EventLine, Record, Refusal, Run, SourceError, TaskLine
-from jobs.store import Counts, store_runs
+from jobs.storing import listings
+from jobs.storing.runs import Counts, store_runs
 
 # About a second of work, so that other writers never wait long.
 BATCH_RUNS = 8000

@@ -5,11 +5,11 @@ from datetime import date
 from pathlib import Path
 
 from jobs.models import Cluster, Queue, Rate
+from jobs.sources.parsing.values import GIB
 from jobs.sources.rates import RateLine
-from jobs.sources.values import GIB
-from jobs.upkeep import changing_prices
+from jobs.storing.upkeep import changing_prices
 
-GADI_EXAMPLE = Path(__file__).parent / "examples/gadi.csv"
+GADI_EXAMPLE = Path(__file__).parent.parent / "examples/gadi.csv"
 
 
 def store_rates(cluster: Cluster, lines: Iterable[RateLine], valid_from: date | None = None) -> None:

@@ -1,0 +1,1 @@
+"""Text, tables, clocks and values: what the readers of every scheduler share."""

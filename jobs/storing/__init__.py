@@ -1,0 +1,1 @@
+"""Records in; rows and sums out."""
