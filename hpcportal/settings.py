@@ -120,7 +120,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "reports.views.base.BadRequestMiddleware",
+    "reports.display.http.BadRequestMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "hpcportal.urls"
@@ -133,7 +133,7 @@ TEMPLATES = [
         "DIRS": [_here / "templates" if (_here / "templates").is_dir() else _here.parent / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["reports.templatetags", "django.templatetags.static"],
+            "builtins": ["reports.display.templatetags", "django.templatetags.static"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

@@ -5,8 +5,9 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
-from hpcportal import api, health
+from hpcportal import api
 from hpcportal.signin import views as signin
+from hpcportal.status import health
 
 admin.autodiscover()
 admin.site.site_url = f"{settings.FORCE_SCRIPT_NAME or ''}/"

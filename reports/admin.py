@@ -12,15 +12,15 @@ from django.views.decorators.http import require_POST
 
 from jobs.admin import FactsAdmin
 from jobs.models import Job
-from reports import formatting
-from reports.meters import meters
+from reports.display import formatting
+from reports.display.http import Request
+from reports.display.templatetags import when
+from reports.job.meters import meters
 from reports.models import Budget, NoteRule
 from reports.notes import transfer
 from reports.notes.preview import preview
 from reports.notes.texts import EXTRA_PLACEHOLDERS
 from reports.notes.variables import CONSTANTS, VARIABLES
-from reports.templatetags import when
-from reports.views.base import Request
 
 
 class RuleForm(forms.ModelForm[NoteRule]):

@@ -8,16 +8,16 @@ import orjson
 from django.http import Http404, HttpResponse
 from ninja import Field, Query, Router, Schema
 
-from reports import job_list
 from reports.cost.estimate import Estimate, Estimator
 from reports.cost.requests import typed_request
 from reports.cost.scripts import read_script
+from reports.display.http import Request, chosen_clusters, cluster_named
 from reports.errors import BadRequestError
-from reports.job_report import JobReport, ReportRow
-from reports.job_rows import JobRow
+from reports.job import listing
+from reports.job.report import JobReport, ReportRow
+from reports.job.rows import JobRow
 from reports.periods import Period
 from reports.usage import capacity, outcomes, sreport
-from reports.views.base import Request, chosen_clusters, cluster_named
 from reports.views.jobs import chosen_run
 from reports.waiting import queues
 from reports.waiting.priority import PriorityRow, Waiting, entries_named
@@ -49,7 +49,7 @@ class JobFilters(Scope):
     state: str = ""
     name: str = ""
     rule: str = ""
-    sort: str = job_list.DEFAULT_SORT
+    sort: str = listing.DEFAULT_SORT
     after: str = ""
     limit: int = Field(100, ge=1, le=10_000)
 
@@ -73,8 +73,8 @@ class Script(Schema):
 def jobs(request: Request, filters: Query[JobFilters]) -> HttpResponse:
     """Runs, latest first. Dates are in each cluster's zone, and `end` is exclusive."""
     text = filters.model_dump(exclude={"cluster", "start", "end", "after", "limit"})
-    query = job_list.JobQuery(chosen_clusters(request, filters.cluster), filters.period(), **text)
-    page = job_list.page_of_rows(job_list.matching(request.user, query), query, filters.after, filters.limit)
+    query = listing.JobQuery(chosen_clusters(request, filters.cluster), filters.period(), **text)
+    page = listing.page_of_rows(listing.matching(request.user, query), query, filters.after, filters.limit)
     # Checking thousands of typed rows against their own type would take longer than finding them.
     return HttpResponse(orjson.dumps(Items(*page)), "application/json")
 

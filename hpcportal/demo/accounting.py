@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from hpcportal.demo.cast import ACCOUNT_OF, PARTITIONS, Habit
 from hpcportal.demo.simulation import SampleRun
 from jobs.sources.parsing.values import GIB
-from reports.formatting import clock
+from reports.display.formatting import clock
 
 GPU_MEMORY_BYTES = 80 * GIB
 _HEADER = (

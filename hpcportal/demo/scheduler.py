@@ -7,7 +7,7 @@ from dataclasses import replace
 from hpcportal.demo.accounting import tres
 from hpcportal.demo.cast import ACCOUNT_OF, PARENTS, PARTITIONS, USAGE_FACTORS, Habit
 from hpcportal.demo.simulation import SampleRun
-from reports.formatting import clock
+from reports.display.formatting import clock
 
 CONFIG = ["PriorityType = priority/multifactor", "DefMemPerCPU = 4096", "SLURM_VERSION = 24.11.5"]
 QOS = [

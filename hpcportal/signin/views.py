@@ -11,7 +11,7 @@ from django.views.decorators.http import require_GET, require_POST
 from hpcportal.demo.cast import ROLES
 from hpcportal.models import ApiToken, SignInLink
 from jobs.models import User
-from reports.views.base import Request
+from reports.display.http import Request
 
 _LOCAL = "django.contrib.auth.backends.ModelBackend"
 

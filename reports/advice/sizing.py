@@ -11,7 +11,7 @@ from django.db.models.functions import Coalesce, Greatest
 from jobs.models import Job, Queue
 from jobs.sources.parsing.values import GIB, MIB
 from jobs.sources.records import State
-from reports import traits
+from reports.job import traits
 
 MEMORY_HEADROOM, TIME_HEADROOM, GROWTH = 1.2, 1.25, 1.5
 # How far back the runs of a workload hold its advice up.

@@ -10,7 +10,7 @@ from jobs.sources.pbs import TORQUE
 from jobs.sources.records import Scheduler
 from jobs.sources.slurm.runs import stored_steps
 from reports.advice.sizing import Suggestion
-from reports.formatting import clock
+from reports.display.formatting import clock
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from jobs.figures.efficiency import NEXTFLOW, SNAKEMAKE
 from jobs.figures.pricing import PriceList
 from jobs.models import Cluster, Job
 from jobs.sources.records import State
-from reports import formatting
 from reports.advice import sizing
 from reports.advice.sizing import Suggestion
 from reports.advice.syntax import Snippet, snippet
-from reports.job_list import during
+from reports.display import formatting
+from reports.job.listing import during
 from reports.periods import Period
 
 MIN_RUNS, MAX_RUNS = 10, 200

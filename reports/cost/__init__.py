@@ -1,1 +1,1 @@
-"""What will a job cost, and how long will the budget last?"""
+"""What will a job cost?"""

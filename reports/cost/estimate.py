@@ -8,8 +8,8 @@ from jobs.figures.pricing import EXECUTION_SUFFIX, PriceList, Tariff
 from jobs.models import Cluster, Queue
 from jobs.sources.parsing.values import GIB, MAX_BYTES, MIB
 from reports.cost.requests import Request
+from reports.display.formatting import counted, duration, size
 from reports.errors import BadRequestError
-from reports.formatting import counted, duration, size
 from reports.notes.conditions import did_you_mean
 
 _TERM_WORDS = {"cpu": "cores", "mem": "memory", "node": "nodes", "gres/gpu": "GPUs"}

@@ -9,7 +9,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
 from jobs.management.base import PortalCommand, moment, printable, wrong_call
-from reports import export
+from reports.display import export
 from reports.errors import BadRequestError
 
 MAX_CELL_WIDTH = 40

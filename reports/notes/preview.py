@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from django.db.models import Count
 
 from jobs.models import Job, User
-from reports.job_list import during
-from reports.job_report import JobReport
+from reports.job.listing import during
+from reports.job.report import JobReport
 from reports.models import NoteRule
 from reports.notes.matching import Note, matches
 from reports.periods import DEFAULT_PRESET, Period, today

@@ -10,7 +10,8 @@ from django.db.models.functions import Cast, Coalesce, NullIf
 from jobs.models import Cluster, Queue
 from jobs.models.job import undoubted
 from jobs.sources.records import UNFINISHED
-from reports import formatting, traits
+from reports.display import formatting
+from reports.job import traits
 
 NUMBER, TEXT, FLAG = "number", "text", "true or false"
 CONSTANTS = {"minute": 60, "hour": 3600, "day": 86400, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40}

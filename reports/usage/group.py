@@ -12,7 +12,7 @@ from jobs.models import Cluster, Job, User
 from jobs.models.accounts import ROOT
 from jobs.models.gate import OwnedQuerySet
 from reports.advice.workloads import Workload, top_savings
-from reports.job_list import during
+from reports.job.listing import during
 from reports.periods import Period
 from reports.usage.sreport import with_parents
 from reports.usage.sums import Totals, days_with_usage, steps_of, sums, total

@@ -5,11 +5,11 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from jobs.figures.efficiency import ratio
-from reports import charts
+from reports.display import charts
+from reports.display.http import Request, chosen_clusters, chosen_period, cluster_named, csv_response, wants_csv
 from reports.usage.cluster import ClusterUse
 from reports.usage.group import TotalsRow
 from reports.usage.sums import TRES, Totals
-from reports.views.base import Request, chosen_clusters, chosen_period, cluster_named, csv_response, wants_csv
 
 _WAITS = ("under 1 min", "to 10 min", "to 1 h", "to 6 h", "to 24 h", "longer")
 _SIZES = ("1 core", "2 to 4", "5 to 16", "17 to 64", "65 to 256", "257 to 1,024", "more")

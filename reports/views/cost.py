@@ -3,12 +3,12 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from reports.cost.budgets import own_budgets
+from reports.billing.budgets import own_budgets
 from reports.cost.estimate import Estimator
 from reports.cost.requests import typed_request
 from reports.cost.scripts import read_script
+from reports.display.http import Request, chosen_clusters
 from reports.errors import BadRequestError
-from reports.views.base import Request, chosen_clusters
 from reports.waiting.waits import waits_by_queue
 
 _DEFAULTS = {"queue": "", "ncpus": "4", "mem": "16GB", "time": "2:00", "gpus": "0", "qos": ""}

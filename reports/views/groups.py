@@ -5,11 +5,9 @@ from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from jobs.models.accounts import ROOT
-from reports import charts
-from reports.cost.budgets import BudgetStatus, budget_statuses, slurm_limits
-from reports.notes.matching import RuleBook
-from reports.usage.group import Group, TotalsRow, group_list
-from reports.views.base import (
+from reports.billing.budgets import BudgetStatus, budget_statuses, slurm_limits
+from reports.display import charts
+from reports.display.http import (
     Request,
     choice_in_url,
     chosen_clusters,
@@ -19,6 +17,8 @@ from reports.views.base import (
     render_panel,
     wants_csv,
 )
+from reports.notes.matching import RuleBook
+from reports.usage.group import Group, TotalsRow, group_list
 
 MAX_MEMBERS_SHOWN, MAX_NOTES_SHOWN = 100, 8
 _SORTS = [sign + field.name for field in fields(TotalsRow) for sign in ("", "-")]

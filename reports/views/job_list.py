@@ -9,15 +9,15 @@ from django.urls import reverse
 from jobs.figures.pricing import EXECUTION_SUFFIX
 from jobs.models import Job, PendingJob, Queue, User
 from jobs.sources.records import State
-from reports import job_list
-from reports.job_list import ArrayTotals, JobQuery
-from reports.job_report import part_of, runs_named
-from reports.job_rows import JobRow
-from reports.meters import Meter, brief_meters
+from reports.display.http import Request, chosen_clusters, csv_response, period_in_url, wants_csv
+from reports.job import listing
+from reports.job.listing import ArrayTotals, JobQuery
+from reports.job.meters import Meter, brief_meters
+from reports.job.report import part_of, runs_named
+from reports.job.rows import JobRow
 from reports.models import NoteRule
 from reports.notes.matching import RuleBook
 from reports.periods import DEFAULT_PRESET, Period, today
-from reports.views.base import Request, chosen_clusters, csv_response, period_in_url, wants_csv
 from reports.waiting.priority import entries_named
 from reports.waiting.queues import WaitingList
 
@@ -49,17 +49,17 @@ def jobs(request: Request) -> HttpResponseBase:
         period or Period.named(DEFAULT_PRESET, today(clusters)),
         only_mine="mine" in asked,
         only_inefficient="inefficient" in asked,
-        sort=asked.get("sort") or job_list.DEFAULT_SORT,
+        sort=asked.get("sort") or listing.DEFAULT_SORT,
         **{name: asked.get(name, "").strip() for name in _TEXT_FILTERS},
     )
     whose = JobQuery(clusters, query.period, query.user, query.account, array=query.array, only_mine=query.only_mine)
-    is_widened = not period and not job_list.matching(viewer, whose).exists()
+    is_widened = not period and not listing.matching(viewer, whose).exists()
     if is_widened:
         query = replace(query, period=Period(preset="all"))
-    found = job_list.matching(viewer, query, rules)
+    found = listing.matching(viewer, query, rules)
     if wants_csv(request):
-        return csv_response(f"jobs {query.period.dates}", JobRow, job_list.all_rows(found, query))
-    page = job_list.page(found, query, asked.get("after", ""), PAGE_SIZE, fold_arrays="fold" in asked)
+        return csv_response(f"jobs {query.period.dates}", JobRow, listing.all_rows(found, query))
+    page = listing.page(found, query, asked.get("after", ""), PAGE_SIZE, fold_arrays="fold" in asked)
     waiting = PendingJob.objects.visible_to(viewer).filter(cluster__in=clusters)
     queues = Queue.objects.filter(cluster__in=clusters).values_list("name", flat=True)
     context = {

@@ -13,12 +13,12 @@ from jobs.models import Cluster, Job, PendingJob
 from jobs.sources.parsing.values import GIB, MIB
 from jobs.sources.prometheus.series import MAX_LINES, Series
 from jobs.sources.records import SourceError
-from reports import charts
 from reports.advice.sizing import node_limit_bytes
-from reports.job_report import JobReport, part_of, runs_named
-from reports.job_series import may_have_series, series_of
+from reports.display import charts
+from reports.display.http import Request, cluster_named, render_panel
+from reports.job.report import JobReport, part_of, runs_named
+from reports.job.series import may_have_series, series_of
 from reports.periods import local
-from reports.views.base import Request, cluster_named, render_panel
 from reports.waiting.priority import Waiting, entries_named
 from reports.waiting.queues import queue_is_stale
 

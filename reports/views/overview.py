@@ -4,10 +4,10 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import render
 
 from jobs.models import User
-from reports import charts
+from reports.display import charts
+from reports.display.http import Request
 from reports.notes.matching import RuleBook
-from reports.overview import Overview
-from reports.views.base import Request
+from reports.usage.overview import Overview
 from reports.views.job_list import lines_of
 
 

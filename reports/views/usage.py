@@ -2,12 +2,12 @@ from django.core.paginator import Paginator
 from django.http import HttpResponseBase
 from django.shortcuts import render
 
-from reports import charts
+from reports.display import charts
+from reports.display.http import Request, choice_in_url, chosen_clusters, chosen_period, csv_response, wants_csv
 from reports.usage.capacity import UtilizationRow, utilization
 from reports.usage.outcomes import GROUPINGS, OutcomeRow, default_grouping, outcome_rows
 from reports.usage.sreport import REPORTS, UsageRow, usage_rows
 from reports.usage.sums import TRES, in_hours
-from reports.views.base import Request, choice_in_url, chosen_clusters, chosen_period, csv_response, wants_csv
 
 PAGE_SIZE = 250
 _PARTS = {

@@ -5,11 +5,11 @@ from django.shortcuts import render
 
 from jobs.models import Job
 from jobs.sources.parsing.values import GIB
-from reports import charts
 from reports.advice.sizing import node_limit_bytes
 from reports.advice.workloads import Workload, one_workload
+from reports.display import charts
+from reports.display.http import Request, cluster_named, period_in_url
 from reports.periods import Period, local
-from reports.views.base import Request, cluster_named, period_in_url
 
 _Measure = Callable[[Job], float | None]
 

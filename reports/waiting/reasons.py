@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from jobs.models import PendingJob
-from reports import formatting
+from reports.display import formatting
 from reports.waiting.limits import Limits, limit_name
 
 

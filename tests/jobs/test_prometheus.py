@@ -12,8 +12,8 @@ import pytest
 from jobs.models import Job, JobSeries, User
 from jobs.polling import diagnosis, runner
 from jobs.sources.prometheus.presets import PRESETS
-from reports.job_report import JobReport
-from reports.job_series import series_of
+from reports.job.report import JobReport
+from reports.job.series import series_of
 from tests.support.data import HOUR, NOW, run, store
 from tests.support.services import certificate, free_port, program, running, wait_for
 

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from jobs.models import Job, User
 from jobs.polling import setup
 from jobs.sources.records import AssociationLine
-from reports import formatting
 from reports.advice.workloads import one_workload, top_savings
-from reports.cost.budgets import budget_statuses
+from reports.billing.budgets import budget_statuses
 from reports.cost.estimate import Estimator
 from reports.cost.requests import Request
 from reports.cost.scripts import read_script
+from reports.display import formatting
 from reports.errors import BadRequestError
 from reports.models import Budget
 from reports.periods import Period, today

@@ -5,7 +5,7 @@ from django.core.management import CommandError
 
 from jobs.models import Job, Queue, User
 from reports.advice.workloads import one_workload
-from reports.job_report import JobReport
+from reports.job.report import JobReport
 from reports.models import NoteRule
 from reports.periods import Period
 from tests.support.data import DATA, DAY, HOUR, NOW, run, store, stored, summary

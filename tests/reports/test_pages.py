@@ -13,7 +13,7 @@ from plotly.graph_objects import Figure
 from hpcportal.demo import site as demo
 from hpcportal.models import ApiToken
 from jobs.models import Cluster, Job, Poll, User
-from reports import charts, job_list
+from reports.display import charts
 from tests.support.data import DAY, NOW, run, store, summary
 
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jobs.models import Cluster, Job, User
-from reports.job_report import JobReport
+from reports.job.report import JobReport
 from reports.models import NoteRule
 from reports.notes.conditions import ConditionError, compile_condition
 from reports.notes.defaults import add_missing_rules

@@ -4,8 +4,8 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 from django.urls import reverse
 
-from hpcportal import server
 from hpcportal.demo import site
+from hpcportal.serving import server
 from jobs.management.base import PortalCommand
 
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from hpcportal import doctor
+from hpcportal.status import doctor
 from jobs.management.base import PortalCommand
 from jobs.polling.diagnosis import Level
 

@@ -8,9 +8,10 @@ from django.core.management.base import CommandParser
 from django.db import connection
 from django.urls import reverse
 
-from hpcportal import datadir, server
-from hpcportal.doctor import NETWORK_WARNING
+from hpcportal import datadir
 from hpcportal.models import SignInLink
+from hpcportal.serving import server
+from hpcportal.status.doctor import NETWORK_WARNING
 from jobs.management.base import PortalCommand
 from jobs.models import Cluster, User
 from jobs.sources.records import SourceError

@@ -7,11 +7,11 @@ from django.core.management.base import CommandError, CommandParser
 from jobs.management.base import wrong_call
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import SourceError
-from reports import export
 from reports.cost.estimate import Estimate, Estimator
 from reports.cost.requests import typed_request
 from reports.cost.scripts import MAX_SCRIPT_CHARACTERS, read_script
-from reports.formatting import counted, duration, money, service_units_scaled, size
+from reports.display import export
+from reports.display.formatting import counted, duration, money, service_units_scaled, size
 from reports.management.base import ReportCommand
 
 _CAUSES = {"cores": "Cores set", "memory": "Memory sets", "billing": "Slurm's billing weights set"}

@@ -4,9 +4,9 @@ from django.core.management.base import CommandParser
 
 from jobs.models import User
 from jobs.sources.records import State
-from reports import job_list
-from reports.formatting import duration, number, percent
-from reports.job_rows import JobRow
+from reports.display.formatting import duration, number, percent
+from reports.job import listing
+from reports.job.rows import JobRow
 from reports.management.base import ReportCommand
 from reports.periods import Period
 
@@ -23,10 +23,10 @@ class Command(ReportCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         period, state = Period(options["start"], options["end"]), options["state"] or ""
-        query = job_list.JobQuery(
+        query = listing.JobQuery(
             self.clusters(options["cluster"]), period, options["user"], options["account"], state=state, sort="time"
         )
-        rows = job_list.all_rows(job_list.matching(User.operator(), query), query)
+        rows = listing.all_rows(listing.matching(User.operator(), query), query)
         if self.print_data(JobRow, rows):
             return
         self.print_table(

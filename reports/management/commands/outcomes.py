@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from reports.formatting import hours, number, percent
+from reports.display.formatting import hours, number, percent
 from reports.management.base import ReportCommand
 from reports.periods import Period
 from reports.usage.outcomes import GROUPINGS, OutcomeRow, default_grouping, outcome_rows

@@ -6,7 +6,7 @@ from django.core.management.base import CommandError, CommandParser
 from django.template.defaultfilters import floatformat
 
 from jobs.models import User
-from reports.formatting import duration, number
+from reports.display.formatting import duration, number
 from reports.management.base import ReportCommand
 from reports.periods import local
 from reports.waiting.priority import PriorityRow, Waiting, entries_named

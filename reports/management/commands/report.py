@@ -7,9 +7,9 @@ from rich.text import Text
 
 from jobs.management.base import printable, wrong_call
 from jobs.models import Cluster, Job, User
-from reports import formatting
-from reports.formatting import counted, duration, from_micro, percent, size
-from reports.job_report import JobReport, ReportRow, part_of, runs_named
+from reports.display import formatting
+from reports.display.formatting import counted, duration, from_micro, percent, size
+from reports.job.report import JobReport, ReportRow, part_of, runs_named
 from reports.management.base import ReportCommand
 from reports.notes.matching import RuleBook
 from reports.periods import local

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from jobs.models import User
-from reports.formatting import UNKNOWN, number, percent
+from reports.display.formatting import UNKNOWN, number, percent
 from reports.management.base import ReportCommand
 from reports.periods import Period
 from reports.usage.capacity import UtilizationRow, utilization

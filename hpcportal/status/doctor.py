@@ -13,7 +13,7 @@ from jobs.models import Cluster
 from jobs.polling import diagnosis
 from jobs.polling.diagnosis import Finding, Level
 from jobs.polling.runner import polls_of
-from reports.formatting import duration, size
+from reports.display.formatting import duration, size
 from reports.models import NoteRule
 
 MIN_FREE_BYTES = 2**30

@@ -10,11 +10,11 @@ from django.shortcuts import render
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
 
-from hpcportal import doctor
+from hpcportal.status import doctor
 from jobs.models import Cluster
 from jobs.polling.diagnosis import Level
 from jobs.polling.runner import polls_of
-from reports.views.base import Request
+from reports.display.http import Request
 
 
 @login_not_required

@@ -13,7 +13,7 @@ from django.utils.text import slugify
 from django_htmx.middleware import HtmxDetails
 
 from jobs.models import Cluster, User
-from reports import export
+from reports.display import export
 from reports.errors import BadRequestError
 from reports.periods import DEFAULT_PRESET, PRESETS, Period, today
 from reports.usage.sums import days_with_usage

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.utils.html import escape
 
-from reports.formatting import number
+from reports.display.formatting import number
 
 Values = Sequence[float | None]
 _DAY_MS = 86_400_000

@@ -11,7 +11,7 @@ from jobs.models import Job, PendingJob, User
 from jobs.models.gate import OwnedQuerySet
 from jobs.sources.records import UNFINISHED
 from reports.advice.workloads import Workload, top_savings
-from reports.job_list import during
+from reports.job.listing import during
 from reports.periods import DEFAULT_PRESET, Period, today
 from reports.usage.sums import Totals, days_with_usage, sums
 from reports.waiting.queues import WaitingList

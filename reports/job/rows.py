@@ -5,7 +5,7 @@ from datetime import datetime
 
 from jobs.models import Cluster, Job
 from jobs.models.job import run_label
-from reports.formatting import from_micro
+from reports.display.formatting import from_micro
 from reports.periods import local
 
 

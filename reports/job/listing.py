@@ -14,9 +14,9 @@ from jobs.figures.pricing import EXECUTION_SUFFIX
 from jobs.models import Cluster, Job, User
 from jobs.models.job import undoubted
 from jobs.sources.records import State
-from reports import traits
 from reports.errors import BadRequestError
-from reports.job_rows import ROW_COLUMNS, JobRow, row_of
+from reports.job import traits
+from reports.job.rows import ROW_COLUMNS, JobRow, row_of
 from reports.notes.matching import RuleBook
 from reports.periods import Period
 

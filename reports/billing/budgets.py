@@ -11,7 +11,7 @@ from django.db.models.functions import Cast
 from jobs.models import Cluster, Job, User
 from jobs.models.gate import OwnedQuerySet
 from jobs.sources.records import UNFINISHED
-from reports.job_list import during
+from reports.job.listing import during
 from reports.models import Budget
 from reports.periods import Period, today
 from reports.usage.group import within

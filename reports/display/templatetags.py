@@ -12,8 +12,9 @@ from django.utils.safestring import SafeString, mark_safe
 
 from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, Poll
-from reports import formatting, periods
+from reports import periods
 from reports.advice.workloads import label_of
+from reports.display import formatting
 from reports.waiting.reasons import family_of
 
 register = template.Library()

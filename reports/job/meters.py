@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from jobs.figures.efficiency import Source
 from jobs.models import Job, PrometheusStatus
 from jobs.sources.records import Doubt, MemoryBasis, Scheduler, State
-from reports import traits
 from reports.advice.sizing import ran_out_of_memory
-from reports.formatting import counted, duration, number, percent, size
+from reports.display.formatting import counted, duration, number, percent, size
+from reports.job import traits
 
 _SOURCES: dict[str, str] = {
     Source.PROMETHEUS: "Prometheus",

@@ -55,7 +55,7 @@ def serve(bind: str, on_ready: Callable[[], None], polls: bool) -> None:
 
     def when_ready(arbiter: Any) -> None:
         if polls:
-            loops.append(subprocess.Popen([sys.executable, "-P", "-m", "hpcportal.poll_loop"]))
+            loops.append(subprocess.Popen([sys.executable, "-P", "-m", "hpcportal.serving.poll_loop"]))
         on_ready()
         sys.stdout.flush()
         connection.close()

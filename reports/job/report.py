@@ -13,11 +13,12 @@ from jobs.figures.pricing import PriceList
 from jobs.models import Cluster, Job, PrometheusStatus, Queue, User
 from jobs.sources.records import State
 from jobs.sources.slurm.runs import Step, stored_steps
-from reports import formatting, traits
 from reports.advice import sizing, workloads
 from reports.advice.syntax import Snippet, snippet
-from reports.job_rows import JobRow, row_of
-from reports.meters import Meter, meters
+from reports.display import formatting
+from reports.job import traits
+from reports.job.meters import Meter, meters
+from reports.job.rows import JobRow, row_of
 from reports.models import NoteRule
 from reports.notes.exits import exit_meaning
 from reports.notes.matching import Note, RuleBook, write_notes

@@ -1,0 +1,1 @@
+"""The web server, and the poll loop that runs beside it."""

@@ -1,0 +1,1 @@
+"""Is the portal well, and if not, what mends it?"""

@@ -1,0 +1,1 @@
+"""What has been charged, and will the budget last?"""

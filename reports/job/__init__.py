@@ -1,0 +1,1 @@
+"""Which runs are there, and did each use what it asked for?"""
