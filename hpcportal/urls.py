@@ -14,7 +14,7 @@ admin.site.site_url = f"{settings.FORCE_SCRIPT_NAME or ''}/"
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("reports.urls")),
-    path("sign-in/", LoginView.as_view(template_name="account/sign_in.html"), name="sign-in"),
+    path("sign-in/", LoginView.as_view(template_name="signin/sign_in.html"), name="sign-in"),
     path("sign-in/link/<secret>", signin.by_link, name="sign-in-link"),
     path("sign-in/demo/<role>", signin.as_demo_role, name="demo-role"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),

@@ -22,7 +22,7 @@ _LOCAL = "django.contrib.auth.backends.ModelBackend"
 def by_link(request: HttpRequest, secret: str) -> HttpResponse:
     user = SignInLink.redeem(secret)
     if user is None:
-        return render(request, "account/link_used.html", status=404)
+        return render(request, "signin/link_used.html", status=404)
     login(request, user, _LOCAL)
     return redirect("overview")
 
@@ -61,4 +61,4 @@ def account(request: Request) -> HttpResponse:
         "form": form,
         "logins": logins,
     }
-    return render(request, "account/account.html", context)
+    return render(request, "signin/account.html", context)

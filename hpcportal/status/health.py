@@ -64,4 +64,4 @@ def status(request: Request) -> HttpResponse:
     faults = [
         (title, finding) for title, findings in sections.items() for finding in findings if finding.level != Level.OK
     ]
-    return render(request, "status.html", {"sections": sections, "faults": faults})
+    return render(request, "status/status.html", {"sections": sections, "faults": faults})

@@ -101,6 +101,6 @@ def csv_response(name: str, row_type: type, rows: Iterable[Any]) -> StreamingHtt
 
 def render_panel(request: Request, template: str, context: dict[str, Any]) -> HttpResponse:
     """A panel loads after its page. Without JavaScript, a link leads to it as a page of its own."""
-    response = render(request, template if request.htmx else "panel_page.html", context | {"panel": template})
+    response = render(request, template if request.htmx else "display/panel_page.html", context | {"panel": template})
     response["Vary"] = "HX-Request"
     return response

@@ -123,7 +123,7 @@ def same_period(context: Context) -> str:
     )
 
 
-@register.inclusion_tag("parts/period.html", takes_context=True)
+@register.inclusion_tag("display/period.html", takes_context=True)
 def period_picker(context: Context) -> dict[str, object]:
     request = context["request"]
     kept = [

@@ -18,7 +18,7 @@ _OUTCOMES = {"success": "Succeeded", "exceeded_time_limit": "Over the time limit
 
 def clusters(request: Request) -> HttpResponse:
     every = chosen_clusters(request, "")
-    return redirect(every[0]) if every else render(request, "empty_site.html")
+    return redirect(every[0]) if every else render(request, "display/empty_site.html")
 
 
 def cluster(request: Request, cluster_name: str) -> HttpResponseBase:
@@ -33,7 +33,7 @@ def cluster(request: Request, cluster_name: str) -> HttpResponseBase:
         "charts": [*_use_over_time(use), *_shapes(use)],
         "idle": use.most_idle() if request.user.sees_everything else None,
     }
-    return render(request, "cluster.html", context)
+    return render(request, "usage/cluster.html", context)
 
 
 def _use_over_time(use: ClusterUse) -> Iterator[charts.Chart]:

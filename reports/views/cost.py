@@ -26,7 +26,7 @@ _LABELS = {
 def cost(request: Request) -> HttpResponse:
     clusters = chosen_clusters(request, request.GET.get("cluster", ""))
     if not clusters:
-        return render(request, "empty_site.html")
+        return render(request, "display/empty_site.html")
     cluster = clusters[0]
     estimator = Estimator(cluster)
     usual = min(
@@ -50,4 +50,4 @@ def cost(request: Request) -> HttpResponse:
         context["alternatives"] = [(other, waits.get(other.queue)) for other in estimator.alternatives(asked)]
         context["budgets"] = own_budgets(request.user, cluster, asked.account)
         context["seconds"] = context["estimate"].hours * 3600
-    return render(request, "cost.html", context)
+    return render(request, "cost/estimate.html", context)

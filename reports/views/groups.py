@@ -31,7 +31,7 @@ def groups(request: Request) -> HttpResponse:
     tops = [row for _, depth, row in lines if depth == 0]
     if len(tops) == 1 and not request.GET and not request.user.sees_everything:
         return redirect("group", tops[0].cluster, tops[0].name)
-    return render(request, "groups/list.html", {"lines": lines, "period": period})
+    return render(request, "usage/groups.html", {"lines": lines, "period": period})
 
 
 def _group(request: Request, cluster_name: str, account: str) -> Group:
@@ -72,7 +72,7 @@ def group(request: Request, cluster_name: str, account: str) -> HttpResponseBase
             "Who used it, and when?", "SU", days, bars=charges, colours={"everyone else": "muted"}
         ),
     }
-    return render(request, "groups/group.html", context)
+    return render(request, "usage/group.html", context)
 
 
 def _burn_down(status: BudgetStatus) -> charts.Chart:
@@ -98,4 +98,4 @@ def notes(request: Request, cluster_name: str, account: str) -> HttpResponse:
         "counts": counts,
         "title": f"Commonest notes in {account}",
     }
-    return render_panel(request, "groups/notes.html", context)
+    return render_panel(request, "notes/commonest.html", context)

@@ -76,7 +76,7 @@ def jobs(request: Request) -> HttpResponseBase:
         "states": [state.value for state in State],
         "rules": sorted(rules.rules.values(), key=lambda rule: rule.label),
     }
-    return render(request, "jobs/list.html", context)
+    return render(request, "job/list.html", context)
 
 
 def find(request: Request) -> HttpResponse:
@@ -92,7 +92,7 @@ def find(request: Request) -> HttpResponse:
         names = sorted({viewer.access.clusters[job.cluster_id].name for job in found})
         if len(names) == 1:
             return redirect("job", names[0], job_id)
-        return render(request, "jobs/find.html", {"job_id": job_id, "names": names}, status=200 if names else 404)
+        return render(request, "job/find.html", {"job_id": job_id, "names": names}, status=200 if names else 404)
     may_be_person = text and viewer.sees_everything
     if may_be_person and (Job.objects.filter(user=text).exists() or User.objects.filter(username=text).exists()):
         return redirect("person", text)

@@ -61,7 +61,7 @@ def job(request: Request, cluster_name: str, job_id: str) -> HttpResponse:
         "nodes": [nodes[:MAX_ROWS_UNFOLDED], nodes[MAX_ROWS_UNFOLDED:]],
         "gpus": [gpus[:MAX_ROWS_UNFOLDED], gpus[MAX_ROWS_UNFOLDED:]],
     }
-    return render(request, "jobs/report.html", context)
+    return render(request, "job/report.html", context)
 
 
 def _cost_query(report: JobReport) -> str:
@@ -101,7 +101,7 @@ def _waiting(request: Request, cluster: Cluster, entries: list[PendingJob], runs
         "is_stale": queue_is_stale(cluster),
         "chart": chart,
     }
-    return render(request, "jobs/waiting.html", context)
+    return render(request, "waiting/job.html", context)
 
 
 def series(request: Request, cluster_name: str, job_id: str) -> HttpResponse:
@@ -113,7 +113,7 @@ def series(request: Request, cluster_name: str, job_id: str) -> HttpResponse:
         logging.warning("No series for job %s on %s: %s", shown, cluster, error)
         drawn, has_failed = [], True
     context = {"cluster": cluster, "charts": drawn, "has_failed": has_failed, "title": f"Job {shown} over time"}
-    return render_panel(request, "jobs/series.html", context)
+    return render_panel(request, "job/series.html", context)
 
 
 def _series_charts(job: Job, found: dict[str, Series]) -> Iterator[charts.Chart]:

@@ -24,7 +24,7 @@ def person(request: Request, name: str) -> HttpResponse:
 
 def _page(request: Request, subject: User) -> HttpResponse:
     if not request.user.access.clusters:
-        return render(request, "empty_site.html")
+        return render(request, "display/empty_site.html")
     report = Overview(request.user, subject)
     weeks = report.weeks
     shares = {
@@ -45,4 +45,4 @@ def _page(request: Request, subject: User) -> HttpResponse:
         "ended": table[len(report.running) :],
         "trend": lines and charts.over_time("Is efficiency improving?", "% used, by week", list(weeks), lines=lines),
     }
-    return render(request, "overview.html", context)
+    return render(request, "usage/overview.html", context)

@@ -11,7 +11,7 @@ MAX_WAITING_SHOWN = 100
 def queue(request: Request) -> HttpResponse:
     clusters = chosen_clusters(request, request.GET.get("cluster", ""))
     if not clusters:
-        return render(request, "empty_site.html")
+        return render(request, "display/empty_site.html")
     cluster = next((cluster for cluster in clusters if cluster.queue_read_at), clusters[0])
     visible = PendingJob.objects.visible_to(request.user).filter(cluster=cluster)
     shows_others = "everyone" in request.GET
@@ -24,4 +24,4 @@ def queue(request: Request) -> HttpResponse:
         "sees_others": request.user.sees_everything or cluster.pk in request.user.access.led_accounts,
         "standings": standings(request.user, cluster),
     }
-    return render(request, "queue.html", context)
+    return render(request, "waiting/queue.html", context)

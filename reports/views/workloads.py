@@ -26,7 +26,7 @@ def workload(request: Request, cluster_name: str) -> HttpResponse:
     period = period_in_url(request, [cluster]) or Period(preset="all")
     found = one_workload(visible, cluster, user, key, period)
     context = {"cluster": cluster, "period": period, "workload": found, "charts": list(_spreads(found))}
-    return render(request, "workload.html", context | {"latest": found.latest if found.runs else None})
+    return render(request, "advice/workload.html", context | {"latest": found.latest if found.runs else None})
 
 
 def _spreads(workload: Workload) -> Iterator[charts.Chart]:
