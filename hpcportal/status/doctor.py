@@ -11,7 +11,7 @@ from django.db import DatabaseError, connection
 from hpcportal import datadir, schema
 from jobs.models import Cluster
 from jobs.polling import diagnosis
-from jobs.polling.diagnosis import Finding, Level
+from jobs.polling.findings import Finding, Level
 from jobs.polling.runner import polls_of
 from reports.display.formatting import duration, size
 from reports.models import NoteRule

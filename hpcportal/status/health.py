@@ -12,7 +12,7 @@ from django.views.decorators.cache import never_cache
 
 from hpcportal.status import doctor
 from jobs.models import Cluster
-from jobs.polling.diagnosis import Level
+from jobs.polling.findings import Level
 from jobs.polling.runner import polls_of
 from reports.display.http import Request
 

@@ -1,22 +1,16 @@
 """A run's figures, each from the best source that has it. Unknown is None, never zero."""
 
-import re
 from enum import StrEnum
-from functools import lru_cache
 from typing import NamedTuple
 
 from jobs.figures.pricing import PriceList
+from jobs.figures.workload import workload_of
 from jobs.sources.records import UNFINISHED, Doubt, Run
 from jobs.sources.summary import GpuUse, NodeUse, Summary
 
 # Exactly zero would miss the node that spent a second starting up.
 IDLE_NODE_BUSY_CORES = 0.01
 IDLE_GPU_PERCENT = 1.0
-NEXTFLOW, SNAKEMAKE = "nextflow:", "snakemake:"
-_SNAKEMAKE_RULE = re.compile(r"rule_(\w+?)(?:_wildcards_.*)?", re.DOTALL)
-# With no (tag), only a name in capitals is taken for a process: nf-core_rnaseq is someone's head job.
-_NEXTFLOW_PROCESS = re.compile(r"nf-(?:(\w[\w:]*?)[_ ]\(.*|([A-Z][A-Z\d_:]*))", re.DOTALL)
-_NUMBERING = re.compile(r"\d+")
 
 
 class Source(StrEnum):
@@ -71,16 +65,6 @@ def node_is_idle(node: NodeUse, seconds: float | None) -> bool:
 
 def gpu_is_idle(gpu: GpuUse) -> bool:
     return gpu.utilization_percent is not None and gpu.utilization_percent < IDLE_GPU_PERCENT
-
-
-@lru_cache(maxsize=4096)
-def workload_of(name: str, comment: str) -> str:
-    """Name the family of runs that this one belongs to: a pipeline's step, or its name without the numbering."""
-    if rule := _SNAKEMAKE_RULE.fullmatch(comment):
-        return SNAKEMAKE + rule[1][:200]
-    if process := _NEXTFLOW_PROCESS.fullmatch(name):
-        return NEXTFLOW + (process[1] or process[2])[:200]
-    return _NUMBERING.sub("#", name)[:200]
 
 
 def figures(run: Run, prices: PriceList) -> Figures:

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field, replace
 from jobs.models import Cluster, Queue, Rate
 from jobs.models.rates import first_second
 from jobs.sources.parsing.values import GIB, MIB
+from jobs.sources.queue_names import EXECUTION_SUFFIX
 from jobs.sources.records import Run
 
 MICRO = 1_000_000
-# PBS routes a job from `normal` to `normal-exec`, which costs the same.
-EXECUTION_SUFFIX = "-exec"
 _LARGEST_STORED = 2**62
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from jobs.polling.session import Session
-from jobs.sources.records import ReadOptions, SourceError
+from jobs.sources.errors import SourceError
+from jobs.sources.records import ReadOptions
 from jobs.sources.slurm.sacct import SacctText
 from jobs.storing import sql
 

@@ -4,19 +4,19 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from datetime import datetime
-from enum import StrEnum
 from pathlib import Path
 
 from django.conf import settings
 
 from jobs.models import Cluster
+from jobs.polling.findings import Finding, Level
 from jobs.polling.session import Session, prometheus_for, slurm_for
+from jobs.sources.errors import SourceError
 from jobs.sources.logfiles import log_files
 from jobs.sources.prometheus.client import Prometheus
 from jobs.sources.prometheus.presets import PRESETS
-from jobs.sources.records import SourceError
 from jobs.sources.slurm.client import Slurm
 from jobs.sources.slurm.partitions import read_config
 
@@ -81,20 +81,6 @@ _FIXES = (
         "Check the path given to --log-path, and that the poller's user may read it.",
     ),
 )
-
-
-class Level(StrEnum):
-    OK = "ok"
-    WARNING = "warning"
-    FAULT = "fault"
-
-
-@dataclass(frozen=True)
-class Finding:
-    level: Level
-    subject: str
-    message: str
-    fix: str = ""
 
 
 def fix_for(error: str) -> str:

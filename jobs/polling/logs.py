@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from jobs.polling.session import Session
+from jobs.sources.errors import SourceError
 from jobs.sources.gridengine import GridEngineLog
 from jobs.sources.logfiles import new_chunks
 from jobs.sources.pbs import PbsLog
-from jobs.sources.records import Refusal, Scheduler, SourceError
+from jobs.sources.records import Refusal, Scheduler
 from jobs.storing.loading import adopt_scheduler
 
 

@@ -9,8 +9,8 @@ from django.db import transaction
 
 from jobs.models import Cluster, PendingJob, Queue, Share
 from jobs.polling.session import Session
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.records import SourceError
 from jobs.sources.slurm import partitions, queue
 from jobs.storing import sql
 

@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 from jobs.models import Cluster, Poll
 from jobs.polling import accounting, diagnosis, logs, metrics, queue, setup
 from jobs.polling.session import Session
-from jobs.sources.records import SourceError
+from jobs.sources.errors import SourceError
 from jobs.storing import upkeep
 
 # The holder renews its lease as it works, so this is only how long a killed one is waited for.

@@ -8,11 +8,12 @@ from django.db import transaction
 from jobs.models import Cluster, Coordinator, Qos, Queue, Repricing
 from jobs.models.accounts import AccountTree
 from jobs.polling.session import Session
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.records import AssociationLine, ReadOptions, SourceError
+from jobs.sources.records import AssociationLine, ReadOptions
 from jobs.sources.slurm import partitions, sacctmgr
 from jobs.sources.slurm.client import Slurm
-from jobs.storing import listings
+from jobs.storing import accounts
 
 _CONFIG_KEPT = (
     "ClusterName PriorityType PriorityFlags PriorityDecayHalfLife PrivateData JobAcctGatherType JobAcctGatherParams "
@@ -86,8 +87,8 @@ def poll_accounts(session: Session) -> str:
         return ""
     associations = _associations(cluster, current)
     with transaction.atomic():
-        listings.store_tree(cluster, _associations(cluster, ever))
-        listings.store_associations(cluster, associations)
+        accounts.store_tree(cluster, _associations(cluster, ever))
+        accounts.store_associations(cluster, associations)
         store_coordinators(cluster, coordinators, associations)
         store_qos(cluster, qos)
     return f"{len(associations):,} associations"

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Protocol
 from zoneinfo import ZoneInfo
 
+from jobs.sources.errors import SourceError
 from jobs.sources.gridengine import GridEngineLog
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.pbs import PbsLog
-from jobs.sources.records import ReadOptions, Record, Scheduler, SourceError
+from jobs.sources.records import ReadOptions, Record, Scheduler
 from jobs.sources.slurm.sacct import EXPORT_COMMAND, SacctText
 from jobs.sources.slurm.sacct_json import SacctJson
 from jobs.sources.slurm.sacctmgr import Listing

@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import MAX_LINE_CHARACTERS, TextFile
-from jobs.sources.records import SourceError
 
 CHUNK_BYTES = 2**22
 

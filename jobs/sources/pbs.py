@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import MAX_LINE_CHARACTERS, TextFile
 from jobs.sources.parsing.values import BINARY_UNITS, MAX_COUNT, BadValueError, bounded_bytes, bounded_epoch, count
-from jobs.sources.records import OUTCOME_OF_STATE, Doubt, ReadOptions, Refusal, Run, Scheduler, SourceError, State
+from jobs.sources.records import OUTCOME_OF_STATE, Doubt, ReadOptions, Refusal, Run, Scheduler, State
 
 OPENPBS, TORQUE = "openpbs", "torque"
 # The two dialects give the same negative exit statuses different meanings.

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing import table
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.records import MAX_NAME_CHARACTERS, Refusal, SourceError
+from jobs.sources.records import MAX_NAME_CHARACTERS, Refusal
 
 COLUMNS = ("queue", "rate", "cores_per_node", "mem_gib_per_node", "gpus_per_node")
 MAX_VALUE = 10**6

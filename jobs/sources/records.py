@@ -12,10 +12,6 @@ MAX_RUN_SECONDS = 10 * 366 * 86400
 MAX_CORE_SECONDS = 10**14
 
 
-class SourceError(Exception):
-    """A file, command or server cannot be read. The message names the cause and the way out."""
-
-
 class Scheduler(StrEnum):
     SLURM = "slurm"
     PBS = "pbs"

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable
 
 from jobs.models import Cluster
 from jobs.sources.detect import Reader
+from jobs.sources.errors import SourceError
 from jobs.sources.pbs import PbsLog
-from jobs.sources.records import AssociationLine, EventLine, Record, Refusal, Run, SourceError, TaskLine
-from jobs.storing import listings
+from jobs.sources.records import AssociationLine, EventLine, Record, Refusal, Run, TaskLine
+from jobs.storing import accounts
+from jobs.storing.capacity import store_events
 from jobs.storing.runs import Counts, store_runs
 
 # About a second of work, so that other writers never wait long.
@@ -52,9 +54,9 @@ def load(
         raise
     store_batch()
     if associations:
-        listings.store_associations(cluster, associations)
+        accounts.store_associations(cluster, associations)
     if events:
-        listings.store_events(cluster, events)
+        store_events(cluster, events)
     counts.listed += len(associations) + len(events)
 
 

@@ -9,9 +9,9 @@ from django.db import transaction
 from django.db.models import Max, Min, Q, QuerySet
 from django.db.models.functions import Coalesce
 
-from jobs.figures.pricing import EXECUTION_SUFFIX
 from jobs.models import Cluster, DailyRuns, DailyUsage, Job, MonthlyUsage, Rate, Repricing
 from jobs.models.rates import first_second
+from jobs.sources.queue_names import EXECUTION_SUFFIX
 from jobs.storing.loading import BATCH_RUNS
 from jobs.storing.rollups import Tally, month_after
 from jobs.storing.runs import locked, reread_runs, revise_runs, runs_of

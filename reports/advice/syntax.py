@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from jobs.figures.efficiency import NEXTFLOW, SNAKEMAKE, Source
+from jobs.figures.efficiency import Source
+from jobs.figures.workload import NEXTFLOW, SNAKEMAKE
 from jobs.models import Job
 from jobs.sources.parsing.values import GIB, MIB
 from jobs.sources.pbs import TORQUE

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 from django.db.models import Count, QuerySet, Sum
 from django.urls import reverse
 
-from jobs.figures.efficiency import NEXTFLOW, SNAKEMAKE
 from jobs.figures.pricing import PriceList
+from jobs.figures.workload import NEXTFLOW, SNAKEMAKE
 from jobs.models import Cluster, Job
 from jobs.sources.records import State
 from reports.advice import sizing

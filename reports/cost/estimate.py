@@ -4,13 +4,13 @@ import math
 import time
 from dataclasses import dataclass, replace
 
-from jobs.figures.pricing import EXECUTION_SUFFIX, PriceList, Tariff
+from jobs.figures.pricing import PriceList, Tariff
 from jobs.models import Cluster, Queue
 from jobs.sources.parsing.values import GIB, MAX_BYTES, MIB
+from jobs.sources.queue_names import EXECUTION_SUFFIX
 from reports.cost.requests import Request
 from reports.display.formatting import counted, duration, size
-from reports.errors import BadRequestError
-from reports.notes.conditions import did_you_mean
+from reports.errors import BadRequestError, did_you_mean
 
 _TERM_WORDS = {"cpu": "cores", "mem": "memory", "node": "nodes", "gres/gpu": "GPUs"}
 

@@ -3,8 +3,7 @@
 import re
 
 from reports.cost.requests import Request, amount, array_tasks, checked_seconds, memory_bytes
-from reports.errors import BadRequestError
-from reports.notes.conditions import did_you_mean
+from reports.errors import BadRequestError, did_you_mean
 
 _SHORT = {"p": "partition", "n": "ntasks", "c": "cpus-per-task", "N": "nodes", "t": "time", "a": "array"}
 _SHORT |= {"G": "gpus", "q": "qos", "A": "account"}

@@ -10,9 +10,9 @@ from django.db.models import Case, Count, F, Max, Q, QuerySet, Sum
 from django.db.models.functions import Length
 from django.db.models.lookups import GreaterThan
 
-from jobs.figures.pricing import EXECUTION_SUFFIX
 from jobs.models import Cluster, Job, User
 from jobs.models.job import undoubted
+from jobs.sources.queue_names import EXECUTION_SUFFIX
 from jobs.sources.records import State
 from reports.errors import BadRequestError
 from reports.job import traits

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import QuerySet
 
 from jobs.figures import efficiency
 from jobs.figures.efficiency import Source, ratio
 from jobs.figures.pricing import PriceList
-from jobs.models import Cluster, Job, PrometheusStatus, Queue, User
+from jobs.models import Job, PrometheusStatus, Queue, User
 from jobs.sources.records import State
 from jobs.sources.slurm.runs import Step, stored_steps
 from reports.advice import sizing, workloads
@@ -62,22 +62,6 @@ class ReportRow(JobRow):
     notes: list[NoteRow]
     per_node: list[NodeRow]
     per_gpu: list[GpuRow]
-
-
-def runs_named(viewer: User, clusters: list[Cluster], job_id: str) -> QuerySet[Job]:
-    """Return a job's visible runs, latest first. An array task also answers to its own number, as in its log's name."""
-    visible = Job.objects.visible_to(viewer).filter(cluster__in=clusters).select_related("cluster")
-    latest_first = visible.order_by("-submit", "-until", "-rerun_start")
-    named = latest_first.filter(job_id=job_id)
-    if named or not job_id.isdecimal() or visible.filter(array_id=job_id).exists():
-        return named
-    return latest_first.filter(~Q(raw_id=F("job_id")), raw_id=job_id)
-
-
-def part_of(viewer: User, clusters: list[Cluster], job_id: str) -> Job | None:
-    """Return a task of the array, or the first component of the heterogeneous job, that has this number."""
-    visible = Job.objects.visible_to(viewer).filter(cluster__in=clusters)
-    return next(iter(visible.filter(Q(array_id=job_id.partition("_[")[0]) | Q(job_id=f"{job_id}+0"))[:1]), None)
 
 
 def _whole(amount: float | None) -> int | None:

@@ -6,7 +6,7 @@ from operator import or_
 from django.db.models import F, Q
 from django.db.models.functions import Coalesce, Greatest
 
-from jobs.figures.efficiency import NEXTFLOW, SNAKEMAKE
+from jobs.figures.workload import NEXTFLOW, SNAKEMAKE
 from jobs.models import Job
 
 # Long enough that samples taken every 30 s say something.

@@ -4,11 +4,9 @@ Comparisons are lookup expressions, so SQL's own logic applies: one with an unkn
 """
 
 import ast
-import difflib
 import operator
 import re
 import warnings
-from collections.abc import Iterable
 from functools import lru_cache, reduce
 from typing import Any, NoReturn
 
@@ -17,6 +15,7 @@ from django.db.models import FloatField, Q, TextField, Value, lookups
 from django.db.models.functions import Cast, NullIf, StrIndex
 
 from jobs.sources.records import State
+from reports.errors import did_you_mean
 from reports.notes.variables import CONSTANTS, FLAG, NUMBER, TEXT, VARIABLES
 
 MAX_CHARACTERS = 1000
@@ -46,11 +45,6 @@ _LARGEST_SHARE = 10
 
 class ConditionError(ValueError):
     pass
-
-
-def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
-    close = difflib.get_close_matches(word[:60], list(choices), 1, cutoff)
-    return f" Did you mean {close[0]}?" if close else ""
 
 
 def validate_condition(text: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from django.core.exceptions import ValidationError
 
-from reports.notes.conditions import did_you_mean
+from reports.errors import did_you_mean
 from reports.notes.variables import VARIABLES
 
 MAX_CHARACTERS = 2000

@@ -10,7 +10,7 @@ from functools import cached_property
 from jobs.models import CapacityEvent, Cluster
 from jobs.sources.records import EventKind
 from jobs.sources.slurm import hostlist
-from jobs.storing.listings import EVENT_COLUMNS
+from jobs.storing.capacity import EVENT_COLUMNS
 from reports.periods import Period
 from reports.usage.sums import TRES, Totals, total, ungated
 

@@ -6,7 +6,8 @@ from django.shortcuts import redirect, render
 
 from jobs.figures.efficiency import ratio
 from reports.display import charts
-from reports.display.http import Request, chosen_clusters, chosen_period, cluster_named, csv_response, wants_csv
+from reports.display.http import Request, csv_response, wants_csv
+from reports.display.parameters import chosen_clusters, chosen_period, cluster_named
 from reports.usage.cluster import ClusterUse
 from reports.usage.group import TotalsRow
 from reports.usage.sums import TRES, Totals

@@ -7,7 +7,8 @@ from reports.billing.budgets import own_budgets
 from reports.cost.estimate import Estimator
 from reports.cost.requests import typed_request
 from reports.cost.scripts import read_script
-from reports.display.http import Request, chosen_clusters
+from reports.display.http import Request
+from reports.display.parameters import chosen_clusters
 from reports.errors import BadRequestError
 from reports.waiting.waits import waits_by_queue
 

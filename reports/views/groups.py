@@ -7,16 +7,8 @@ from django.shortcuts import redirect, render
 from jobs.models.accounts import ROOT
 from reports.billing.budgets import BudgetStatus, budget_statuses, slurm_limits
 from reports.display import charts
-from reports.display.http import (
-    Request,
-    choice_in_url,
-    chosen_clusters,
-    chosen_period,
-    cluster_named,
-    csv_response,
-    render_panel,
-    wants_csv,
-)
+from reports.display.http import Request, csv_response, render_panel, wants_csv
+from reports.display.parameters import choice_in_url, chosen_clusters, chosen_period, cluster_named
 from reports.notes.matching import RuleBook
 from reports.usage.group import Group, TotalsRow, group_list
 

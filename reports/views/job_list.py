@@ -1,21 +1,21 @@
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from urllib.parse import urlencode
 
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from jobs.figures.pricing import EXECUTION_SUFFIX
 from jobs.models import Job, PendingJob, Queue, User
+from jobs.sources.queue_names import EXECUTION_SUFFIX
 from jobs.sources.records import State
-from reports.display.http import Request, chosen_clusters, csv_response, period_in_url, wants_csv
+from reports.display.http import Request, csv_response, wants_csv
+from reports.display.parameters import chosen_clusters, period_in_url
 from reports.job import listing
-from reports.job.listing import ArrayTotals, JobQuery
-from reports.job.meters import Meter, brief_meters
-from reports.job.report import part_of, runs_named
+from reports.job.listing import JobQuery
+from reports.job.lookup import part_of, runs_named
 from reports.job.rows import JobRow
-from reports.models import NoteRule
+from reports.job.table import table_rows
 from reports.notes.matching import RuleBook
 from reports.periods import DEFAULT_PRESET, Period, today
 from reports.waiting.priority import entries_named
@@ -23,21 +23,6 @@ from reports.waiting.queues import WaitingList
 
 PAGE_SIZE = 50
 _TEXT_FILTERS = ("user", "account", "queue", "state", "name", "array", "workload", "rule")
-
-
-@dataclass(frozen=True)
-class Line:
-    """A row of the job table."""
-
-    job: Job
-    meters: dict[str, Meter]
-    rules: list[NoteRule]
-    array: ArrayTotals | None
-
-
-def lines_of(jobs: list[Job], rules: RuleBook, arrays: dict[int, ArrayTotals] | None = None) -> list[Line]:
-    shown = rules.shown_on([job.pk for job in jobs]) if jobs else {}
-    return [Line(job, brief_meters(job), shown[job.pk], (arrays or {}).get(job.pk)) for job in jobs]
 
 
 def jobs(request: Request) -> HttpResponseBase:
@@ -68,7 +53,7 @@ def jobs(request: Request) -> HttpResponseBase:
         "sort": query.sort,
         "is_widened": is_widened,
         "is_filtered": any(asked.get(name) for name in (*_TEXT_FILTERS, "inefficient", "mine", "cluster")),
-        "lines": lines_of(page.jobs, rules, page.arrays),
+        "lines": table_rows(page.jobs, rules, page.arrays),
         "next": page.next,
         "waiting": WaitingList.of(waiting.filter(user=query.user) if query.user else waiting.owned_by(viewer), 3),
         "sees_others": viewer.sees_everything or bool(viewer.access.led_accounts),

@@ -4,36 +4,27 @@ import logging
 from collections.abc import Iterator
 from urllib.parse import urlencode
 
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from jobs.figures.pricing import EXECUTION_SUFFIX
 from jobs.models import Cluster, Job, PendingJob
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.values import GIB, MIB
 from jobs.sources.prometheus.series import MAX_LINES, Series
-from jobs.sources.records import SourceError
+from jobs.sources.queue_names import EXECUTION_SUFFIX
 from reports.advice.sizing import node_limit_bytes
 from reports.display import charts
-from reports.display.http import Request, cluster_named, render_panel
-from reports.job.report import JobReport, part_of, runs_named
+from reports.display.http import Request, render_panel
+from reports.display.parameters import cluster_named
+from reports.job.lookup import chosen_run, part_of, pick_run, runs_named
+from reports.job.report import JobReport
 from reports.job.series import may_have_series, series_of
 from reports.periods import local
 from reports.waiting.priority import Waiting, entries_named
 from reports.waiting.queues import queue_is_stale
 
 MAX_ROWS_UNFOLDED = 12
-
-
-def _pick(runs: list[Job], run: str) -> Job:
-    for job in runs:
-        if run in ("", job.run):
-            return job
-    raise Http404
-
-
-def chosen_run(request: Request, cluster: Cluster, job_id: str, run: str) -> Job:
-    return _pick(list(runs_named(request.user, [cluster], job_id)), run)
 
 
 def job(request: Request, cluster_name: str, job_id: str) -> HttpResponse:
@@ -46,7 +37,7 @@ def job(request: Request, cluster_name: str, job_id: str) -> HttpResponse:
     if not runs and (part := part_of(request.user, [cluster], job_id)):
         array = urlencode({"cluster": cluster.name, "array": part.array_id or "", "period": "all"})
         return redirect(f"{reverse('jobs')}?{array}") if part.array_id else redirect("job", cluster.name, part.job_id)
-    shown = _pick(runs, run)
+    shown = pick_run(runs, run)
     report = JobReport(request.user, shown)
     nodes = sorted(report.per_node, key=lambda node: not node.idle)
     gpus = sorted(report.per_gpu, key=lambda gpu: not gpu.idle)
@@ -106,7 +97,7 @@ def _waiting(request: Request, cluster: Cluster, entries: list[PendingJob], runs
 
 def series(request: Request, cluster_name: str, job_id: str) -> HttpResponse:
     cluster = cluster_named(request, cluster_name)
-    shown = chosen_run(request, cluster, job_id, request.GET.get("run", ""))
+    shown = chosen_run(request.user, cluster, job_id, request.GET.get("run", ""))
     try:
         drawn, has_failed = list(_series_charts(shown, series_of(shown))), False
     except SourceError as error:

@@ -6,9 +6,9 @@ from django.shortcuts import render
 from jobs.models import User
 from reports.display import charts
 from reports.display.http import Request
+from reports.job.table import table_rows
 from reports.notes.matching import RuleBook
 from reports.usage.overview import Overview
-from reports.views.job_list import lines_of
 
 
 def overview(request: Request) -> HttpResponse:
@@ -32,7 +32,7 @@ def _page(request: Request, subject: User) -> HttpResponse:
         for name, label in (("cpu", "CPU"), ("memory", "Memory"), ("gpu", "GPU"))
     }
     lines = {label: line for label, line in shares.items() if any(share is not None for share in line)}
-    table = lines_of(report.running + report.ended, RuleBook())
+    table = table_rows(report.running + report.ended, RuleBook())
     is_mine = subject.pk == request.user.pk
     context = {
         "report": report,

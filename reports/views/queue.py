@@ -2,7 +2,8 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from jobs.models import PendingJob
-from reports.display.http import Request, chosen_clusters
+from reports.display.http import Request
+from reports.display.parameters import chosen_clusters
 from reports.waiting.queues import WaitingList, queue_is_stale, queue_rows, standings
 
 MAX_WAITING_SHOWN = 100

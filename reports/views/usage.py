@@ -3,7 +3,8 @@ from django.http import HttpResponseBase
 from django.shortcuts import render
 
 from reports.display import charts
-from reports.display.http import Request, choice_in_url, chosen_clusters, chosen_period, csv_response, wants_csv
+from reports.display.http import Request, csv_response, wants_csv
+from reports.display.parameters import choice_in_url, chosen_clusters, chosen_period
 from reports.usage.capacity import UtilizationRow, utilization
 from reports.usage.outcomes import GROUPINGS, OutcomeRow, default_grouping, outcome_rows
 from reports.usage.sreport import REPORTS, UsageRow, usage_rows

@@ -8,7 +8,8 @@ from jobs.sources.parsing.values import GIB
 from reports.advice.sizing import node_limit_bytes
 from reports.advice.workloads import Workload, one_workload
 from reports.display import charts
-from reports.display.http import Request, cluster_named, period_in_url
+from reports.display.http import Request
+from reports.display.parameters import cluster_named, period_in_url
 from reports.periods import Period, local
 
 _Measure = Callable[[Job], float | None]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from django.db.models import Count, QuerySet
 
-from jobs.figures.pricing import EXECUTION_SUFFIX
 from jobs.models import Cluster, PendingJob, Share, User
 from jobs.models.accounts import ROOT
+from jobs.sources.queue_names import EXECUTION_SUFFIX
 from reports.waiting.limits import Limits
 from reports.waiting.reasons import explain, family_of
 from reports.waiting.waits import Waits, waits_by_queue

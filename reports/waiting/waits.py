@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from django.db.models import F, QuerySet
 from django.db.models.functions import Coalesce, Greatest
 
-from jobs.figures.pricing import EXECUTION_SUFFIX
 from jobs.models import Cluster, Job, PendingJob
+from jobs.sources.queue_names import EXECUTION_SUFFIX
 
 RECENT_DAYS = 14
 MIN_RUNS, MAX_RUNS = 10, 10_000

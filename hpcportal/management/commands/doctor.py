@@ -5,7 +5,7 @@ from django.core.management.base import CommandError
 
 from hpcportal.status import doctor
 from jobs.management.base import PortalCommand
-from jobs.polling.diagnosis import Level
+from jobs.polling.findings import Level
 
 
 class Command(PortalCommand):

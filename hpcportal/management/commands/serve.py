@@ -14,7 +14,7 @@ from hpcportal.serving import server
 from hpcportal.status.doctor import NETWORK_WARNING
 from jobs.management.base import PortalCommand
 from jobs.models import Cluster, User
-from jobs.sources.records import SourceError
+from jobs.sources.errors import SourceError
 from jobs.sources.slurm.client import Slurm
 from jobs.sources.slurm.partitions import read_config
 

@@ -15,8 +15,9 @@ from rich.progress import Progress
 from jobs.management.base import SOME_REFUSED, PortalCommand, printable, wrong_call
 from jobs.models import Cluster
 from jobs.sources.detect import Reader, reader_for
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.records import ReadOptions, Refusal, SourceError
+from jobs.sources.records import ReadOptions, Refusal
 from jobs.storing import sql, upkeep
 from jobs.storing.loading import BATCH_RUNS, adopt_scheduler, load
 from jobs.storing.runs import Counts

@@ -5,9 +5,10 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from jobs.management.base import SOME_REFUSED, PortalCommand, day
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.rates import COLUMNS, RateLine, read_rates
-from jobs.sources.records import Refusal, SourceError
+from jobs.sources.records import Refusal
 from jobs.storing import upkeep
 from jobs.storing.rates import GADI_EXAMPLE, store_rates
 

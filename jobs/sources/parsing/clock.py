@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import product
 from zoneinfo import ZoneInfo
 
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.values import ABSENT, SECONDS_INTO_HOUR, BadValueError, bounded_epoch
-from jobs.sources.records import SourceError
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _STAMP = re.compile(

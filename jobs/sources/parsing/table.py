@@ -6,8 +6,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import MAX_LINE_CHARACTERS, TextFile
-from jobs.sources.records import Refusal, SourceError
+from jobs.sources.records import Refusal
 
 MAX_LINES_ABOVE_HEADER = 100
 MAX_RECORD_CHARACTERS = MAX_LINE_CHARACTERS

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import chain
 from typing import IO
 
-from jobs.sources.records import SourceError
+from jobs.sources.errors import SourceError
 
 MAX_LINE_CHARACTERS = 2**21
 HEAD_CHARACTERS = 2**18

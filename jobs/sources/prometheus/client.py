@@ -11,8 +11,9 @@ from typing import Any
 
 import httpx
 
+from jobs.sources.errors import SourceError
 from jobs.sources.prometheus.presets import PRESETS, Preset
-from jobs.sources.records import Run, SourceError
+from jobs.sources.records import Run
 
 ATTEMPTS = 3
 Labels = dict[str, str]

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.records import SourceError
 from jobs.sources.slurm import queue, sacct
 
 # A person's own defaults for these commands would change what they print.

@@ -9,6 +9,7 @@ from operator import itemgetter
 from zoneinfo import ZoneInfo
 
 from jobs.sources import jobstats
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing import table
 from jobs.sources.parsing.clock import Clock
 from jobs.sources.parsing.text import TextFile
@@ -23,7 +24,7 @@ from jobs.sources.parsing.values import (
     size_bytes,
     whole_number,
 )
-from jobs.sources.records import UNFINISHED, ReadOptions, Refusal, Run, Scheduler, SourceError
+from jobs.sources.records import UNFINISHED, ReadOptions, Refusal, Run, Scheduler
 from jobs.sources.slurm.runs import WAITING, Step, Steps, settle, state_of
 from jobs.sources.slurm.tres import pairs, resources
 

@@ -6,9 +6,10 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from jobs.sources import jobstats
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.parsing.values import MAX_BYTES, MAX_SECONDS, bounded_epoch, storable
-from jobs.sources.records import UNFINISHED, ReadOptions, Refusal, Run, Scheduler, SourceError
+from jobs.sources.records import UNFINISHED, ReadOptions, Refusal, Run, Scheduler
 from jobs.sources.slurm.runs import WAITING, Step, Steps, settle, state_of
 from jobs.sources.slurm.sacct import EXPORT_COMMAND
 from jobs.sources.slurm.tres import Resources, resources

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing import table
 from jobs.sources.parsing.clock import Clock
 from jobs.sources.parsing.text import TextFile
@@ -15,7 +16,6 @@ from jobs.sources.records import (
     ReadOptions,
     Refusal,
     Scheduler,
-    SourceError,
 )
 from jobs.sources.slurm import tres
 

@@ -5,8 +5,8 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from jobs.management.base import wrong_call
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.records import SourceError
 from reports.cost.estimate import Estimate, Estimator
 from reports.cost.requests import typed_request
 from reports.cost.scripts import MAX_SCRIPT_CHARACTERS, read_script

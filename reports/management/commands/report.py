@@ -9,7 +9,8 @@ from jobs.management.base import printable, wrong_call
 from jobs.models import Cluster, Job, User
 from reports.display import formatting
 from reports.display.formatting import counted, duration, from_micro, percent, size
-from reports.job.report import JobReport, ReportRow, part_of, runs_named
+from reports.job.lookup import part_of, runs_named
+from reports.job.report import JobReport, ReportRow
 from reports.management.base import ReportCommand
 from reports.notes.matching import RuleBook
 from reports.periods import local

@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.rates import read_rates
-from jobs.sources.records import Refusal, SourceError
+from jobs.sources.records import Refusal
 from jobs.storing.rates import GADI_EXAMPLE
 from tests.support.data import DATA, read, store
 

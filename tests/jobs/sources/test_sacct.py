@@ -5,7 +5,8 @@ import json
 import pytest
 
 from jobs.sources import jobstats
-from jobs.sources.records import Doubt, Refusal, SourceError
+from jobs.sources.errors import SourceError
+from jobs.sources.records import Doubt, Refusal
 from jobs.sources.slurm import hostlist
 from tests.support.data import file, read
 

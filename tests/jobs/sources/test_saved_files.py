@@ -4,9 +4,10 @@ import gzip
 
 import pytest
 
+from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import MAX_LINE_CHARACTERS, TextFile
 from jobs.sources.rates import RateLine, read_rates
-from jobs.sources.records import Refusal, SourceError
+from jobs.sources.records import Refusal
 from tests.support.data import read
 
 HEADER = "JobID|JobName|User|State|Submit|Start|End|Elapsed|AllocTRES|TotalCPU"

@@ -1,3 +1,5 @@
+"""Writing, previewing, exporting and importing note rules."""
+
 from typing import Any
 
 from django import forms
@@ -7,16 +9,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import URLPattern, path
-from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
-from jobs.admin import FactsAdmin
-from jobs.models import Job
-from reports.display import formatting
 from reports.display.http import Request
-from reports.display.templatetags import when
-from reports.job.meters import meters
-from reports.models import Budget, NoteRule
+from reports.models import NoteRule
 from reports.notes import transfer
 from reports.notes.preview import preview
 from reports.notes.texts import EXTRA_PLACEHOLDERS
@@ -109,53 +105,3 @@ class NoteRuleAdmin(admin.ModelAdmin[NoteRule]):
         except ValidationError as error:
             self.message_user(request, f"Nothing was imported. {' '.join(error.messages)}", messages.ERROR)
         return redirect("admin:reports_noterule_changelist")
-
-
-@admin.register(Budget)
-class BudgetAdmin(admin.ModelAdmin[Budget]):
-    list_display = ["account", "first_day", "last_day", "service_units"]
-    list_filter = ["account__cluster"]
-    list_select_related = ["account__cluster"]
-    search_fields = ["account__name"]
-    autocomplete_fields = ["account"]
-
-
-@admin.register(Job)
-class JobAdmin(FactsAdmin):
-    list_display = ["job_id", "cluster", "name", "user", "account", "queue", "state", "last_seen"]
-    search_fields = ["job_id__exact", "user__exact", "account__exact"]
-    search_help_text = "A job id, user or account, in full."
-    ordering = ["-until"]
-    fieldsets = [
-        (None, {"fields": ["report", "cluster", "name", "user", "account", "queue", "qos", "wckey", "state"]}),
-        ("Run", {"fields": ["submitted", "started", "last_seen", "nodes", "cores", "gpus", "memory", "node_list"]}),
-        ("Use", {"fields": ["figures", "billing", "usage_factor", "charge", "prometheus_status"]}),
-    ]
-
-    @admin.display
-    def report(self, job: Job) -> str:
-        return format_html('<a href="{}">Open the report on {}</a>', job.get_absolute_url(), job)
-
-    @admin.display
-    def submitted(self, job: Job) -> str:
-        return when(job.submit, job.cluster)
-
-    @admin.display
-    def started(self, job: Job) -> str:
-        return when(job.start, job.cluster)
-
-    @admin.display(description="ended, or last seen", ordering="until")
-    def last_seen(self, job: Job) -> str:
-        return when(job.until, job.cluster)
-
-    @admin.display
-    def memory(self, job: Job) -> str:
-        return formatting.size(job.memory_limit_bytes)
-
-    @admin.display
-    def figures(self, job: Job) -> str:
-        return "\n".join(f"{m.label} {formatting.percent(m.value)}: {m.caption}" for m in meters(job))
-
-    @admin.display
-    def charge(self, job: Job) -> str:
-        return formatting.service_units(formatting.from_micro(job.charge_micro_su))

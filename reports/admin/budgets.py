@@ -1,0 +1,14 @@
+"""Entering budgets."""
+
+from django.contrib import admin
+
+from reports.models import Budget
+
+
+@admin.register(Budget)
+class BudgetAdmin(admin.ModelAdmin[Budget]):
+    list_display = ["account", "first_day", "last_day", "service_units"]
+    list_filter = ["account__cluster"]
+    list_select_related = ["account__cluster"]
+    search_fields = ["account__name"]
+    autocomplete_fields = ["account"]
