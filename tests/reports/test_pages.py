@@ -49,7 +49,7 @@ def test_the_default_period_widens_when_it_is_empty(cluster, admin_client):
     assert ids(admin_client) == ["2"]
 
 
-@pytest.mark.parametrize("sort", [sign + name for name in job_list.SORTS for sign in ("", "-")])
+@pytest.mark.parametrize("sort", [sign + name for name in listing.SORTS for sign in ("", "-")])
 def test_paging_gives_every_run_once_in_order_with_unknown_last(cluster, admin_user, client, sort):
     store(
         cluster,
@@ -59,7 +59,7 @@ def test_paging_gives_every_run_once_in_order_with_unknown_last(cluster, admin_u
     while after is not None:
         page = client.get("/api/v1/jobs", {"sort": sort, "limit": 2, "after": after}, headers=headers).json()
         seen, after = seen + [item["job_id"] for item in page["items"]], page["next"]
-    values = [getattr(Job.objects.get(job_id=job_id), job_list.SORTS[sort.lstrip("-")]) for job_id in seen]
+    values = [getattr(Job.objects.get(job_id=job_id), listing.SORTS[sort.lstrip("-")]) for job_id in seen]
     known = sorted((value for value in values if value is not None), reverse=sort.startswith("-"))
     assert (len(set(seen)), values) == (11, known + [None] * (11 - len(known)))
 
