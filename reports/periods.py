@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from jobs.models import Cluster
+from jobs.sources import present
 from reports.errors import BadRequestError
 
 PRESETS = {
@@ -43,7 +44,7 @@ def local(seconds: float | None, cluster: Cluster) -> datetime | None:
 
 def today(clusters: Iterable[Cluster]) -> date:
     """Return the date in whichever of the clusters is furthest ahead."""
-    return max(datetime.now(zone).date() for zone in [cluster.zone for cluster in clusters] or [ZoneInfo("UTC")])
+    return max(present.now_in(zone).date() for zone in [cluster.zone for cluster in clusters] or [ZoneInfo("UTC")])
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@ import io
 import os
 
 import pytest
+import time_machine
 from django.core.management import call_command
 from hypothesis import HealthCheck, settings
 
 from jobs.models import Cluster
+from tests.support.data import NOW
 from tests.support.services import Postgres
 
 settings.register_profile(
@@ -21,6 +23,19 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("SKIPS_FAIL"):
         report.outcome, report.longrepr = "failed", f"Skipped under SKIPS_FAIL: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def clock(request):
+    """Start every test on the database at the same moment. `clock.shift(seconds)` moves it on.
+
+    A whole installation runs in other processes, which keep the real time.
+    """
+    if "db" not in request.fixturenames:
+        yield None
+        return
+    with time_machine.travel(NOW) as traveller:
+        yield traveller
 
 
 @pytest.fixture

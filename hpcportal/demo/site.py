@@ -1,7 +1,6 @@
 """Builds the sample site."""
 
 import math
-import time
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
@@ -12,6 +11,7 @@ from hpcportal.demo import accounting, cast, scheduler
 from hpcportal.demo.simulation import SampleRun, one_run, schedule, submissions
 from jobs.models import Cluster, JobSeries, Lead, Price, User
 from jobs.polling import queue, setup
+from jobs.sources import present
 from jobs.sources.detect import reader_for
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.prometheus.series import Line, Series, condensed
@@ -32,11 +32,11 @@ ZONE = "Europe/London"
 
 def is_fresh() -> bool:
     """Budgets are made last, so a build that was cut short is done again."""
-    return Budget.objects.filter(account__cluster__queue_read_at__gt=time.time() - FRESH_SECONDS).exists()
+    return Budget.objects.filter(account__cluster__queue_read_at__gt=present.now() - FRESH_SECONDS).exists()
 
 
 def build(now: int | None = None, days: int = DAYS) -> None:
-    now, random = now or int(time.time()), Random(SEED)
+    now, random = now or present.now(), Random(SEED)
     Cluster.objects.all().delete()
     alder = _slurm_cluster(now, days, random)
     _other_clusters(now, min(days, OTHER_DAYS), random)

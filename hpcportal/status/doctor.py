@@ -1,7 +1,6 @@
 """Finds out why there is no data, and says what to do about it."""
 
 import shutil
-import time
 from collections.abc import Iterator
 
 from django.conf import settings
@@ -13,6 +12,7 @@ from jobs.models import Cluster
 from jobs.polling import diagnosis
 from jobs.polling.findings import Finding, Level
 from jobs.polling.runner import polls_of
+from jobs.sources import present
 from reports.display.formatting import duration, size
 from reports.models import NoteRule
 
@@ -104,7 +104,7 @@ def _files(cluster: Cluster) -> Iterator[Finding]:
     if cluster.polls_slurm or cluster.log_path:
         return
     if cluster.loaded_at:
-        age = duration(time.time() - cluster.loaded_at)
+        age = duration(present.now() - cluster.loaded_at)
         yield Finding(Level.OK, "Jobs", f"They come from files, last loaded {age} ago. `hpcportal ingest` loads more.")
     else:
         fix = f"Load a file with `hpcportal ingest`, or run `hpcportal cluster {cluster} --slurm`, --ssh or --log-path."
@@ -112,7 +112,7 @@ def _files(cluster: Cluster) -> Iterator[Finding]:
 
 
 def _polls(cluster: Cluster) -> Iterator[Finding]:
-    now = time.time()
+    now = present.now()
     starter = "`celery -A hpcportal beat` and a worker are" if settings.REDIS_URL else "`hpcportal serve` is"
     for poll in polls_of(cluster):
         subject = f"Poll of {poll.source}"

@@ -1,7 +1,5 @@
 """Is the portal well? For an admin, a load balancer and Prometheus."""
 
-import time
-
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import DatabaseError
@@ -14,6 +12,7 @@ from hpcportal.status import doctor
 from jobs.models import Cluster
 from jobs.polling.findings import Level
 from jobs.polling.runner import polls_of
+from jobs.sources import present
 from reports.display.http import Request
 
 
@@ -36,7 +35,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
         return HttpResponse(status=401, headers={"WWW-Authenticate": "Bearer"})
     polls, now = (
         [poll for cluster in Cluster.objects.all() for poll in polls_of(cluster) if poll.is_on],
-        int(time.time()),
+        present.now(),
     )
     families: list[tuple[str, str, str, list[int | None]]] = [
         (

@@ -1,11 +1,9 @@
 """Tries each of a cluster's sources, and names the fix for what fails."""
 
 import re
-import time
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict, replace
-from datetime import datetime
 from pathlib import Path
 
 from django.conf import settings
@@ -13,6 +11,7 @@ from django.conf import settings
 from jobs.models import Cluster
 from jobs.polling.findings import Finding, Level
 from jobs.polling.session import Session, prometheus_for, slurm_for
+from jobs.sources import present
 from jobs.sources.errors import SourceError
 from jobs.sources.logfiles import log_files
 from jobs.sources.prometheus.client import Prometheus
@@ -170,8 +169,8 @@ def _view(slurm: Slurm, private_data: str) -> Finding:
 
 def _clock(cluster: Cluster, slurm: Slurm) -> Iterator[Finding]:
     seconds, offset = slurm.run("date", "+%s %z").head[0].split()
-    ours = f"{datetime.now(cluster.zone):%z}"
-    if abs(gap := int(seconds) - time.time()) > MAX_CLOCK_GAP_SECONDS:
+    ours = f"{present.now_in(cluster.zone):%z}"
+    if abs(gap := int(seconds) - present.now()) > MAX_CLOCK_GAP_SECONDS:
         yield Finding(Level.FAULT, "Clock", f"The cluster's clock is {gap:+.0f} s from this one.", "Run NTP on both.")
     elif offset != ours:
         message = f"{cluster.timezone} is {ours} but Slurm's host is at {offset}, so days will differ from sreport's."

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +13,7 @@ from django.db.models import QuerySet
 from jobs.models import Cluster, Poll
 from jobs.polling import accounting, diagnosis, logs, metrics, queue, setup
 from jobs.polling.session import Session
+from jobs.sources import present
 from jobs.sources.errors import SourceError
 from jobs.storing import upkeep
 
@@ -72,7 +72,7 @@ def polls_of(cluster: Cluster) -> list[Poll]:
 
 def take_due_polls() -> Iterator[Poll]:
     """Yield each poll whose time has come, putting off its next turn so that polls cannot pile up."""
-    now = int(time.time())
+    now = present.now()
     for cluster in Cluster.objects.prefetch_related("polls"):
         for poll in polls_of(cluster):
             is_due = poll.is_on and poll.due_at <= now and poll.lease_until < now
@@ -84,7 +84,7 @@ def take_due_polls() -> Iterator[Poll]:
 
 def run_poll(pk: int) -> Result | None:
     """Poll one source once, and record how it went. Return None if another poller is at it."""
-    holder, now = uuid.uuid4().hex, int(time.time())
+    holder, now = uuid.uuid4().hex, present.now()
     if not Poll.objects.filter(pk=pk, lease_until__lt=now).update(lease_holder=holder, lease_until=now + LEASE_SECONDS):
         return None
     mine = Poll.objects.filter(pk=pk, lease_holder=holder)
@@ -103,7 +103,7 @@ def run_poll(pk: int) -> Result | None:
         )
         reason = str(error) or type(error).__name__
         mine.update(
-            failures=poll.failures + 1, error=reason, due_at=time.time() + delay, lease_until=0, lease_holder=""
+            failures=poll.failures + 1, error=reason, due_at=present.now() + delay, lease_until=0, lease_holder=""
         )
         return Result(True, reason)
     except BaseException:
@@ -134,7 +134,7 @@ def _renewing(mine: QuerySet[Poll]) -> Iterator[None]:
         while not finished.wait(LEASE_SECONDS / 3):
             # A lapsed lease costs only repeated work: storing is safe to repeat.
             with suppress(DatabaseError):
-                mine.update(lease_until=time.time() + LEASE_SECONDS)
+                mine.update(lease_until=present.now() + LEASE_SECONDS)
             connection.close()
 
     threading.Thread(target=renew, daemon=True).start()

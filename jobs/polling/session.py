@@ -1,6 +1,5 @@
 """What a poll function is given: its cluster, its cursor and the way to the scheduler."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ from django.conf import settings
 from django.db.models import F
 
 from jobs.models import Cluster, Poll
+from jobs.sources import present
 from jobs.sources.prometheus.client import Prometheus
 from jobs.sources.records import Record, Refusal
 from jobs.sources.slurm.client import Slurm
@@ -42,7 +42,7 @@ class Session:
     poll: Poll
 
     def __post_init__(self) -> None:
-        self.now, self.counts = int(time.time()), Counts()
+        self.now, self.counts = present.now(), Counts()
 
     @cached_property
     def slurm(self) -> Slurm:

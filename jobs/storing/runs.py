@@ -1,6 +1,5 @@
 """The one store step for runs. Storing the same data twice changes nothing."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from django.db.models import QuerySet
 from jobs.figures.efficiency import Figures, figures
 from jobs.figures.pricing import PriceList
 from jobs.models import Account, Cluster, Job, ParallelTask, PrometheusStatus, Queue
+from jobs.sources import present
 from jobs.sources.records import OUTCOME_OF_STATE, RUN_COLUMNS, UNFINISHED, Run, Scheduler, State, TaskLine, run_values
 from jobs.storing import sql
 from jobs.storing.merging import merged, reread_in, twin_of
@@ -87,7 +87,7 @@ def store_runs(cluster: Cluster, runs: Sequence[Run], tasks: Sequence[TaskLine],
         _name_queues_and_accounts(cluster, writer.prices, runs)
         if cluster.scheduler == Scheduler.GRID_ENGINE:
             _fold_tasks(cluster, runs, tasks)
-        Cluster.objects.filter(pk=cluster.pk).update(loaded_at=time.time())
+        Cluster.objects.filter(pk=cluster.pk).update(loaded_at=present.now())
 
 
 def revise_runs(cluster: Cluster, pks: Iterable[int], change: Callable[[Run], Run] = replace) -> int:
@@ -123,7 +123,7 @@ class _Writer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster_id, self.prices, self._tally = cluster.pk, PriceList(cluster), Tally(cluster)
         self._threads_per_core = {name: queue.threads_per_core for name, queue in self.prices.queues.items()}
-        self._retained_since = time.time() - cluster.retention_days * 86400 if cluster.prometheus_url else None
+        self._retained_since = present.now() - cluster.retention_days * 86400 if cluster.prometheus_url else None
         self._new: list[sql.Row] = []
         self._changed: dict[int, sql.Row] = {}
 

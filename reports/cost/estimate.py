@@ -1,11 +1,11 @@
 """The price of a request, with its working."""
 
 import math
-import time
 from dataclasses import dataclass, replace
 
 from jobs.figures.pricing import PriceList, Tariff
 from jobs.models import Cluster, Queue
+from jobs.sources import present
 from jobs.sources.parsing.values import GIB, MAX_BYTES, MIB
 from jobs.sources.queue_names import EXECUTION_SUFFIX
 from reports.cost.requests import Request
@@ -42,7 +42,7 @@ class Estimate:
 
 class Estimator:
     def __init__(self, cluster: Cluster) -> None:
-        self.cluster, self._prices, self._now = cluster, PriceList(cluster), int(time.time())
+        self.cluster, self._prices, self._now = cluster, PriceList(cluster), present.now()
         every = self._prices.queues
         self.queues = {
             name: queue

@@ -1,6 +1,5 @@
 """Filters and tags that every template has. They format; they work nothing out."""
 
-import time
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -12,6 +11,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, Poll
+from jobs.sources import present
 from reports import periods
 from reports.advice.workloads import label_of
 from reports.display import formatting
@@ -53,7 +53,7 @@ def wckey_label(wckey: str | None) -> str:
 
 @register.filter
 def ago(seconds: int) -> str:
-    gap = time.time() - seconds
+    gap = present.now() - seconds
     return "just now" if gap < 60 else f"{formatting.duration(gap // 60 * 60)} ago"
 
 
@@ -149,7 +149,7 @@ def freshness(context: Context) -> list[Freshness]:
     polls = {
         (poll.cluster_id, poll.source): poll for poll in Poll.objects.filter(source__in=["jobs", "log", "backfill"])
     }
-    now, found = time.time(), []
+    now, found = present.now(), []
     for cluster in clusters:
         poll = (
             polls.get((cluster.pk, "jobs" if cluster.polls_slurm else "log"))

@@ -2,11 +2,11 @@
 
 from contextlib import closing
 from dataclasses import replace
-from time import time
 from typing import cast
 
 from jobs.models import Job, JobSeries, PrometheusStatus
 from jobs.polling.session import prometheus_for
+from jobs.sources import present
 from jobs.sources.prometheus import series
 from jobs.sources.prometheus.series import Series
 from jobs.storing.runs import runs_of
@@ -15,7 +15,7 @@ TIMEOUT_SECONDS = 10
 
 
 def can_fetch(job: Job) -> bool:
-    is_retained = job.until > time() - job.cluster.retention_days * 86400
+    is_retained = job.until > present.now() - job.cluster.retention_days * 86400
     return bool(job.cluster.prometheus_url and job.start and is_retained)
 
 

@@ -1,6 +1,5 @@
 """What the cluster had, and what became of it: sreport's Utilization."""
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from jobs.models import CapacityEvent, Cluster
+from jobs.sources import present
 from jobs.sources.records import EventKind
 from jobs.sources.slurm import hostlist
 from jobs.storing.capacity import EVENT_COLUMNS
@@ -36,7 +36,7 @@ class Capacity:
     def __init__(self, cluster: Cluster, period: Period) -> None:
         since, before = (datetime.fromtimestamp(edge, UTC) for edge in period.bounds(cluster.zone))
         events = list(cluster.events.filter(start__lt=before).exclude(end__lte=since).order_by("start"))
-        self._now = int(time.time())
+        self._now = present.now()
         self._spans = {kind: [(e, *self._span(e)) for e in events if e.kind == kind] for kind in EventKind}
         # A later entry of capacity replaces an earlier one that was left open.
         sizes = self._spans[EventKind.CAPACITY]

@@ -1,6 +1,5 @@
 """How busy each queue is, and where a person stands in the fairshare tree."""
 
-import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ from django.db.models import Count, QuerySet
 
 from jobs.models import Cluster, PendingJob, Share, User
 from jobs.models.accounts import ROOT
+from jobs.sources import present
 from jobs.sources.queue_names import EXECUTION_SUFFIX
 from reports.waiting.limits import Limits
 from reports.waiting.reasons import explain, family_of
@@ -34,7 +34,7 @@ class QueueRow:
 
 def queue_is_stale(cluster: Cluster) -> bool:
     poll = cluster.polls.filter(source="queue").first() if cluster.polls_slurm else None
-    return bool(poll and (poll.failures or not poll.is_on or poll.has_stalled(time.time())))
+    return bool(poll and (poll.failures or not poll.is_on or poll.has_stalled(present.now())))
 
 
 def queue_rows(cluster: Cluster) -> list[QueueRow]:

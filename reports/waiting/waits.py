@@ -1,7 +1,6 @@
 """How long jobs really waited lately, counted from when they became eligible to run."""
 
 import math
-import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Coalesce, Greatest
 
 from jobs.models import Cluster, Job, PendingJob
+from jobs.sources import present
 from jobs.sources.queue_names import EXECUTION_SUFFIX
 
 RECENT_DAYS = 14
@@ -31,7 +31,7 @@ def _summary(waits: list[int]) -> Waits | None:
 
 def _recent(cluster: Cluster) -> QuerySet[Job]:
     """These are totals with no names, so they pass no gate."""
-    since = time.time() - RECENT_DAYS * 86400
+    since = present.now() - RECENT_DAYS * 86400
     return cluster.jobs.filter(until__gte=since, start__gte=F("submit")).order_by("-until")
 
 

@@ -1,6 +1,6 @@
 """Builds runs and files for tests."""
 
-import time
+from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -16,7 +16,7 @@ from jobs.storing.runs import Counts
 
 DATA = Path(__file__).parent.parent / "data"
 HOUR, DAY = 3600, 86400
-NOW = int(time.time())
+NOW = int(datetime(2026, 11, 18, 12, tzinfo=UTC).timestamp())
 
 
 def file(name):
