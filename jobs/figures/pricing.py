@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from jobs.models import Cluster, Queue, Rate
 from jobs.models.rates import first_second
 from jobs.sources.parsing.values import GIB, MIB
-from jobs.sources.queue_names import EXECUTION_SUFFIX
+from jobs.sources.queue_names import submitted_queue
 from jobs.sources.records import Run
 
 MICRO = 1_000_000
@@ -74,13 +74,11 @@ class PriceList:
 
     def queue(self, name: str) -> Queue | None:
         """Return the queue that a job in `name` was submitted to, which holds its limits and rates."""
-        return self.queues.get(
-            name if name in self._tariffs else name.removesuffix(EXECUTION_SUFFIX)
-        ) or self.queues.get(name)
+        return self.queues.get(name if name in self._tariffs else submitted_queue(name)) or self.queues.get(name)
 
     def tariff(self, queue: str, at: int) -> Tariff:
         if self._tariffs:
-            dated = self._tariffs.get(queue) or self._tariffs.get(queue.removesuffix(EXECUTION_SUFFIX), [])
+            dated = self._tariffs.get(queue) or self._tariffs.get(submitted_queue(queue), [])
             for since, tariff in reversed(dated):
                 if since <= at:
                     return tariff

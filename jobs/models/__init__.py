@@ -1,6 +1,7 @@
 from jobs.models.accounts import Account, Association, Coordinator, Share
 from jobs.models.cluster import Cluster, Qos, Queue
 from jobs.models.job import Job, JobSeries, ParallelTask, PrometheusStatus
+from jobs.models.job_filters import JobQuerySet
 from jobs.models.pending import PendingJob
 from jobs.models.people import ClusterLogin, Lead, User
 from jobs.models.poll import Poll
@@ -17,6 +18,7 @@ __all__ = [
     "DailyRuns",
     "DailyUsage",
     "Job",
+    "JobQuerySet",
     "JobSeries",
     "Lead",
     "MonthlyUsage",

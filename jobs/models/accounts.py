@@ -7,9 +7,7 @@ from django.db import models
 from django.urls import reverse
 
 from jobs.models.cluster import Cluster
-from jobs.models.gate import OwnedQuerySet
-
-ROOT = "root"
+from jobs.models.gate import ROOT, OwnedQuerySet
 
 
 class Account(models.Model):

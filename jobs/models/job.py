@@ -4,11 +4,13 @@ from collections.abc import Collection
 from typing import Any, Self
 
 from django.db import models
-from django.db.models import Case, F, Q, When
+from django.db.models import F, Q
 from django.urls import reverse
 
+from jobs.figures import waits
 from jobs.models.cluster import Cluster
 from jobs.models.gate import OwnedQuerySet
+from jobs.models.job_filters import JobQuerySet
 from jobs.sources.records import UNFINISHED
 
 
@@ -24,11 +26,6 @@ class PrometheusStatus(models.TextChoices):
 def run_label(submit: int, rerun_start: int) -> str:
     """Tells a run from others with the same id. It is made of the key, so it outlasts a reload."""
     return f"{submit}-{rerun_start}" if rerun_start else str(submit)
-
-
-def undoubted(column: str) -> Case:
-    """A CPU or memory figure for advice and rankings, where a doubtful one counts as unknown."""
-    return Case(When(Q((f"{column.partition('_')[0]}_doubt", "")), then=F(column)))
 
 
 class Job(models.Model):
@@ -113,7 +110,7 @@ class Job(models.Model):
     unused_micro_su = models.BigIntegerField(null=True)
     cost_micros = models.BigIntegerField(null=True)
 
-    objects = OwnedQuerySet["Job"].as_manager()
+    objects = JobQuerySet.as_manager()
 
     class Meta:
         # No index starts with the cluster: most sites have one, and a planner that picked it would read every run.
@@ -150,9 +147,7 @@ class Job(models.Model):
 
     @property
     def wait_seconds(self) -> int | None:
-        if self.start is None or self.start < self.submit:
-            return None
-        return self.start - self.submit
+        return waits.wait_seconds(self.submit, self.start)
 
     @property
     def memory_limit_bytes(self) -> int | None:

@@ -9,8 +9,9 @@ from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.db.models import Q
 
-from jobs.models.accounts import ROOT, Account, AccountTree, Association, Coordinator
+from jobs.models.accounts import Account, AccountTree, Association, Coordinator
 from jobs.models.cluster import Cluster
+from jobs.models.gate import ROOT
 from jobs.models.usage import MonthlyUsage
 
 

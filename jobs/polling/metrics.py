@@ -32,7 +32,7 @@ def poll_metrics(session: Session) -> str:
         session.move_cursor(settings=fingerprint)
     due = cluster.jobs.filter(prometheus_status=PrometheusStatus.DUE)
     due.filter(until__lt=retained_since).update(prometheus_status=PrometheusStatus.EXPIRED)
-    ended = due.exclude(state__in=list(UNFINISHED))
+    ended = due.ended()
     return _summarise(session, ended.filter(until__lte=session.now - 2 * cluster.scrape_seconds))
 
 

@@ -38,6 +38,7 @@ class State(StrEnum):
 
 
 UNFINISHED = frozenset({State.RUNNING, State.SUSPENDED})
+FAILED_STATES = frozenset(State) - UNFINISHED - {State.COMPLETED, State.RESIZING}
 
 
 class Outcome(StrEnum):

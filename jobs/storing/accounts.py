@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.db import transaction
 
 from jobs.models import Account, Association, Cluster
-from jobs.models.accounts import ROOT
+from jobs.models.gate import ROOT
 from jobs.sources.records import AssociationLine
 
 

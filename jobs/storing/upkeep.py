@@ -11,7 +11,7 @@ from django.db.models.functions import Coalesce
 
 from jobs.models import Cluster, DailyRuns, DailyUsage, Job, MonthlyUsage, Rate, Repricing
 from jobs.models.rates import first_second
-from jobs.sources.queue_names import EXECUTION_SUFFIX
+from jobs.sources.queue_names import names_of_queue
 from jobs.storing.loading import BATCH_RUNS
 from jobs.storing.rollups import Tally, month_after
 from jobs.storing.runs import locked, reread_runs, revise_runs, runs_of
@@ -56,7 +56,7 @@ def _differences(old: _Schedule, new: _Schedule) -> Iterator[tuple[int, int | No
 def covered_runs(cluster: Cluster, marks: Iterable[Repricing]) -> QuerySet[Job]:
     covered = Q(pk__in=[])
     for mark in marks:
-        queues = Q(queue__in=[mark.queue, mark.queue + EXECUTION_SUFFIX]) if mark.queue else Q()
+        queues = Q(queue__in=names_of_queue(mark.queue)) if mark.queue else Q()
         covered |= queues & Q(priced_at__gte=mark.since, priced_at__lt=mark.before or 2**62)
     return cluster.jobs.alias(priced_at=Coalesce("start", "submit")).filter(covered)
 
@@ -91,15 +91,10 @@ def rebuild_rollups(cluster: Cluster) -> None:
                 model.objects.filter(cluster=cluster, day__gte=month, day__lt=next_month).delete()
             since, before = first_second(month, cluster), first_second(next_month, cluster)
             tally = Tally(cluster, since, before)
-            for run, figures in runs_of(overlapping(cluster.jobs.all(), since, before)):
+            for run, figures in runs_of(cluster.jobs.overlapping(since, before)):
                 tally.add(run, figures)
             tally.write()
     Cluster.objects.filter(pk=cluster.pk, timezone=cluster.timezone).update(rollups_are_stale=False)
-
-
-def overlapping(jobs: QuerySet[Job], since: int, before: int) -> QuerySet[Job]:
-    """A resized job can start before it was submitted, so all three times count."""
-    return jobs.filter(Q(submit__lt=before) | Q(start__lt=before) | Q(eligible__lt=before), until__gte=since)
 
 
 def _month_starts(cluster: Cluster, first: int, last: int) -> Iterator[date]:

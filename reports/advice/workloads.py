@@ -15,7 +15,6 @@ from reports.advice import sizing
 from reports.advice.sizing import Suggestion
 from reports.advice.syntax import Snippet, snippet
 from reports.display import formatting
-from reports.job.listing import during
 from reports.periods import Period
 
 MIN_RUNS, MAX_RUNS = 10, 200
@@ -104,7 +103,7 @@ def url_of(cluster: Cluster, user: str, key: str) -> str:
     return f"{reverse('workload', args=[cluster.name])}?{urlencode({'user': user, 'name': key})}"
 
 
-def telling(jobs: QuerySet[Job]) -> QuerySet[Job]:
+def runs_usable_for_advice(jobs: QuerySet[Job]) -> QuerySet[Job]:
     """A run that failed or was cancelled says little about what the work needs."""
     return jobs.filter(state__in=_TELLING_STATES, start__isnull=False)
 
@@ -115,7 +114,7 @@ def one_workload(visible: QuerySet[Job], cluster: Cluster, user: str, key: str, 
 
 def top_savings(visible: QuerySet[Job], clusters: dict[int, Cluster], period: Period, count: int = 3) -> list[Workload]:
     """Return the workloads whose fix saves most. None can save more than it left unused, so those are tried."""
-    runs = telling(during(visible, clusters.values(), period))
+    runs = runs_usable_for_advice(visible.in_period(period, clusters.values()))
     totals = runs.values("cluster", "user", "workload").annotate(runs=Count("*"), unused=Sum("unused_micro_su"))
     ranked = totals.filter(runs__gte=MIN_RUNS, unused__gt=0).order_by("-unused")
     chosen = list(ranked.values_list("cluster", "user", "workload")[:CANDIDATES])
@@ -130,7 +129,7 @@ def _request(job: Job) -> tuple[object, ...]:
 
 def _assess(workload: Workload, visible: QuerySet[Job], period: Period, prices: PriceList) -> Workload:
     jobs = visible.filter(cluster=workload.cluster, user=workload.user, workload=workload.key)
-    in_period = telling(during(jobs, [workload.cluster], period))
+    in_period = runs_usable_for_advice(jobs.in_period(period, [workload.cluster]))
     every = list(in_period.only(*EVIDENCE).order_by("-until", "-pk")[:MAX_RUNS])[::-1]
     runs = [run for run in every if _request(run) == _request(every[-1])]
     workload, queue = replace(workload, runs=runs), prices.queue(runs[-1].queue) if runs else None

@@ -11,10 +11,8 @@ from django.db.models.functions import Cast
 from jobs.models import Cluster, Job, User
 from jobs.models.gate import OwnedQuerySet
 from jobs.sources.records import UNFINISHED
-from reports.job.listing import during
 from reports.models import Budget
 from reports.periods import Period, today
-from reports.usage.group import within
 from reports.usage.sums import Totals, sums
 
 PACE_DAYS = 14
@@ -85,7 +83,7 @@ def budget_statuses(viewer: User, cluster: Cluster, account: str, period: Period
 
 def _status(viewer: User, cluster: Cluster, budget: Budget, now: date) -> BudgetStatus:
     def charged(rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
-        return within(viewer, cluster, budget.account.name, rows)
+        return rows.charged_to(budget.account.name, viewer.access.tree(cluster.pk))
 
     last = min(budget.last_day, now)
     span = Period.of_days(min(budget.first_day, last - PACE_DAYS * _DAY), last + _DAY)
@@ -98,8 +96,10 @@ def _status(viewer: User, cluster: Cluster, budget: Budget, now: date) -> Budget
     left = {day: budget.service_units - spent for day, spent in zip(days, accumulate(map(spent_on, days)), strict=True)}
     # Today is not over, so it would understate the pace.
     pace = sum(spent_on(last - offset * _DAY) for offset in range(1, PACE_DAYS + 1)) / PACE_DAYS
-    running = during(charged(Job.objects.all()), [cluster], Period.of_days(now - PACE_DAYS * _DAY, None)).filter(
-        state__in=list(UNFINISHED), elapsed_seconds__gt=0, time_limit_seconds__gt=F("elapsed_seconds")
+    running = (
+        charged(Job.objects.all())
+        .in_period(Period.of_days(now - PACE_DAYS * _DAY, None), [cluster])
+        .filter(state__in=list(UNFINISHED), elapsed_seconds__gt=0, time_limit_seconds__gt=F("elapsed_seconds"))
     )
     to_come = (
         Cast("charge_micro_su", FloatField()) / F("elapsed_seconds") * (F("time_limit_seconds") - F("elapsed_seconds"))

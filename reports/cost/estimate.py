@@ -7,7 +7,7 @@ from jobs.figures.pricing import PriceList, Tariff
 from jobs.models import Cluster, Queue
 from jobs.sources import present
 from jobs.sources.parsing.values import GIB, MAX_BYTES, MIB
-from jobs.sources.queue_names import EXECUTION_SUFFIX
+from jobs.sources.queue_names import submitted_queue
 from reports.cost.requests import Request
 from reports.display.formatting import counted, duration, size
 from reports.errors import BadRequestError, did_you_mean
@@ -47,7 +47,7 @@ class Estimator:
         self.queues = {
             name: queue
             for name, queue in every.items()
-            if queue.is_open and not (name.endswith(EXECUTION_SUFFIX) and name.removesuffix(EXECUTION_SUFFIX) in every)
+            if queue.is_open and not (submitted_queue(name) != name and submitted_queue(name) in every)
         }
 
     def estimate(self, request: Request) -> Estimate:

@@ -1,7 +1,6 @@
 """Which runs, in what order, a page at a time."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,8 +10,7 @@ from django.db.models.functions import Length
 from django.db.models.lookups import GreaterThan
 
 from jobs.models import Cluster, Job, User
-from jobs.models.job import undoubted
-from jobs.sources.queue_names import EXECUTION_SUFFIX
+from jobs.models.job_filters import HAS_FAILED, trusted_cpu, trusted_memory
 from jobs.sources.records import State
 from reports.errors import BadRequestError
 from reports.job import traits
@@ -52,23 +50,13 @@ class JobQuery:
     sort: str = DEFAULT_SORT
 
 
-def during(jobs: QuerySet[Job], clusters: Iterable[Cluster], period: Period) -> QuerySet[Job]:
-    """Keep the runs that were waiting or running at some time in the period."""
-    by_bounds = defaultdict(list)
-    for cluster in clusters:
-        by_bounds[period.bounds(cluster.zone)].append(cluster.pk)
-    within = Q(pk__in=[])
-    for (since, before), pks in by_bounds.items():
-        within |= Q(cluster__in=pks, until__gte=since, submit__lt=before)
-    # The outer bound lets the index serve clusters in several zones.
-    return jobs.filter(within, until__gte=min(by_bounds, default=(0, 0))[0])
-
-
 def matching(viewer: User, query: JobQuery, rules: RuleBook | None = None) -> QuerySet[Job]:
     if query.state and query.state.upper() not in State.__members__:
         raise BadRequestError("state", f"choose from {', '.join(State)}")
     visible = Job.objects.visible_to(viewer)
-    jobs = during(visible.owned_by(viewer) if query.only_mine else visible, query.clusters, query.period)
+    if query.only_mine:
+        visible = visible.owned_by(viewer)
+    jobs = visible.in_period(query.period, query.clusters)
     exact = {
         "user": query.user,
         "state": query.state.upper(),
@@ -77,7 +65,7 @@ def matching(viewer: User, query: JobQuery, rules: RuleBook | None = None) -> Qu
     }
     jobs = jobs.filter(**{column: value for column, value in exact.items() if value})
     if query.queue:
-        jobs = jobs.filter(queue__in=[query.queue, query.queue + EXECUTION_SUFFIX])
+        jobs = jobs.in_queue(query.queue)
     if query.account and query.account != "root":
         charged = Q(pk__in=[])
         for cluster in query.clusters:
@@ -104,7 +92,11 @@ def _sort_key(sort: str) -> F | Case:
     name = sort.removeprefix("-")
     if name not in SORTS:
         raise BadRequestError("sort", f"choose from {', '.join(SORTS)}, with - in front for the largest first")
-    return undoubted(SORTS[name]) if name in ("cpu", "memory") else F(SORTS[name])
+    if name == "cpu":
+        return trusted_cpu(SORTS[name])
+    if name == "memory":
+        return trusted_memory(SORTS[name])
+    return F(SORTS[name])
 
 
 def _ordered(keyed: QuerySet[Any], sort: str, after: str = "", tie: str = "pk") -> QuerySet[Any]:
@@ -186,7 +178,7 @@ def page(jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_array
         totals = tasks.filter(array_id__in={job.array_id for job in result.jobs}).annotate(
             last=Max("pk"),
             tasks=Count("*"),
-            failed=Count("pk", filter=~Q(outcome__in=["success", ""])),
+            failed=Count("pk", filter=HAS_FAILED),
             charge=Sum("charge_micro_su"),
             unused=Sum("unused_micro_su"),
         )

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from django.db.models import Count
 
 from jobs.models import Job, User
-from reports.job.listing import during
 from reports.job.report import JobReport
 from reports.models import NoteRule
 from reports.notes.matching import Note, matches
@@ -24,7 +23,7 @@ class Preview:
 
 def preview(viewer: User, rule: NoteRule, cluster_ids: list[int]) -> Preview:
     clusters = viewer.access.clusters.values()
-    recent = during(Job.objects.visible_to(viewer), clusters, Period.named(DEFAULT_PRESET, today(clusters)))
+    recent = Job.objects.visible_to(viewer).in_period(Period.named(DEFAULT_PRESET, today(clusters)), clusters)
     matched = recent.filter(matches(rule.condition, cluster_ids))
     counts = matched.aggregate(jobs=Count("*"), users=Count("user", distinct=True))
     latest = matched.select_related("cluster").order_by("-until")[:EXAMPLES]

@@ -8,8 +8,7 @@ from django.db.models import Case, F, FloatField, IntegerField, OuterRef, Q, Sub
 from django.db.models.functions import Cast, Coalesce, NullIf
 
 from jobs.models import Cluster, Queue
-from jobs.models.job import undoubted
-from jobs.sources.records import UNFINISHED
+from jobs.models.job_filters import IS_UNFINISHED, WAIT_SECONDS, trusted_cpu, trusted_memory
 from reports.display import formatting
 from reports.job import traits
 
@@ -66,19 +65,19 @@ def _service_units(column: str) -> Any:
     return Cast(column, FloatField()) / 1e6
 
 
-_CPU = undoubted("cpu_efficiency")
+_CPU = trusted_cpu("cpu_efficiency")
 
 VARIABLES = {
     "cpu_efficiency": Variable("0 to 1", "CPU time over cores × run time. Unknown if doubtful", _CPU),
-    "memory_efficiency": Variable("0 to 1", "Peak over allocated. Unknown if doubtful", undoubted("memory_efficiency")),
+    "memory_efficiency": Variable(
+        "0 to 1", "Peak over allocated. Unknown if doubtful", trusted_memory("memory_efficiency")
+    ),
     "gpu_efficiency": Variable("0 to 1", "Mean utilisation of its GPUs", F("gpu_efficiency")),
     "gpu_memory_efficiency": Variable("0 to 1", "Peak GPU memory over capacity", F("gpu_memory_efficiency")),
     "time_efficiency": Variable("0 to 1", "Run time over time limit", F("time_efficiency")),
     "elapsed_seconds": Variable("seconds", "Run time, without suspension", F("elapsed_seconds")),
     "time_limit_seconds": Variable("seconds", "The time limit", F("time_limit_seconds")),
-    "wait_seconds": Variable(
-        "seconds", "From submission to start", Case(When(start__gte=F("submit"), then=F("start") - F("submit")))
-    ),
+    "wait_seconds": Variable("seconds", "From submission to start", WAIT_SECONDS),
     "nodes": Variable("count", "Nodes allocated", F("nodes")),
     "cores": Variable("count", "Cores allocated", F("cores")),
     "cores_requested": Variable("count", "Cores asked for", F("cores_requested")),
@@ -90,7 +89,7 @@ VARIABLES = {
     "memory_allocated_bytes": Variable(
         "bytes", "Memory allocated, else asked for", Coalesce("memory_allocated_bytes", "memory_requested_bytes")
     ),
-    "memory_used_bytes": Variable("bytes", "Peak memory. Unknown if doubtful", undoubted("memory_used_bytes")),
+    "memory_used_bytes": Variable("bytes", "Peak memory. Unknown if doubtful", trusted_memory("memory_used_bytes")),
     "gpu_memory_used_bytes": Variable("bytes", "Peak GPU memory, in all", F("gpu_memory_used_bytes")),
     "exit_code": Variable("count", "The script's exit code", F("exit_code")),
     "exit_signal": Variable("count", "The signal that ended it, or 0", F("exit_signal")),
@@ -111,7 +110,7 @@ VARIABLES = {
     "cluster": Variable(TEXT, "The cluster's name", Cast(_of_cluster("name"), TextField())),
     "scheduler": Variable(TEXT, "slurm, pbs or gridengine", Cast(_of_cluster("scheduler"), TextField())),
     "started": _flag("It left the queue and ran", Q(start__isnull=False)),
-    "ended": _flag("It is no longer running", ~Q(state__in=sorted(UNFINISHED))),
+    "ended": _flag("It is no longer running", ~IS_UNFINISHED),
     "gpu_job": _flag("It is known to have had a GPU", Q(gpus__gt=0) | Q(gpu_efficiency__isnull=False)),
     "interactive": _flag("By its name, a shell or an OnDemand session", traits.INTERACTIVE),
     "controller": _flag("By its name and size, a workflow's controller", traits.CONTROLLER),

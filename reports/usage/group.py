@@ -9,10 +9,8 @@ from typing import Any
 from django.db.models import QuerySet
 
 from jobs.models import Cluster, Job, User
-from jobs.models.accounts import ROOT
-from jobs.models.gate import OwnedQuerySet
+from jobs.models.gate import ROOT, OwnedQuerySet
 from reports.advice.workloads import Workload, top_savings
-from reports.job.listing import during
 from reports.periods import Period
 from reports.usage.sreport import with_parents
 from reports.usage.sums import Totals, days_with_usage, steps_of, sums, total
@@ -56,11 +54,6 @@ class TotalsRow:
         )
 
 
-def within(viewer: User, cluster: Cluster, account: str, rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
-    """Keep the rows charged to an account or to any below it."""
-    return rows if account == ROOT else rows.filter(account__in=viewer.access.tree(cluster.pk).subtree(account))
-
-
 class Group:
     """The caller has checked that the viewer sees this account's totals."""
 
@@ -70,7 +63,7 @@ class Group:
         self._tree = viewer.access.tree(cluster.pk)
 
     def _all(self, rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
-        return within(self._viewer, self.cluster, self.account, rows)
+        return rows.charged_to(self.account, self._tree)
 
     def _named(self, rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
         return self._all(rows).visible_to(self._viewer)
@@ -121,7 +114,7 @@ class Group:
 
     @property
     def jobs(self) -> QuerySet[Job]:
-        return during(self._named(Job.objects.all()), [self.cluster], self.period)
+        return self._named(Job.objects.all()).in_period(self.period, [self.cluster])
 
     @cached_property
     def savings(self) -> list[Workload]:

@@ -9,9 +9,7 @@ from django.db.models import QuerySet
 
 from jobs.models import Job, PendingJob, User
 from jobs.models.gate import OwnedQuerySet
-from jobs.sources.records import UNFINISHED
 from reports.advice.workloads import Workload, top_savings
-from reports.job.listing import during
 from reports.periods import DEFAULT_PRESET, Period, today
 from reports.usage.sums import Totals, days_with_usage, sums
 from reports.waiting.queues import WaitingList
@@ -30,23 +28,19 @@ class Overview:
 
     @property
     def _recent(self) -> QuerySet[Job]:
-        return during(self._theirs(Job.objects.all()), self._clusters.values(), self.period)
+        return self._theirs(Job.objects.all()).in_period(self.period, self._clusters.values())
 
     @cached_property
     def running(self) -> list[Job]:
-        return list(
-            self._recent.filter(state__in=list(UNFINISHED)).select_related("cluster").order_by("-start")[:SHOWN]
-        )
+        return list(self._recent.unfinished().select_related("cluster").order_by("-start")[:SHOWN])
 
     @cached_property
     def running_count(self) -> int:
-        return (
-            len(self.running) if len(self.running) < SHOWN else self._recent.filter(state__in=list(UNFINISHED)).count()
-        )
+        return len(self.running) if len(self.running) < SHOWN else self._recent.unfinished().count()
 
     @cached_property
     def ended(self) -> list[Job]:
-        ended = self._theirs(Job.objects.all()).exclude(state__in=list(UNFINISHED))
+        ended = self._theirs(Job.objects.all()).ended()
         return list(ended.select_related("cluster").order_by("-until")[:SHOWN])
 
     @cached_property

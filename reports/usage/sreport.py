@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, User
-from jobs.models.accounts import ROOT, AccountTree
+from jobs.models.accounts import AccountTree
+from jobs.models.gate import ROOT
 from jobs.sources.records import EventKind
 from reports.errors import BadRequestError
 from reports.periods import Period

@@ -4,7 +4,7 @@ from datetime import timedelta
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
-from jobs.models.accounts import ROOT
+from jobs.models.gate import ROOT
 from reports.billing.budgets import BudgetStatus, budget_statuses, slurm_limits
 from reports.display import charts
 from reports.display.http import Request, csv_response, render_panel, wants_csv

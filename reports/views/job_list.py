@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from jobs.models import Job, PendingJob, Queue, User
-from jobs.sources.queue_names import EXECUTION_SUFFIX
+from jobs.sources.queue_names import submitted_queue
 from jobs.sources.records import State
 from reports.display.http import Request, csv_response, wants_csv
 from reports.display.parameters import chosen_clusters, period_in_url
@@ -57,7 +57,7 @@ def jobs(request: Request) -> HttpResponseBase:
         "next": page.next,
         "waiting": WaitingList.of(waiting.filter(user=query.user) if query.user else waiting.owned_by(viewer), 3),
         "sees_others": viewer.sees_everything or bool(viewer.access.led_accounts),
-        "queues": sorted({name.removesuffix(EXECUTION_SUFFIX) for name in queues}),
+        "queues": sorted({submitted_queue(name) for name in queues}),
         "states": [state.value for state in State],
         "rules": sorted(rules.rules.values(), key=lambda rule: rule.label),
     }

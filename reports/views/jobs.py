@@ -12,7 +12,7 @@ from jobs.models import Cluster, Job, PendingJob
 from jobs.sources.errors import SourceError
 from jobs.sources.parsing.values import GIB, MIB
 from jobs.sources.prometheus.series import MAX_LINES, Series
-from jobs.sources.queue_names import EXECUTION_SUFFIX
+from jobs.sources.queue_names import submitted_queue
 from reports.advice.sizing import node_limit_bytes
 from reports.display import charts
 from reports.display.http import Request, render_panel
@@ -63,7 +63,7 @@ def _cost_query(report: JobReport) -> str:
     return urlencode(
         {
             "cluster": job.cluster.name,
-            "queue": job.queue.split(",")[0].removesuffix(EXECUTION_SUFFIX),
+            "queue": submitted_queue(job.queue.split(",")[0]),
             "ncpus": change.cores or job.cores or job.cores_requested or 1,
             "mem": "" if not memory else f"{memory // MIB}MB" if memory % GIB else f"{memory // GIB}GB",
             "time": f"{minutes // 60}:{minutes % 60:02}",

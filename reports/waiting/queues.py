@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from django.db.models import Count, QuerySet
 
 from jobs.models import Cluster, PendingJob, Share, User
-from jobs.models.accounts import ROOT
+from jobs.models.gate import ROOT
 from jobs.sources import present
-from jobs.sources.queue_names import EXECUTION_SUFFIX
+from jobs.sources.queue_names import submitted_queue
 from reports.waiting.limits import Limits
 from reports.waiting.reasons import explain, family_of
 from reports.waiting.waits import Waits, waits_by_queue
@@ -44,7 +44,7 @@ def queue_rows(cluster: Cluster) -> list[QueueRow]:
     for name, reason, jobs in counts:
         reasons[name][family_of(reason)] += jobs
     waits = waits_by_queue(cluster)
-    queues = {queue.name.removesuffix(EXECUTION_SUFFIX): queue for queue in cluster.queues.filter(is_open=True)}
+    queues = {submitted_queue(queue.name): queue for queue in cluster.queues.filter(is_open=True)}
     return [
         QueueRow(
             cluster.name,

@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce, Greatest
 
 from jobs.models import Cluster, Job, PendingJob
 from jobs.sources import present
-from jobs.sources.queue_names import EXECUTION_SUFFIX
+from jobs.sources.queue_names import submitted_queue
 
 RECENT_DAYS = 14
 MIN_RUNS, MAX_RUNS = 10, 10_000
@@ -47,7 +47,7 @@ def waits_by_queue(cluster: Cluster) -> dict[str, Waits | None]:
         latest += _recent(cluster).exclude(queue__in=busy).values_list("queue", _WAIT)[:MAX_RUNS]
     by_queue = defaultdict(list)
     for queue, seconds in latest:
-        by_queue[queue.removesuffix(EXECUTION_SUFFIX)].append(seconds)
+        by_queue[submitted_queue(queue)].append(seconds)
     return {queue: _summary(waits) for queue, waits in by_queue.items()}
 
 

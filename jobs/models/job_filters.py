@@ -1,0 +1,78 @@
+"""What is asked of runs, said once for every report."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Protocol, Self
+from zoneinfo import ZoneInfo
+
+from django.db.models import Case, F, Q, When
+from django.db.models.functions import Coalesce, Greatest
+
+from jobs.models.cluster import Cluster
+from jobs.models.gate import OwnedQuerySet
+from jobs.sources.queue_names import names_of_queue
+from jobs.sources.records import FAILED_STATES, UNFINISHED
+
+if TYPE_CHECKING:
+    from jobs.models.job import Job  # noqa: F401 - the base class names it
+
+IS_UNFINISHED = Q(state__in=sorted(UNFINISHED))
+HAS_FAILED = Q(state__in=sorted(FAILED_STATES))
+
+# These two are the SQL for the functions of the same names in `jobs.figures.waits`.
+_STARTED_AFTER_SUBMISSION = Q(start__gte=F("submit"))
+_ELIGIBLE_AT = Greatest(Coalesce("eligible", "submit"), "submit")
+WAIT_SECONDS = Case(When(_STARTED_AFTER_SUBMISSION, then=F("start") - F("submit")))
+ELIGIBLE_WAIT_SECONDS = Case(When(_STARTED_AFTER_SUBMISSION, then=Greatest(F("start") - _ELIGIBLE_AT, 0)))
+
+
+class Bounded(Protocol):
+    """A period whose first and last moments depend on the time zone."""
+
+    def bounds(self, zone: ZoneInfo) -> tuple[int, int]: ...
+
+
+def trusted_cpu(column: str) -> Case:
+    """Return a CPU figure for advice and rankings, where a doubtful one counts as unknown."""
+    return Case(When(cpu_doubt="", then=F(column)))
+
+
+def trusted_memory(column: str) -> Case:
+    """Return a memory figure for advice and rankings, where a doubtful one counts as unknown."""
+    return Case(When(memory_doubt="", then=F(column)))
+
+
+def _overlaps(since: int, before: int) -> Q:
+    # A resized job can start before it was submitted, so all three times count.
+    began_in_time = Q(submit__lt=before) | Q(start__lt=before) | Q(eligible__lt=before)
+    return Q(until__gte=since) & began_in_time
+
+
+class JobQuerySet(OwnedQuerySet["Job"]):
+    def overlapping(self, since: int, before: int) -> Self:
+        """Keep the runs that were waiting or running at some time between two moments."""
+        return self.filter(_overlaps(since, before))
+
+    def in_period(self, period: Bounded, clusters: Iterable[Cluster]) -> Self:
+        """Keep these clusters' runs that overlap the period, read in each cluster's zone."""
+        clusters_by_bounds = defaultdict(list)
+        for cluster in clusters:
+            clusters_by_bounds[period.bounds(cluster.zone)].append(cluster.pk)
+        inside = Q(pk__in=[])
+        for (since, before), cluster_ids in clusters_by_bounds.items():
+            inside |= Q(cluster__in=cluster_ids) & _overlaps(since, before)
+        # One outer bound lets the index on time serve clusters in several zones.
+        earliest = min((since for since, _ in clusters_by_bounds), default=0)
+        return self.filter(inside, until__gte=earliest)
+
+    def in_queue(self, name: str) -> Self:
+        return self.filter(queue__in=names_of_queue(name))
+
+    def unfinished(self) -> Self:
+        return self.filter(IS_UNFINISHED)
+
+    def ended(self) -> Self:
+        return self.exclude(IS_UNFINISHED)
+
+    def failed(self) -> Self:
+        return self.filter(HAS_FAILED)
