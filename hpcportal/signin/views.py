@@ -11,7 +11,7 @@ from django.views.decorators.http import require_GET, require_POST
 from hpcportal.demo.cast import ROLES
 from hpcportal.models import ApiToken, SignInLink
 from jobs.models import User
-from reports.display.http import Request
+from reports.display.http import SignedInRequest
 
 _LOCAL = "django.contrib.auth.backends.ModelBackend"
 
@@ -37,7 +37,7 @@ def as_demo_role(request: HttpRequest, role: str) -> HttpResponse:
 
 
 @never_cache
-def account(request: Request) -> HttpResponse:
+def account(request: SignedInRequest) -> HttpResponse:
     user, action, new_token = request.user, request.POST.get("action"), None
     form_class = PasswordChangeForm if user.has_usable_password() else SetPasswordForm
     # A password would let someone stay on after their outside account is closed.

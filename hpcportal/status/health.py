@@ -13,7 +13,7 @@ from jobs.models import Cluster
 from jobs.polling.findings import Level
 from jobs.polling.runner import polls_of
 from jobs.sources import present
-from reports.display.http import Request
+from reports.display.http import SignedInRequest
 
 
 @login_not_required
@@ -56,7 +56,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
     return HttpResponse("\n".join(lines) + "\n", "text/plain; version=0.0.4")
 
 
-def status(request: Request) -> HttpResponse:
+def status(request: SignedInRequest) -> HttpResponse:
     if not request.user.is_superuser:
         raise Http404
     sections = doctor.examine(asks_sources=False)

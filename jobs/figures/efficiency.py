@@ -13,13 +13,13 @@ IDLE_NODE_BUSY_CORES = 0.01
 IDLE_GPU_PERCENT = 1.0
 
 
-class Source(StrEnum):
+class FigureSource(StrEnum):
     PROMETHEUS = "prometheus"
     JOBSTATS = "jobstats"
     ACCOUNTING = "accounting"
 
 
-_ACCOUNTING = Source.ACCOUNTING.value
+_ACCOUNTING = FigureSource.ACCOUNTING.value
 
 
 class Figures(NamedTuple):
@@ -32,7 +32,7 @@ class Figures(NamedTuple):
     idle_nodes: int | None
     memory_allocated_bytes: int | None
     memory_used_bytes: int | None
-    node_memory_bytes: int | None
+    node_peak_bytes: int | None
     memory_efficiency: float | None
     memory_source: str
     memory_doubt: str
@@ -54,7 +54,7 @@ def ratio(part: float | None, whole: float | None) -> float | None:
 
 def summaries(prometheus_json: str, jobstats_json: str, state: str) -> list[tuple[str, Summary]]:
     """Return a run's summaries, best first. One taken while it ran does not speak for it once it has ended."""
-    stored = ((Source.PROMETHEUS.value, prometheus_json), (Source.JOBSTATS.value, jobstats_json))
+    stored = ((FigureSource.PROMETHEUS.value, prometheus_json), (FigureSource.JOBSTATS.value, jobstats_json))
     found = [(source, Summary.from_json(text)) for source, text in stored if text]
     return [pair for pair in found if pair[1].partial_seconds is None or state in UNFINISHED]
 
@@ -109,7 +109,7 @@ def _memory(
     if used is None:
         return allocated, None, None, None, "", ""
     efficiency = ratio(used, allocated or run.memory_requested_bytes)
-    return allocated, used, run.accounted_node_memory_bytes, efficiency, _ACCOUNTING, run.accounted_memory_doubt
+    return allocated, used, run.accounted_node_peak_bytes, efficiency, _ACCOUNTING, run.accounted_memory_doubt
 
 
 def _gpu(measured: list[tuple[str, Summary]]) -> tuple[float | None, str, int | None]:

@@ -216,7 +216,7 @@ def _record(line: dict[str, Any], options: ReadOptions, latest: int | None) -> R
         accounted_cpu_seconds=cpu_seconds if (start and cpu_keys) or cpu_seconds else None,
         accounted_memory_bytes=resident or virtual or None,
         # h_vmem limits virtual memory, so that is what the next request has to cover.
-        accounted_node_memory_bytes=(max(virtual, resident) if "vmem" in resource else resident or virtual) or None,
+        accounted_node_peak_bytes=(max(virtual, resident) if "vmem" in resource else resident or virtual) or None,
         accounted_memory_doubt="" if is_on_one_host else Doubt.ONE_NODE.value,
         request_form=resource,
         accounted_memory_basis=MemoryBasis.VIRTUAL.value if virtual and not resident else "",

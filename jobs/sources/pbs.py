@@ -231,7 +231,7 @@ def _run(kind: str, full_id: str, message: str, dialect: str, charge_to: str) ->
         accounted_cpu_doubt=doubt,
         accounted_memory_doubt=doubt if used_bytes else "",
         accounted_memory_bytes=used_bytes,
-        accounted_node_memory_bytes=used_bytes,
+        accounted_node_peak_bytes=used_bytes,
         request_form=found.get("Resource_List.select", ""),
         node_list=",".join(hosts),
     ).checked()

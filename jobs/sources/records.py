@@ -116,7 +116,7 @@ class Run:
     accounted_cpu_doubt: str = ""
     accounted_memory_bytes: int | None = None
     # What a memory request has to cover: the fullest node's peak, with tasks spread evenly; else the job's total.
-    accounted_node_memory_bytes: int | None = None
+    accounted_node_peak_bytes: int | None = None
     accounted_memory_basis: str = ""
     accounted_memory_doubt: str = ""
     # Slurm's gres/gpuutil and gres/gpumem: high-water marks added over tasks, not averages.

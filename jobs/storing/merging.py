@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from jobs.sources.records import RUN_TIMES, UNFINISHED, Doubt, MemoryBasis, Run, run_values
 
 _CLOCK_CHANGE_SECONDS = (1800, 3600)
-_MEMORY = ("accounted_memory_bytes", "accounted_node_memory_bytes", "accounted_memory_basis", "accounted_memory_doubt")
+_MEMORY = ("accounted_memory_bytes", "accounted_node_peak_bytes", "accounted_memory_basis", "accounted_memory_doubt")
 _FROM_STEPS = (*_MEMORY, "accounted_cpu_seconds", "accounted_cpu_doubt", "step_count", "steps_json")
 
 

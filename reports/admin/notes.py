@@ -11,7 +11,7 @@ from django.shortcuts import redirect, render
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
 
-from reports.display.http import Request
+from reports.display.http import SignedInRequest
 from reports.models import NoteRule
 from reports.notes import transfer
 from reports.notes.preview import preview
@@ -85,7 +85,7 @@ class NoteRuleAdmin(admin.ModelAdmin[NoteRule]):
         ]
         return own + super().get_urls()
 
-    def preview_view(self, request: Request) -> HttpResponse:
+    def preview_view(self, request: SignedInRequest) -> HttpResponse:
         if not self.has_change_permission(request):
             raise PermissionDenied
         form = forms.modelform_factory(NoteRule, fields=["condition", "text", "severity", "clusters"])(request.POST)
@@ -94,7 +94,7 @@ class NoteRuleAdmin(admin.ModelAdmin[NoteRule]):
         )
         return render(request, "admin/reports/noterule/preview.html", {"form": form, "preview": found})
 
-    def import_view(self, request: Request) -> HttpResponse:
+    def import_view(self, request: SignedInRequest) -> HttpResponse:
         if not self.has_change_permission(request):
             raise PermissionDenied
         upload = request.FILES.get("rules")

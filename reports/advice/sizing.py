@@ -73,7 +73,7 @@ def can_shrink_from(job: Job) -> bool:
 _KILLED_FOR_MEMORY = Q(state=State.OUT_OF_MEMORY) | Q(steps_out_of_memory__gt=0)
 # Aggregates that find the most that any of thousands of runs needed, without fetching them.
 PEAKS = {
-    "peak_bytes": Max("node_memory_bytes"),
+    "peak_bytes": Max("node_peak_bytes"),
     "peak_seconds": Max("elapsed_seconds"),
     "outgrown_bytes": Max(
         Coalesce("memory_allocated_bytes", "memory_requested_bytes") / Greatest(Coalesce("nodes", 1), 1),
@@ -86,7 +86,7 @@ PEAKS = {
 def most_demanding(peaks: Mapping[str, Any]) -> Job:
     """Return a stand-in run that needed as much as any of those that PEAKS was taken over."""
     memory = max(peaks["peak_bytes"] or 0, peaks["outgrown_bytes"] or 0)
-    return Job(start=1, node_memory_bytes=memory, elapsed_seconds=peaks["peak_seconds"])
+    return Job(start=1, node_peak_bytes=memory, elapsed_seconds=peaks["peak_seconds"])
 
 
 def suggest(job: Job, recent: Sequence[Job], queue: Queue | None) -> Suggestion:
@@ -131,13 +131,13 @@ def _smaller_shape(job: Job, runs: list[Job], queue: Queue | None) -> tuple[int 
 
 def _memory_needed(runs: list[Job]) -> float:
     """A run that was killed for memory needed more than it had, whatever its samples show."""
-    needs = (max(run.node_memory_bytes or 0, (node_limit_bytes(run) or 0) * ran_out_of_memory(run)) for run in runs)
+    needs = (max(run.node_peak_bytes or 0, (node_limit_bytes(run) or 0) * ran_out_of_memory(run)) for run in runs)
     return max(needs) * MEMORY_HEADROOM
 
 
 def _less_memory(job: Job, runs: list[Job]) -> int | None:
     limit = node_limit_bytes(job)
-    if not (limit and job.node_memory_bytes) or job.memory_doubt or (job.memory_efficiency or 1) >= 1:
+    if not (limit and job.node_peak_bytes) or job.memory_doubt or (job.memory_efficiency or 1) >= 1:
         return None
     memory = round_memory(_memory_needed(runs))
     return memory if memory <= WORTHWHILE_MEMORY_SHARE * limit and limit - memory >= GIB else None

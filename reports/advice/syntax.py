@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from jobs.figures.efficiency import Source
+from jobs.figures.efficiency import FigureSource
 from jobs.figures.workload import NEXTFLOW, SNAKEMAKE
 from jobs.models import Job
 from jobs.sources.parsing.values import GIB, MIB
@@ -57,7 +57,7 @@ def _slurm(job: Job, change: Suggestion) -> list[str]:
     if change.gpus:
         model = f"{job.gpu_type}:" if job.gpu_type.replace("_", "").replace(".", "").replace("-", "").isalnum() else ""
         options.append(f"--gres=gpu:{model}{change.gpus // (change.nodes or 1)}")
-    if change.node_memory_bytes and (job.nodes or 1) > 1 and job.memory_source == Source.ACCOUNTING:
+    if change.node_memory_bytes and (job.nodes or 1) > 1 and job.memory_source == FigureSource.ACCOUNTING:
         # Accounting knows the largest task but not how tasks were placed, and memory per core suits any placing.
         options.append(
             f"--mem-per-cpu={_size(change.node_memory_bytes * (job.nodes or 1) / (job.cores or 1), 'G', 'M')}"

@@ -29,7 +29,7 @@ _TELLING_STATES = [State.COMPLETED, State.TIMEOUT, State.OUT_OF_MEMORY]
 EVIDENCE = (
     "cluster job_id submit rerun_start until start name user workload queue state elapsed_seconds time_limit_seconds "
     "nodes cores cores_requested gpus gpu_type billing usage_factor threads_per_core cpu_efficiency cpu_doubt "
-    "idle_nodes idle_gpus gpu_efficiency memory_requested_bytes memory_allocated_bytes node_memory_bytes "
+    "idle_nodes idle_gpus gpu_efficiency memory_requested_bytes memory_allocated_bytes node_peak_bytes "
     "memory_efficiency memory_doubt memory_source steps_out_of_memory charge_micro_su unused_micro_su"
 ).split()
 
@@ -166,7 +166,7 @@ def _steady_part(change: Suggestion, latest: Job, earlier: list[Job]) -> Suggest
     is_no_shorter = (change.seconds or 0) >= (latest.time_limit_seconds or 0)
     if is_no_shorter or _is_varied([run.elapsed_seconds for run in earlier]):
         change = replace(change, seconds=None)
-    if change.node_memory_bytes and _is_varied([run.node_memory_bytes for run in earlier]):
+    if change.node_memory_bytes and _is_varied([run.node_peak_bytes for run in earlier]):
         spelled_out = sizing.node_limit_bytes(latest) if change.cores or change.gpus else None
         change = replace(change, node_memory_bytes=spelled_out)
     return change
@@ -195,7 +195,7 @@ def _fits(run: Job, change: Suggestion) -> bool:
     if change.seconds and (run.state == State.TIMEOUT or (run.elapsed_seconds or 0) > change.seconds):
         return False
     if change.node_memory_bytes and change.node_memory_bytes != sizing.node_limit_bytes(run):
-        peak = None if run.memory_doubt or sizing.ran_out_of_memory(run) else run.node_memory_bytes
+        peak = None if run.memory_doubt or sizing.ran_out_of_memory(run) else run.node_peak_bytes
         if peak is None or peak > change.node_memory_bytes:
             return False
     if change.nodes:

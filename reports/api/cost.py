@@ -5,7 +5,7 @@ from ninja import Query, Router, Schema
 from reports.cost.estimate import Estimate, Estimator
 from reports.cost.requests import typed_request
 from reports.cost.scripts import read_script
-from reports.display.http import Request
+from reports.display.http import SignedInRequest
 from reports.display.parameters import chosen_clusters
 from reports.errors import BadRequestError
 
@@ -27,7 +27,7 @@ class Script(Schema):
     script: str
 
 
-def _estimator(request: Request, name: str) -> Estimator:
+def _estimator(request: SignedInRequest, name: str) -> Estimator:
     clusters = chosen_clusters(request, name)
     if len(clusters) != 1:
         raise BadRequestError("cluster", f"name one of: {', '.join(map(str, clusters))}")
@@ -35,7 +35,7 @@ def _estimator(request: Request, name: str) -> Estimator:
 
 
 @router.get("/cost", response=Estimate, tags=["cost"])
-def cost(request: Request, asked: Query[CostRequest]) -> Estimate:
+def cost(request: SignedInRequest, asked: Query[CostRequest]) -> Estimate:
     """The price of a request. `time` is H:MM:SS, and `mem` needs a unit."""
     return _estimator(request, asked.cluster).estimate(
         typed_request(asked.queue, asked.ncpus, asked.mem, asked.time, asked.gpus, asked.qos)
@@ -43,7 +43,7 @@ def cost(request: Request, asked: Query[CostRequest]) -> Estimate:
 
 
 @router.post("/cost", response=Estimate, tags=["cost"])
-def cost_of_script(request: Request, body: Script) -> Estimate:
+def cost_of_script(request: SignedInRequest, body: Script) -> Estimate:
     """The price of a job script, which is read and never run."""
     estimator = _estimator(request, body.cluster)
     return estimator.estimate(read_script(body.script, estimator.cluster))

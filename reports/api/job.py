@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from ninja import Field, Query, Router
 
 from reports.api.schemas import Items, Scope
-from reports.display.http import Request
+from reports.display.http import SignedInRequest
 from reports.display.parameters import chosen_clusters, cluster_named
 from reports.job import listing
 from reports.job.lookup import chosen_run
@@ -28,7 +28,7 @@ class JobFilters(Scope):
 
 
 @router.get("/jobs", response=Items[JobRow], tags=["jobs"])
-def jobs(request: Request, filters: Query[JobFilters]) -> HttpResponse:
+def jobs(request: SignedInRequest, filters: Query[JobFilters]) -> HttpResponse:
     """Runs, latest first. Dates are in each cluster's zone, and `end` is exclusive."""
     text = filters.model_dump(exclude={"cluster", "start", "end", "after", "limit"})
     query = listing.JobQuery(chosen_clusters(request, filters.cluster), filters.period(), **text)
@@ -38,6 +38,6 @@ def jobs(request: Request, filters: Query[JobFilters]) -> HttpResponse:
 
 
 @router.get("/jobs/{cluster}/{job_id}", response=ReportRow, tags=["jobs"])
-def job_report(request: Request, cluster: str, job_id: str, run: str = "") -> ReportRow:
+def job_report(request: SignedInRequest, cluster: str, job_id: str, run: str = "") -> ReportRow:
     """The report on a job's latest run, or on the one named by `run`."""
     return JobReport(request.user, chosen_run(request.user, cluster_named(request, cluster), job_id, run)).row()

@@ -5,7 +5,7 @@ from typing import Literal
 from ninja import Query, Router
 
 from reports.api.schemas import Items, Scope
-from reports.display.http import Request
+from reports.display.http import SignedInRequest
 from reports.display.parameters import chosen_clusters
 from reports.usage import capacity, outcomes, sreport
 
@@ -13,7 +13,7 @@ router = Router()
 
 
 @router.get("/usage/utilization", response=Items[capacity.UtilizationRow], tags=["usage"])
-def utilization(request: Request, scope: Query[Scope], tres: str = "cpu") -> Items[capacity.UtilizationRow]:
+def utilization(request: SignedInRequest, scope: Query[Scope], tres: str = "cpu") -> Items[capacity.UtilizationRow]:
     """What became of the cluster's time, in resource-seconds."""
     names, clusters = sreport.parse_tres(tres), chosen_clusters(request, scope.cluster)
     return Items([row for each in clusters for row in capacity.utilization(each, scope.period(), names)])
@@ -21,7 +21,7 @@ def utilization(request: Request, scope: Query[Scope], tres: str = "cpu") -> Ite
 
 @router.get("/usage/{report}", response=Items[sreport.UsageRow], tags=["usage"])
 def usage(
-    request: Request,
+    request: SignedInRequest,
     report: Literal["account-by-user", "user-by-account", "wckey-by-user", "user-by-wckey"],
     scope: Query[Scope],
     tres: str = "cpu",
@@ -35,7 +35,7 @@ def usage(
 
 @router.get("/outcomes", response=Items[outcomes.OutcomeRow], tags=["usage"])
 def outcome_list(
-    request: Request, scope: Query[Scope], by: Literal["priority", "qos", "queue"] | None = None
+    request: SignedInRequest, scope: Query[Scope], by: Literal["priority", "qos", "queue"] | None = None
 ) -> Items[outcomes.OutcomeRow]:
     """CPU time by how runs ended."""
     clusters = chosen_clusters(request, scope.cluster)

@@ -8,7 +8,7 @@ from jobs.models import Cluster, Queue
 from jobs.sources import present
 from jobs.sources.parsing.values import GIB, MAX_BYTES, MIB
 from jobs.sources.queue_names import submitted_queue
-from reports.cost.requests import Request
+from reports.cost.requests import JobRequest
 from reports.display.formatting import counted, duration, size
 from reports.errors import BadRequestError, did_you_mean
 
@@ -50,7 +50,7 @@ class Estimator:
             if queue.is_open and not (submitted_queue(name) != name and submitted_queue(name) in every)
         }
 
-    def estimate(self, request: Request) -> Estimate:
+    def estimate(self, request: JobRequest) -> Estimate:
         default = next((queue for queue in self.queues.values() if queue.is_default or len(self.queues) == 1), None)
         queue = self._prices.queue(request.queue) if request.queue else default
         if queue is None:
@@ -69,7 +69,7 @@ class Estimator:
             )
         return self._on(queue, request)
 
-    def alternatives(self, request: Request) -> list[Estimate]:
+    def alternatives(self, request: JobRequest) -> list[Estimate]:
         """Price the request on every queue that it fits, cheapest first. GPU queues are for jobs that use a GPU."""
         suited = (
             queue
@@ -81,7 +81,7 @@ class Estimator:
             (estimate for estimate in estimates if not estimate.problems), key=lambda e: (e.service_units, e.queue)
         )
 
-    def _on(self, queue: Queue, request: Request) -> Estimate:
+    def _on(self, queue: Queue, request: JobRequest) -> Estimate:
         tariff = self._prices.tariff(queue.name, self._now)
         given, assumptions = _allocation(queue, request, tariff)
         nodes, memory, hours = given.nodes or 1, given.memory_bytes or 0, (given.seconds or 0) / 3600
@@ -123,7 +123,7 @@ class Estimator:
         )
 
 
-def _allocation(queue: Queue, request: Request, tariff: Tariff) -> tuple[Request, list[str]]:
+def _allocation(queue: Queue, request: JobRequest, tariff: Tariff) -> tuple[JobRequest, list[str]]:
     """Return what the scheduler would really give, which is what it charges for; and what was assumed."""
     assumptions = [*request.remarks, *["No time was given, so this is for one hour."] * (not request.seconds)]
     nodes, threads = request.nodes or _fewest_nodes(queue, request), queue.threads_per_core or 1
@@ -166,7 +166,7 @@ def _allocation(queue: Queue, request: Request, tariff: Tariff) -> tuple[Request
     return replace(given, seconds=request.seconds or 3600), assumptions
 
 
-def _fewest_nodes(queue: Queue, request: Request) -> int:
+def _fewest_nodes(queue: Queue, request: JobRequest) -> int:
     def needed(asked: int | None, per_node: int | None) -> int:
         return -(-asked // per_node) if asked and per_node else 1
 
@@ -177,7 +177,7 @@ def _fewest_nodes(queue: Queue, request: Request) -> int:
     return nodes if request.gpus_per_node else max(nodes, needed(request.gpus, queue.gpus_per_node))
 
 
-def _basis(tariff: Tariff, given: Request, units: float) -> list[str]:
+def _basis(tariff: Tariff, given: JobRequest, units: float) -> list[str]:
     memory = given.memory_bytes or 0
     if tariff.by_larger_share and tariff.memory_per_core_bytes:
         shares = memory / tariff.memory_per_core_bytes
@@ -197,7 +197,7 @@ def _basis(tariff: Tariff, given: Request, units: float) -> list[str]:
     return [f"Slurm's billing is {joined or 0}" + (f", cut down to {int(units):,}." if units % 1 else ".")]
 
 
-def _memory_at_this_price(tariff: Tariff, given: Request, units: float) -> int | None:
+def _memory_at_this_price(tariff: Tariff, given: JobRequest, units: float) -> int | None:
     if tariff.by_larger_share:
         return round(units * tariff.memory_per_core_bytes) if tariff.memory_per_core_bytes else None
     if not (weight := tariff.weights.get("mem")):
@@ -211,7 +211,7 @@ def _memory_at_this_price(tariff: Tariff, given: Request, units: float) -> int |
     return max((math.ceil((int(units) + 1 - others) / weight) - 1) * MIB, given.memory_bytes or 0)
 
 
-def _problems(queue: Queue, given: Request) -> list[str]:
+def _problems(queue: Queue, given: JobRequest) -> list[str]:
     nodes, problems = given.nodes or 1, []
     if queue.max_seconds and (given.seconds or 0) > queue.max_seconds:
         problems.append(f"The longest time limit in {queue.name} is {duration(queue.max_seconds)}.")

@@ -13,7 +13,7 @@ MAX_AMOUNT = 10**8
 
 
 @dataclass
-class Request:
+class JobRequest:
     queue: str = ""
     cores: int = 1
     # Blank where the request leaves them to the scheduler.
@@ -79,8 +79,8 @@ def checked_seconds(field: str, seconds: int | None) -> int:
     return seconds
 
 
-def typed_request(queue: str, cores: object, memory: str, time: str, gpus: object = 0, qos: str = "") -> Request:
-    return Request(
+def typed_request(queue: str, cores: object, memory: str, time: str, gpus: object = 0, qos: str = "") -> JobRequest:
+    return JobRequest(
         queue=queue,
         cores=amount("ncpus", cores),
         memory_bytes=memory_bytes("mem", memory) if memory else None,

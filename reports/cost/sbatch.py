@@ -2,7 +2,7 @@
 
 import re
 
-from reports.cost.requests import Request, amount, array_tasks, checked_seconds, memory_bytes
+from reports.cost.requests import JobRequest, amount, array_tasks, checked_seconds, memory_bytes
 from reports.errors import BadRequestError, did_you_mean
 
 _SHORT = {"p": "partition", "n": "ntasks", "c": "cpus-per-task", "N": "nodes", "t": "time", "a": "array"}
@@ -18,7 +18,7 @@ _UNPRICED = (
 ).split()
 
 
-def read_options(options: list[tuple[str, str]]) -> Request:
+def read_options(options: list[tuple[str, str]]) -> JobRequest:
     names = [_in_full(name) for name, _ in options]
     given = {name: value for name, (_, value) in zip(names, options, strict=True)}
 
@@ -45,7 +45,7 @@ def read_options(options: list[tuple[str, str]]) -> Request:
     gpus = in_all or per_node * (nodes or 1) or per_task * tasks
     tasks = max(tasks, gpus * (number("ntasks-per-gpu") or 0))
     cores = (number("cpus-per-gpu") or 0) * gpus or tasks * (number("cpus-per-task") or 1)
-    return Request(
+    return JobRequest(
         queue=given.get("partition", "").split(",")[0],
         cores=amount("cores", max(cores, (number("mincpus") or 0) * (nodes or 1))),
         nodes=nodes,

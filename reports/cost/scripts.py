@@ -10,7 +10,7 @@ from jobs.models import Cluster
 from jobs.sources import gridengine, pbs
 from jobs.sources.records import ReadOptions, Scheduler
 from reports.cost import sbatch
-from reports.cost.requests import Request, amount, array_tasks, checked_seconds
+from reports.cost.requests import JobRequest, amount, array_tasks, checked_seconds
 from reports.errors import BadRequestError
 
 MAX_SCRIPT_CHARACTERS = 2**16
@@ -18,7 +18,7 @@ _DIRECTIVE = re.compile(r"(\s*)(#SBATCH(?=\s)|#PBS(?=\s)|#\$(?=[\s-]))(.*)")
 _PREFIXES: dict[str, str] = {Scheduler.SLURM: "#SBATCH", Scheduler.PBS: "#PBS", Scheduler.GRID_ENGINE: "#$"}
 
 
-def read_script(script: str, cluster: Cluster) -> Request:
+def read_script(script: str, cluster: Cluster) -> JobRequest:
     if len(script) > MAX_SCRIPT_CHARACTERS:
         raise BadRequestError(
             "script", f"it is longer than {MAX_SCRIPT_CHARACTERS:,} characters; paste just the top of it"
@@ -73,14 +73,14 @@ def _options(words: list[str]) -> Iterator[tuple[str, str]]:
             yield name, value or ("" if following.startswith("-") else following)
 
 
-def _pbs(words: list[str]) -> Request:
+def _pbs(words: list[str]) -> JobRequest:
     pairs = list(_options(words))
     given = dict(pairs)
     wanted = dict(item.partition("=")[::2] for name, value in pairs if name == "l" for item in value.split(","))
     chunks = pbs.read_chunks(wanted.get("select") or wanted.get("nodes", ""))
     cores = amount("ncpus", wanted.get("ncpus") or wanted.get("procs") or chunks.cores or 1)
     array = given.get("J") or given.get("t")
-    return Request(
+    return JobRequest(
         queue=given.get("q", "").partition("@")[0],
         cores=cores,
         nodes=chunks.count or None if "nodes" in wanted or "scatter" in wanted.get("place", "") else None,
@@ -94,7 +94,7 @@ def _pbs(words: list[str]) -> Request:
     )
 
 
-def _grid_engine(words: list[str], options: ReadOptions) -> Request:
+def _grid_engine(words: list[str], options: ReadOptions) -> JobRequest:
     def after(flag: str, offset: int = 1) -> str:
         places = [index + offset for index, word in enumerate(words) if word == flag and index + offset < len(words)]
         return words[places[-1]] if places else ""
@@ -104,7 +104,7 @@ def _grid_engine(words: list[str], options: ReadOptions) -> Request:
     memory = gridengine.size_bytes(wanted[resource]) if resource else None
     # Of a range of slots, the largest is what may be charged.
     slots = max((amount("-pe", part) for part in re.split("[-,]", after("-pe", 2)) if part), default=1)
-    return Request(
+    return JobRequest(
         queue=after("-q").partition("@")[0].split(",")[0],
         cores=slots,
         memory_bytes=memory if options.memory_is_per_job else None,

@@ -16,7 +16,7 @@ from reports.display import export
 from reports.errors import BadRequestError
 
 
-class Request(HttpRequest):
+class SignedInRequest(HttpRequest):
     """A request that has passed the sign-in."""
 
     user: User
@@ -38,7 +38,7 @@ class BadRequestMiddleware(MiddlewareMixin):
         )
 
 
-def wants_csv(request: Request) -> bool:
+def wants_csv(request: SignedInRequest) -> bool:
     return request.GET.get("format") == "csv"
 
 
@@ -49,7 +49,7 @@ def csv_response(name: str, row_type: type, rows: Iterable[Any]) -> StreamingHtt
     return response
 
 
-def render_panel(request: Request, template: str, context: dict[str, Any]) -> HttpResponse:
+def render_panel(request: SignedInRequest, template: str, context: dict[str, Any]) -> HttpResponse:
     """A panel loads after its page. Without JavaScript, a link leads to it as a page of its own."""
     response = render(request, template if request.htmx else "display/panel_page.html", context | {"panel": template})
     response["Vary"] = "HX-Request"

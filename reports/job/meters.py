@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from jobs.figures.efficiency import Source
+from jobs.figures.efficiency import FigureSource
 from jobs.models import Job, PrometheusStatus
 from jobs.sources.records import Doubt, MemoryBasis, Scheduler, State
 from reports.advice.sizing import ran_out_of_memory
@@ -10,9 +10,9 @@ from reports.display.formatting import counted, duration, number, percent, size
 from reports.job import traits
 
 _SOURCES: dict[str, str] = {
-    Source.PROMETHEUS: "Prometheus",
-    Source.JOBSTATS: "Jobstats",
-    Source.ACCOUNTING: "accounting",
+    FigureSource.PROMETHEUS: "Prometheus",
+    FigureSource.JOBSTATS: "Jobstats",
+    FigureSource.ACCOUNTING: "accounting",
 }
 _DOUBTS: dict[str, str] = {
     Doubt.ONE_NODE: "Probably too low: accounting saw only one node, as when MPI is started outside the scheduler.",
@@ -111,7 +111,7 @@ def meters(job: Job) -> list[Meter]:
         f"It ran {duration(job.elapsed_seconds)}; no limit is recorded." if job.start and job.elapsed_seconds else ""
     )
     caption = f"{duration(job.elapsed_seconds)} of {duration(job.time_limit_seconds)}"
-    return [*found, full("time", caption, Source.ACCOUNTING, why_not=unlimited)]
+    return [*found, full("time", caption, FigureSource.ACCOUNTING, why_not=unlimited)]
 
 
 def _memory_remark(job: Job) -> str:
@@ -119,7 +119,7 @@ def _memory_remark(job: Job) -> str:
         return _DOUBTS.get(job.memory_doubt, "")
     if ran_out_of_memory(job) and (job.memory_efficiency or 0) < 0.9:
         return "Memory is sampled, so the spike that stopped it was missed."
-    if job.memory_source != Source.ACCOUNTING:
+    if job.memory_source != FigureSource.ACCOUNTING:
         return ""
     if job.accounted_memory_basis == MemoryBasis.VIRTUAL:
         return "This is virtual memory, which can be well above what was really used."

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from django.db.models import QuerySet
 
 from jobs.figures import efficiency
-from jobs.figures.efficiency import Source, ratio
+from jobs.figures.efficiency import FigureSource, ratio
 from jobs.figures.pricing import PriceList
 from jobs.models import Job, PrometheusStatus, Queue, User
 from jobs.sources.records import State
@@ -90,7 +90,7 @@ class JobReport:
         job = self.job
         has_fallen_back = job.prometheus_status not in ("", PrometheusStatus.DONE) and job.cpu_source not in (
             "",
-            Source.PROMETHEUS,
+            FigureSource.PROMETHEUS,
         )
         return (
             f"{PrometheusStatus(job.prometheus_status).label} These figures are from the next best source."
@@ -126,13 +126,13 @@ class JobReport:
         job, change, others = self.job, self.suggestion, self._most_demanding
         limit, ceiling = sizing.node_limit_bytes(job), sizing.node_ceiling_bytes(self._queue)
         memory = change.node_memory_bytes if change.node_memory_bytes != limit else None
-        held_by_memory = not memory and sizing.needs_most_of(limit, others.node_memory_bytes)
+        held_by_memory = not memory and sizing.needs_most_of(limit, others.node_peak_bytes)
         held_by_time = not change.seconds and sizing.needs_most_of(job.time_limit_seconds, others.elapsed_seconds)
         return {
             "suggested_memory": formatting.size(memory) if memory else None,
             "suggested_time": formatting.duration(change.seconds) if change.seconds else None,
             "suggested_cores": formatting.number(change.cores) if change.cores else None,
-            "other_runs_memory": formatting.size(others.node_memory_bytes) if held_by_memory else None,
+            "other_runs_memory": formatting.size(others.node_peak_bytes) if held_by_memory else None,
             "other_runs_time": formatting.duration(others.elapsed_seconds) if held_by_time else None,
             "whole_node_memory": formatting.size(ceiling) if ceiling and (memory or limit or 0) >= ceiling else None,
         }

@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 
 from jobs.figures.efficiency import ratio
 from reports.display import charts
-from reports.display.http import Request, csv_response, wants_csv
+from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.parameters import chosen_clusters, chosen_period, cluster_named
 from reports.usage.cluster import ClusterUse
 from reports.usage.group import TotalsRow
@@ -17,12 +17,12 @@ _SIZES = ("1 core", "2 to 4", "5 to 16", "17 to 64", "65 to 256", "257 to 1,024"
 _OUTCOMES = {"success": "Succeeded", "exceeded_time_limit": "Over the time limit", "fail": "Failed otherwise"}
 
 
-def clusters(request: Request) -> HttpResponse:
+def clusters(request: SignedInRequest) -> HttpResponse:
     every = chosen_clusters(request, "")
     return redirect(every[0]) if every else render(request, "display/empty_site.html")
 
 
-def cluster(request: Request, cluster_name: str) -> HttpResponseBase:
+def cluster(request: SignedInRequest, cluster_name: str) -> HttpResponseBase:
     shown = cluster_named(request, cluster_name)
     use = ClusterUse(request.user, shown, chosen_period(request, [shown]))
     if wants_csv(request):

@@ -7,7 +7,7 @@ from reports.billing.budgets import own_budgets
 from reports.cost.estimate import Estimator
 from reports.cost.requests import typed_request
 from reports.cost.scripts import read_script
-from reports.display.http import Request
+from reports.display.http import SignedInRequest
 from reports.display.parameters import chosen_clusters
 from reports.errors import BadRequestError
 from reports.waiting.waits import waits_by_queue
@@ -24,7 +24,7 @@ _LABELS = {
 }
 
 
-def cost(request: Request) -> HttpResponse:
+def cost(request: SignedInRequest) -> HttpResponse:
     clusters = chosen_clusters(request, request.GET.get("cluster", ""))
     if not clusters:
         return render(request, "display/empty_site.html")

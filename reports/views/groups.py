@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 from jobs.models.gate import ROOT
 from reports.billing.budgets import BudgetStatus, budget_statuses, slurm_limits
 from reports.display import charts
-from reports.display.http import Request, csv_response, render_panel, wants_csv
+from reports.display.http import SignedInRequest, csv_response, render_panel, wants_csv
 from reports.display.parameters import choice_in_url, chosen_clusters, chosen_period, cluster_named
 from reports.notes.matching import RuleBook
 from reports.usage.group import Group, TotalsRow, group_list
@@ -16,7 +16,7 @@ MAX_MEMBERS_SHOWN, MAX_NOTES_SHOWN = 100, 8
 _SORTS = [sign + field.name for field in fields(TotalsRow) for sign in ("", "-")]
 
 
-def groups(request: Request) -> HttpResponse:
+def groups(request: SignedInRequest) -> HttpResponse:
     clusters = chosen_clusters(request, "")
     period = chosen_period(request, clusters)
     lines = [(cluster, *line) for cluster in clusters for line in group_list(request.user, cluster, period)]
@@ -26,7 +26,7 @@ def groups(request: Request) -> HttpResponse:
     return render(request, "usage/groups.html", {"lines": lines, "period": period})
 
 
-def _group(request: Request, cluster_name: str, account: str) -> Group:
+def _group(request: SignedInRequest, cluster_name: str, account: str) -> Group:
     cluster = cluster_named(request, cluster_name)
     exists = account in request.user.access.tree(cluster.pk).subtree(ROOT)
     if not exists or not request.user.access.sees_totals_of(cluster.pk, account):
@@ -44,7 +44,7 @@ def _sorted(rows: list[TotalsRow], sort: str) -> list[TotalsRow]:
     return known + [row for row in rows if getattr(row, name) is None]
 
 
-def group(request: Request, cluster_name: str, account: str) -> HttpResponseBase:
+def group(request: SignedInRequest, cluster_name: str, account: str) -> HttpResponseBase:
     report = _group(request, cluster_name, account)
     cluster, period = report.cluster, report.period
     if wants_csv(request):
@@ -81,7 +81,7 @@ def _burn_down(status: BudgetStatus) -> charts.Chart:
     )
 
 
-def notes(request: Request, cluster_name: str, account: str) -> HttpResponse:
+def notes(request: SignedInRequest, cluster_name: str, account: str) -> HttpResponse:
     report = _group(request, cluster_name, account)
     counts = RuleBook().tally(report.jobs)[:MAX_NOTES_SHOWN]
     context = {

@@ -9,7 +9,7 @@ from django.urls import reverse
 from jobs.models import Job, PendingJob, Queue, User
 from jobs.sources.queue_names import submitted_queue
 from jobs.sources.records import State
-from reports.display.http import Request, csv_response, wants_csv
+from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.parameters import chosen_clusters, period_in_url
 from reports.job import listing
 from reports.job.listing import JobQuery
@@ -25,7 +25,7 @@ PAGE_SIZE = 50
 _TEXT_FILTERS = ("user", "account", "queue", "state", "name", "array", "workload", "rule")
 
 
-def jobs(request: Request) -> HttpResponseBase:
+def jobs(request: SignedInRequest) -> HttpResponseBase:
     viewer, asked = request.user, request.GET
     clusters = chosen_clusters(request, asked.get("cluster", ""))
     period, rules = period_in_url(request, clusters), RuleBook()
@@ -64,7 +64,7 @@ def jobs(request: Request) -> HttpResponseBase:
     return render(request, "job/list.html", context)
 
 
-def find(request: Request) -> HttpResponse:
+def find(request: SignedInRequest) -> HttpResponse:
     """The search box: a job's id, a person (for support staff), or part of a job's name."""
     viewer, text = request.user, request.GET.get("q", "").strip()
     if match := re.fullmatch(r"(\d+(?:[_+][\d\[\],%:-]+|\[\d+\])?)(?:\.[\w.-]+)?", text):

@@ -15,7 +15,7 @@ from jobs.sources.prometheus.series import MAX_LINES, Series
 from jobs.sources.queue_names import submitted_queue
 from reports.advice.sizing import node_limit_bytes
 from reports.display import charts
-from reports.display.http import Request, render_panel
+from reports.display.http import SignedInRequest, render_panel
 from reports.display.parameters import cluster_named
 from reports.job.lookup import chosen_run, part_of, pick_run, runs_named
 from reports.job.report import JobReport
@@ -27,7 +27,7 @@ from reports.waiting.queues import queue_is_stale
 MAX_ROWS_UNFOLDED = 12
 
 
-def job(request: Request, cluster_name: str, job_id: str) -> HttpResponse:
+def job(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpResponse:
     cluster, run = cluster_named(request, cluster_name), request.GET.get("run", "")
     runs = list(runs_named(request.user, [cluster], job_id))
     entries = [] if run else entries_named(request.user, [cluster], job_id)
@@ -73,7 +73,7 @@ def _cost_query(report: JobReport) -> str:
     )
 
 
-def _waiting(request: Request, cluster: Cluster, entries: list[PendingJob], runs: list[Job]) -> HttpResponse:
+def _waiting(request: SignedInRequest, cluster: Cluster, entries: list[PendingJob], runs: list[Job]) -> HttpResponse:
     chosen = next((e for e in entries if f"{e.job_id} {e.queue} {e.qos}" == request.GET.get("entry")), entries[0])
     waiting = Waiting(chosen)
     points = {
@@ -95,7 +95,7 @@ def _waiting(request: Request, cluster: Cluster, entries: list[PendingJob], runs
     return render(request, "waiting/job.html", context)
 
 
-def series(request: Request, cluster_name: str, job_id: str) -> HttpResponse:
+def series(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpResponse:
     cluster = cluster_named(request, cluster_name)
     shown = chosen_run(request.user, cluster, job_id, request.GET.get("run", ""))
     try:

@@ -5,24 +5,24 @@ from django.shortcuts import render
 
 from jobs.models import User
 from reports.display import charts
-from reports.display.http import Request
+from reports.display.http import SignedInRequest
 from reports.job.table import table_rows
 from reports.notes.matching import RuleBook
 from reports.usage.overview import Overview
 
 
-def overview(request: Request) -> HttpResponse:
+def overview(request: SignedInRequest) -> HttpResponse:
     return _page(request, request.user)
 
 
-def person(request: Request, name: str) -> HttpResponse:
+def person(request: SignedInRequest, name: str) -> HttpResponse:
     if not request.user.sees_everything:
         raise Http404
     # Someone who has never signed in is looked up by their login.
     return _page(request, User.objects.filter(username=name).first() or User(username=name))
 
 
-def _page(request: Request, subject: User) -> HttpResponse:
+def _page(request: SignedInRequest, subject: User) -> HttpResponse:
     if not request.user.access.clusters:
         return render(request, "display/empty_site.html")
     report = Overview(request.user, subject)

@@ -2,14 +2,14 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from jobs.models import PendingJob
-from reports.display.http import Request
+from reports.display.http import SignedInRequest
 from reports.display.parameters import chosen_clusters
 from reports.waiting.queues import WaitingList, queue_is_stale, queue_rows, standings
 
 MAX_WAITING_SHOWN = 100
 
 
-def queue(request: Request) -> HttpResponse:
+def queue(request: SignedInRequest) -> HttpResponse:
     clusters = chosen_clusters(request, request.GET.get("cluster", ""))
     if not clusters:
         return render(request, "display/empty_site.html")

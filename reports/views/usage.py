@@ -3,7 +3,7 @@ from django.http import HttpResponseBase
 from django.shortcuts import render
 
 from reports.display import charts
-from reports.display.http import Request, csv_response, wants_csv
+from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.parameters import choice_in_url, chosen_clusters, chosen_period
 from reports.usage.capacity import UtilizationRow, utilization
 from reports.usage.outcomes import GROUPINGS, OutcomeRow, default_grouping, outcome_rows
@@ -21,7 +21,7 @@ _PARTS = {
 }
 
 
-def usage(request: Request) -> HttpResponseBase:
+def usage(request: SignedInRequest) -> HttpResponseBase:
     clusters = chosen_clusters(request, request.GET.get("cluster", ""))
     period = chosen_period(request, clusters)
     report, tres = (
@@ -52,7 +52,7 @@ def _parts(row: UtilizationRow) -> list[tuple[str, str, int | None, float | None
     return [(*_PARTS[part], seconds, seconds and in_hours(seconds, row.tres)) for part, seconds in amounts.items()]
 
 
-def outcomes(request: Request) -> HttpResponseBase:
+def outcomes(request: SignedInRequest) -> HttpResponseBase:
     clusters = chosen_clusters(request, request.GET.get("cluster", ""))
     period, chosen = chosen_period(request, clusters), choice_in_url(request, "by", ("", *GROUPINGS), "")
     groupings = {cluster: chosen or default_grouping(cluster) for cluster in clusters}

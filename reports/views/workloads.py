@@ -8,14 +8,14 @@ from jobs.sources.parsing.values import GIB
 from reports.advice.sizing import node_limit_bytes
 from reports.advice.workloads import Workload, one_workload
 from reports.display import charts
-from reports.display.http import Request
+from reports.display.http import SignedInRequest
 from reports.display.parameters import cluster_named, period_in_url
 from reports.periods import Period, local
 
 _Measure = Callable[[Job], float | None]
 
 
-def workload(request: Request, cluster_name: str) -> HttpResponse:
+def workload(request: SignedInRequest, cluster_name: str) -> HttpResponse:
     cluster, user, key = (
         cluster_named(request, cluster_name),
         request.GET.get("user", ""),

@@ -56,7 +56,7 @@ def run(
         "memory_granted_bytes": gib * GIB,
         "accounted_cpu_seconds": cpu and cpu * cores * seconds,
         "accounted_memory_bytes": peak,
-        "accounted_node_memory_bytes": peak,
+        "accounted_node_peak_bytes": peak,
     }
     return Run(job_id=job_id, state=state, start=start, cores=cores, **usual | more)
 

@@ -151,7 +151,7 @@ class Steps:
             return run
         cpu_seconds = run.accounted_cpu_seconds = run.accounted_cpu_seconds or self.seconds or None
         # The batch script keeps its memory while the steps that it launched run beside it.
-        run.accounted_node_memory_bytes = self.script_bytes + self.launched_bytes or None
+        run.accounted_node_peak_bytes = self.script_bytes + self.launched_bytes or None
         if run.nodes and run.nodes > 1 and len(self.node_lists) == 1:
             run.accounted_memory_doubt = Doubt.ONE_NODE.value
             one_node_seconds = (run.cores or 0) / run.nodes * (run.elapsed_seconds or 0)

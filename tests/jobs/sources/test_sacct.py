@@ -88,7 +88,7 @@ def test_mpi_started_outside_srun_is_doubtful():
     [outside] = read(f"{HEADER}{job}1.batch||COMPLETED|{TIMES}|1|4|n1|03:50:00|1|1G||b\n")
     [inside] = read(f"{HEADER}{job}1.0||COMPLETED|{TIMES}|2|8|n[1-2]|03:50:00|8|1G|mem=5G|b\n")
     assert (outside.accounted_cpu_doubt, outside.accounted_memory_doubt) == (Doubt.ONE_NODE, Doubt.ONE_NODE)
-    assert (inside.accounted_cpu_doubt, inside.accounted_node_memory_bytes) == ("", 4 * 2**30)
+    assert (inside.accounted_cpu_doubt, inside.accounted_node_peak_bytes) == ("", 4 * 2**30)
 
 
 def test_cpu_time_far_below_the_samples_is_doubtful():
