@@ -31,7 +31,15 @@ Report    jobs       list runs
           outcomes   CPU time by outcome
 
 `hpcportal COMMAND --help` lists a command's options."""
-_NEEDS_NO_SCHEMA = {"help", "migrate", "makemigrations", "showmigrations", "check", "doctor", "dbshell"}
+_NEEDS_NO_SCHEMA = {
+    "help",
+    "migrate",
+    "makemigrations",
+    "showmigrations",
+    "check",
+    "doctor",
+    "dbshell",
+}
 
 
 def main() -> None:
@@ -47,7 +55,9 @@ def main() -> None:
     try:
         _run(command)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader, such as `head`, has had enough
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # the reader, such as `head`, has had enough
     except DatabaseError as error:
         sys.exit(f"hpcportal: the database failed: {error}")
     except (ImproperlyConfigured, OSError) as error:
@@ -73,7 +83,9 @@ def _keep_demo_apart() -> None:
     """Anyone can be the demo's admin, so it must share no database, key or sign-in with a real site."""
     directory = datadir.location()
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for name in [name for name in os.environ if name.startswith("HPCPORTAL_") and name != "HPCPORTAL_URL"]:
+    for name in [
+        name for name in os.environ if name.startswith("HPCPORTAL_") and name != "HPCPORTAL_URL"
+    ]:
         del os.environ[name]
     os.environ["HPCPORTAL_DATA_DIR"] = str(directory / "demo")
 

@@ -26,7 +26,11 @@ app.conf.update(
     # When each poll is due is in the database, so beat has nothing to remember.
     beat_scheduler="celery.beat:Scheduler",
     beat_schedule={
-        "dispatch": {"task": "hpcportal.dispatch_polls", "schedule": DISPATCH_SECONDS, "options": {"expires": 30}},
+        "dispatch": {
+            "task": "hpcportal.dispatch_polls",
+            "schedule": DISPATCH_SECONDS,
+            "options": {"expires": 30},
+        },
     },
 )
 

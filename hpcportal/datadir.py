@@ -7,11 +7,27 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_data_path
 
-_NETWORK_FILESYSTEMS = ("nfs", "lustre", "gpfs", "beegfs", "cifs", "smb", "ceph", "panfs", "wekafs", "fuse", "afs")
+_NETWORK_FILESYSTEMS = (
+    "nfs",
+    "lustre",
+    "gpfs",
+    "beegfs",
+    "cifs",
+    "smb",
+    "ceph",
+    "panfs",
+    "wekafs",
+    "fuse",
+    "afs",
+)
 
 
 def location() -> Path:
-    return Path(os.environ.get("HPCPORTAL_DATA_DIR") or user_data_path("hpcportal")).expanduser().absolute()
+    return (
+        Path(os.environ.get("HPCPORTAL_DATA_DIR") or user_data_path("hpcportal"))
+        .expanduser()
+        .absolute()
+    )
 
 
 def private_file(directory: Path, name: str) -> Path:
@@ -32,6 +48,14 @@ def secret_key(directory: Path) -> str:
 
 def is_on_network(directory: Path, mounts: Path = Path("/proc/mounts")) -> bool:
     """SQLite's write-ahead log needs shared memory, which a network filesystem cannot give."""
-    entries = [line.split()[1:3] for line in mounts.read_text().splitlines()] if mounts.exists() else []
-    holding = [(point, kind) for point, kind in reversed(entries) if directory.resolve().is_relative_to(point)]
-    return bool(holding) and max(holding, key=lambda entry: len(entry[0]))[1].startswith(_NETWORK_FILESYSTEMS)
+    entries = (
+        [line.split()[1:3] for line in mounts.read_text().splitlines()] if mounts.exists() else []
+    )
+    holding = [
+        (point, kind)
+        for point, kind in reversed(entries)
+        if directory.resolve().is_relative_to(point)
+    ]
+    return bool(holding) and max(holding, key=lambda entry: len(entry[0]))[1].startswith(
+        _NETWORK_FILESYSTEMS
+    )

@@ -29,7 +29,9 @@ def _required(name: str, because: str) -> str:
 def _number(name: str, default: int) -> int:
     text = _text(name, str(default))
     if not text.isdecimal() or not int(text):
-        raise ImproperlyConfigured(f"HPCPORTAL_{name} must be a whole number above 0, not {text!r}.")
+        raise ImproperlyConfigured(
+            f"HPCPORTAL_{name} must be a whole number above 0, not {text!r}."
+        )
     return int(text)
 
 
@@ -43,7 +45,9 @@ def _switch(name: str) -> bool:
 def _package(name: str, extra: str = "") -> Path:
     spec = find_spec(name)
     if spec is None or spec.origin is None:
-        raise ImproperlyConfigured(f"{name} is missing. Install hpcportal with its [{extra}] extra.")
+        raise ImproperlyConfigured(
+            f"{name} is missing. Install hpcportal with its [{extra}] extra."
+        )
     return Path(spec.origin).parent
 
 
@@ -60,8 +64,12 @@ _WRITE_AHEAD = "page_size=16384; PRAGMA journal_mode=WAL; PRAGMA synchronous=NOR
 DATABASES: dict[str, dict[str, Any]]
 if _text("DATABASE_URL"):
     if not _text("DATABASE_URL").startswith(("postgres://", "postgresql://")):
-        raise ImproperlyConfigured("HPCPORTAL_DATABASE_URL must start with postgresql://. For SQLite, leave it unset.")
-    SECRET_KEY = _required("SECRET_KEY", "with PostgreSQL, so that every host signs with the same key")
+        raise ImproperlyConfigured(
+            "HPCPORTAL_DATABASE_URL must start with postgresql://. For SQLite, leave it unset."
+        )
+    SECRET_KEY = _required(
+        "SECRET_KEY", "with PostgreSQL, so that every host signs with the same key"
+    )
     try:
         DATABASES = {"default": _env.db_url_config(_text("DATABASE_URL"))}
     except ValueError:  # its message can quote the password
@@ -69,9 +77,9 @@ if _text("DATABASE_URL"):
             "HPCPORTAL_DATABASE_URL cannot be read. In a password, write / as %2F, # as %23 and ? as %3F."
         ) from None
     # Compiling a short query just in time takes longer than running it.
-    DATABASES["default"]["OPTIONS"] = {"connect_timeout": 10, "options": "-c jit=off"} | DATABASES["default"].get(
-        "OPTIONS", {}
-    )
+    DATABASES["default"]["OPTIONS"] = {"connect_timeout": 10, "options": "-c jit=off"} | DATABASES[
+        "default"
+    ].get("OPTIONS", {})
 else:
     SECRET_KEY = _text("SECRET_KEY") or datadir.secret_key(DATA_DIR)
     _journal = "journal_mode=DELETE" if datadir.is_on_network(DATA_DIR) else _WRITE_AHEAD
@@ -88,7 +96,9 @@ else:
     }
 DATABASES["default"] |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
 if len(SECRET_KEY) < 32:
-    raise ImproperlyConfigured("HPCPORTAL_SECRET_KEY needs 32 characters or more. `openssl rand -hex 32` makes one.")
+    raise ImproperlyConfigured(
+        "HPCPORTAL_SECRET_KEY needs 32 characters or more. `openssl rand -hex 32` makes one."
+    )
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -130,7 +140,9 @@ TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         # A wheel carries the templates inside this package; a checkout has them beside it.
-        "DIRS": [_here / "templates" if (_here / "templates").is_dir() else _here.parent / "templates"],
+        "DIRS": [
+            _here / "templates" if (_here / "templates").is_dir() else _here.parent / "templates"
+        ],
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": ["reports.display.templatetags", "django.templatetags.static"],
@@ -146,7 +158,9 @@ TEMPLATES = [
 
 _url = urlsplit(_text("URL"))
 if _text("URL") and (_url.scheme not in ("http", "https") or not _url.hostname):
-    raise ImproperlyConfigured("HPCPORTAL_URL must be the portal's address, such as https://hpc.example.org/portal.")
+    raise ImproperlyConfigured(
+        "HPCPORTAL_URL must be the portal's address, such as https://hpc.example.org/portal."
+    )
 PUBLIC_ORIGIN = f"{_url.scheme}://{_url.netloc}" if _url.hostname else ""
 FORCE_SCRIPT_NAME = _url.path.rstrip("/") or None
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _url.hostname or socket.gethostname()]
@@ -181,7 +195,10 @@ WHITENOISE_MAX_AGE = 3600
 AUTH_USER_MODEL = "jobs.User"
 LOGIN_URL, LOGIN_REDIRECT_URL, LOGOUT_REDIRECT_URL = "sign-in", "overview", "sign-in"
 AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {
+        "NAME": "django.contrib.auth.password_validation.MinimumLengthValidator",
+        "OPTIONS": {"min_length": 12},
+    },
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 AUTHENTICATION_BACKENDS = [
@@ -206,12 +223,20 @@ if OIDC_RP_CLIENT_ID := _text("OIDC_CLIENT_ID"):
     OIDC_OP_TOKEN_ENDPOINT = _required("OIDC_TOKEN_URL", "for OpenID Connect")
     OIDC_OP_USER_ENDPOINT = _required("OIDC_USERINFO_URL", "for OpenID Connect")
     OIDC_OP_JWKS_ENDPOINT = _required("OIDC_JWKS_URL", "for OpenID Connect")
-    OIDC_RP_SIGN_ALGO, OIDC_RP_SCOPES, OIDC_USE_PKCE, OIDC_TIMEOUT = "RS256", "openid profile", True, 10
+    OIDC_RP_SIGN_ALGO, OIDC_RP_SCOPES, OIDC_USE_PKCE, OIDC_TIMEOUT = (
+        "RS256",
+        "openid profile",
+        True,
+        10,
+    )
     LOGIN_REDIRECT_URL_FAILURE = f"{FORCE_SCRIPT_NAME or ''}/sign-in/?refused=1"
     LOGIN_REDIRECT_URL = f"{FORCE_SCRIPT_NAME or ''}/"
 OIDC_USERNAME_CLAIM = _text("OIDC_USERNAME_CLAIM", "preferred_username")
 
-LDAP_BASE_DN, LDAP_USERNAME_ATTRIBUTE = _text("LDAP_BASE_DN"), _text("LDAP_USERNAME_ATTRIBUTE", "uid")
+LDAP_BASE_DN, LDAP_USERNAME_ATTRIBUTE = (
+    _text("LDAP_BASE_DN"),
+    _text("LDAP_USERNAME_ATTRIBUTE", "uid"),
+)
 if AUTH_LDAP_SERVER_URI := _text("LDAP_URL"):
     _package("django_auth_ldap", "ldap")
     _required("LDAP_BASE_DN", "for LDAP")

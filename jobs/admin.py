@@ -36,14 +36,19 @@ class PricedAdmin(admin.ModelAdmin[Any]):
     """Marks the runs that an edit of the inline rates or prices covers, and says how many."""
 
     def save_formset(
-        self, request: HttpRequest, form: ModelForm[Any], formset: BaseModelFormSet[Any, Any], change: bool
+        self,
+        request: HttpRequest,
+        form: ModelForm[Any],
+        formset: BaseModelFormSet[Any, Any],
+        change: bool,
     ) -> None:
         cluster = getattr(form.instance, "cluster", form.instance)
         with upkeep.changing_prices(cluster) as marks:
             super().save_formset(request, form, formset, change)
         if marks:
             self.message_user(
-                request, f"The next poll will reprice {upkeep.covered_runs(cluster, marks).count():,} runs."
+                request,
+                f"The next poll will reprice {upkeep.covered_runs(cluster, marks).count():,} runs.",
             )
 
 
@@ -67,7 +72,10 @@ class ClusterAdmin(PricedAdmin):
     ]
     fieldsets = [
         (None, {"fields": ["name", "scheduler", "timezone", "currency"]}),
-        ("Who sees what", {"fields": ["match_users_by_name", "coordinators_lead", "members_see_totals"]}),
+        (
+            "Who sees what",
+            {"fields": ["match_users_by_name", "coordinators_lead", "members_see_totals"]},
+        ),
         (
             "Meters",
             {
@@ -101,7 +109,13 @@ class ClusterAdmin(PricedAdmin):
             {
                 "classes": ["collapse"],
                 "description": "These apply to what is read from now on. Load older logs again to apply them there.",
-                "fields": ["pbs_dialect", "charge_to", "memory_resources", "memory_is_per_job", "gpu_resource"],
+                "fields": [
+                    "pbs_dialect",
+                    "charge_to",
+                    "memory_resources",
+                    "memory_is_per_job",
+                    "gpu_resource",
+                ],
             },
         ),
     ]
@@ -113,14 +127,21 @@ class ClusterAdmin(PricedAdmin):
         self, objs: Any, request: HttpRequest
     ) -> tuple[list[Any], dict[str, int], set[str], list[str]]:
         # Django would refuse, since the rows that hang from a cluster cannot be deleted on their own.
-        return [str(cluster) for cluster in objs], {}, {"jobs"} if any(c.jobs.exists() for c in objs) else set(), []
+        return (
+            [str(cluster) for cluster in objs],
+            {},
+            {"jobs"} if any(c.jobs.exists() for c in objs) else set(),
+            [],
+        )
 
 
 class RateInline(admin.TabularInline[models.Rate, models.Queue]):
     model = models.Rate
     extra = 0
 
-    def get_formset(self, request: HttpRequest, obj: models.Queue | None = None, **kwargs: Any) -> Any:
+    def get_formset(
+        self, request: HttpRequest, obj: models.Queue | None = None, **kwargs: Any
+    ) -> Any:
         formset = super().get_formset(request, obj, **kwargs)
         if obj and (obj.billing_weights or obj.cluster.polls_slurm):
             # The other rule would quietly stop charging for what Slurm's weights cover, GPUs among them.
@@ -142,9 +163,15 @@ class QueueAdmin(PricedAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[models.Queue]:
         return super().get_queryset(request).select_related("cluster").prefetch_related("rates")
 
-    def get_readonly_fields(self, request: HttpRequest, obj: models.Queue | None = None) -> list[str]:
+    def get_readonly_fields(
+        self, request: HttpRequest, obj: models.Queue | None = None
+    ) -> list[str]:
         if obj and obj.cluster.polls_slurm:
-            return [field.name for field in models.Queue._meta.fields if field.editable and not field.primary_key]
+            return [
+                field.name
+                for field in models.Queue._meta.fields
+                if field.editable and not field.primary_key
+            ]
         return ["qos", "gpu_types", "billing_weights", *(["cluster", "name"] if obj else [])]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
@@ -164,7 +191,9 @@ class AccountAdmin(admin.ModelAdmin[models.Account]):
     search_fields = ["name"]
     inlines = [LeadInline]
 
-    def get_readonly_fields(self, request: HttpRequest, obj: models.Account | None = None) -> list[str]:
+    def get_readonly_fields(
+        self, request: HttpRequest, obj: models.Account | None = None
+    ) -> list[str]:
         if obj is None:
             return []
         return ["cluster", "name", *(["parent"] if obj.cluster.associations.exists() else [])]
@@ -192,15 +221,35 @@ class PortalUserAdmin(UserAdmin[models.User]):
 
 @admin.register(models.Poll)
 class PollAdmin(admin.ModelAdmin[models.Poll]):
-    list_display = ["source", "cluster", "is_on", "interval_seconds", "last_success", "failures", "error"]
+    list_display = [
+        "source",
+        "cluster",
+        "is_on",
+        "interval_seconds",
+        "last_success",
+        "failures",
+        "error",
+    ]
     list_editable = ["is_on", "interval_seconds"]
     list_filter = ["cluster"]
     ordering = ["cluster", "source"]
-    readonly_fields = ["cluster", "source", "last_success", "failures", "error", "refused", "last_refusal"]
+    readonly_fields = [
+        "cluster",
+        "source",
+        "last_success",
+        "failures",
+        "error",
+        "refused",
+        "last_refusal",
+    ]
 
     @admin.display
     def last_success(self, poll: models.Poll) -> str:
-        return f"{timesince(datetime.fromtimestamp(poll.succeeded_at, UTC))} ago" if poll.succeeded_at else "never"
+        return (
+            f"{timesince(datetime.fromtimestamp(poll.succeeded_at, UTC))} ago"
+            if poll.succeeded_at
+            else "never"
+        )
 
     def save_model(self, request: HttpRequest, obj: models.Poll, form: Any, change: bool) -> None:
         # A poller may be moving the cursor at this moment.

@@ -44,7 +44,10 @@ def local(seconds: float | None, cluster: Cluster) -> datetime | None:
 
 def today(clusters: Iterable[Cluster]) -> date:
     """Return the date in whichever of the clusters is furthest ahead."""
-    return max(present.now_in(zone).date() for zone in [cluster.zone for cluster in clusters] or [ZoneInfo("UTC")])
+    return max(
+        present.now_in(zone).date()
+        for zone in [cluster.zone for cluster in clusters] or [ZoneInfo("UTC")]
+    )
 
 
 @dataclass(frozen=True)
@@ -56,14 +59,18 @@ class Period:
     def __post_init__(self) -> None:
         for field, moment in (("start", self.start), ("end", self.end)):
             if moment and not _EARLIEST <= moment.date() <= _LATEST:
-                raise BadRequestError(field, f"it must be between {_EARLIEST.year} and {_LATEST.year}")
+                raise BadRequestError(
+                    field, f"it must be between {_EARLIEST.year} and {_LATEST.year}"
+                )
         since, before = self.bounds(ZoneInfo("UTC"))
         if since >= before:
             raise BadRequestError("end", "it must be after the start, and is itself left out")
 
     @classmethod
     def of_days(cls, first: date | None, after_last: date | None, preset: str = "") -> "Period":
-        return cls(midnight(first) if first else None, midnight(after_last) if after_last else None, preset)
+        return cls(
+            midnight(first) if first else None, midnight(after_last) if after_last else None, preset
+        )
 
     @classmethod
     def named(cls, preset: str, day: date) -> "Period":
@@ -81,7 +88,9 @@ class Period:
         return cls.of_days(first_day(day), day + _DAY, preset)
 
     def bounds(self, zone: ZoneInfo) -> tuple[int, int]:
-        return epoch(self.start or midnight(_EARLIEST), zone), epoch(self.end or midnight(_LATEST), zone)
+        return epoch(self.start or midnight(_EARLIEST), zone), epoch(
+            self.end or midnight(_LATEST), zone
+        )
 
     def previous(self) -> "Period | None":
         """Return the period that ends where this one starts: as many whole months, or else of the same length."""
@@ -89,7 +98,11 @@ class Period:
             return None
         if all(edge == midnight(edge.date().replace(day=1)) for edge in (self.start, self.end)):
             year, month = divmod(2 * _months(self.start) - _months(self.end), 12)
-            return Period(midnight(date(year, month + 1, 1)), self.start) if year >= _EARLIEST.year else None
+            return (
+                Period(midnight(date(year, month + 1, 1)), self.start)
+                if year >= _EARLIEST.year
+                else None
+            )
         length = self.end.replace(tzinfo=None) - self.start.replace(tzinfo=None)
         has_room = timedelta(0) < length < self.start.date() - _EARLIEST
         return Period(self.start - length, self.start) if has_room else None
@@ -100,7 +113,9 @@ class Period:
 
     @property
     def dates(self) -> str:
-        first, last = (f"{day.day} {day:%b %Y}" if day else "" for day in (self.start, self.last_day))
+        first, last = (
+            f"{day.day} {day:%b %Y}" if day else "" for day in (self.start, self.last_day)
+        )
         return (
             f"{first} to {last}"
             if first and last

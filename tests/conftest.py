@@ -11,7 +11,11 @@ from tests.support.data import NOW
 from tests.support.services import Postgres
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -21,7 +25,10 @@ def pytest_runtest_makereport():
     """CI installs every program, so there a skip means that something went untested."""
     report = yield
     if report.skipped and os.environ.get("SKIPS_FAIL"):
-        report.outcome, report.longrepr = "failed", f"Skipped under SKIPS_FAIL: {report.longrepr[2]}"
+        report.outcome, report.longrepr = (
+            "failed",
+            f"Skipped under SKIPS_FAIL: {report.longrepr[2]}",
+        )
     return report
 
 

@@ -17,13 +17,19 @@ _HEADER = (
     "JobID|JobIDRaw|User|UID|Account|Partition|QOS|WCKey|State|ExitCode|Priority|Submit|Eligible|Start|End|ElapsedRaw|"
     "TimelimitRaw|ReqCPUS|ReqMem|AllocTRES|NodeList|NNodes|NTasks|TotalCPU|MaxRSS|WorkDir|StdOut|AdminComment|Comment|JobName"
 )
-_ENDINGS = {"FAILED": ("FAILED", "1:0"), "SEGFAULT": ("FAILED", "0:11"), "NOT_FOUND": ("FAILED", "127:0")}
+_ENDINGS = {
+    "FAILED": ("FAILED", "1:0"),
+    "SEGFAULT": ("FAILED", "0:11"),
+    "NOT_FOUND": ("FAILED", "127:0"),
+}
 _ENDINGS |= {"CANCELLED": ("CANCELLED by 1000", "0:0"), "OUT_OF_MEMORY": ("OUT_OF_MEMORY", "0:125")}
 
 
 def tres(habit: Habit) -> str:
     node, gib = PARTITIONS[habit.queue], habit.memory_gib * habit.nodes
-    billing = int(habit.cores * node.core_weight + gib * node.gib_weight + habit.gpus * node.gpu_weight)
+    billing = int(
+        habit.cores * node.core_weight + gib * node.gib_weight + habit.gpus * node.gpu_weight
+    )
     gpus = f"gres/gpu:a100={habit.gpus},gres/gpu={habit.gpus}," * bool(habit.gpus)
     return f"billing={billing},cpu={habit.cores},{gpus}mem={gib}G,node={habit.nodes}"
 
@@ -66,14 +72,18 @@ def _jobstats(run: SampleRun) -> str:
         }
         for name, (cores, peak) in node_loads(run).items()
     }
-    return "JS1:" + base64.b64encode(gzip.compress(json.dumps({"nodes": nodes}).encode(), 1)).decode()
+    return (
+        "JS1:" + base64.b64encode(gzip.compress(json.dumps({"nodes": nodes}).encode(), 1)).decode()
+    )
 
 
 def sacct(runs: list[SampleRun], now: int) -> Iterator[str]:
     yield _HEADER
     for run in (run for run in runs if run.start <= now):
         habit, has_ended = run.habit, run.end <= now
-        state, exit_code = _ENDINGS.get(run.fate, (run.fate, "0:0")) if has_ended else ("RUNNING", "0:0")
+        state, exit_code = (
+            _ENDINGS.get(run.fate, (run.fate, "0:0")) if has_ended else ("RUNNING", "0:0")
+        )
         times = f"{run.start}|{run.end if has_ended else 'Unknown'}|{min(run.end, now) - run.start}"
         loads, account = node_loads(run).values(), ACCOUNT_OF[habit.user]
         cpu = clock(sum(cores for cores, _ in loads) * run.seconds * has_ended)
@@ -87,7 +97,9 @@ def sacct(runs: list[SampleRun], now: int) -> Iterator[str]:
             f"{_jobstats(run) if has_ended else ''}|{habit.comment.replace('#', str(run.number))}|{run.name}"
         )
         step, name = ("0", "solver") if habit.nodes > 1 else ("batch", "batch")
-        step_state = "CANCELLED" if state in ("TIMEOUT", "PREEMPTED", "REQUEUED") else state.split()[0]
+        step_state = (
+            "CANCELLED" if state in ("TIMEOUT", "PREEMPTED", "REQUEUED") else state.split()[0]
+        )
         tasks = habit.cores if habit.nodes > 1 else 1
         peak = int(sum(peak for _, peak in loads) / tasks) if has_ended and run.seconds > 30 else ""
         yield (
@@ -115,7 +127,12 @@ def pbs_log(runs: list[SampleRun], now: int, zone: ZoneInfo) -> Iterator[str]:
 
 
 def grid_engine_log(runs: list[SampleRun], now: int) -> Iterator[str]:
-    endings = {"COMPLETED": "0:0", "TIMEOUT": "37:137", "OUT_OF_MEMORY": "37:137", "CANCELLED": "100:137"}
+    endings = {
+        "COMPLETED": "0:0",
+        "TIMEOUT": "37:137",
+        "OUT_OF_MEMORY": "37:137",
+        "CANCELLED": "100:137",
+    }
     for run in (run for run in runs if run.end <= now):
         habit, account = run.habit, ACCOUNT_OF[run.habit.user]
         queue, nice = ("short.q", 10) if habit.limit_hours <= 3 else ("long.q", 0)

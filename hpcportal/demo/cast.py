@@ -79,11 +79,27 @@ FAULTY = [
     Habit("wren", "relax-md-#", 0.9, 64, 128, 24, 6.2, 0.96, 0.21, nodes=2, idle_nodes=1),
     Habit("wren", "fit_model_#.R", 1.6, 16, 32, 6, 3.5, 0.0615, 0.1),
     Habit("wren", "stack-images-#", 1.2, 8, 480, 8, 4, 0.9, 0.12, "bigmem"),
-    Habit("ibis", "train_lensing_#", 1.1, 16, 128, 24, 11, 0.3, 0.3, "gpu", gpus=4, gpu_share=0.8, idle_gpus=3),
+    Habit(
+        "ibis",
+        "train_lensing_#",
+        1.1,
+        16,
+        128,
+        24,
+        11,
+        0.3,
+        0.3,
+        "gpu",
+        gpus=4,
+        gpu_share=0.8,
+        idle_gpus=3,
+    ),
     Habit("kite", "gyro-scan-#", 1.5, 32, 64, 12, 7, 0.031, 0.08),
     Habit("myna", "nf-RNASEQ_STAR_ALIGN_(sample_#)", 9, 12, 120, 16, 1.1, 0.88, 0.27),
     Habit("myna", "nextflow-head", 0.3, 1, 4, 48, 20, 0.004, 0.3),
-    Habit("owl", "6f1c2a9e-#", 7, 8, 32, 4, 0.9, 0.122, 0.11, comment="rule_call_variants_wildcards_#"),
+    Habit(
+        "owl", "6f1c2a9e-#", 7, 8, 32, 4, 0.9, 0.122, 0.11, comment="rule_call_variants_wildcards_#"
+    ),
     Habit(
         "teal",
         "sys/dashboard/sys/jupyter",
@@ -126,6 +142,13 @@ MISHAPS = {
 
 
 def habits(random: Random) -> list[Habit]:
-    chosen = [replace(habit, user=user) for user in ACCOUNT_OF for habit in random.sample(_SOUND, 2) if user != "wren"]
-    own = [replace(_SOUND[index], user="wren") for index in (2, 6)] + [replace(_SOUND[3], user="wren", per_day=0.1)]
+    chosen = [
+        replace(habit, user=user)
+        for user in ACCOUNT_OF
+        for habit in random.sample(_SOUND, 2)
+        if user != "wren"
+    ]
+    own = [replace(_SOUND[index], user="wren") for index in (2, 6)] + [
+        replace(_SOUND[3], user="wren", per_day=0.1)
+    ]
     return [*FAULTY, *chosen, *own]

@@ -12,17 +12,26 @@ from reports.display.formatting import clock
 CONFIG = ["PriorityType = priority/multifactor", "DefMemPerCPU = 4096", "SLURM_VERSION = 24.11.5"]
 QOS = [
     "Name|UsageFactor|MaxTRESPU",
-    *(f"{name}|{factor}|{'gres/gpu=8' * (name == 'normal')}" for name, factor in USAGE_FACTORS.items()),
+    *(
+        f"{name}|{factor}|{'gres/gpu=8' * (name == 'normal')}"
+        for name, factor in USAGE_FACTORS.items()
+    ),
 ]
 _WEIGHTS = {"age": 2000, "fairshare": 8000, "size": 1000, "qos": 4000, "gpu": 1000}
 _SPRIO_HEADER = "JOBID|PARTITION|PRIORITY|SITE|AGE|ASSOC|FAIRSHARE|JOBSIZE|PARTITION|QOS|NICE|TRES"
-WEIGHTS = [_SPRIO_HEADER, "Weights|||1|{age}|0|{fairshare}|{size}|0|{qos}||GRES/gpu={gpu}".format_map(_WEIGHTS)]
+WEIGHTS = [
+    _SPRIO_HEADER,
+    "Weights|||1|{age}|0|{fairshare}|{size}|0|{qos}||GRES/gpu={gpu}".format_map(_WEIGHTS),
+]
 _ANY = Habit("wren", "", 0, 32, 100, 12, 0)
 _BLOCKED = [
     (replace(_ANY, name="cosmo-box", cores=128, nodes=4), "Priority"),
     (replace(_ANY, name="long-integration", limit_hours=120), "PartitionTimeLimit"),
     (replace(_ANY, name="collect-results", cores=1, memory_gib=4), "Dependency"),
-    (replace(_ANY, user="ibis", name="train_lensing_next", queue="gpu", gpus=4), "QOSMaxGRESPerUser"),
+    (
+        replace(_ANY, user="ibis", name="train_lensing_next", queue="gpu", gpus=4),
+        "QOSMaxGRESPerUser",
+    ),
     (replace(_ANY, user="lark", name="rerun"), "JobHeldUser"),
     (replace(_ANY, user="crane", name="overnight"), "BeginTime"),
 ]
@@ -30,7 +39,10 @@ _BLOCKED = [
 
 def partitions() -> Iterator[str]:
     for name, node in PARTITIONS.items():
-        weights = f"CPU={node.core_weight},Mem={node.gib_weight}G" + f",GRES/gpu={node.gpu_weight}" * bool(node.gpus)
+        weights = (
+            f"CPU={node.core_weight},Mem={node.gib_weight}G"
+            + f",GRES/gpu={node.gpu_weight}" * bool(node.gpus)
+        )
         yield (
             f"PartitionName={name} Default={'YES' if name == 'cpu' else 'NO'} "
             f"MaxTime={clock(node.max_hours * 3600)} TRESBillingWeights={weights}"
@@ -63,7 +75,8 @@ def sinfo(nodes: dict[str, int], runs: list[SampleRun], now: int) -> Iterator[st
         cores, gpus = sum(habit.cores for habit in running), sum(habit.gpus for habit in running)
         for index in range(count):
             busy, busy_gpus = (
-                min(max(total - index * each, 0), each) for total, each in ((cores, node.cores), (gpus, node.gpus))
+                min(max(total - index * each, 0), each)
+                for total, each in ((cores, node.cores), (gpus, node.gpus))
             )
             gres = f"gpu:a100:{node.gpus}|gpu:a100:{busy_gpus}" if node.gpus else "(null)|(null)"
             yield (
@@ -105,7 +118,14 @@ def queue(runs: list[SampleRun], now: int) -> tuple[list[str], list[str], list[s
     waiting = [(run, "Priority") for run in runs if run.start > now]
     for number, (habit, reason) in enumerate(_BLOCKED, last + 1):
         start = now + 5 * 3600 if reason in ("Priority", "BeginTime") else 0
-        waiting.append((SampleRun(habit, habit.name, now - 5400, 0, "", 0, 0, 0, number=number, start=start), reason))
+        waiting.append(
+            (
+                SampleRun(
+                    habit, habit.name, now - 5400, 0, "", 0, 0, 0, number=number, start=start
+                ),
+                reason,
+            )
+        )
     scored = []
     for run, reason in waiting:
         habit = run.habit
@@ -115,7 +135,14 @@ def queue(runs: list[SampleRun], now: int) -> tuple[list[str], list[str], list[s
             "size": habit.cores / 2048,
         }
         factors |= {"qos": USAGE_FACTORS[habit.qos] / 2, "gpu": habit.gpus / 32}
-        scored.append((int(sum(factor * _WEIGHTS[name] for name, factor in factors.items())), run, reason, factors))
+        scored.append(
+            (
+                int(sum(factor * _WEIGHTS[name] for name, factor in factors.items())),
+                run,
+                reason,
+                factors,
+            )
+        )
     squeue = [
         "JOBID|JOBID|USER|ACCOUNT|PARTITION|QOS|REASON|PRIORITY|SUBMIT_TIME|START_TIME|TIME_LIMIT|TRES_ALLOC|DEPENDENCY|NAME"
     ]
@@ -136,6 +163,10 @@ def queue(runs: list[SampleRun], now: int) -> tuple[list[str], list[str], list[s
                 f"{run.number}|{habit.queue}|{priority}|0|{{age}}|0|{{fairshare}}|{{size}}|0|{{qos}}|0|"
                 + "gres/gpu={gpu}" * bool(habit.gpus)
             )
-            points.append(layout.format_map({name: round(factor * _WEIGHTS[name]) for name, factor in factors.items()}))
+            points.append(
+                layout.format_map(
+                    {name: round(factor * _WEIGHTS[name]) for name, factor in factors.items()}
+                )
+            )
             normalized.append(layout.format_map(factors))
     return squeue, points, normalized

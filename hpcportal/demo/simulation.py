@@ -11,7 +11,14 @@ from zoneinfo import ZoneInfo
 from hpcportal.demo.cast import PARTITIONS, Habit
 
 TARGET_LOAD = 0.72
-_FATES = {"COMPLETED": 930, "FAILED": 28, "CANCELLED": 18, "TIMEOUT": 5, "OUT_OF_MEMORY": 5, "SEGFAULT": 5}
+_FATES = {
+    "COMPLETED": 930,
+    "FAILED": 28,
+    "CANCELLED": 18,
+    "TIMEOUT": 5,
+    "OUT_OF_MEMORY": 5,
+    "SEGFAULT": 5,
+}
 _FATES |= {"NOT_FOUND": 4, "NODE_FAIL": 2, "PREEMPTED": 3}
 _SHARE_OF_TIME = {
     "FAILED": 0.2,
@@ -55,31 +62,46 @@ class SampleRun:
     @property
     def node_names(self) -> list[str]:
         return [
-            f"{PARTITIONS[self.habit.queue].prefix}{self.first_node + index:02}" for index in range(self.habit.nodes)
+            f"{PARTITIONS[self.habit.queue].prefix}{self.first_node + index:02}"
+            for index in range(self.habit.nodes)
         ]
 
 
 def one_run(habit: Habit, submit: int, serial: int, random: Random) -> SampleRun:
     fate = habit.fate or random.choices(list(_FATES), list(_FATES.values()))[0]
-    is_far_from_limit = {"OUT_OF_MEMORY": habit.memory_share, "TIMEOUT": habit.hours / habit.limit_hours}.get(
-        fate, 1
-    ) < 0.6
+    is_far_from_limit = {
+        "OUT_OF_MEMORY": habit.memory_share,
+        "TIMEOUT": habit.hours / habit.limit_hours,
+    }.get(fate, 1) < 0.6
     if not habit.fate and (is_far_from_limit or (fate == "PREEMPTED" and habit.qos != "scavenger")):
         fate = "COMPLETED"
     hours = min(habit.hours * random.lognormvariate(0, 0.09), habit.limit_hours * 0.97)
-    hours = habit.limit_hours if fate == "TIMEOUT" else hours * (1 if habit.fate else _SHARE_OF_TIME.get(fate, 1))
+    hours = (
+        habit.limit_hours
+        if fate == "TIMEOUT"
+        else hours * (1 if habit.fate else _SHARE_OF_TIME.get(fate, 1))
+    )
     cpu, memory, gpu = (
         min(share * random.uniform(0.94, 1.04), 0.995)
         for share in (habit.cpu_share, habit.memory_share, habit.gpu_share)
     )
     run = SampleRun(
-        habit, habit.name.replace("#", str(serial)), submit, max(round(hours * 3600), 1), fate, cpu, memory, gpu
+        habit,
+        habit.name.replace("#", str(serial)),
+        submit,
+        max(round(hours * 3600), 1),
+        fate,
+        cpu,
+        memory,
+        gpu,
     )
     run.memory_share = 0.995 if fate == "OUT_OF_MEMORY" else run.memory_share
     return run
 
 
-def submissions(habits: list[Habit], days: int, now: int, zone: ZoneInfo, random: Random) -> list[SampleRun]:
+def submissions(
+    habits: list[Habit], days: int, now: int, zone: ZoneInfo, random: Random
+) -> list[SampleRun]:
     """People submit mostly by day and on weekdays, and there is a rush in the last few hours."""
     runs: list[SampleRun] = []
     for habit in habits:
@@ -87,10 +109,15 @@ def submissions(habits: list[Habit], days: int, now: int, zone: ZoneInfo, random
         while (moment := moment + random.expovariate(habit.per_day * 6 / 86400)) < now - 60:
             when = datetime.fromtimestamp(moment, zone)
             chance = (0.34 if 8 <= when.hour < 19 else 0.08) * (0.4 if when.weekday() > 4 else 1)
-            if random.random() < (0.6 if now - moment < 4 * 3600 and habit.user != "wren" else chance):
+            if random.random() < (
+                0.6 if now - moment < 4 * 3600 and habit.user != "wren" else chance
+            ):
                 serial += 1
                 tasks = range(1, habit.array_tasks + 1) if habit.array_tasks else [None]
-                runs += [replace(one_run(habit, int(moment), serial, random), task=task) for task in tasks]
+                runs += [
+                    replace(one_run(habit, int(moment), serial, random), task=task)
+                    for task in tasks
+                ]
     return runs
 
 
@@ -100,14 +127,18 @@ def schedule(runs: list[SampleRun], days: int, first_number: int, random: Random
     demand: Counter[str] = Counter()
     for run in runs:
         demand[run.habit.queue] += round(run.node_share * run.seconds)
-    nodes = {queue: max(math.ceil(seconds / (days * 86400) / TARGET_LOAD), 4) for queue, seconds in demand.items()}
+    nodes = {
+        queue: max(math.ceil(seconds / (days * 86400) / TARGET_LOAD), 4)
+        for queue, seconds in demand.items()
+    }
     free, latest = {queue: float(count) for queue, count in nodes.items()}, dict.fromkeys(nodes, 0)
     running: dict[str, list[tuple[int, float]]] = {queue: [] for queue in nodes}
     for number, run in enumerate(runs, first_number):
         queue = run.habit.queue
         run.number, run.array_number = number, number - (run.task or 1) + 1
         run.start, run.first_node = (
-            run.submit + round(random.lognormvariate(0, 1.2) * (30 + 3000 * min(run.node_share, 1))),
+            run.submit
+            + round(random.lognormvariate(0, 1.2) * (30 + 3000 * min(run.node_share, 1))),
             random.randint(1, nodes[queue] - run.habit.nodes + 1),
         )
         if run.node_share < 0.1:

@@ -32,7 +32,9 @@ ZONE = "Europe/London"
 
 def is_fresh() -> bool:
     """Budgets are made last, so a build that was cut short is done again."""
-    return Budget.objects.filter(account__cluster__queue_read_at__gt=present.now() - FRESH_SECONDS).exists()
+    return Budget.objects.filter(
+        account__cluster__queue_read_at__gt=present.now() - FRESH_SECONDS
+    ).exists()
 
 
 def build(now: int | None = None, days: int = DAYS) -> None:
@@ -43,7 +45,9 @@ def build(now: int | None = None, days: int = DAYS) -> None:
     for name in cast.ROLES.values():
         User.objects.filter(username=name).delete()
         User.objects.create_user(name, is_superuser=name == cast.ROLES["admin"])
-    Lead.objects.create(user=User.objects.get(username=cast.ROLES["pi"]), account=alder.accounts.get(name="physics"))
+    Lead.objects.create(
+        user=User.objects.get(username=cast.ROLES["pi"]), account=alder.accounts.get(name="physics")
+    )
     sql.refresh_statistics()
     _budgets(alder, days)
 
@@ -85,7 +89,9 @@ def _slurm_cluster(now: int, days: int, random: Random) -> Cluster:
     queue.store_queue(cluster, output, now)
     queue.store_shares(cluster, _text(scheduler.sshare(runs, now)))
 
-    recent = cluster.jobs.filter(user__in=["wren", "ibis"], end__gt=now - SERIES_DAYS * 86400, elapsed_seconds__gt=600)
+    recent = cluster.jobs.filter(
+        user__in=["wren", "ibis"], end__gt=now - SERIES_DAYS * 86400, elapsed_seconds__gt=600
+    )
     by_key = {(run.job_id, run.submit): run for run in runs}
     JobSeries.objects.bulk_create(
         JobSeries(job=job, series=_series(by_key[job.job_id, job.submit], random)) for job in recent
@@ -97,15 +103,23 @@ def _series(run: SampleRun, random: Random) -> dict[str, Series]:
     times = [run.start + run.seconds * step // 80 for step in range(1, 81)]
 
     def busy(mean: float, ceiling: float) -> Line:
-        return [min(mean * random.uniform(0.95, 1.08) * (0.6 if step % 20 == 0 else 1), ceiling) for step in range(80)]
+        return [
+            min(mean * random.uniform(0.95, 1.08) * (0.6 if step % 20 == 0 else 1), ceiling)
+            for step in range(80)
+        ]
 
     def filling(peak: float) -> Line:
-        return [peak * (1 - 0.8 * math.exp(-step / 9)) * random.uniform(0.97, 1) for step in range(80)]
+        return [
+            peak * (1 - 0.8 * math.exp(-step / 9)) * random.uniform(0.97, 1) for step in range(80)
+        ]
 
     nodes = accounting.node_loads(run)
     gpus = {f"{run.node_names[0]} GPU {gpu}": use for gpu, use in accounting.gpu_loads(run).items()}
     lines = {
-        "cpu": {name: busy(cores, run.habit.cores / run.habit.nodes) for name, (cores, _) in nodes.items()},
+        "cpu": {
+            name: busy(cores, run.habit.cores / run.habit.nodes)
+            for name, (cores, _) in nodes.items()
+        },
         "memory": {name: filling(peak) for name, (_, peak) in nodes.items()},
         "gpu": {name: busy(percent, 100) for name, (percent, _) in gpus.items()},
         "gpu_memory": {name: filling(peak) for name, (_, peak) in gpus.items()},
@@ -118,20 +132,40 @@ def _other_clusters(now: int, days: int, random: Random) -> None:
         plain = [
             h
             for h in cast.habits(random)
-            if h.user in users and h.nodes == 1 and h.queue == "cpu" and not (h.array_tasks or h.comment)
+            if h.user in users
+            and h.nodes == 1
+            and h.queue == "cpu"
+            and not (h.array_tasks or h.comment)
         ]
         runs = submissions(
-            [replace(habit, per_day=habit.per_day / 2) for habit in plain], days, now, birch.zone, random
+            [replace(habit, per_day=habit.per_day / 2) for habit in plain],
+            days,
+            now,
+            birch.zone,
+            random,
         )
         schedule(runs, days, first_number, random)
         return runs
 
     birch, hazel = (Cluster.objects.create(name=name, timezone=ZONE) for name in ("birch", "hazel"))
     store_rates(
-        birch, [line for line in read_rates(TextFile.of(GADI_EXAMPLE.read_bytes())) if isinstance(line, RateLine)]
+        birch,
+        [
+            line
+            for line in read_rates(TextFile.of(GADI_EXAMPLE.read_bytes()))
+            if isinstance(line, RateLine)
+        ],
     )
-    _load(birch, accounting.pbs_log(runs_of([*cast.MEMBERS["chemistry"], "kite"], 91_000), now, birch.zone))
-    _load(hazel, accounting.grid_engine_log(runs_of(["owl", "pipit", "quail", "raven", "stork", "vireo"], 5_000), now))
+    _load(
+        birch,
+        accounting.pbs_log(runs_of([*cast.MEMBERS["chemistry"], "kite"], 91_000), now, birch.zone),
+    )
+    _load(
+        hazel,
+        accounting.grid_engine_log(
+            runs_of(["owl", "pipit", "quail", "raven", "stork", "vireo"], 5_000), now
+        ),
+    )
 
 
 def _budgets(cluster: Cluster, days: int) -> None:
@@ -140,9 +174,16 @@ def _budgets(cluster: Cluster, days: int) -> None:
     first, last = now - timedelta(days=days * 2 // 3), now + timedelta(days=days // 3)
     budgets = []
     for name, margin in {"physics": 1.3, "astro": 1.55, "chemistry": 1.9, "medicine": 1.8}.items():
-        spent = Group(User.operator(), cluster, name, Period.of_days(first, None)).totals.service_units
+        spent = Group(
+            User.operator(), cluster, name, Period.of_days(first, None)
+        ).totals.service_units
         amount = math.ceil(spent * margin / 10_000) * 10_000
         budgets.append(
-            Budget(account=cluster.accounts.get(name=name), first_day=first, last_day=last, service_units=amount)
+            Budget(
+                account=cluster.accounts.get(name=name),
+                first_day=first,
+                last_day=last,
+                service_units=amount,
+            )
         )
     Budget.objects.bulk_create(budgets)

@@ -23,12 +23,16 @@ def _address(text: str) -> str:
 
 
 def add_bind_argument(parser: CommandParser) -> None:
-    parser.add_argument("--bind", type=_address, default="127.0.0.1:8000", metavar="HOST:PORT", help="or unix:/PATH")
+    parser.add_argument(
+        "--bind", type=_address, default="127.0.0.1:8000", metavar="HOST:PORT", help="or unix:/PATH"
+    )
 
 
 def origin(bind: str) -> str:
     return settings.PUBLIC_ORIGIN or (
-        "" if bind.startswith("unix:") else f"http://{bind.replace('0.0.0.0', socket.gethostname())}"
+        ""
+        if bind.startswith("unix:")
+        else f"http://{bind.replace('0.0.0.0', socket.gethostname())}"
     )
 
 
@@ -41,7 +45,9 @@ def check_free(bind: str) -> None:
             (host.strip("[]"), int(port)), family=socket.AF_INET6 if "[" in host else socket.AF_INET
         ).close()
     except OSError as error:
-        raise CommandError(f"cannot listen on {bind}: {error.strerror}. Choose another with --bind") from None
+        raise CommandError(
+            f"cannot listen on {bind}: {error.strerror}. Choose another with --bind"
+        ) from None
 
 
 def serve(bind: str, on_ready: Callable[[], None], polls: bool) -> None:
@@ -55,7 +61,9 @@ def serve(bind: str, on_ready: Callable[[], None], polls: bool) -> None:
 
     def when_ready(arbiter: Any) -> None:
         if polls:
-            loops.append(subprocess.Popen([sys.executable, "-P", "-m", "hpcportal.serving.poll_loop"]))
+            loops.append(
+                subprocess.Popen([sys.executable, "-P", "-m", "hpcportal.serving.poll_loop"])
+            )
         on_ready()
         sys.stdout.flush()
         connection.close()
@@ -73,7 +81,12 @@ def serve(bind: str, on_ready: Callable[[], None], polls: bool) -> None:
         "loglevel": "warning",
     }
     # The mask keeps other users of this machine away from a Unix socket.
-    options |= {"umask": 0o007, "control_socket_disable": True, "when_ready": when_ready, "on_exit": on_exit}
+    options |= {
+        "umask": 0o007,
+        "control_socket_disable": True,
+        "when_ready": when_ready,
+        "on_exit": on_exit,
+    }
 
     class Server(BaseApplication):  # type: ignore[misc]
         def load_config(self) -> None:

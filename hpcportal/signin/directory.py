@@ -12,7 +12,9 @@ from jobs.models import User
 class LdapBackend(LDAPBackend):  # type: ignore[misc]
     default_settings = {
         "USER_SEARCH": LDAPSearch(
-            settings.LDAP_BASE_DN, ldap.SCOPE_SUBTREE, f"({settings.LDAP_USERNAME_ATTRIBUTE}=%(user)s)"
+            settings.LDAP_BASE_DN,
+            ldap.SCOPE_SUBTREE,
+            f"({settings.LDAP_USERNAME_ATTRIBUTE}=%(user)s)",
         ),
         "CONNECTION_OPTIONS": {ldap.OPT_NETWORK_TIMEOUT: 10, ldap.OPT_REFERRALS: 0},
         "ALWAYS_UPDATE_USER": False,

@@ -40,5 +40,7 @@ class ProxyHeaderMiddleware(RemoteUserMiddleware):
 
 
 class ProxyHeaderBackend(RemoteUserBackend):
-    def authenticate(self, request: HttpRequest | None, remote_user: str, **kwargs: Any) -> User | None:  # type: ignore[override]
+    def authenticate(
+        self, request: HttpRequest | None, remote_user: str, **kwargs: Any
+    ) -> User | None:  # type: ignore[override]
         return outside_user(remote_user)

@@ -41,9 +41,15 @@ def account(request: SignedInRequest) -> HttpResponse:
     user, action, new_token = request.user, request.POST.get("action"), None
     form_class = PasswordChangeForm if user.has_usable_password() else SetPasswordForm
     # A password would let someone stay on after their outside account is closed.
-    form = None if user.signs_in_outside else form_class(user, request.POST if action == "password" else None)
+    form = (
+        None
+        if user.signs_in_outside
+        else form_class(user, request.POST if action == "password" else None)
+    )
     if action == "create":
-        new_token = ApiToken.issue(user, name=request.POST.get("name", "").replace("\0", "").strip()[:100] or "Unnamed")
+        new_token = ApiToken.issue(
+            user, name=request.POST.get("name", "").replace("\0", "").strip()[:100] or "Unnamed"
+        )
     elif action == "revoke" and (pk := request.POST.get("token", "")).isdecimal():
         get_object_or_404(user.apitokens, pk=pk).delete()
         messages.success(request, "The token no longer works.")
@@ -53,7 +59,9 @@ def account(request: SignedInRequest) -> HttpResponse:
         messages.success(request, "Your password is set.")
         return redirect("account")
     if form:
-        form.fields.get("old_password", form.fields["new_password1"]).widget.attrs.pop("autofocus", None)
+        form.fields.get("old_password", form.fields["new_password1"]).widget.attrs.pop(
+            "autofocus", None
+        )
     logins = [(user.access.clusters[pk], name) for pk, name in user.access.logins.items()]
     context = {
         "tokens": user.apitokens.order_by("-created"),

@@ -32,10 +32,17 @@ def examine(asks_sources: bool) -> dict[str, list[Finding]]:
         return sections
     for rule in NoteRule.objects.filter(is_on=True).exclude(error=""):
         sections["Portal"].append(
-            Finding(Level.WARNING, f"Rule {rule.slug}", f"It is skipped: {rule.error}", "Correct it in the admin.")
+            Finding(
+                Level.WARNING,
+                f"Rule {rule.slug}",
+                f"It is skipped: {rule.error}",
+                "Correct it in the admin.",
+            )
         )
     for cluster in Cluster.objects.all():
-        found = list(diagnosis.examine(cluster)) if asks_sources else diagnosis.last_findings(cluster)
+        found = (
+            list(diagnosis.examine(cluster)) if asks_sources else diagnosis.last_findings(cluster)
+        )
         sections[f"Cluster {cluster}"] = [*found, *_polls(cluster), *_files(cluster)]
     if len(sections) == 1:
         fix = "Run `hpcportal cluster NAME` where Slurm answers, or `hpcportal ingest FILE`."
@@ -50,16 +57,24 @@ def _database() -> Iterator[Finding]:
         yield Finding(Level.FAULT, "Database", "It does not fit this version.", str(error))
     except DatabaseError as error:
         yield Finding(
-            Level.FAULT, "Database", str(error).strip(), "Check that it is running, and HPCPORTAL_DATABASE_URL."
+            Level.FAULT,
+            "Database",
+            str(error).strip(),
+            "Check that it is running, and HPCPORTAL_DATABASE_URL.",
         )
     else:
-        yield Finding(Level.OK, "Database", f"{connection.display_name} answers, and is up to date.")
+        yield Finding(
+            Level.OK, "Database", f"{connection.display_name} answers, and is up to date."
+        )
     if connection.vendor == "sqlite":
         if datadir.is_on_network(settings.DATA_DIR):
             yield NETWORK_WARNING
         if (free := shutil.disk_usage(settings.DATA_DIR).free) < MIN_FREE_BYTES:
             yield Finding(
-                Level.WARNING, "Disk", f"Only {size(free)} is free.", "Free some space, or move HPCPORTAL_DATA_DIR."
+                Level.WARNING,
+                "Disk",
+                f"Only {size(free)} is free.",
+                "Free some space, or move HPCPORTAL_DATA_DIR.",
             )
         if (settings.DATA_DIR / "hpcportal.sqlite3").stat().st_mode & 0o077:
             yield Finding(
@@ -72,31 +87,46 @@ def _database() -> Iterator[Finding]:
 
 def _redis() -> Iterator[Finding]:
     if not settings.REDIS_URL:
-        yield Finding(Level.OK, "Polling", "Redis is not set, so `hpcportal serve` polls by itself.")
+        yield Finding(
+            Level.OK, "Polling", "Redis is not set, so `hpcportal serve` polls by itself."
+        )
         return
     import redis
 
     from hpcportal.celery import app
 
     try:
-        with redis.Redis.from_url(settings.REDIS_URL, socket_timeout=3, socket_connect_timeout=3) as server:
+        with redis.Redis.from_url(
+            settings.REDIS_URL, socket_timeout=3, socket_connect_timeout=3
+        ) as server:
             server.ping()
     except (redis.RedisError, ValueError) as error:
-        yield Finding(Level.FAULT, "Redis", str(error), "Check that it is running, and HPCPORTAL_REDIS_URL.")
+        yield Finding(
+            Level.FAULT, "Redis", str(error), "Check that it is running, and HPCPORTAL_REDIS_URL."
+        )
         return
     yield Finding(Level.OK, "Redis", "It answers.")
     if app.control.ping(timeout=2, limit=1):
         yield Finding(Level.OK, "Workers", "A worker answers.")
     else:
-        yield Finding(Level.FAULT, "Workers", "No worker answers.", "Start `celery -A hpcportal worker`.")
+        yield Finding(
+            Level.FAULT, "Workers", "No worker answers.", "Start `celery -A hpcportal worker`."
+        )
 
 
 def _settings() -> Iterator[Finding]:
     if settings.DEBUG:
-        yield Finding(Level.WARNING, "Debug", "Error pages show the portal's insides.", "Unset HPCPORTAL_DEBUG.")
+        yield Finding(
+            Level.WARNING,
+            "Debug",
+            "Error pages show the portal's insides.",
+            "Unset HPCPORTAL_DEBUG.",
+        )
     if settings.PROXY_USER_HEADER and not settings.PROXY_SECRET:
         yield Finding(
-            Level.OK, "Proxy sign-in", "With no HPCPORTAL_PROXY_SECRET, the header counts only over a Unix socket."
+            Level.OK,
+            "Proxy sign-in",
+            "With no HPCPORTAL_PROXY_SECRET, the header counts only over a Unix socket.",
         )
 
 
@@ -105,7 +135,11 @@ def _files(cluster: Cluster) -> Iterator[Finding]:
         return
     if cluster.loaded_at:
         age = duration(present.now() - cluster.loaded_at)
-        yield Finding(Level.OK, "Jobs", f"They come from files, last loaded {age} ago. `hpcportal ingest` loads more.")
+        yield Finding(
+            Level.OK,
+            "Jobs",
+            f"They come from files, last loaded {age} ago. `hpcportal ingest` loads more.",
+        )
     else:
         fix = f"Load a file with `hpcportal ingest`, or run `hpcportal cluster {cluster} --slurm`, --ssh or --log-path."
         yield Finding(Level.WARNING, "Jobs", "It has none, and is not polled.", fix)
@@ -113,7 +147,11 @@ def _files(cluster: Cluster) -> Iterator[Finding]:
 
 def _polls(cluster: Cluster) -> Iterator[Finding]:
     now = present.now()
-    starter = "`celery -A hpcportal beat` and a worker are" if settings.REDIS_URL else "`hpcportal serve` is"
+    starter = (
+        "`celery -A hpcportal beat` and a worker are"
+        if settings.REDIS_URL
+        else "`hpcportal serve` is"
+    )
     for poll in polls_of(cluster):
         subject = f"Poll of {poll.source}"
         last = (
@@ -127,10 +165,18 @@ def _polls(cluster: Cluster) -> Iterator[Finding]:
             yield Finding(Level.OK, subject, "It is switched off.")
         elif poll.failures:
             yield Finding(
-                Level.FAULT, subject, f"{poll.error} ({poll.failures} in a row)", diagnosis.fix_for(poll.error)
+                Level.FAULT,
+                subject,
+                f"{poll.error} ({poll.failures} in a row)",
+                diagnosis.fix_for(poll.error),
             )
         elif poll.has_stalled(now) or not poll.succeeded_at:
-            yield Finding(Level.WARNING, subject, last, f"Check that {starter} running, or run `hpcportal poll`.")
+            yield Finding(
+                Level.WARNING,
+                subject,
+                last,
+                f"Check that {starter} running, or run `hpcportal poll`.",
+            )
         else:
             yield Finding(Level.OK, subject, last)
         if poll.refused_at and now - poll.refused_at < 7 * 86400:

@@ -31,7 +31,9 @@ def healthz(request: HttpRequest) -> HttpResponse:
 def metrics(request: HttpRequest) -> HttpResponse:
     if not settings.METRICS_TOKEN:
         raise Http404
-    if not constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {settings.METRICS_TOKEN}"):
+    if not constant_time_compare(
+        request.headers.get("Authorization", ""), f"Bearer {settings.METRICS_TOKEN}"
+    ):
         return HttpResponse(status=401, headers={"WWW-Authenticate": "Bearer"})
     polls, now = (
         [poll for cluster in Cluster.objects.all() for poll in polls_of(cluster) if poll.is_on],
@@ -45,14 +47,21 @@ def metrics(request: HttpRequest) -> HttpResponse:
             [p.succeeded_at and now - p.succeeded_at for p in polls],
         ),
         ("poll_failures", "gauge", "Failed polls in a row.", [p.failures for p in polls]),
-        ("poll_refused_records_total", "counter", "Records that could not be read.", [p.refused for p in polls]),
+        (
+            "poll_refused_records_total",
+            "counter",
+            "Records that could not be read.",
+            [p.refused for p in polls],
+        ),
     ]
     lines = []
     for name, kind, meaning, values in families:
         lines += [f"# HELP hpcportal_{name} {meaning}", f"# TYPE hpcportal_{name} {kind}"]
         for poll, value in zip(polls, values, strict=True):
             if value is not None:
-                lines.append(f'hpcportal_{name}{{cluster="{poll.cluster}",source="{poll.source}"}} {value}')
+                lines.append(
+                    f'hpcportal_{name}{{cluster="{poll.cluster}",source="{poll.source}"}} {value}'
+                )
     return HttpResponse("\n".join(lines) + "\n", "text/plain; version=0.0.4")
 
 
@@ -61,6 +70,9 @@ def status(request: SignedInRequest) -> HttpResponse:
         raise Http404
     sections = doctor.examine(asks_sources=False)
     faults = [
-        (title, finding) for title, findings in sections.items() for finding in findings if finding.level != Level.OK
+        (title, finding)
+        for title, findings in sections.items()
+        for finding in findings
+        if finding.level != Level.OK
     ]
     return render(request, "status/status.html", {"sections": sections, "faults": faults})

@@ -54,7 +54,10 @@ def ratio(part: float | None, whole: float | None) -> float | None:
 
 def summaries(prometheus_json: str, jobstats_json: str, state: str) -> list[tuple[str, Summary]]:
     """Return a run's summaries, best first. One taken while it ran does not speak for it once it has ended."""
-    stored = ((FigureSource.PROMETHEUS.value, prometheus_json), (FigureSource.JOBSTATS.value, jobstats_json))
+    stored = (
+        (FigureSource.PROMETHEUS.value, prometheus_json),
+        (FigureSource.JOBSTATS.value, jobstats_json),
+    )
     found = [(source, Summary.from_json(text)) for source, text in stored if text]
     return [pair for pair in found if pair[1].partial_seconds is None or state in UNFINISHED]
 
@@ -73,14 +76,18 @@ def figures(run: Run, prices: PriceList) -> Figures:
     cpu, memory = _cpu(run, measured), _memory(run, measured)
     gpu = _gpu(measured) + _gpu_memory(measured) if measured else (None, "", None, None, None, "")
     # A doubtful figure says nothing about what went unused.
-    charges = prices.charges(run, None if cpu[3] else cpu[1], None if memory[5] else memory[3], gpu[0])
+    charges = prices.charges(
+        run, None if cpu[3] else cpu[1], None if memory[5] else memory[3], gpu[0]
+    )
     array_id, is_task, _ = run.job_id.partition("_")
     time_efficiency = ratio(run.elapsed_seconds, run.time_limit_seconds) if run.start else None
     family = (array_id if is_task else None, workload_of(run.name, run.comment))
     return Figures._make((*family, *cpu, *memory, *gpu, time_efficiency, *charges))
 
 
-def _cpu(run: Run, measured: list[tuple[str, Summary]]) -> tuple[float | None, float | None, str, str, int | None]:
+def _cpu(
+    run: Run, measured: list[tuple[str, Summary]]
+) -> tuple[float | None, float | None, str, str, int | None]:
     for source, summary in measured:
         seconds = summary.partial_seconds or run.elapsed_seconds or 0
         if nodes := [node for node in summary.nodes if node.cores and node.cpu_seconds is not None]:
@@ -90,40 +97,73 @@ def _cpu(run: Run, measured: list[tuple[str, Summary]]) -> tuple[float | None, f
             return used, efficiency, source, _missing(len(nodes), run), idle
     if run.accounted_cpu_seconds is None:
         return None, None, "", "", None
-    used, seconds = run.accounted_cpu_seconds + (run.task_cpu_seconds or 0), run.elapsed_seconds or 0
+    used, seconds = (
+        run.accounted_cpu_seconds + (run.task_cpu_seconds or 0),
+        run.elapsed_seconds or 0,
+    )
     is_one_sound_node = run.nodes == 1 and not run.accounted_cpu_doubt
     idle_nodes = int(used < IDLE_NODE_BUSY_CORES * seconds) if is_one_sound_node else None
-    return used, ratio(used, (run.cores or 0) * seconds), _ACCOUNTING, run.accounted_cpu_doubt, idle_nodes
+    return (
+        used,
+        ratio(used, (run.cores or 0) * seconds),
+        _ACCOUNTING,
+        run.accounted_cpu_doubt,
+        idle_nodes,
+    )
 
 
 def _memory(
     run: Run, measured: list[tuple[str, Summary]]
 ) -> tuple[int | None, int | None, int | None, float | None, str, str]:
     for source, summary in measured:
-        if nodes := [node for node in summary.nodes if node.memory_limit_bytes and node.memory_used_bytes is not None]:
+        if nodes := [
+            node
+            for node in summary.nodes
+            if node.memory_limit_bytes and node.memory_used_bytes is not None
+        ]:
             peaks = [round(node.memory_used_bytes or 0) for node in nodes]
-            limit, doubt = round(sum(node.memory_limit_bytes or 0 for node in nodes)), _missing(len(nodes), run)
+            limit, doubt = (
+                round(sum(node.memory_limit_bytes or 0 for node in nodes)),
+                _missing(len(nodes), run),
+            )
             allocated = run.memory_granted_bytes if doubt else limit
             return allocated, sum(peaks), max(peaks), ratio(sum(peaks), limit), source, doubt
     used, allocated = run.accounted_memory_bytes, run.memory_granted_bytes
     if used is None:
         return allocated, None, None, None, "", ""
     efficiency = ratio(used, allocated or run.memory_requested_bytes)
-    return allocated, used, run.accounted_node_peak_bytes, efficiency, _ACCOUNTING, run.accounted_memory_doubt
+    return (
+        allocated,
+        used,
+        run.accounted_node_peak_bytes,
+        efficiency,
+        _ACCOUNTING,
+        run.accounted_memory_doubt,
+    )
 
 
 def _gpu(measured: list[tuple[str, Summary]]) -> tuple[float | None, str, int | None]:
     for source, summary in measured:
-        if percents := [gpu.utilization_percent for gpu in summary.gpus if gpu.utilization_percent is not None]:
+        if percents := [
+            gpu.utilization_percent for gpu in summary.gpus if gpu.utilization_percent is not None
+        ]:
             return sum(percents) / len(percents) / 100, source, sum(map(gpu_is_idle, summary.gpus))
     return None, "", None
 
 
 def _gpu_memory(measured: list[tuple[str, Summary]]) -> tuple[int | None, float | None, str]:
     for source, summary in measured:
-        if gpus := [gpu for gpu in summary.gpus if gpu.memory_total_bytes and gpu.memory_used_bytes is not None]:
+        if gpus := [
+            gpu
+            for gpu in summary.gpus
+            if gpu.memory_total_bytes and gpu.memory_used_bytes is not None
+        ]:
             used = sum(gpu.memory_used_bytes or 0 for gpu in gpus)
-            return round(used), ratio(used, sum(gpu.memory_total_bytes or 0 for gpu in gpus)), source
+            return (
+                round(used),
+                ratio(used, sum(gpu.memory_total_bytes or 0 for gpu in gpus)),
+                source,
+            )
     return None, None, ""
 
 

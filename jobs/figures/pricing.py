@@ -23,24 +23,37 @@ class Tariff:
     weights: dict[str, float] = field(default_factory=dict)
     priority_flags: str = ""
 
-    def terms(self, cores: float, memory_bytes: float, gpus: int, gpu_type: str, nodes: int) -> dict[str, float]:
+    def terms(
+        self, cores: float, memory_bytes: float, gpus: int, gpu_type: str, nodes: int
+    ) -> dict[str, float]:
         """Return each part of Slurm's billing. A typed GPU is billed under its type as well as being a GPU."""
         amounts = {"cpu": cores, "mem": memory_bytes / MIB, "node": nodes, "gres/gpu": gpus}
         amounts[f"gres/gpu:{gpu_type.lower()}"] = gpus
         return {
-            name: amount * self.weights[name] for name, amount in amounts.items() if amount and name in self.weights
+            name: amount * self.weights[name]
+            for name, amount in amounts.items()
+            if amount and name in self.weights
         }
 
-    def units(self, cores: float, memory_bytes: float, gpus: int = 0, gpu_type: str = "", nodes: int = 1) -> float:
+    def units(
+        self, cores: float, memory_bytes: float, gpus: int = 0, gpu_type: str = "", nodes: int = 1
+    ) -> float:
         """Return the charge for an hour at rate 1, before Slurm cuts it to a whole number."""
         if self.by_larger_share:
-            return max(cores, memory_bytes / self.memory_per_core_bytes if self.memory_per_core_bytes else 0)
+            return max(
+                cores,
+                memory_bytes / self.memory_per_core_bytes if self.memory_per_core_bytes else 0,
+            )
         if not self.weights:
             return cores
         terms = self.terms(cores, memory_bytes, gpus, gpu_type, nodes)
         if "MAX_TRES" not in self.priority_flags:
             return sum(terms.values())
-        on_top = [name for name in terms if name.startswith("gres/") and "MAX_TRES_GRES" in self.priority_flags]
+        on_top = [
+            name
+            for name in terms
+            if name.startswith("gres/") and "MAX_TRES_GRES" in self.priority_flags
+        ]
         return sum(terms.pop(name) for name in on_top) + max(terms.values(), default=0)
 
     def per_hour(self, units: float, usage_factor: float | None) -> float:
@@ -58,9 +71,15 @@ class PriceList:
     def __init__(self, cluster: Cluster) -> None:
         self.queues = {queue.name: queue for queue in cluster.queues.all()}
         self.usage_factors = dict(cluster.qos_levels.values_list("name", "usage_factor"))
-        self._prices = [(first_second(p.valid_from, cluster), float(p.per_service_unit)) for p in cluster.prices.all()]
+        self._prices = [
+            (first_second(p.valid_from, cluster), float(p.per_service_unit))
+            for p in cluster.prices.all()
+        ]
         flags = cluster.slurm_config.get("PriorityFlags", "")
-        self._unset = {name: Tariff(weights=q.billing_weights, priority_flags=flags) for name, q in self.queues.items()}
+        self._unset = {
+            name: Tariff(weights=q.billing_weights, priority_flags=flags)
+            for name, q in self.queues.items()
+        }
         self._tariffs: dict[str, list[tuple[int, Tariff]]] = defaultdict(list)
         for rate in Rate.objects.filter(queue__cluster=cluster).select_related("queue"):
             memory, cores = float(rate.mem_gib_per_node or 0) * GIB, rate.cores_per_node
@@ -74,7 +93,9 @@ class PriceList:
 
     def queue(self, name: str) -> Queue | None:
         """Return the queue that a job in `name` was submitted to, which holds its limits and rates."""
-        return self.queues.get(name if name in self._tariffs else submitted_queue(name)) or self.queues.get(name)
+        return self.queues.get(
+            name if name in self._tariffs else submitted_queue(name)
+        ) or self.queues.get(name)
 
     def tariff(self, queue: str, at: int) -> Tariff:
         if self._tariffs:
@@ -91,7 +112,11 @@ class PriceList:
         return None
 
     def charges(
-        self, run: Run, cpu_efficiency: float | None, memory_efficiency: float | None, gpu_efficiency: float | None
+        self,
+        run: Run,
+        cpu_efficiency: float | None,
+        memory_efficiency: float | None,
+        gpu_efficiency: float | None,
     ) -> tuple[int | None, int | None, int | None]:
         """Return the charge and its unused part in millionths of an SU, and the cost in millionths of the currency."""
         if run.cores is None or run.elapsed_seconds is None:
@@ -103,7 +128,8 @@ class PriceList:
         whole = tariff.units(run.cores, memory, run.gpus or 0, run.gpu_type, run.nodes or 1)
         units = whole if tariff.by_larger_share or run.billing is None else run.billing
         charge = min(
-            round(tariff.per_hour(units, run.usage_factor) * run.elapsed_seconds * MICRO / 3600), _LARGEST_STORED
+            round(tariff.per_hour(units, run.usage_factor) * run.elapsed_seconds * MICRO / 3600),
+            _LARGEST_STORED,
         )
 
         used_share = gpu_efficiency if run.gpus else cpu_efficiency
@@ -121,4 +147,8 @@ class PriceList:
             used_share = tariff.units(busy_cores, peak_bytes, nodes=run.nodes or 1) / whole
         unused = None if used_share is None else round(charge * (1 - min(used_share, 1)))
         price = self.price(at)
-        return charge, unused, None if price is None else min(round(charge * price), _LARGEST_STORED)
+        return (
+            charge,
+            unused,
+            None if price is None else min(round(charge * price), _LARGEST_STORED),
+        )

@@ -37,7 +37,9 @@ def moment(text: str) -> datetime:
     try:
         parsed = datetime.fromisoformat(text)
     except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a date such as 2026-01-31 or 2026-01-31T09:00:00") from None
+        raise ArgumentTypeError(
+            f"{text!r} is not a date such as 2026-01-31 or 2026-01-31T09:00:00"
+        ) from None
     if not 1970 <= parsed.year <= 2200:
         raise ArgumentTypeError(f"{text!r} is not between 1970 and 2200")
     return parsed
@@ -48,7 +50,8 @@ def save_valid(row: Model) -> None:
         row.full_clean()
     except ValidationError as error:
         problems = (
-            f"{field}: {' '.join(messages)}".removeprefix("__all__: ") for field, messages in error.message_dict.items()
+            f"{field}: {' '.join(messages)}".removeprefix("__all__: ")
+            for field, messages in error.message_dict.items()
         )
         raise wrong_call("; ".join(problems)) from None
     row.save()
@@ -80,7 +83,9 @@ class PortalCommand(BaseCommand):
             )
         chosen = [cluster for cluster in every if name in (None, cluster.name)]
         if not chosen:
-            raise wrong_call(f"there is no cluster {name!r}. There is: {', '.join(map(str, every))}")
+            raise wrong_call(
+                f"there is no cluster {name!r}. There is: {', '.join(map(str, every))}"
+            )
         return chosen
 
     def one_cluster(self, name: str | None) -> Cluster:
@@ -96,7 +101,9 @@ class PortalCommand(BaseCommand):
             cluster = Cluster(name=name, timezone=zone, **defaults)
             save_valid(cluster)
             hint = "" if timezone else " --timezone sets another."
-            transaction.on_commit(lambda: self.warn(f"Made cluster {name} in time zone {zone}.{hint}"))
+            transaction.on_commit(
+                lambda: self.warn(f"Made cluster {name} in time zone {zone}.{hint}")
+            )
         elif timezone and timezone != cluster.timezone:
             cluster.timezone = timezone
             save_valid(cluster)

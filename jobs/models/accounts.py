@@ -13,7 +13,9 @@ from jobs.models.gate import ROOT, OwnedQuerySet
 class Account(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="accounts")
     name = models.CharField(max_length=255)
-    parent = models.CharField(max_length=255, blank=True, help_text="The name of the account above it. Blank: root.")
+    parent = models.CharField(
+        max_length=255, blank=True, help_text="The name of the account above it. Blank: root."
+    )
 
     class Meta:
         ordering = ["cluster_id", "name"]
@@ -71,7 +73,11 @@ class Association(models.Model):
     limits = models.JSONField(default=dict)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["cluster", "account", "user", "queue"], name="association_key")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["cluster", "account", "user", "queue"], name="association_key"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.account} / {self.user}"

@@ -20,14 +20,18 @@ def validate_timezone(name: str) -> None:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise ValidationError(f"{name!r} is not a time zone. Use a name such as Europe/Berlin or UTC.") from None
+        raise ValidationError(
+            f"{name!r} is not a time zone. Use a name such as Europe/Berlin or UTC."
+        ) from None
 
 
 class Cluster(models.Model):
     name = models.CharField(
         max_length=64,
         unique=True,
-        validators=[RegexValidator(r"^\w[\w.-]*\Z", "Use letters, digits, dots, dashes and underscores.")],
+        validators=[
+            RegexValidator(r"^\w[\w.-]*\Z", "Use letters, digits, dots, dashes and underscores.")
+        ],
     )
     scheduler = models.CharField(
         max_length=16,
@@ -46,7 +50,9 @@ class Cluster(models.Model):
 
     # These choose programs, paths and addresses, so only `hpcportal cluster` sets them: never a browser.
     polls_slurm = models.BooleanField(default=False)
-    ssh = models.CharField(max_length=255, blank=True, validators=[RegexValidator(r"^\w[\w.@:/\[\]-]*\Z")])
+    ssh = models.CharField(
+        max_length=255, blank=True, validators=[RegexValidator(r"^\w[\w.@:/\[\]-]*\Z")]
+    )
     slurm_conf = models.TextField(blank=True)
     slurm_cluster = models.CharField(max_length=64, blank=True)
     log_path = models.TextField(blank=True)
@@ -57,14 +63,20 @@ class Cluster(models.Model):
     prometheus_ca_file = models.TextField("Prometheus CA file", blank=True)
     prometheus_labels = models.JSONField(default=dict, blank=True)
 
-    exporter = models.CharField(max_length=32, default="jobstats", choices=[(name, name) for name in PRESETS])
+    exporter = models.CharField(
+        max_length=32, default="jobstats", choices=[(name, name) for name in PRESETS]
+    )
     job_label = models.CharField(
         max_length=64, blank=True, validators=[_LABEL_NAME], help_text="Blank: the exporter's own."
     )
     node_label = models.CharField(max_length=64, default="instance", validators=[_LABEL_NAME])
     scrape_seconds = models.PositiveIntegerField(default=30, validators=[MinValueValidator(1)])
-    retention_days = models.PositiveIntegerField(default=15, help_text="How long Prometheus keeps its data.")
-    backfill_days = models.PositiveIntegerField(default=90, help_text="How much history to fetch from Slurm.")
+    retention_days = models.PositiveIntegerField(
+        default=15, help_text="How long Prometheus keeps its data."
+    )
+    backfill_days = models.PositiveIntegerField(
+        default=90, help_text="How much history to fetch from Slurm."
+    )
 
     pbs_dialect = models.CharField(
         "PBS dialect",
@@ -83,11 +95,17 @@ class Cluster(models.Model):
         default=",".join(ReadOptions.memory_resources),
         help_text="Grid Engine: the resources that ask for memory. The first that a job names is used.",
     )
-    memory_is_per_job = models.BooleanField(default=False, help_text="Grid Engine: otherwise memory is per slot.")
+    memory_is_per_job = models.BooleanField(
+        default=False, help_text="Grid Engine: otherwise memory is per slot."
+    )
     gpu_resource = models.CharField("GPU resource", max_length=64, default=ReadOptions.gpu_resource)
 
-    match_users_by_name = models.BooleanField(default=True, help_text="A portal user owns the login of the same name.")
-    coordinators_lead = models.BooleanField(default=True, help_text="Slurm's coordinators see their accounts' jobs.")
+    match_users_by_name = models.BooleanField(
+        default=True, help_text="A portal user owns the login of the same name."
+    )
+    coordinators_lead = models.BooleanField(
+        default=True, help_text="Slurm's coordinators see their accounts' jobs."
+    )
     members_see_totals = models.BooleanField(
         null=True,
         blank=True,
@@ -97,7 +115,9 @@ class Cluster(models.Model):
     )
 
     low_cpu_threshold = models.FloatField("CPU is low below", default=0.65, validators=_FRACTION)
-    low_memory_threshold = models.FloatField("memory is low below", default=0.3, validators=_FRACTION)
+    low_memory_threshold = models.FloatField(
+        "memory is low below", default=0.3, validators=_FRACTION
+    )
     low_gpu_threshold = models.FloatField("GPU is low below", default=0.15, validators=_FRACTION)
     low_time_threshold = models.FloatField("time is low below", default=0.105, validators=_FRACTION)
 
@@ -148,7 +168,10 @@ class Cluster(models.Model):
     @property
     def shows_totals_to_members(self) -> bool:
         if self.members_see_totals is None:
-            is_known = not self.polls_slurm or {"PrivateData", "DatabasePrivateData"} <= self.slurm_config.keys()
+            is_known = (
+                not self.polls_slurm
+                or {"PrivateData", "DatabasePrivateData"} <= self.slurm_config.keys()
+            )
             return is_known and "usage" not in self.private_data
         return self.members_see_totals
 
@@ -161,8 +184,12 @@ class Queue(models.Model):
     is_open = models.BooleanField(default=True, help_text="Offered by the cost estimator.")
     is_default = models.BooleanField(default=False)
     is_exclusive = models.BooleanField(default=False, help_text="Every job is given whole nodes.")
-    qos = models.CharField("QOS", max_length=255, blank=True, help_text="Its limits hold for every job in the queue.")
-    max_seconds = models.PositiveBigIntegerField("longest time limit, in seconds", null=True, blank=True)
+    qos = models.CharField(
+        "QOS", max_length=255, blank=True, help_text="Its limits hold for every job in the queue."
+    )
+    max_seconds = models.PositiveBigIntegerField(
+        "longest time limit, in seconds", null=True, blank=True
+    )
     max_nodes = models.PositiveBigIntegerField("most nodes for one job", null=True, blank=True)
     nodes = models.PositiveIntegerField(null=True, blank=True)
     cores_per_node = models.PositiveIntegerField(null=True, blank=True)

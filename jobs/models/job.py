@@ -114,15 +114,23 @@ class Job(models.Model):
 
     class Meta:
         # No index starts with the cluster: most sites have one, and a planner that picked it would read every run.
-        constraints = [models.UniqueConstraint(fields=["job_id", "cluster", "submit", "rerun_start"], name="run_key")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["job_id", "cluster", "submit", "rerun_start"], name="run_key"
+            )
+        ]
         indexes = [
             models.Index(fields=["until", "submit"], name="run_by_time"),
             models.Index(fields=["user", "until"], name="run_by_user"),
             models.Index(fields=["account", "until"], name="run_by_account"),
-            models.Index(fields=["array_id"], condition=Q(array_id__isnull=False), name="run_by_array"),
+            models.Index(
+                fields=["array_id"], condition=Q(array_id__isnull=False), name="run_by_array"
+            ),
             models.Index(fields=["raw_id"], condition=~Q(raw_id=F("job_id")), name="run_by_raw_id"),
             models.Index(
-                fields=["prometheus_status"], condition=Q(prometheus_status="due"), name="run_awaiting_summary"
+                fields=["prometheus_status"],
+                condition=Q(prometheus_status="due"),
+                name="run_awaiting_summary",
             ),
         ]
 
@@ -133,7 +141,9 @@ class Job(models.Model):
         return f"{reverse('job', args=[self.cluster.name, self.job_id])}?run={self.run}"
 
     @classmethod
-    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any], **more: Any) -> Self:
+    def from_db(
+        cls, db: str | None, field_names: Collection[str], values: Collection[Any], **more: Any
+    ) -> Self:
         # After `only`, Django looks up each of the many columns in these names, for every row.
         return super().from_db(db, set(field_names), values, **more)
 
@@ -155,7 +165,11 @@ class Job(models.Model):
 
     @property
     def busy_cores(self) -> float | None:
-        return None if self.cpu_efficiency is None or self.cores is None else self.cpu_efficiency * self.cores
+        return (
+            None
+            if self.cpu_efficiency is None or self.cores is None
+            else self.cpu_efficiency * self.cores
+        )
 
 
 class ParallelTask(models.Model):
@@ -176,7 +190,11 @@ class ParallelTask(models.Model):
     objects = OwnedQuerySet["ParallelTask"].as_manager()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["job_id", "cluster", "task_id", "start"], name="task_key")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["job_id", "cluster", "task_id", "start"], name="task_key"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.job_id} {self.task_id}"

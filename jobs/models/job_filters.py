@@ -23,7 +23,9 @@ HAS_FAILED = Q(state__in=sorted(FAILED_STATES))
 _STARTED_AFTER_SUBMISSION = Q(start__gte=F("submit"))
 _ELIGIBLE_AT = Greatest(Coalesce("eligible", "submit"), "submit")
 WAIT_SECONDS = Case(When(_STARTED_AFTER_SUBMISSION, then=F("start") - F("submit")))
-ELIGIBLE_WAIT_SECONDS = Case(When(_STARTED_AFTER_SUBMISSION, then=Greatest(F("start") - _ELIGIBLE_AT, 0)))
+ELIGIBLE_WAIT_SECONDS = Case(
+    When(_STARTED_AFTER_SUBMISSION, then=Greatest(F("start") - _ELIGIBLE_AT, 0))
+)
 
 
 class Bounded(Protocol):

@@ -10,7 +10,9 @@ from jobs.models.gate import OwnedQuerySet
 class PendingJob(models.Model):
     """A waiting job, once for each queue and QOS that it asked for."""
 
-    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="pending_jobs", db_index=False)
+    cluster = models.ForeignKey(
+        Cluster, models.CASCADE, related_name="pending_jobs", db_index=False
+    )
     job_id = models.TextField("job id")
     # The number before any _ or +, by which an array's tasks find their range.
     base_id = models.TextField(db_index=True)

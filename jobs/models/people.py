@@ -16,7 +16,9 @@ from jobs.models.usage import MonthlyUsage
 
 
 class User(AbstractUser):
-    is_support = models.BooleanField("support", default=False, help_text="Sees everything, and changes nothing.")
+    is_support = models.BooleanField(
+        "support", default=False, help_text="Sees everything, and changes nothing."
+    )
     signs_in_outside = models.BooleanField(
         default=False,
         help_text="OpenID Connect, LDAP or the proxy may sign this user in. Without it they are refused for "
@@ -57,10 +59,14 @@ class ClusterLogin(models.Model):
 
     user = models.ForeignKey(User, models.CASCADE, related_name="logins")
     cluster = models.ForeignKey(Cluster, models.CASCADE)
-    login = models.CharField(max_length=255, blank=True, help_text="Blank: no login on this cluster.")
+    login = models.CharField(
+        max_length=255, blank=True, help_text="Blank: no login on this cluster."
+    )
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["user", "cluster"], name="cluster_login_key")]
+        constraints = [
+            models.UniqueConstraint(fields=["user", "cluster"], name="cluster_login_key")
+        ]
 
     def __str__(self) -> str:
         return f"{self.login} on {self.cluster}"
@@ -97,11 +103,15 @@ class Access:
         by_login = defaultdict(list)
         for pk, login in self.logins.items():
             by_login[login].append(pk)
-        return reduce(or_, (Q(user=login, cluster__in=pks) for login, pks in by_login.items()), Q(pk__in=[]))
+        return reduce(
+            or_, (Q(user=login, cluster__in=pks) for login, pks in by_login.items()), Q(pk__in=[])
+        )
 
     @cached_property
     def top_led_accounts(self) -> set[tuple[int, str]]:
-        named = Lead.objects.filter(user=self._user.pk).values_list("account__cluster", "account__name")
+        named = Lead.objects.filter(user=self._user.pk).values_list(
+            "account__cluster", "account__name"
+        )
         coordinated = Coordinator.objects.filter(self.own, cluster__coordinators_lead=True)
         return {*named, *coordinated.values_list("cluster", "account")}
 
@@ -139,4 +149,7 @@ class Access:
     def sees_totals_of(self, cluster_id: int, account: str) -> bool:
         if self.sees_jobs_of(cluster_id, account):
             return True
-        return self.clusters[cluster_id].shows_totals_to_members and (cluster_id, account) in self.member_accounts
+        return (
+            self.clusters[cluster_id].shows_totals_to_members
+            and (cluster_id, account) in self.member_accounts
+        )

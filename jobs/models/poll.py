@@ -33,4 +33,6 @@ class Poll(models.Model):
     def has_stalled(self, now: float) -> bool:
         if self.succeeded_at is None:
             return self.is_on and self.failures > 0
-        return self.is_on and now - self.succeeded_at > max(5 * self.interval_seconds, MIN_STALL_SECONDS)
+        return self.is_on and now - self.succeeded_at > max(
+            5 * self.interval_seconds, MIN_STALL_SECONDS
+        )

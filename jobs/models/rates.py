@@ -24,7 +24,9 @@ class Rate(models.Model):
     valid_from = models.DateField(null=True, blank=True, help_text=_VALID_FROM)
     rule = models.CharField(max_length=16, choices=Rule, default=Rule.LARGER_SHARE)
     rate = models.DecimalField(max_digits=12, decimal_places=6, validators=[MinValueValidator(0)])
-    cores_per_node = models.PositiveIntegerField(null=True, blank=True, help_text="With memory, sets one core's share.")
+    cores_per_node = models.PositiveIntegerField(
+        null=True, blank=True, help_text="With memory, sets one core's share."
+    )
     mem_gib_per_node = models.DecimalField(
         "memory per node, GiB",
         max_digits=12,
@@ -38,7 +40,9 @@ class Rate(models.Model):
         ordering = [models.F("valid_from").asc(nulls_first=True)]
         constraints = [
             models.UniqueConstraint(fields=["queue", "valid_from"], name="rate_key"),
-            models.UniqueConstraint(fields=["queue"], condition=models.Q(valid_from=None), name="rate_for_all_time"),
+            models.UniqueConstraint(
+                fields=["queue"], condition=models.Q(valid_from=None), name="rate_for_all_time"
+            ),
         ]
 
     def __str__(self) -> str:
@@ -46,19 +50,25 @@ class Rate(models.Model):
 
     def clean(self) -> None:
         if bool(self.cores_per_node) != bool(self.mem_gib_per_node):
-            raise ValidationError("Give both cores and memory per node, or neither to charge for cores alone.")
+            raise ValidationError(
+                "Give both cores and memory per node, or neither to charge for cores alone."
+            )
 
 
 class Price(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="prices")
     valid_from = models.DateField(null=True, blank=True, help_text=_VALID_FROM)
-    per_service_unit = models.DecimalField(max_digits=12, decimal_places=6, validators=[MinValueValidator(0)])
+    per_service_unit = models.DecimalField(
+        max_digits=12, decimal_places=6, validators=[MinValueValidator(0)]
+    )
 
     class Meta:
         ordering = [models.F("valid_from").asc(nulls_first=True)]
         constraints = [
             models.UniqueConstraint(fields=["cluster", "valid_from"], name="price_key"),
-            models.UniqueConstraint(fields=["cluster"], condition=models.Q(valid_from=None), name="price_for_all_time"),
+            models.UniqueConstraint(
+                fields=["cluster"], condition=models.Q(valid_from=None), name="price_for_all_time"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -50,7 +50,8 @@ class DailyUsage(Usage):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["cluster", "day", "account", "user", "wckey", "queue", "qos"], name="dailyusage_key"
+                fields=["cluster", "day", "account", "user", "wckey", "queue", "qos"],
+                name="dailyusage_key",
             )
         ]
 
@@ -60,7 +61,9 @@ class MonthlyUsage(Usage):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["cluster", "day", "account", "user", "wckey"], name="monthlyusage_key")
+            models.UniqueConstraint(
+                fields=["cluster", "day", "account", "user", "wckey"], name="monthlyusage_key"
+            )
         ]
         indexes = [models.Index(fields=["user"], name="monthlyusage_by_user")]
 
@@ -81,7 +84,8 @@ class DailyRuns(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["cluster", "day", "queue", "wait_band", "size_band", "outcome"], name="dailyruns_key"
+                fields=["cluster", "day", "queue", "wait_band", "size_band", "outcome"],
+                name="dailyruns_key",
             )
         ]
 
@@ -98,7 +102,9 @@ class CapacityEvent(models.Model):
         default=EventKind.CAPACITY.value,
         choices=[("capacity", "Capacity"), ("down", "Down"), ("planned_down", "Planned down")],
     )
-    name = models.CharField(max_length=255, blank=True, help_text="The node or reservation. Blank for capacity.")
+    name = models.CharField(
+        max_length=255, blank=True, help_text="The node or reservation. Blank for capacity."
+    )
     start = models.DateTimeField()
     end = models.DateTimeField(null=True, blank=True, help_text="Blank: it still holds.")
     cores = models.PositiveBigIntegerField(default=0)

@@ -39,7 +39,9 @@ def poll_jobs(session: Session) -> str:
 def poll_recheck(session: Session) -> str:
     """Catch what arrived too late for any window: an end recorded long after, a Jobstats summary, a mended runaway."""
     _load_window(session, session.now - DAY, session.now)
-    overdue = session.cluster.jobs.filter(end=None, start__isnull=False, until__lt=session.now - HOUR)
+    overdue = session.cluster.jobs.filter(
+        end=None, start__isnull=False, until__lt=session.now - HOUR
+    )
     latest = overdue.order_by("-until").values_list("job_id", flat=True)[:MAX_IDS_PER_CALL]
     ids = [job_id for job_id in latest if "[" not in job_id]
     if ids:
@@ -62,13 +64,22 @@ def poll_backfill(session: Session) -> str:
         session.move_cursor(slice_seconds=max(seconds // 2, MIN_SLICE_SECONDS))
         raise
     runs = session.counts.runs
-    seconds = seconds * 2 if runs < SLICE_RUNS // 2 else seconds // 2 if runs > SLICE_RUNS else seconds
-    session.move_cursor(before=since, slice_seconds=min(max(seconds, MIN_SLICE_SECONDS), MAX_SLICE_SECONDS))
+    seconds = (
+        seconds * 2 if runs < SLICE_RUNS // 2 else seconds // 2 if runs > SLICE_RUNS else seconds
+    )
+    session.move_cursor(
+        before=since, slice_seconds=min(max(seconds, MIN_SLICE_SECONDS), MAX_SLICE_SECONDS)
+    )
     return f"{(session.now - since) / DAY:.0f} days back: {session.counts}"
 
 
 def backfill_goal(session: Session) -> int:
-    return int(min(session.poll.cursor.get("goal", session.now), session.now - session.cluster.backfill_days * DAY))
+    return int(
+        min(
+            session.poll.cursor.get("goal", session.now),
+            session.now - session.cluster.backfill_days * DAY,
+        )
+    )
 
 
 def _load_window(session: Session, since: int, until: int) -> None:

@@ -41,7 +41,10 @@ _FIXES = (
         "Put Slurm's commands on the PATH that `ssh HOST COMMAND` gets, which is not that of a login shell.",
     ),
     (r"Could not resolve hostname", "Check the name given to `hpcportal cluster NAME --ssh HOST`."),
-    (r"ssh: connect to host", "Check that the host is up, and that this machine may reach its ssh port."),
+    (
+        r"ssh: connect to host",
+        "Check that the host is up, and that this machine may reach its ssh port.",
+    ),
     (
         r"exit 255|Host key|publickey",
         "Let the poller's user run `ssh HOST true` with no prompt: add its key and the host's.",
@@ -59,7 +62,10 @@ _FIXES = (
         r"(?i)talking to the database|persistent connection|slurmdbd",
         "Check that slurmdbd is running. Polls catch up by themselves.",
     ),
-    (r"(?i)contact slurm controller", "Check that slurmctld is running. Polls catch up by themselves."),
+    (
+        r"(?i)contact slurm controller",
+        "Check that slurmctld is running. Polls catch up by themselves.",
+    ),
     (
         r"(?i)slurm\.conf|configuration source|DNS SRV",
         "Point at slurm.conf with `hpcportal cluster NAME --slurm-conf PATH`.",
@@ -72,8 +78,14 @@ _FIXES = (
         r"refused the credentials|credential or CA",
         "Check the files given to --prometheus-token-file, -basic-auth-file and -ca-file.",
     ),
-    (r"CERTIFICATE", "Give the CA's certificate with `hpcportal cluster NAME --prometheus-ca-file PATH`."),
-    (r"Prometheus", "Check the server, and the address given to `hpcportal cluster NAME --prometheus URL`."),
+    (
+        r"CERTIFICATE",
+        "Give the CA's certificate with `hpcportal cluster NAME --prometheus-ca-file PATH`.",
+    ),
+    (
+        r"Prometheus",
+        "Check the server, and the address given to `hpcportal cluster NAME --prometheus URL`.",
+    ),
     (r"(?i)disk is full|No space", "Free some disk space. Nothing is lost: the poll is repeated."),
     (
         r"the log|accounting log|does not exist",
@@ -83,7 +95,9 @@ _FIXES = (
 
 
 def fix_for(error: str) -> str:
-    fallback = "`hpcportal poll --dry-run` prints the commands. Run the failing one as the poller's user."
+    fallback = (
+        "`hpcportal poll --dry-run` prints the commands. Run the failing one as the poller's user."
+    )
     return next((fix for pattern, fix in _FIXES if re.search(pattern, error)), fallback)
 
 
@@ -105,7 +119,9 @@ def last_findings(cluster: Cluster) -> list[Finding]:
 def examine(cluster: Cluster) -> Iterator[Finding]:
     if cluster.polls_slurm:
         slurm = slurm_for(cluster)
-        yield from _slurm(cluster, replace(slurm, timeout_seconds=min(slurm.timeout_seconds, TIMEOUT_SECONDS)))
+        yield from _slurm(
+            cluster, replace(slurm, timeout_seconds=min(slurm.timeout_seconds, TIMEOUT_SECONDS))
+        )
     elif cluster.log_path:
         try:
             files = log_files(Path(cluster.log_path))
@@ -115,7 +131,9 @@ def examine(cluster: Cluster) -> Iterator[Finding]:
         except (SourceError, OSError) as error:
             yield Finding(Level.FAULT, "Log", str(error), _FIXES[-1][1])
     if cluster.prometheus_url:
-        with closing(replace(prometheus_for(cluster), timeout_seconds=TIMEOUT_SECONDS)) as prometheus:
+        with closing(
+            replace(prometheus_for(cluster), timeout_seconds=TIMEOUT_SECONDS)
+        ) as prometheus:
             try:
                 yield _prometheus(cluster, prometheus)
             except SourceError as error:
@@ -126,15 +144,23 @@ def _slurm(cluster: Cluster, slurm: Slurm) -> Iterator[Finding]:
     configs: dict[str, dict[str, str]] = {}
     off = set(cluster.polls.filter(is_on=False).values_list("source", flat=True))
     for program, *arguments in (trial for trial, source in _TRIALS.items() if source not in off):
-        if program in ("sprio", "sshare") and configs.get("scontrol", {}).get("PriorityType") == "priority/basic":
+        if (
+            program in ("sprio", "sshare")
+            and configs.get("scontrol", {}).get("PriorityType") == "priority/basic"
+        ):
             continue
         try:
             configs[program] = read_config(slurm.run(program, *arguments))
             yield Finding(Level.OK, program, "It answers.")
         except SourceError as error:
-            if "gave no answer" in str(error) and slurm.timeout_seconds < settings.COMMAND_TIMEOUT_SECONDS:
+            if (
+                "gave no answer" in str(error)
+                and slurm.timeout_seconds < settings.COMMAND_TIMEOUT_SECONDS
+            ):
                 message = f"{error}. A poll waits {settings.COMMAND_TIMEOUT_SECONDS} s, so it may still succeed."
-                yield Finding(Level.WARNING, program, message, "Check the load on slurmctld and slurmdbd.")
+                yield Finding(
+                    Level.WARNING, program, message, "Check the load on slurmctld and slurmdbd."
+                )
                 continue
             yield _fault(program, error)
             if "exit 255" in str(error):
@@ -158,7 +184,9 @@ def _view(slurm: Slurm, private_data: str) -> Finding:
     user = slurm.run("id", "-un").head[0]
     level = slurm.run("sacctmgr", "-nP", "show", "user", user, "format=AdminLevel").head[0]
     if level in ("Operator", "Administrator") or user == "root":
-        return Finding(Level.OK, "PrivateData", f"It hides {', '.join(hidden)}, but not from {user}.")
+        return Finding(
+            Level.OK, "PrivateData", f"It hides {', '.join(hidden)}, but not from {user}."
+        )
     return Finding(
         Level.FAULT,
         "PrivateData",
@@ -171,11 +199,19 @@ def _clock(cluster: Cluster, slurm: Slurm) -> Iterator[Finding]:
     seconds, offset = slurm.run("date", "+%s %z").head[0].split()
     ours = f"{present.now_in(cluster.zone):%z}"
     if abs(gap := int(seconds) - present.now()) > MAX_CLOCK_GAP_SECONDS:
-        yield Finding(Level.FAULT, "Clock", f"The cluster's clock is {gap:+.0f} s from this one.", "Run NTP on both.")
+        yield Finding(
+            Level.FAULT,
+            "Clock",
+            f"The cluster's clock is {gap:+.0f} s from this one.",
+            "Run NTP on both.",
+        )
     elif offset != ours:
         message = f"{cluster.timezone} is {ours} but Slurm's host is at {offset}, so days will differ from sreport's."
         yield Finding(
-            Level.WARNING, "Time zone", message, f"Set it with `hpcportal cluster {cluster} --timezone ZONE`."
+            Level.WARNING,
+            "Time zone",
+            message,
+            f"Set it with `hpcportal cluster {cluster} --timezone ZONE`.",
         )
     else:
         yield Finding(Level.OK, "Clock and zone", "They agree with Slurm's host.")
@@ -187,7 +223,9 @@ def _prometheus(cluster: Cluster, prometheus: Prometheus) -> Finding:
         return found[0][0] if found else None
 
     def fault(problem: str, option: str) -> Finding:
-        return Finding(Level.FAULT, "Prometheus", problem, f"Run `hpcportal cluster {cluster} {option}`.")
+        return Finding(
+            Level.FAULT, "Prometheus", problem, f"Run `hpcportal cluster {cluster} {option}`."
+        )
 
     metric, label = prometheus.preset.telltale, prometheus.job_label or prometheus.preset.job_label
     matchers = ",".join(filter(None, (prometheus.site_selector, f'{label}!=""')))
@@ -195,20 +233,35 @@ def _prometheus(cluster: Cluster, prometheus: Prometheus) -> Finding:
     if labels := sample(selector):
         if prometheus.node_label not in labels:
             return fault(
-                f"{selector} has no label {prometheus.node_label}; it has {_names(labels)}.", "--node-label NAME"
+                f"{selector} has no label {prometheus.node_label}; it has {_names(labels)}.",
+                "--node-label NAME",
             )
         return Finding(Level.OK, "Prometheus", f"{selector} has data.")
     problem = f"{selector} finds nothing in the last day."
     for name, preset in PRESETS.items():
-        if name != cluster.exporter and sample(f'{preset.telltale}{{{preset.job_label}!=""}}') and not sample(metric):
-            return fault(f"{problem} The server has {preset.telltale}, of the {name} preset.", f"--exporter {name}")
+        if (
+            name != cluster.exporter
+            and sample(f'{preset.telltale}{{{preset.job_label}!=""}}')
+            and not sample(metric)
+        ):
+            return fault(
+                f"{problem} The server has {preset.telltale}, of the {name} preset.",
+                f"--exporter {name}",
+            )
     if labels := sample(f'{metric}{{{label}!=""}}'):
-        found = " ".join(f"--label {name}={labels.get(name, '')}" for name in prometheus.site_labels)
+        found = " ".join(
+            f"--label {name}={labels.get(name, '')}" for name in prometheus.site_labels
+        )
         return fault(f"{problem} The series are there, with other labels.", found)
     if labels := sample(metric):
-        return fault(f"{problem} {metric} has no label {label}; it has {_names(labels)}.", "--job-label NAME")
+        return fault(
+            f"{problem} {metric} has no label {label}; it has {_names(labels)}.", "--job-label NAME"
+        )
     return Finding(
-        Level.FAULT, "Prometheus", f"{problem} No preset does.", "Check that this server scrapes a job exporter."
+        Level.FAULT,
+        "Prometheus",
+        f"{problem} No preset does.",
+        "Check that this server scrapes a job exporter.",
     )
 
 

@@ -17,10 +17,14 @@ def poll_log(session: Session) -> str:
     try:
         for chunk in new_chunks(Path(cluster.log_path), session.poll.cursor.get("files", {})):
             options = replace(cluster.read_options, may_have_title=not chunk.lines_before)
-            reader = GridEngineLog.recognise(chunk.text, options) or PbsLog.recognise(chunk.text, options)
+            reader = GridEngineLog.recognise(chunk.text, options) or PbsLog.recognise(
+                chunk.text, options
+            )
             if reader is None and chunk.lines_before:
                 # Nothing in the new lines is a record, which is for the log's own reader to report.
-                reader = (PbsLog if cluster.scheduler == Scheduler.PBS else GridEngineLog)(chunk.text, options)
+                reader = (PbsLog if cluster.scheduler == Scheduler.PBS else GridEngineLog)(
+                    chunk.text, options
+                )
             if reader:
                 adopt_scheduler(cluster, reader)
                 session.load(reader.read(cluster.zone), chunk.path.name, chunk.lines_before)
@@ -35,5 +39,7 @@ def poll_log(session: Session) -> str:
         and not cluster.jobs.exists()
         and (session.poll.refused or session.counts.refused)
     ):
-        raise SourceError(f"{cluster.log_path} holds no PBS or Grid Engine accounting log that can be read")
+        raise SourceError(
+            f"{cluster.log_path} holds no PBS or Grid Engine accounting log that can be read"
+        )
     return str(session.counts)

@@ -28,7 +28,9 @@ def poll_metrics(session: Session) -> str:
     if session.poll.cursor.get("settings") != fingerprint:
         # New settings may find what the old ones missed.
         recent = cluster.jobs.filter(until__gte=retained_since, start__isnull=False)
-        recent.exclude(prometheus_status=PrometheusStatus.DONE).update(prometheus_status=PrometheusStatus.DUE)
+        recent.exclude(prometheus_status=PrometheusStatus.DONE).update(
+            prometheus_status=PrometheusStatus.DUE
+        )
         session.move_cursor(settings=fingerprint)
     due = cluster.jobs.filter(prometheus_status=PrometheusStatus.DUE)
     due.filter(until__lt=retained_since).update(prometheus_status=PrometheusStatus.EXPIRED)
@@ -39,7 +41,10 @@ def poll_metrics(session: Session) -> str:
 def poll_running(session: Session) -> str:
     """Refresh the runs that are still going."""
     return _summarise(
-        session, session.cluster.jobs.filter(prometheus_status=PrometheusStatus.DUE, state__in=list(UNFINISHED))
+        session,
+        session.cluster.jobs.filter(
+            prometheus_status=PrometheusStatus.DUE, state__in=list(UNFINISHED)
+        ),
     )
 
 
@@ -76,7 +81,9 @@ def _summarise_batch(session: Session, prometheus: Prometheus, pks: list[int]) -
     revise_runs(session.cluster, pks, with_answer)
 
 
-def _status(run: Run, summary: Summary | None, prometheus: Prometheus, now: int) -> PrometheusStatus:
+def _status(
+    run: Run, summary: Summary | None, prometheus: Prometheus, now: int
+) -> PrometheusStatus:
     if summary is None:
         return PrometheusStatus.REFUSED
     nodes_expected = (run.nodes or 1) if prometheus.preset.cpu_counters else 0

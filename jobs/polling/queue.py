@@ -15,7 +15,14 @@ from jobs.sources.slurm import partitions, queue
 from jobs.storing import sql
 
 _COLUMNS = [field.attname for field in PendingJob._meta.fields if not field.primary_key]
-_NOT_ELIGIBLE = ("JobHeld", "JobHold", "Dependency", "BeginTime", "JobArrayTaskLimit", "job_requeued_in_held")
+_NOT_ELIGIBLE = (
+    "JobHeld",
+    "JobHold",
+    "Dependency",
+    "BeginTime",
+    "JobArrayTaskLimit",
+    "job_requeued_in_held",
+)
 
 
 @dataclass
@@ -35,7 +42,9 @@ def _lacks_multifactor(error: SourceError) -> bool:
 
 def poll_queue(session: Session) -> str:
     slurm = session.slurm
-    output = QueueOutput(slurm.squeue(), slurm.run("sinfo", "--all", "--Node", f"--Format={partitions.SINFO_FORMAT}"))
+    output = QueueOutput(
+        slurm.squeue(), slurm.run("sinfo", "--all", "--Node", f"--Format={partitions.SINFO_FORMAT}")
+    )
     try:
         if session.cluster.slurm_config.get("PriorityType") != "priority/basic":
             output.points = slurm.sprio(queue.SPRIO_WEIGHTED)
@@ -48,15 +57,21 @@ def poll_queue(session: Session) -> str:
 
 
 def store_queue(cluster: Cluster, output: QueueOutput, now: int) -> int:
-    jobs, loads = queue.read_squeue(output.squeue, cluster.zone), partitions.read_sinfo(output.sinfo)
+    jobs, loads = (
+        queue.read_squeue(output.squeue, cluster.zone),
+        partitions.read_sinfo(output.sinfo),
+    )
     points, factors, weights = (
-        queue.read_sprio(text) if text else [] for text in (output.points, output.factors, output.weights)
+        queue.read_sprio(text) if text else []
+        for text in (output.points, output.factors, output.weights)
     )
     rows = _rows(cluster, jobs, points, factors, has_sprio=bool(output.points))
     with transaction.atomic():
         Cluster.objects.filter(pk=cluster.pk).update(
             queue_read_at=now,
-            priority_weights={**weights[0].terms, "nice": -1, "tres": weights[0].tres} if weights else None,
+            priority_weights={**weights[0].terms, "nice": -1, "tres": weights[0].tres}
+            if weights
+            else None,
         )
         cluster.pending_jobs.all().delete()
         sql.insert(PendingJob, _COLUMNS, rows)
@@ -85,12 +100,23 @@ def _rows(
     for job in jobs:
         if lines := points_of.get(job.raw_id) or points_of.get(job.job_id):
             entries += (
-                (int(line.priority or 0), job, line.queue, line.qos or job.qos_names[0], line) for line in lines
+                (int(line.priority or 0), job, line.queue, line.qos or job.qos_names[0], line)
+                for line in lines
             )
         else:
-            entries += ((job.priority, job, name, qos, None) for name, qos in product(job.queues, job.qos_names))
+            entries += (
+                (job.priority, job, name, qos, None)
+                for name, qos in product(job.queues, job.qos_names)
+            )
     # Slurm takes jobs of equal priority in the order in which they came.
-    entries.sort(key=lambda entry: (-(entry[0] or 0), entry[1].submit or 0, len(entry[1].raw_id), entry[1].raw_id))
+    entries.sort(
+        key=lambda entry: (
+            -(entry[0] or 0),
+            entry[1].submit or 0,
+            len(entry[1].raw_id),
+            entry[1].raw_id,
+        )
+    )
 
     rows: list[sql.Row] = []
     ahead: Counter[str] = Counter()
@@ -104,15 +130,34 @@ def _rows(
         scored: list[int | str | None] = [*[None] * (len(queue.TERMS) + 1), ""]
         if terms:
             shares = factors_of.get((terms.job_id, terms.queue, terms.qos))
-            detail = orjson.dumps([terms.tres, shares and shares.terms, shares and shares.tres]).decode()
+            detail = orjson.dumps(
+                [terms.tres, shares and shares.terms, shares and shares.tres]
+            ).decode()
             scored = [
                 *[int(terms.terms.get(term, 0)) for term in queue.TERMS],
                 int(sum(terms.tres.values())),
                 detail,
             ]
         base_id = job.job_id.partition("_")[0].partition("+")[0]
-        who = (cluster.pk, job.job_id, base_id, job.raw_id, job.name, job.user, job.account, name, qos)
-        why = (job.reason, job.dependency, job.submit, job.eligible, job.start_estimate, job.time_limit_seconds)
+        who = (
+            cluster.pk,
+            job.job_id,
+            base_id,
+            job.raw_id,
+            job.name,
+            job.user,
+            job.account,
+            name,
+            qos,
+        )
+        why = (
+            job.reason,
+            job.dependency,
+            job.submit,
+            job.eligible,
+            job.start_estimate,
+            job.time_limit_seconds,
+        )
         size = (job.cores, job.nodes, job.gpus, job.memory_bytes)
         rows.append((*who, *why, *size, priority, *scored, position, is_best_in_queue, is_best))
     return rows
@@ -120,7 +165,9 @@ def _rows(
 
 def poll_fairshare(session: Session) -> str:
     try:
-        output = session.slurm.run("sshare", "--all", "--partition", "--parsable2", f"--format={queue.SSHARE_FORMAT}")
+        output = session.slurm.run(
+            "sshare", "--all", "--partition", "--parsable2", f"--format={queue.SSHARE_FORMAT}"
+        )
     except SourceError as error:
         if _lacks_multifactor(error):
             return "this cluster has no fairshare"

@@ -62,7 +62,11 @@ class Result:
 
 def polls_of(cluster: Cluster) -> list[Poll]:
     """Return a poll for each source that the cluster has, on or off."""
-    wanted = [name for name, source in SOURCES.items() if not source.needs or getattr(cluster, source.needs)]
+    wanted = [
+        name
+        for name, source in SOURCES.items()
+        if not source.needs or getattr(cluster, source.needs)
+    ]
     known = {poll.source: poll for poll in cluster.polls.all()}
     for name in set(wanted) - set(known):
         defaults = {"interval_seconds": SOURCES[name].interval_seconds}
@@ -85,7 +89,9 @@ def take_due_polls() -> Iterator[Poll]:
 def run_poll(pk: int) -> Result | None:
     """Poll one source once, and record how it went. Return None if another poller is at it."""
     holder, now = uuid.uuid4().hex, present.now()
-    if not Poll.objects.filter(pk=pk, lease_until__lt=now).update(lease_holder=holder, lease_until=now + LEASE_SECONDS):
+    if not Poll.objects.filter(pk=pk, lease_until__lt=now).update(
+        lease_holder=holder, lease_until=now + LEASE_SECONDS
+    ):
         return None
     mine = Poll.objects.filter(pk=pk, lease_holder=holder)
     poll = Poll.objects.select_related("cluster").get(pk=pk)
@@ -99,18 +105,30 @@ def run_poll(pk: int) -> Result | None:
         if isinstance(error, DatabaseError):
             connection.close()  # it may be broken; the next query opens another
         delay = min(
-            poll.interval_seconds * 2 ** min(poll.failures, 20), max(MAX_BACKOFF_SECONDS, poll.interval_seconds)
+            poll.interval_seconds * 2 ** min(poll.failures, 20),
+            max(MAX_BACKOFF_SECONDS, poll.interval_seconds),
         )
         reason = str(error) or type(error).__name__
         mine.update(
-            failures=poll.failures + 1, error=reason, due_at=present.now() + delay, lease_until=0, lease_holder=""
+            failures=poll.failures + 1,
+            error=reason,
+            due_at=present.now() + delay,
+            lease_until=0,
+            lease_holder="",
         )
         return Result(True, reason)
     except BaseException:
         mine.update(lease_until=0, lease_holder="")
         raise
     due_at = session.now + poll.interval_seconds
-    mine.update(failures=0, error="", succeeded_at=session.now, due_at=due_at, lease_until=0, lease_holder="")
+    mine.update(
+        failures=0,
+        error="",
+        succeeded_at=session.now,
+        due_at=due_at,
+        lease_until=0,
+        lease_holder="",
+    )
     return Result(False, message, session.counts.refused)
 
 
@@ -123,7 +141,12 @@ def run_poll_and_log(pk: int, name: str) -> None:
     finally:
         connection.close()
     if result:
-        log.log(logging.WARNING if result.is_failure else logging.DEBUG, "Poll of %s: %s", name, result.message)
+        log.log(
+            logging.WARNING if result.is_failure else logging.DEBUG,
+            "Poll of %s: %s",
+            name,
+            result.message,
+        )
 
 
 @contextmanager

@@ -18,7 +18,9 @@ from jobs.storing.runs import Counts
 
 
 def slurm_for(cluster: Cluster) -> Slurm:
-    return Slurm(cluster.ssh, cluster.slurm_conf, cluster.slurm_cluster, settings.COMMAND_TIMEOUT_SECONDS)
+    return Slurm(
+        cluster.ssh, cluster.slurm_conf, cluster.slurm_cluster, settings.COMMAND_TIMEOUT_SECONDS
+    )
 
 
 def prometheus_for(cluster: Cluster) -> Prometheus:
@@ -51,7 +53,9 @@ class Session:
     def move_cursor(self, **values: Any) -> None:
         """Call this only once what came before is stored. A poll that has lost its lease moves nothing."""
         self.poll.cursor |= values
-        Poll.objects.filter(pk=self.poll.pk, lease_holder=self.poll.lease_holder).update(cursor=self.poll.cursor)
+        Poll.objects.filter(pk=self.poll.pk, lease_holder=self.poll.lease_holder).update(
+            cursor=self.poll.cursor
+        )
 
     def load(self, records: Iterable[Record], origin: str, lines_before: int = 0) -> None:
         def note(refusal: Refusal) -> None:

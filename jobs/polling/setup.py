@@ -45,22 +45,30 @@ def store_partitions(cluster: Cluster, config_text: TextFile, listing: TextFile)
         )
     cluster.queues.exclude(name__in=[partition.name for partition in found]).update(is_open=False)
     if is_first_sight:
-        Repricing.objects.create(cluster=cluster)  # runs that came first were priced without the weights
+        Repricing.objects.create(
+            cluster=cluster
+        )  # runs that came first were priced without the weights
     return len(found)
 
 
 @transaction.atomic
 def _remember(cluster: Cluster, config: dict[str, str]) -> None:
-    cluster.slurm_config = Cluster.objects.select_for_update(no_key=True).get(pk=cluster.pk).slurm_config | config
+    cluster.slurm_config = (
+        Cluster.objects.select_for_update(no_key=True).get(pk=cluster.pk).slurm_config | config
+    )
     cluster.save(update_fields=["slurm_config"])
 
 
 def _cluster_filter(session: Session) -> str:
     """sacctmgr answers for every cluster that shares the database unless it is told which."""
     name = session.cluster.slurm_cluster or session.cluster.slurm_config.get("ClusterName")
-    name = name or partitions.read_config(session.slurm.run("scontrol", "show", "config")).get("ClusterName")
+    name = name or partitions.read_config(session.slurm.run("scontrol", "show", "config")).get(
+        "ClusterName"
+    )
     if not name and not session.slurm.dry_run:
-        raise SourceError("scontrol did not say what the cluster is called. Set it with --slurm-cluster")
+        raise SourceError(
+            "scontrol did not say what the cluster is called. Set it with --slurm-cluster"
+        )
     return f"cluster={name or session.cluster.name}"
 
 
@@ -80,8 +88,12 @@ def poll_accounts(session: Session) -> str:
         # First, as PrivateData is itself what makes the next calls fail.
         _remember(cluster, {"DatabasePrivateData": config.get("PrivateData", "")})
     layout = f"format={sacctmgr.ASSOCIATION_FORMAT}"
-    current, ever = (_with_flags_if_known(slurm, "assoc", only, *more, layout) for more in ((), ("withdeleted",)))
-    coordinators = _with_flags_if_known(slurm, "account", "withcoord", "format=Account,Coordinators,Flags")
+    current, ever = (
+        _with_flags_if_known(slurm, "assoc", only, *more, layout) for more in ((), ("withdeleted",))
+    )
+    coordinators = _with_flags_if_known(
+        slurm, "account", "withcoord", "format=Account,Coordinators,Flags"
+    )
     qos = slurm.sacctmgr("qos", f"format={sacctmgr.QOS_FORMAT}")
     if slurm.dry_run:
         return ""
@@ -99,7 +111,9 @@ def _associations(cluster: Cluster, output: TextFile) -> list[AssociationLine]:
     return [record for record in records if isinstance(record, AssociationLine)]
 
 
-def store_coordinators(cluster: Cluster, listing: TextFile, associations: list[AssociationLine]) -> None:
+def store_coordinators(
+    cluster: Cluster, listing: TextFile, associations: list[AssociationLine]
+) -> None:
     """Under UsersAreCoords every member is listed as a coordinator, which must not open their colleagues' jobs."""
     listed, flagged = sacctmgr.read_coordinators(listing)
     flagged |= {line.account for line in associations if line.users_are_coordinators}
@@ -138,13 +152,17 @@ def poll_capacity(session: Session) -> str:
     slurm, cluster, only = session.slurm, session.cluster, _cluster_filter(session)
     since = session.poll.cursor.get("since", _BEFORE_ANY_SLURM)
     events = slurm.sacctmgr("event", only, f"start=uts{since}", f"format={sacctmgr.EVENT_FORMAT}")
-    reservations = slurm.sacctmgr("reservation", only, f"start=uts{since}", f"format={sacctmgr.RESERVATION_FORMAT}")
+    reservations = slurm.sacctmgr(
+        "reservation", only, f"start=uts{since}", f"format={sacctmgr.RESERVATION_FORMAT}"
+    )
     if slurm.dry_run:
         return ""
     with transaction.atomic():
         # A reservation can be moved or deleted before it begins.
         recently = datetime.fromtimestamp(session.now - _EVENT_OVERLAP_SECONDS, UTC)
-        cluster.events.filter(from_scheduler=True, name__startswith="reservation ", start__gte=recently).delete()
+        cluster.events.filter(
+            from_scheduler=True, name__startswith="reservation ", start__gte=recently
+        ).delete()
         for output in (events, reservations):
             session.load(sacctmgr.Listing(output, ReadOptions()).read(cluster.zone), "sacctmgr")
         session.move_cursor(since=session.now - _EVENT_OVERLAP_SECONDS)

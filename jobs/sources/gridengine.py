@@ -16,7 +16,17 @@ from jobs.sources.parsing.values import (
     bounded_epoch,
     storable,
 )
-from jobs.sources.records import Doubt, MemoryBasis, Outcome, ReadOptions, Refusal, Run, Scheduler, State, TaskLine
+from jobs.sources.records import (
+    Doubt,
+    MemoryBasis,
+    Outcome,
+    ReadOptions,
+    Refusal,
+    Run,
+    Scheduler,
+    State,
+    TaskLine,
+)
 
 _NUMBER = r"-?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?"
 # Nothing is quoted, so colons in the job's name or its category are told apart by the types of the fields around them.
@@ -35,7 +45,9 @@ _CLASSIC = re.compile(
 _PREFIX = re.compile(r"^(\d{9,16}:acct|([^:]*/)?accounting[\d.-]*(\.gz)?):")
 _SIZE = re.compile(r"(\d{0,20}\.?\d{1,20})([KMGTkmgt]?)", re.ASCII)
 _SIZE_UNITS = {"": 1} | {
-    letter: base**power for letters, base in (("KMGT", 1024), ("kmgt", 1000)) for power, letter in enumerate(letters, 1)
+    letter: base**power
+    for letters, base in (("KMGT", 1024), ("kmgt", 1000))
+    for power, letter in enumerate(letters, 1)
 }
 _ONE_HOST_ENVIRONMENT = re.compile(r"smp|thread|openmp|omp\b|shared|shm")
 _KILLED_AT_LIMIT, _DIED, _RESCHEDULED = 37, 100, (24, 25)
@@ -51,9 +63,15 @@ class GridEngineLog:
     def recognise(cls, file: TextFile, options: ReadOptions) -> "GridEngineLog | None":
         def is_ours(line: str) -> bool:
             is_json = line.startswith("{") and '"job_number"' in line and '"qname"' in line
-            return is_json or line.startswith("# Version: ") or bool(line.count(":") > 41 and _CLASSIC.fullmatch(line))
+            return (
+                is_json
+                or line.startswith("# Version: ")
+                or bool(line.count(":") > 41 and _CLASSIC.fullmatch(line))
+            )
 
-        return cls(file, options) if any(is_ours(line.strip()) for line in file.head[:100]) else None
+        return (
+            cls(file, options) if any(is_ours(line.strip()) for line in file.head[:100]) else None
+        )
 
     def clusters(self) -> list[str]:
         return []
@@ -62,7 +80,12 @@ class GridEngineLog:
         latest: int | None = None
         for number, line in enumerate(self.file.lines(), 1):
             text = line.strip().lstrip("\ufeff")
-            is_title = self.options.may_have_title and latest is None and text.count(":") < 5 and "{" not in text
+            is_title = (
+                self.options.may_have_title
+                and latest is None
+                and text.count(":") < 5
+                and "{" not in text
+            )
             if len(text) < 2 or text.startswith("#") or is_title:
                 continue
             try:
@@ -104,12 +127,22 @@ def hard_requests(options: str) -> dict[str, str]:
     for word, following in zip(words, [*words[1:], ""], strict=False):
         is_hard = word == "-hard" or (is_hard and word != "-soft")
         if word == "-l" and is_hard:
-            requests |= {name: value for name, _, value in (pair.partition("=") for pair in following.split(","))}
+            requests |= {
+                name: value
+                for name, _, value in (pair.partition("=") for pair in following.split(","))
+            }
     return requests
 
 
 def memory_resource(requests: dict[str, str], options: ReadOptions) -> str:
-    return next((name for name in options.memory_resources if requests.get(name, "INFINITY").upper() != "INFINITY"), "")
+    return next(
+        (
+            name
+            for name in options.memory_resources
+            if requests.get(name, "INFINITY").upper() != "INFINITY"
+        ),
+        "",
+    )
 
 
 def gpu_count(requests: dict[str, str], options: ReadOptions) -> int:
@@ -129,7 +162,11 @@ def _fields(text: str) -> dict[str, Any]:
     found = text.count(":") + 1
     if found < 43:
         raise ValueError(f"too few fields: {found} where a Grid Engine record has at least 43")
-    match = (_CLASSIC.fullmatch(_PREFIX.sub("", text)) or _CLASSIC.fullmatch(text)) if found < 500 else None
+    match = (
+        (_CLASSIC.fullmatch(_PREFIX.sub("", text)) or _CLASSIC.fullmatch(text))
+        if found < 500
+        else None
+    )
     if not match:
         raise ValueError("its fields do not have the types of a Grid Engine record")
     return match.groupdict()
@@ -164,11 +201,22 @@ def _record(line: dict[str, Any], options: ReadOptions, latest: int | None) -> R
     requests = hard_requests(text("category"))
     limit = duration_seconds(requests.get("h_rt", "INFINITY")) or None
     is_over_time = failed == _KILLED_AT_LIMIT and limit is not None and wall >= limit
-    outcome = Outcome.EXCEEDED_TIME_LIMIT if is_over_time else Outcome.FAIL if failed else Outcome.SUCCESS
+    outcome = (
+        Outcome.EXCEEDED_TIME_LIMIT if is_over_time else Outcome.FAIL if failed else Outcome.SUCCESS
+    )
     named = "" if text("account") == "sge" else text("account")
-    account = {"account": named, "group": text("group")}.get(options.charge_to) or text("project") or named
-    cpu_keys = ["cpu"] if "cpu" in line else [key for key in ("ru_utime", "ru_stime") if key in line]
-    cpu_seconds, slots = sum(max(number(key, MAX_SECONDS), 0) for key in cpu_keys), max(int(number("slots")), 0)
+    account = (
+        {"account": named, "group": text("group")}.get(options.charge_to)
+        or text("project")
+        or named
+    )
+    cpu_keys = (
+        ["cpu"] if "cpu" in line else [key for key in ("ru_utime", "ru_stime") if key in line]
+    )
+    cpu_seconds, slots = (
+        sum(max(number(key, MAX_SECONDS), 0) for key in cpu_keys),
+        max(int(number("slots")), 0),
+    )
     resource = memory_resource(requests, options)
     memory = size_bytes(requests[resource]) if resource else None
     # The log has only the master's host and memory, so a job that can span hosts is of unknown size.
@@ -179,7 +227,9 @@ def _record(line: dict[str, Any], options: ReadOptions, latest: int | None) -> R
 
     if is_over_time or (failed == _DIED and status == 138 and soft_limit and wall >= soft_limit):
         state = State.TIMEOUT
-    elif failed == _KILLED_AT_LIMIT and "h_vmem" in requests and memory and virtual >= 0.95 * memory:
+    elif (
+        failed == _KILLED_AT_LIMIT and "h_vmem" in requests and memory and virtual >= 0.95 * memory
+    ):
         state = State.OUT_OF_MEMORY
     elif failed in _RESCHEDULED:
         state = State.REQUEUED
@@ -216,7 +266,10 @@ def _record(line: dict[str, Any], options: ReadOptions, latest: int | None) -> R
         accounted_cpu_seconds=cpu_seconds if (start and cpu_keys) or cpu_seconds else None,
         accounted_memory_bytes=resident or virtual or None,
         # h_vmem limits virtual memory, so that is what the next request has to cover.
-        accounted_node_peak_bytes=(max(virtual, resident) if "vmem" in resource else resident or virtual) or None,
+        accounted_node_peak_bytes=(
+            max(virtual, resident) if "vmem" in resource else resident or virtual
+        )
+        or None,
         accounted_memory_doubt="" if is_on_one_host else Doubt.ONE_NODE.value,
         request_form=resource,
         accounted_memory_basis=MemoryBasis.VIRTUAL.value if virtual and not resident else "",

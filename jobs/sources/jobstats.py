@@ -33,7 +33,9 @@ def read_summary(admin_comment: str) -> Summary | None:
                     measurement(node.get("total_memory"), MAX_BYTES),
                 )
             )
-            busy, used, total = (node.get(f"gpu_{key}", {}) for key in ("utilization", "used_memory", "total_memory"))
+            busy, used, total = (
+                node.get(f"gpu_{key}", {}) for key in ("utilization", "used_memory", "total_memory")
+            )
             summary.gpus += [
                 GpuUse(
                     storable(name),

@@ -7,24 +7,48 @@ from zoneinfo import ZoneInfo
 
 from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import MAX_LINE_CHARACTERS, TextFile
-from jobs.sources.parsing.values import BINARY_UNITS, MAX_COUNT, BadValueError, bounded_bytes, bounded_epoch, count
-from jobs.sources.records import OUTCOME_OF_STATE, Doubt, ReadOptions, Refusal, Run, Scheduler, State
+from jobs.sources.parsing.values import (
+    BINARY_UNITS,
+    MAX_COUNT,
+    BadValueError,
+    bounded_bytes,
+    bounded_epoch,
+    count,
+)
+from jobs.sources.records import (
+    OUTCOME_OF_STATE,
+    Doubt,
+    ReadOptions,
+    Refusal,
+    Run,
+    Scheduler,
+    State,
+)
 
 OPENPBS, TORQUE = "openpbs", "torque"
 # The two dialects give the same negative exit statuses different meanings.
 _KILLED = {
-    OPENPBS: {-29: State.TIMEOUT, -27: State.OUT_OF_MEMORY, -26: State.OUT_OF_MEMORY, -20: State.NODE_FAIL},
+    OPENPBS: {
+        -29: State.TIMEOUT,
+        -27: State.OUT_OF_MEMORY,
+        -26: State.OUT_OF_MEMORY,
+        -20: State.NODE_FAIL,
+    },
     TORQUE: {-11: State.TIMEOUT, -10: State.OUT_OF_MEMORY},
 }
 _RECORD = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d(?:\.\d+)?;([A-Za-z]);([^;]*);(.*)", re.DOTALL)
 # How a whole E record ends. One with no newline that ends otherwise may have been cut in the middle of a figure.
-_WHOLE_ENDING = re.compile(r" Exit_status=.* (resources_used\.walltime=\d+:\d\d:\d\d|run_count=\d+)$")
+_WHOLE_ENDING = re.compile(
+    r" Exit_status=.* (resources_used\.walltime=\d+:\d\d:\d\d|run_count=\d+)$"
+)
 _QUOTED = re.compile(r"""=("[^"]*"|'[^']*')""")
 _WRAPPED = re.compile(r"\s*[A-Za-z][\w.]*=")
 _PAIR = re.compile(r"""(?:^|(?<=\s))([\w.-]+)=(?:"([^"]*)"|'([^']*)'|(\S*))""")
 _ID = re.compile(r"(\d+)(?:\[(\d*)\]|-(\d+))?(?:[.@].*)?", re.ASCII)
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,9})?)([kmgtp]?)([bw]?)", re.IGNORECASE | re.ASCII)
-_DURATION = re.compile(r"(?:(?:(?:(\d{1,4}):)?(\d{1,9}):)?(\d{1,9}):)?(\d{1,12})(?:\.\d*)?", re.ASCII)
+_DURATION = re.compile(
+    r"(?:(?:(?:(\d{1,4}):)?(\d{1,9}):)?(\d{1,9}):)?(\d{1,12})(?:\.\d*)?", re.ASCII
+)
 
 
 class PbsLog:
@@ -35,7 +59,11 @@ class PbsLog:
 
     @classmethod
     def recognise(cls, file: TextFile, options: ReadOptions) -> "PbsLog | None":
-        return cls(file, options) if any(_RECORD.match(line.strip()) for line in file.head[:100]) else None
+        return (
+            cls(file, options)
+            if any(_RECORD.match(line.strip()) for line in file.head[:100])
+            else None
+        )
 
     def clusters(self) -> list[str]:
         return []
@@ -71,13 +99,17 @@ class PbsLog:
         first_line, record, is_whole = 0, "", True
         for number, line in enumerate(self.file.lines(), 1):
             text = line.strip().lstrip("\ufeff")
-            is_whole = not text or text.startswith("#")  # any line after a record shows that it ended
+            is_whole = not text or text.startswith(
+                "#"
+            )  # any line after a record shows that it ended
             if is_whole:
                 continue
             if record and _WRAPPED.match(text):
                 record += " " + text
                 if len(record) > MAX_LINE_CHARACTERS:
-                    raise SourceError(f"the record on line {first_line} passes {MAX_LINE_CHARACTERS:,} characters")
+                    raise SourceError(
+                        f"the record on line {first_line} passes {MAX_LINE_CHARACTERS:,} characters"
+                    )
             elif record or not self.options.may_have_title or "=" in text or ";" in text:
                 if record:
                     yield first_line, record, True
@@ -90,7 +122,10 @@ def size_bytes(text: str) -> int:
     match = _SIZE.fullmatch(text)
     if not match:
         raise BadValueError(text, "is not a size")
-    return bounded_bytes(text, float(match[1]) * BINARY_UNITS[match[2].upper()] * (8 if match[3] in ("w", "W") else 1))
+    return bounded_bytes(
+        text,
+        float(match[1]) * BINARY_UNITS[match[2].upper()] * (8 if match[3] in ("w", "W") else 1),
+    )
 
 
 def duration_seconds(text: str) -> int:
@@ -98,7 +133,10 @@ def duration_seconds(text: str) -> int:
     match = _DURATION.fullmatch(text)
     if not match:
         raise BadValueError(text, "is not a duration")
-    return sum(int(part or 0) * unit for part, unit in zip(match.groups(), (86400, 3600, 60, 1), strict=True))
+    return sum(
+        int(part or 0) * unit
+        for part, unit in zip(match.groups(), (86400, 3600, 60, 1), strict=True)
+    )
 
 
 @dataclass
@@ -140,12 +178,17 @@ def _hosts(exec_host: str) -> dict[str, int]:
             number = count(slots.partition("*")[2]) or 0
         else:
             spans = (span.partition("-") for span in slots.split(","))
-            number = sum(abs((count(last or first) or 0) - (count(first) or 0)) + 1 for first, _, last in spans)
+            number = sum(
+                abs((count(last or first) or 0) - (count(first) or 0)) + 1
+                for first, _, last in spans
+            )
         cores[host] = cores.get(host, 0) + number
     return cores
 
 
-def _state(kind: str, status: int | None, dialect: str, elapsed: int | None, limit: int | None) -> State:
+def _state(
+    kind: str, status: int | None, dialect: str, elapsed: int | None, limit: int | None
+) -> State:
     if kind != "E":
         return State.RUNNING if kind == "S" else State.REQUEUED
     if status is None:
@@ -194,13 +237,23 @@ def _run(kind: str, full_id: str, message: str, dialect: str, charge_to: str) ->
     # Beside Torque's nodes=2:ppn=8, ncpus is often only the server's default of 1.
     asked = asked if "Resource_List.select" in found else max(asked, placed or chunks.cores)
     cores = count(found.get("total_execution_slots", "")) or asked or placed or chunks.cores or None
-    gpus = count(found.get("Resource_List.ngpus", "")) or chunks.gpus or found.get("exec_gpus", "").count("/")
+    gpus = (
+        count(found.get("Resource_List.ngpus", ""))
+        or chunks.gpus
+        or found.get("exec_gpus", "").count("/")
+    )
     cpu_seconds = seconds("resources_used.cput") if start else None
     # With no TM support, MPI starts its ranks over ssh, and PBS counts only those on the first node.
-    nodes_busy = (cpu_seconds or 0) / elapsed / placed * len(hosts) if elapsed and placed and len(hosts) > 1 else 0
+    nodes_busy = (
+        (cpu_seconds or 0) / elapsed / placed * len(hosts)
+        if elapsed and placed and len(hosts) > 1
+        else 0
+    )
     doubt = Doubt.ONE_NODE.value if 0.5 < nodes_busy <= 1.05 else ""
     memory = size_bytes(found.get("Resource_List.mem", "0")) or chunks.memory_bytes
-    memory = bounded_bytes("mem", memory or size_bytes(found.get("Resource_List.pmem", "0")) * (cores or 0))
+    memory = bounded_bytes(
+        "mem", memory or size_bytes(found.get("Resource_List.pmem", "0")) * (cores or 0)
+    )
     used_bytes = size_bytes(found.get("resources_used.mem", "0")) or None
     project = found.get("project", "").replace("_pbs_project_default", "")
     return Run(
@@ -212,7 +265,10 @@ def _run(kind: str, full_id: str, message: str, dialect: str, charge_to: str) ->
         raw_id=match[1],
         name=found.get("jobname", ""),
         user=found.get("user", ""),
-        account={"project": project, "group": found.get("group")}.get(charge_to, found.get("account")) or project,
+        account={"project": project, "group": found.get("group")}.get(
+            charge_to, found.get("account")
+        )
+        or project,
         queue=found.get("queue", ""),
         outcome=OUTCOME_OF_STATE[state],
         eligible=time("etime"),

@@ -148,7 +148,9 @@ class Run:
 
     def checked(self) -> "Run":
         """Return the run, or raise ValueError for what no scheduler could have recorded."""
-        names = f"{self.job_id}{self.raw_id}{self.user}{self.account}{self.queue}{self.qos}{self.wckey}"
+        names = (
+            f"{self.job_id}{self.raw_id}{self.user}{self.account}{self.queue}{self.qos}{self.wckey}"
+        )
         if len(names) > MAX_KEY_CHARACTERS:
             raise ValueError(
                 f"its ids, user, account, queue, QOS and wckey pass {MAX_KEY_CHARACTERS} characters in all"
@@ -156,7 +158,10 @@ class Run:
         if self.start is not None and self.until < self.start:
             raise ValueError("it ends before it starts; is the time zone right?")
         held_seconds = (self.elapsed_seconds or 0) + (self.suspended_seconds or 0)
-        if self.until - self.submit > MAX_RUN_SECONDS or self.until - (self.start or self.until) > MAX_RUN_SECONDS:
+        if (
+            self.until - self.submit > MAX_RUN_SECONDS
+            or self.until - (self.start or self.until) > MAX_RUN_SECONDS
+        ):
             raise ValueError("it spans more than ten years")
         if (
             held_seconds > MAX_RUN_SECONDS

@@ -37,7 +37,9 @@ class Summary:
     @classmethod
     def from_json(cls, text: str) -> "Summary":
         nodes, gpus, partial_seconds = orjson.loads(text)
-        return cls([NodeUse(*node) for node in nodes], [GpuUse(*gpu) for gpu in gpus], partial_seconds)
+        return cls(
+            [NodeUse(*node) for node in nodes], [GpuUse(*gpu) for gpu in gpus], partial_seconds
+        )
 
 
 def _rows(parts: list[NodeUse] | list[GpuUse]) -> list[tuple[object, ...]]:

@@ -9,7 +9,13 @@ from jobs.models import CapacityEvent, Cluster
 from jobs.sources.records import EventLine
 
 # Slurm's name for each resource, and the column that holds it.
-EVENT_COLUMNS = {"cpu": "cores", "gres/gpu": "gpus", "mem": "memory_mib", "node": "nodes", "billing": "billing"}
+EVENT_COLUMNS = {
+    "cpu": "cores",
+    "gres/gpu": "gpus",
+    "mem": "memory_mib",
+    "node": "nodes",
+    "billing": "billing",
+}
 
 
 @transaction.atomic
@@ -32,9 +38,13 @@ def store_events(cluster: Cluster, lines: Sequence[EventLine]) -> None:
         if event.name.startswith("reservation ") and event.end:
             # A reservation that was moved has the same id, and a new start.
             same = cluster.events.filter(from_scheduler=True, name=event.name)
-            same.filter(start__lt=event.end, end__gt=event.start).exclude(start=event.start).delete()
+            same.filter(start__lt=event.end, end__gt=event.start).exclude(
+                start=event.start
+            ).delete()
     # An older listing never reopens an event that has ended.
-    CapacityEvent.objects.bulk_create([event for event in events.values() if not event.end], ignore_conflicts=True)
+    CapacityEvent.objects.bulk_create(
+        [event for event in events.values() if not event.end], ignore_conflicts=True
+    )
     CapacityEvent.objects.bulk_create(
         [event for event in events.values() if event.end],
         update_conflicts=True,

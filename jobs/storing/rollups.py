@@ -21,7 +21,9 @@ from jobs.storing import sql
 
 MONTHLY_KEYS = ("account", "user", "wckey")
 DAILY_KEYS = (*MONTHLY_KEYS, "queue", "qos")
-SUMS = tuple(field.name for field in DailyUsage._meta.fields if type(field) is models.BigIntegerField)
+SUMS = tuple(
+    field.name for field in DailyUsage._meta.fields if type(field) is models.BigIntegerField
+)
 # The upper edge of each band but the last. A run with no known wait is in band -1.
 WAIT_BAND_SECONDS = (60, 600, 3600, 6 * 3600, 86400)
 SIZE_BAND_CORES = (1, 4, 16, 64, 256, 1024)
@@ -41,7 +43,11 @@ def _while_running(run: Run, figures: Figures) -> tuple[int, ...]:
     memory = (run.memory_granted_bytes or run.memory_requested_bytes or 0) // MIB * held
     cpu_share = None if figures.cpu_doubt else figures.cpu_efficiency
     memory_share = None if figures.memory_doubt else figures.memory_efficiency
-    gpu_share, charge, unused = figures.gpu_efficiency, figures.charge_micro_su or 0, figures.unused_micro_su
+    gpu_share, charge, unused = (
+        figures.gpu_efficiency,
+        figures.charge_micro_su or 0,
+        figures.unused_micro_su,
+    )
     return (
         cores,
         gpus,
@@ -99,7 +105,12 @@ class Tally:
     """Changes to one cluster's sums, gathered in memory and then written once."""
 
     def __init__(self, cluster: Cluster, since: int = 0, before: int = 2**62) -> None:
-        self._cluster_id, self._zone, self._since, self._before = cluster.pk, cluster.zone, since, before
+        self._cluster_id, self._zone, self._since, self._before = (
+            cluster.pk,
+            cluster.zone,
+            since,
+            before,
+        )
         self._usage: dict[tuple[int, str, str, str, str, str], Sequence[int]] = {}
         self._runs: dict[tuple[int, str, int, int, str], tuple[int, int]] = {}
         self._has_removals = False
@@ -136,11 +147,20 @@ class Tally:
             day, month = _iso_day_and_month(key[0])
             days[day, *key[1:]] = sums
             month_key = (month, *key[1:4])
-            months[month_key] = list(map(add, months[month_key], sums)) if month_key in months else sums
-        runs = (((_iso_day_and_month(key[0])[0], *key[1:]), sums) for key, sums in self._runs.items())
+            months[month_key] = (
+                list(map(add, months[month_key], sums)) if month_key in months else sums
+            )
+        runs = (
+            ((_iso_day_and_month(key[0])[0], *key[1:]), sums) for key, sums in self._runs.items()
+        )
         self._write(DailyUsage, DAILY_KEYS, SUMS, days.items())
         self._write(MonthlyUsage, MONTHLY_KEYS, SUMS, months.items())
-        self._write(DailyRuns, ("queue", "wait_band", "size_band", "outcome"), ("runs", "core_seconds"), runs)
+        self._write(
+            DailyRuns,
+            ("queue", "wait_band", "size_band", "outcome"),
+            ("runs", "core_seconds"),
+            runs,
+        )
 
     def _write(
         self,
@@ -149,10 +169,14 @@ class Tally:
         sums: Sequence[str],
         changes: Iterable[tuple[tuple[object, ...], Sequence[int]]],
     ) -> None:
-        rows: list[sql.Row] = [(self._cluster_id, *key, *amounts) for key, amounts in changes if any(amounts)]
+        rows: list[sql.Row] = [
+            (self._cluster_id, *key, *amounts) for key, amounts in changes if any(amounts)
+        ]
         if not rows:
             return
         sql.add_up(model, ("cluster_id", "day", *keys), sums, rows)
         if self._has_removals:
             days = {row[1] for row in rows}
-            model.objects.filter(cluster=self._cluster_id, day__in=days, **dict.fromkeys(sums, 0)).delete()
+            model.objects.filter(
+                cluster=self._cluster_id, day__in=days, **dict.fromkeys(sums, 0)
+            ).delete()

@@ -29,14 +29,18 @@ def _insert(table: str, columns: Sequence[str], rows: Iterable[Row], suffix: str
                     copy.write_row(row)
         else:
             places = ", ".join(["%s"] * len(columns))
-            cursor.executemany(f"INSERT INTO {table} ({_names(columns)}) VALUES ({places}) {suffix}", list(rows))
+            cursor.executemany(
+                f"INSERT INTO {table} ({_names(columns)}) VALUES ({places}) {suffix}", list(rows)
+            )
 
 
 def insert(model: type[models.Model], columns: Sequence[str], rows: Iterable[Row]) -> None:
     _insert(model._meta.db_table, columns, rows)
 
 
-def add_up(model: type[models.Model], keys: Sequence[str], sums: Sequence[str], rows: Iterable[Row]) -> None:
+def add_up(
+    model: type[models.Model], keys: Sequence[str], sums: Sequence[str], rows: Iterable[Row]
+) -> None:
     """Add each row's sums to the stored row with the same keys, making it if there is none."""
     table, columns = model._meta.db_table, [*keys, *sums]
     additions = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in sums)
@@ -45,9 +49,13 @@ def add_up(model: type[models.Model], keys: Sequence[str], sums: Sequence[str], 
         _insert(table, columns, rows, on_conflict)
         return
     with connection.cursor() as cursor:
-        cursor.execute(f"CREATE TEMPORARY TABLE staged AS SELECT {_names(columns)} FROM {table} WITH NO DATA")
+        cursor.execute(
+            f"CREATE TEMPORARY TABLE staged AS SELECT {_names(columns)} FROM {table} WITH NO DATA"
+        )
         _insert("staged", columns, rows)
-        cursor.execute(f"INSERT INTO {table} ({_names(columns)}) SELECT * FROM staged {on_conflict}")
+        cursor.execute(
+            f"INSERT INTO {table} ({_names(columns)}) SELECT * FROM staged {on_conflict}"
+        )
         cursor.execute("DROP TABLE staged")
 
 
@@ -57,10 +65,14 @@ def _among(column: str, values: Iterable[str | int]) -> tuple[str, list[Any]]:
     return f"{column} IN (SELECT value FROM json_each(%s))", [json.dumps(list(values))]
 
 
-def select(model: type[models.Model], columns: Sequence[str], column: str, values: Iterable[str | int]) -> list[Row]:
+def select(
+    model: type[models.Model], columns: Sequence[str], column: str, values: Iterable[str | int]
+) -> list[Row]:
     condition, parameters = _among(column, values)
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {_names(columns)} FROM {model._meta.db_table} WHERE {condition}", parameters)
+        cursor.execute(
+            f"SELECT {_names(columns)} FROM {model._meta.db_table} WHERE {condition}", parameters
+        )
         return list(cursor.fetchall())
 
 

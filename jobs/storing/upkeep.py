@@ -29,16 +29,25 @@ def changing_prices(cluster: Cluster) -> Iterator[list[Repricing]]:
         after = _schedules(cluster)
         for queue in before | after:
             for since, until in _differences(before.get(queue, {}), after.get(queue, {})):
-                marks.append(Repricing.objects.create(cluster=cluster, queue=queue, since=since, before=until))
+                marks.append(
+                    Repricing.objects.create(
+                        cluster=cluster, queue=queue, since=since, before=until
+                    )
+                )
 
 
 def _schedules(cluster: Cluster) -> dict[str, _Schedule]:
     """Return what applies from when, for each queue; and under "", the price."""
     schedules: dict[str, _Schedule] = {
-        "": {first_second(price.valid_from, cluster): (price.per_service_unit,) for price in cluster.prices.all()}
+        "": {
+            first_second(price.valid_from, cluster): (price.per_service_unit,)
+            for price in cluster.prices.all()
+        }
     }
     columns = ("queue__name", "valid_from", "rule", "rate", "cores_per_node", "mem_gib_per_node")
-    for queue, valid_from, *terms in Rate.objects.filter(queue__cluster=cluster).values_list(*columns):
+    for queue, valid_from, *terms in Rate.objects.filter(queue__cluster=cluster).values_list(
+        *columns
+    ):
         schedules.setdefault(queue, {})[first_second(valid_from, cluster)] = tuple(terms)
     return schedules
 

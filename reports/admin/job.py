@@ -17,8 +17,37 @@ class JobAdmin(FactsAdmin):
     search_help_text = "A job id, user or account, in full."
     ordering = ["-until"]
     fieldsets = [
-        (None, {"fields": ["report", "cluster", "name", "user", "account", "queue", "qos", "wckey", "state"]}),
-        ("Run", {"fields": ["submitted", "started", "last_seen", "nodes", "cores", "gpus", "memory", "node_list"]}),
+        (
+            None,
+            {
+                "fields": [
+                    "report",
+                    "cluster",
+                    "name",
+                    "user",
+                    "account",
+                    "queue",
+                    "qos",
+                    "wckey",
+                    "state",
+                ]
+            },
+        ),
+        (
+            "Run",
+            {
+                "fields": [
+                    "submitted",
+                    "started",
+                    "last_seen",
+                    "nodes",
+                    "cores",
+                    "gpus",
+                    "memory",
+                    "node_list",
+                ]
+            },
+        ),
         ("Use", {"fields": ["figures", "billing", "usage_factor", "charge", "prometheus_status"]}),
     ]
 
@@ -44,7 +73,9 @@ class JobAdmin(FactsAdmin):
 
     @admin.display
     def figures(self, job: Job) -> str:
-        return "\n".join(f"{m.label} {formatting.percent(m.value)}: {m.caption}" for m in meters(job))
+        return "\n".join(
+            f"{m.label} {formatting.percent(m.value)}: {m.caption}" for m in meters(job)
+        )
 
     @admin.display
     def charge(self, job: Job) -> str:

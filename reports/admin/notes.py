@@ -74,7 +74,11 @@ class NoteRuleAdmin(admin.ModelAdmin[NoteRule]):
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
-        context |= {"variables": VARIABLES, "constants": CONSTANTS, "placeholders": EXTRA_PLACEHOLDERS}
+        context |= {
+            "variables": VARIABLES,
+            "constants": CONSTANTS,
+            "placeholders": EXTRA_PLACEHOLDERS,
+        }
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_urls(self) -> list[URLPattern]:
@@ -88,11 +92,15 @@ class NoteRuleAdmin(admin.ModelAdmin[NoteRule]):
     def preview_view(self, request: SignedInRequest) -> HttpResponse:
         if not self.has_change_permission(request):
             raise PermissionDenied
-        form = forms.modelform_factory(NoteRule, fields=["condition", "text", "severity", "clusters"])(request.POST)
+        form = forms.modelform_factory(
+            NoteRule, fields=["condition", "text", "severity", "clusters"]
+        )(request.POST)
         found = form.is_valid() and preview(
             request.user, form.instance, [cluster.pk for cluster in form.cleaned_data["clusters"]]
         )
-        return render(request, "admin/reports/noterule/preview.html", {"form": form, "preview": found})
+        return render(
+            request, "admin/reports/noterule/preview.html", {"form": form, "preview": found}
+        )
 
     def import_view(self, request: SignedInRequest) -> HttpResponse:
         if not self.has_change_permission(request):
@@ -103,5 +111,7 @@ class NoteRuleAdmin(admin.ModelAdmin[NoteRule]):
                 raise ValidationError("Choose a file of exported rules, of at most 1 MiB.")
             self.message_user(request, f"Imported {transfer.import_rules(upload.read())} rules.")
         except ValidationError as error:
-            self.message_user(request, f"Nothing was imported. {' '.join(error.messages)}", messages.ERROR)
+            self.message_user(
+                request, f"Nothing was imported. {' '.join(error.messages)}", messages.ERROR
+            )
         return redirect("admin:reports_noterule_changelist")

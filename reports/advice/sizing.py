@@ -36,7 +36,13 @@ class Suggestion:
 
 
 def round_memory(byte_count: float) -> int:
-    steps = ((GIB, 100 * MIB), (30 * GIB, GIB), (100 * GIB, 5 * GIB), (1000 * GIB, 10 * GIB), (math.inf, 100 * GIB))
+    steps = (
+        (GIB, 100 * MIB),
+        (30 * GIB, GIB),
+        (100 * GIB, 5 * GIB),
+        (1000 * GIB, 10 * GIB),
+        (math.inf, 100 * GIB),
+    )
     step = next(step for limit, step in steps if byte_count <= limit)
     return min(math.ceil(byte_count / step) * step, GIB if byte_count <= GIB else 2**62)
 
@@ -60,7 +66,9 @@ def ran_out_of_memory(job: Job) -> bool:
 
 def did_nothing(job: Job) -> bool:
     """A run that hung, or never reached its GPUs, says nothing of what the work needs."""
-    return bool(job.idle_nodes and job.idle_nodes == job.nodes) or bool(job.idle_gpus and job.idle_gpus == job.gpus)
+    return bool(job.idle_nodes and job.idle_nodes == job.nodes) or bool(
+        job.idle_gpus and job.idle_gpus == job.gpus
+    )
 
 
 def can_shrink_from(job: Job) -> bool:
@@ -76,7 +84,8 @@ PEAKS = {
     "peak_bytes": Max("node_peak_bytes"),
     "peak_seconds": Max("elapsed_seconds"),
     "outgrown_bytes": Max(
-        Coalesce("memory_allocated_bytes", "memory_requested_bytes") / Greatest(Coalesce("nodes", 1), 1),
+        Coalesce("memory_allocated_bytes", "memory_requested_bytes")
+        / Greatest(Coalesce("nodes", 1), 1),
         filter=_KILLED_FOR_MEMORY,
         output_field=BigIntegerField(),
     ),
@@ -93,7 +102,9 @@ def suggest(job: Job, recent: Sequence[Job], queue: Queue | None) -> Suggestion:
     """Advise on `job`'s request, never going below what it or any of the same workload's `recent` runs needed."""
     runs = [job, *(run for run in recent if run.start)]
     if not can_shrink_from(job):
-        return Suggestion(node_memory_bytes=_more_memory(job, runs, queue), seconds=_more_time(job, runs, queue))
+        return Suggestion(
+            node_memory_bytes=_more_memory(job, runs, queue), seconds=_more_time(job, runs, queue)
+        )
     nodes, cores, gpus = _smaller_shape(job, runs, queue)
     memory, limit = _less_memory(job, runs), node_limit_bytes(job)
     if (cores or gpus) and not nodes:
@@ -109,15 +120,21 @@ def suggest(job: Job, recent: Sequence[Job], queue: Queue | None) -> Suggestion:
     return Suggestion(nodes, cores, gpus, memory, _less_time(job, runs))
 
 
-def _smaller_shape(job: Job, runs: list[Job], queue: Queue | None) -> tuple[int | None, int | None, int | None]:
+def _smaller_shape(
+    job: Job, runs: list[Job], queue: Queue | None
+) -> tuple[int | None, int | None, int | None]:
     """Cut only what every finished run of this size left wholly unused."""
     alike = [
         run
         for run in runs
-        if can_shrink_from(run) and (run.nodes, run.cores, run.gpus) == (job.nodes, job.cores, job.gpus)
+        if can_shrink_from(run)
+        and (run.nodes, run.cores, run.gpus) == (job.nodes, job.cores, job.gpus)
     ]
     nodes, cores, gpus = job.nodes or 0, job.cores or 0, job.gpus or 0
-    idle_nodes, idle_gpus = min(run.idle_nodes or 0 for run in alike), min(run.idle_gpus or 0 for run in alike)
+    idle_nodes, idle_gpus = (
+        min(run.idle_nodes or 0 for run in alike),
+        min(run.idle_gpus or 0 for run in alike),
+    )
     if 0 < idle_nodes < nodes and not job.cpu_doubt and cores % nodes == 0 and gpus % nodes == 0:
         busy = nodes - idle_nodes
         return busy, cores // nodes * busy, gpus // nodes * busy or None
@@ -125,13 +142,18 @@ def _smaller_shape(job: Job, runs: list[Job], queue: Queue | None) -> tuple[int 
         return None, None, None
     if gpus:
         return None, None, gpus - idle_gpus if 0 < idle_gpus < gpus else None
-    is_serial = all(not run.cpu_doubt and 0.8 < (run.busy_cores or 0) < SERIAL_BUSY_CORES for run in alike)
+    is_serial = all(
+        not run.cpu_doubt and 0.8 < (run.busy_cores or 0) < SERIAL_BUSY_CORES for run in alike
+    )
     return None, 1 if is_serial and cores > 1 and job.cores_requested != 1 else None, None
 
 
 def _memory_needed(runs: list[Job]) -> float:
     """A run that was killed for memory needed more than it had, whatever its samples show."""
-    needs = (max(run.node_peak_bytes or 0, (node_limit_bytes(run) or 0) * ran_out_of_memory(run)) for run in runs)
+    needs = (
+        max(run.node_peak_bytes or 0, (node_limit_bytes(run) or 0) * ran_out_of_memory(run))
+        for run in runs
+    )
     return max(needs) * MEMORY_HEADROOM
 
 
@@ -149,7 +171,9 @@ def needs_most_of(limit: int | None, peak: int | None) -> bool:
 
 
 def node_ceiling_bytes(queue: Queue | None) -> int | None:
-    return queue.memory_per_node_bytes // MIB * MIB if queue and queue.memory_per_node_bytes else None
+    return (
+        queue.memory_per_node_bytes // MIB * MIB if queue and queue.memory_per_node_bytes else None
+    )
 
 
 def _more_memory(job: Job, runs: list[Job], queue: Queue | None) -> int | None:
@@ -174,7 +198,12 @@ def _less_time(job: Job, runs: list[Job]) -> int | None:
 
 
 def _more_time(job: Job, runs: list[Job], queue: Queue | None) -> int | None:
-    if job.state != State.TIMEOUT or not job.time_limit_seconds or traits.is_interactive(job) or did_nothing(job):
+    if (
+        job.state != State.TIMEOUT
+        or not job.time_limit_seconds
+        or traits.is_interactive(job)
+        or did_nothing(job)
+    ):
         return None
     seconds = round_time(max(job.time_limit_seconds * GROWTH, _time_needed(runs)))
     seconds = min(seconds, queue.max_seconds) if queue and queue.max_seconds else seconds

@@ -24,10 +24,13 @@ def snippet(job: Job, change: Suggestion) -> Snippet | None:
     if not change:
         return None
     if job.workload.startswith(NEXTFLOW):
-        return Snippet(_nextflow(job.workload.removeprefix(NEXTFLOW), change), "Add this to nextflow.config.")
+        return Snippet(
+            _nextflow(job.workload.removeprefix(NEXTFLOW), change), "Add this to nextflow.config."
+        )
     if job.workload.startswith(SNAKEMAKE):
         return Snippet(
-            _snakemake(job.workload.removeprefix(SNAKEMAKE), change), "Add this to your profile's config.yaml."
+            _snakemake(job.workload.removeprefix(SNAKEMAKE), change),
+            "Add this to your profile's config.yaml.",
         )
     where = "Replace the matching lines of your script."
     if job.cluster.scheduler == Scheduler.PBS:
@@ -37,13 +40,21 @@ def snippet(job: Job, change: Suggestion) -> Snippet | None:
             [f"#$ {option}" for option in _grid_engine(job, change)],
             where + " Keep your own -pe name." * bool(change.cores),
         )
-    others = [kind for kind, is_changed in (("memory", change.node_memory_bytes), ("GPUs", change.gpus)) if is_changed]
+    others = [
+        kind
+        for kind, is_changed in (("memory", change.node_memory_bytes), ("GPUs", change.gpus))
+        if is_changed
+    ]
     where += f" Remove any other option that asks for {' or '.join(others)}." * bool(others)
     return Snippet([f"#SBATCH {option}" for option in _slurm(job, change)], where)
 
 
 def _size(byte_count: float, gib: str, mib: str) -> str:
-    return f"{int(byte_count // GIB)}{gib}" if byte_count % GIB == 0 else f"{math.ceil(byte_count / MIB)}{mib}"
+    return (
+        f"{int(byte_count // GIB)}{gib}"
+        if byte_count % GIB == 0
+        else f"{math.ceil(byte_count / MIB)}{mib}"
+    )
 
 
 def _slurm(job: Job, change: Suggestion) -> list[str]:
@@ -51,13 +62,24 @@ def _slurm(job: Job, change: Suggestion) -> list[str]:
     if change.nodes:
         tasks = _tasks(job, change)
         cores_each = (change.cores or 1) // tasks
-        options.append(f"--nodes={change.nodes} --ntasks={tasks}" + f" --cpus-per-task={cores_each}" * (cores_each > 1))
+        options.append(
+            f"--nodes={change.nodes} --ntasks={tasks}"
+            + f" --cpus-per-task={cores_each}" * (cores_each > 1)
+        )
     elif change.cores:
         options.append(f"--ntasks=1 --cpus-per-task={change.cores}")
     if change.gpus:
-        model = f"{job.gpu_type}:" if job.gpu_type.replace("_", "").replace(".", "").replace("-", "").isalnum() else ""
+        model = (
+            f"{job.gpu_type}:"
+            if job.gpu_type.replace("_", "").replace(".", "").replace("-", "").isalnum()
+            else ""
+        )
         options.append(f"--gres=gpu:{model}{change.gpus // (change.nodes or 1)}")
-    if change.node_memory_bytes and (job.nodes or 1) > 1 and job.memory_source == FigureSource.ACCOUNTING:
+    if (
+        change.node_memory_bytes
+        and (job.nodes or 1) > 1
+        and job.memory_source == FigureSource.ACCOUNTING
+    ):
         # Accounting knows the largest task but not how tasks were placed, and memory per core suits any placing.
         options.append(
             f"--mem-per-cpu={_size(change.node_memory_bytes * (job.nodes or 1) / (job.cores or 1), 'G', 'M')}"
@@ -73,7 +95,11 @@ def _slurm(job: Job, change: Suggestion) -> list[str]:
 def _tasks(job: Job, change: Suggestion) -> int:
     """Keep the cores of each task as they were, where the steps show how many tasks there were."""
     tasks = max(
-        (step.tasks or 0 for step in stored_steps(job.steps_json) if step.id.isdigit() and step.nodes == job.nodes),
+        (
+            step.tasks or 0
+            for step in stored_steps(job.steps_json)
+            if step.id.isdigit() and step.nodes == job.nodes
+        ),
         default=0,
     )
     cores = change.cores or 1
@@ -81,7 +107,10 @@ def _tasks(job: Job, change: Suggestion) -> int:
 
 
 def _pbs(job: Job, change: Suggestion) -> list[str]:
-    nodes, walltime = job.nodes or 1, [f"walltime={clock(change.seconds)}"] if change.seconds else []
+    nodes, walltime = (
+        job.nodes or 1,
+        [f"walltime={clock(change.seconds)}"] if change.seconds else [],
+    )
     memory = (change.node_memory_bytes or 0) * nodes
     if "+" in job.request_form or not (change.cores or memory):
         return walltime  # nothing says how memory was shared between unlike chunks
@@ -91,13 +120,23 @@ def _pbs(job: Job, change: Suggestion) -> list[str]:
         copies = 1 if change.cores or not parts[0].isdecimal() else int(parts[0]) or 1
         chunk = dict(part.split("=", 1) for part in parts if "=" in part)
         if change.cores:
-            chunk = {key: value for key, value in chunk.items() if key not in ("mpiprocs", "ompthreads")}
+            chunk = {
+                key: value for key, value in chunk.items() if key not in ("mpiprocs", "ompthreads")
+            }
             chunk["ncpus"] = str(change.cores)
         if memory:
             chunk["mem"] = _size(memory / copies, "gb", "mb")
         return [":".join([f"select={copies}", *map("=".join, chunk.items())]), *walltime]
-    cores = f"nodes=1:ppn={change.cores}" if job.cluster.pbs_dialect == TORQUE else f"ncpus={change.cores}"
-    return [cores] * bool(change.cores) + [f"mem={_size(memory, 'gb', 'mb')}"] * bool(memory) + walltime
+    cores = (
+        f"nodes=1:ppn={change.cores}"
+        if job.cluster.pbs_dialect == TORQUE
+        else f"ncpus={change.cores}"
+    )
+    return (
+        [cores] * bool(change.cores)
+        + [f"mem={_size(memory, 'gb', 'mb')}"] * bool(memory)
+        + walltime
+    )
 
 
 def _grid_engine(job: Job, change: Suggestion) -> list[str]:
@@ -116,7 +155,11 @@ def _nextflow(process: str, change: Suggestion) -> list[str]:
         "accelerator": change.gpus,
         "memory": change.node_memory_bytes and _size(change.node_memory_bytes, ".GB", ".MB"),
         "time": change.seconds
-        and (f"{change.seconds // 60}.min" if change.seconds % 3600 else f"{change.seconds // 3600}.h"),
+        and (
+            f"{change.seconds // 60}.min"
+            if change.seconds % 3600
+            else f"{change.seconds // 3600}.h"
+        ),
     }
     # A job's name has underscores where the process has colons, and withName takes a pattern.
     body = [f"        {name} = {value}" for name, value in settings.items() if value]

@@ -84,11 +84,17 @@ class Workload:
             parts.append(f"{formatting.counted(change.gpus, 'GPU')}, not {job.gpus}")
         elif change.cores:
             parts.append(f"{formatting.counted(change.cores, 'core')}, not {job.cores}")
-        if change.node_memory_bytes and change.node_memory_bytes != (limit := sizing.node_limit_bytes(job)):
+        if change.node_memory_bytes and change.node_memory_bytes != (
+            limit := sizing.node_limit_bytes(job)
+        ):
             what = "per node" if (job.nodes or 1) > 1 else "of memory"
-            parts.append(f"{formatting.size(change.node_memory_bytes)} {what}, not {formatting.size(limit)}")
+            parts.append(
+                f"{formatting.size(change.node_memory_bytes)} {what}, not {formatting.size(limit)}"
+            )
         if change.seconds and not parts:
-            parts.append(f"{formatting.duration(change.seconds)}, not {formatting.duration(job.time_limit_seconds)}")
+            parts.append(
+                f"{formatting.duration(change.seconds)}, not {formatting.duration(job.time_limit_seconds)}"
+            )
         return f"Ask for {'; and '.join(parts)}."
 
 
@@ -108,26 +114,39 @@ def runs_usable_for_advice(jobs: QuerySet[Job]) -> QuerySet[Job]:
     return jobs.filter(state__in=_TELLING_STATES, start__isnull=False)
 
 
-def one_workload(visible: QuerySet[Job], cluster: Cluster, user: str, key: str, period: Period) -> Workload:
+def one_workload(
+    visible: QuerySet[Job], cluster: Cluster, user: str, key: str, period: Period
+) -> Workload:
     return _assess(Workload(cluster, user, key), visible, period, PriceList(cluster))
 
 
-def top_savings(visible: QuerySet[Job], clusters: dict[int, Cluster], period: Period, count: int = 3) -> list[Workload]:
+def top_savings(
+    visible: QuerySet[Job], clusters: dict[int, Cluster], period: Period, count: int = 3
+) -> list[Workload]:
     """Return the workloads whose fix saves most. None can save more than it left unused, so those are tried."""
     runs = runs_usable_for_advice(visible.in_period(period, clusters.values()))
-    totals = runs.values("cluster", "user", "workload").annotate(runs=Count("*"), unused=Sum("unused_micro_su"))
+    totals = runs.values("cluster", "user", "workload").annotate(
+        runs=Count("*"), unused=Sum("unused_micro_su")
+    )
     ranked = totals.filter(runs__gte=MIN_RUNS, unused__gt=0).order_by("-unused")
     chosen = list(ranked.values_list("cluster", "user", "workload")[:CANDIDATES])
     prices = {pk: PriceList(clusters[pk]) for pk in {key[0] for key in chosen}}
-    workloads = [_assess(Workload(clusters[pk], user, key), visible, period, prices[pk]) for pk, user, key in chosen]
-    return sorted((workload for workload in workloads if workload.saving_su > 0), key=lambda w: -w.saving_su)[:count]
+    workloads = [
+        _assess(Workload(clusters[pk], user, key), visible, period, prices[pk])
+        for pk, user, key in chosen
+    ]
+    return sorted(
+        (workload for workload in workloads if workload.saving_su > 0), key=lambda w: -w.saving_su
+    )[:count]
 
 
 def _request(job: Job) -> tuple[object, ...]:
     return job.queue, job.nodes, job.cores, job.gpus, job.memory_limit_bytes
 
 
-def _assess(workload: Workload, visible: QuerySet[Job], period: Period, prices: PriceList) -> Workload:
+def _assess(
+    workload: Workload, visible: QuerySet[Job], period: Period, prices: PriceList
+) -> Workload:
     jobs = visible.filter(cluster=workload.cluster, user=workload.user, workload=workload.key)
     in_period = runs_usable_for_advice(jobs.in_period(period, [workload.cluster]))
     every = list(in_period.only(*EVIDENCE).order_by("-until", "-pk")[:MAX_RUNS])[::-1]
@@ -139,27 +158,50 @@ def _assess(workload: Workload, visible: QuerySet[Job], period: Period, prices: 
     earlier, later = runs[: len(runs) // 2], runs[len(runs) // 2 :]
     # Nothing is advised that a run outside the replay outgrew, whatever its state, request or period.
     since = min(every[0].until, every[-1].until - sizing.RECENT_SECONDS)
-    outside = jobs.filter(until__gte=since).exclude(pk__in=[run.pk for run in later]).aggregate(**sizing.PEAKS)
-    others = [*(run for run in every if _request(run) != _request(runs[-1])), sizing.most_demanding(outside)]
+    outside = (
+        jobs.filter(until__gte=since)
+        .exclude(pk__in=[run.pk for run in later])
+        .aggregate(**sizing.PEAKS)
+    )
+    others = [
+        *(run for run in every if _request(run) != _request(runs[-1])),
+        sizing.most_demanding(outside),
+    ]
     for stopped in _stopped_at_a_limit(later):
         if more := sizing.suggest(stopped[-1], runs + others, queue):
             return replace(workload, suggestion=more, replayed=len(later), stopped=len(stopped))
     basis = next((run for run in reversed(earlier) if sizing.can_shrink_from(run)), None)
     if basis is None:
-        return replace(workload, why_none="Advice needs batch runs that completed, and ran long enough to be measured.")
+        return replace(
+            workload,
+            why_none="Advice needs batch runs that completed, and ran long enough to be measured.",
+        )
     change = sizing.suggest(basis, earlier + others, queue)
     if not change:
-        return replace(workload, why_none="Some of its runs need most of the request, so a smaller one is not safe.")
+        return replace(
+            workload,
+            why_none="Some of its runs need most of the request, so a smaller one is not safe.",
+        )
     if not (change := _steady_part(change, runs[-1], earlier)):
-        return replace(workload, why_none="Its runs vary too much for one smaller request to suit them all.")
+        return replace(
+            workload, why_none="Its runs vary too much for one smaller request to suit them all."
+        )
     return _replayed(workload, change, later, prices)
 
 
 def _stopped_at_a_limit(runs: list[Job]) -> list[list[Job]]:
     """Return the runs that ran out of memory, and those that ran out of the latest time limit, if there are many."""
     for_memory = [run for run in runs if run.state == State.OUT_OF_MEMORY]
-    for_time = [r for r in runs if r.state == State.TIMEOUT and r.time_limit_seconds == runs[-1].time_limit_seconds]
-    return [stopped for stopped in (for_memory, for_time) if len(stopped) >= max(MIN_STOPPED_SHARE * len(runs), 2)]
+    for_time = [
+        r
+        for r in runs
+        if r.state == State.TIMEOUT and r.time_limit_seconds == runs[-1].time_limit_seconds
+    ]
+    return [
+        stopped
+        for stopped in (for_memory, for_time)
+        if len(stopped) >= max(MIN_STOPPED_SHARE * len(runs), 2)
+    ]
 
 
 def _steady_part(change: Suggestion, latest: Job, earlier: list[Job]) -> Suggestion:
@@ -172,15 +214,25 @@ def _steady_part(change: Suggestion, latest: Job, earlier: list[Job]) -> Suggest
     return change
 
 
-def _replayed(workload: Workload, change: Suggestion, later: list[Job], prices: PriceList) -> Workload:
-    fitted, tried = [run for run in later if _fits(run, change)], "A smaller request, worked out from the earlier runs,"
+def _replayed(
+    workload: Workload, change: Suggestion, later: list[Job], prices: PriceList
+) -> Workload:
+    fitted, tried = (
+        [run for run in later if _fits(run, change)],
+        "A smaller request, worked out from the earlier runs,",
+    )
     if len(later) - len(fitted) > MAX_FAILED_SHARE * len(later):
         why = f"{tried} would have fitted only {len(fitted)} of the {len(later)} later ones."
         return replace(workload, why_none=why)
     if fitted[-1] is not later[-1]:
-        return replace(workload, why_none=f"{tried} would not have fitted the latest, so its needs may have grown.")
+        return replace(
+            workload,
+            why_none=f"{tried} would not have fitted the latest, so its needs may have grown.",
+        )
     saving = sum(_saving_su(run, change, prices) for run in fitted)
-    return replace(workload, suggestion=change, replayed=len(later), fitted=len(fitted), saving_su=saving)
+    return replace(
+        workload, suggestion=change, replayed=len(later), fitted=len(fitted), saving_su=saving
+    )
 
 
 def _is_varied(amounts: list[int | None]) -> bool:
@@ -192,7 +244,9 @@ def _fits(run: Job, change: Suggestion) -> bool:
     """A run whose use is unknown cannot be shown to fit, so it counts against the advice."""
     if run.state == State.OUT_OF_MEMORY:
         return False
-    if change.seconds and (run.state == State.TIMEOUT or (run.elapsed_seconds or 0) > change.seconds):
+    if change.seconds and (
+        run.state == State.TIMEOUT or (run.elapsed_seconds or 0) > change.seconds
+    ):
         return False
     if change.node_memory_bytes and change.node_memory_bytes != sizing.node_limit_bytes(run):
         peak = None if run.memory_doubt or sizing.ran_out_of_memory(run) else run.node_peak_bytes
@@ -203,12 +257,19 @@ def _fits(run: Job, change: Suggestion) -> bool:
     if change.gpus:
         return (run.gpus or 0) - (run.idle_gpus or 0) <= change.gpus
     busy = None if run.cpu_doubt else run.busy_cores
-    return not change.cores or (busy is not None and busy <= change.cores * sizing.SERIAL_BUSY_CORES)
+    return not change.cores or (
+        busy is not None and busy <= change.cores * sizing.SERIAL_BUSY_CORES
+    )
 
 
 def _saving_su(run: Job, change: Suggestion, prices: PriceList) -> float:
     tariff, queue = prices.tariff(run.queue, run.start or run.submit), prices.queue(run.queue)
-    nodes, cores, gpus, memory = run.nodes or 1, run.cores or 0, run.gpus or 0, run.memory_limit_bytes or 0
+    nodes, cores, gpus, memory = (
+        run.nodes or 1,
+        run.cores or 0,
+        run.gpus or 0,
+        run.memory_limit_bytes or 0,
+    )
     was = tariff.units(cores, memory, gpus, run.gpu_type, nodes)
     if not tariff.by_larger_share and run.billing is not None and int(was) != run.billing:
         return 0  # the weights that Slurm used are not known, so neither is the saving

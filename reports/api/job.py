@@ -32,7 +32,9 @@ def jobs(request: SignedInRequest, filters: Query[JobFilters]) -> HttpResponse:
     """Runs, latest first. Dates are in each cluster's zone, and `end` is exclusive."""
     text = filters.model_dump(exclude={"cluster", "start", "end", "after", "limit"})
     query = listing.JobQuery(chosen_clusters(request, filters.cluster), filters.period(), **text)
-    page = listing.page_of_rows(listing.matching(request.user, query), query, filters.after, filters.limit)
+    page = listing.page_of_rows(
+        listing.matching(request.user, query), query, filters.after, filters.limit
+    )
     # Checking thousands of typed rows against their own type would take longer than finding them.
     return HttpResponse(orjson.dumps(Items(*page)), "application/json")
 
@@ -40,4 +42,6 @@ def jobs(request: SignedInRequest, filters: Query[JobFilters]) -> HttpResponse:
 @router.get("/jobs/{cluster}/{job_id}", response=ReportRow, tags=["jobs"])
 def job_report(request: SignedInRequest, cluster: str, job_id: str, run: str = "") -> ReportRow:
     """The report on a job's latest run, or on the one named by `run`."""
-    return JobReport(request.user, chosen_run(request.user, cluster_named(request, cluster), job_id, run)).row()
+    return JobReport(
+        request.user, chosen_run(request.user, cluster_named(request, cluster), job_id, run)
+    ).row()

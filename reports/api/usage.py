@@ -13,10 +13,14 @@ router = Router()
 
 
 @router.get("/usage/utilization", response=Items[capacity.UtilizationRow], tags=["usage"])
-def utilization(request: SignedInRequest, scope: Query[Scope], tres: str = "cpu") -> Items[capacity.UtilizationRow]:
+def utilization(
+    request: SignedInRequest, scope: Query[Scope], tres: str = "cpu"
+) -> Items[capacity.UtilizationRow]:
     """What became of the cluster's time, in resource-seconds."""
     names, clusters = sreport.parse_tres(tres), chosen_clusters(request, scope.cluster)
-    return Items([row for each in clusters for row in capacity.utilization(each, scope.period(), names)])
+    return Items(
+        [row for each in clusters for row in capacity.utilization(each, scope.period(), names)]
+    )
 
 
 @router.get("/usage/{report}", response=Items[sreport.UsageRow], tags=["usage"])
@@ -29,13 +33,19 @@ def usage(
     """Use by sreport's rules. `tres` lists any of cpu, gres/gpu, mem, node and billing."""
     names, clusters = sreport.parse_tres(tres), chosen_clusters(request, scope.cluster)
     return Items(
-        [row for each in clusters for row in sreport.usage_rows(request.user, each, report, scope.period(), names)]
+        [
+            row
+            for each in clusters
+            for row in sreport.usage_rows(request.user, each, report, scope.period(), names)
+        ]
     )
 
 
 @router.get("/outcomes", response=Items[outcomes.OutcomeRow], tags=["usage"])
 def outcome_list(
-    request: SignedInRequest, scope: Query[Scope], by: Literal["priority", "qos", "queue"] | None = None
+    request: SignedInRequest,
+    scope: Query[Scope],
+    by: Literal["priority", "qos", "queue"] | None = None,
 ) -> Items[outcomes.OutcomeRow]:
     """CPU time by how runs ended."""
     clusters = chosen_clusters(request, scope.cluster)
@@ -43,6 +53,8 @@ def outcome_list(
         [
             row
             for each in clusters
-            for row in outcomes.outcome_rows(each, scope.period(), by or outcomes.default_grouping(each))
+            for row in outcomes.outcome_rows(
+                each, scope.period(), by or outcomes.default_grouping(each)
+            )
         ]
     )

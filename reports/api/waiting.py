@@ -24,4 +24,6 @@ def priority(request: SignedInRequest, cluster: str, job_id: str) -> Items[Prior
 @router.get("/queues", response=Items[queues.QueueRow], tags=["queue"])
 def queue_list(request: SignedInRequest, cluster: str = "") -> Items[queues.QueueRow]:
     """How busy each queue is, and how long jobs waited lately."""
-    return Items([row for each in chosen_clusters(request, cluster) for row in queues.queue_rows(each)])
+    return Items(
+        [row for each in chosen_clusters(request, cluster) for row in queues.queue_rows(each)]
+    )

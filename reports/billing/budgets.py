@@ -71,7 +71,9 @@ class SlurmLimit:
     used_hours: float | None
 
 
-def budget_statuses(viewer: User, cluster: Cluster, account: str, period: Period | None = None) -> list[BudgetStatus]:
+def budget_statuses(
+    viewer: User, cluster: Cluster, account: str, period: Period | None = None
+) -> list[BudgetStatus]:
     """Return the budgets in force on the period's last day, or today. The caller has checked that they may be seen."""
     now = today([cluster])
     day = min(period.last_day or now, now) if period else now
@@ -92,27 +94,46 @@ def _status(viewer: User, cluster: Cluster, budget: Budget, now: date) -> Budget
     def spent_on(day: date) -> float:
         return by_day.get((day,), Totals()).service_units
 
-    days = [budget.first_day + offset * _DAY for offset in range((last - budget.first_day).days + 1)]
-    left = {day: budget.service_units - spent for day, spent in zip(days, accumulate(map(spent_on, days)), strict=True)}
+    days = [
+        budget.first_day + offset * _DAY for offset in range((last - budget.first_day).days + 1)
+    ]
+    left = {
+        day: budget.service_units - spent
+        for day, spent in zip(days, accumulate(map(spent_on, days)), strict=True)
+    }
     # Today is not over, so it would understate the pace.
     pace = sum(spent_on(last - offset * _DAY) for offset in range(1, PACE_DAYS + 1)) / PACE_DAYS
     running = (
         charged(Job.objects.all())
         .in_period(Period.of_days(now - PACE_DAYS * _DAY, None), [cluster])
-        .filter(state__in=list(UNFINISHED), elapsed_seconds__gt=0, time_limit_seconds__gt=F("elapsed_seconds"))
+        .filter(
+            state__in=list(UNFINISHED),
+            elapsed_seconds__gt=0,
+            time_limit_seconds__gt=F("elapsed_seconds"),
+        )
     )
     to_come = (
-        Cast("charge_micro_su", FloatField()) / F("elapsed_seconds") * (F("time_limit_seconds") - F("elapsed_seconds"))
+        Cast("charge_micro_su", FloatField())
+        / F("elapsed_seconds")
+        * (F("time_limit_seconds") - F("elapsed_seconds"))
     )
-    committed = (running.aggregate(micro_su=Sum(to_come))["micro_su"] or 0) / 1e6 if last == now else 0
+    committed = (
+        (running.aggregate(micro_su=Sum(to_come))["micro_su"] or 0) / 1e6 if last == now else 0
+    )
     return BudgetStatus(budget, left, committed, pace, last == now)
 
 
 def own_budgets(viewer: User, cluster: Cluster, account: str = "") -> list[BudgetStatus]:
     """Return today's budgets for one account, or for all that the viewer charges or leads."""
     access = viewer.access
-    mine = {name for pk, name in access.member_accounts | access.top_led_accounts if pk == cluster.pk}
-    names = {above for name in ([account] if account else mine) for above in access.tree(cluster.pk).lineage(name)}
+    mine = {
+        name for pk, name in access.member_accounts | access.top_led_accounts if pk == cluster.pk
+    }
+    names = {
+        above
+        for name in ([account] if account else mine)
+        for above in access.tree(cluster.pk).lineage(name)
+    }
     return [
         status
         for name in sorted(names)

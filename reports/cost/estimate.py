@@ -47,11 +47,15 @@ class Estimator:
         self.queues = {
             name: queue
             for name, queue in every.items()
-            if queue.is_open and not (submitted_queue(name) != name and submitted_queue(name) in every)
+            if queue.is_open
+            and not (submitted_queue(name) != name and submitted_queue(name) in every)
         }
 
     def estimate(self, request: JobRequest) -> Estimate:
-        default = next((queue for queue in self.queues.values() if queue.is_default or len(self.queues) == 1), None)
+        default = next(
+            (queue for queue in self.queues.values() if queue.is_default or len(self.queues) == 1),
+            None,
+        )
         queue = self._prices.queue(request.queue) if request.queue else default
         if queue is None:
             wrong = f"{self.cluster} has no queue {request.queue[:40]!r}.{did_you_mean(request.queue, self.queues)}"
@@ -61,11 +65,17 @@ class Estimator:
                 else "Poll it, or load its rates with `hpcportal rates`"
             )
             raise BadRequestError(
-                "queue", f"{wrong if request.queue else f'name one of the queues of {self.cluster}.'} {known}"
+                "queue",
+                f"{wrong if request.queue else f'name one of the queues of {self.cluster}.'} {known}",
             )
-        if request.qos and self._prices.usage_factors and request.qos not in self._prices.usage_factors:
+        if (
+            request.qos
+            and self._prices.usage_factors
+            and request.qos not in self._prices.usage_factors
+        ):
             raise BadRequestError(
-                "qos", f"there is no QOS {request.qos[:40]!r}. There is: {', '.join(self._prices.usage_factors)}"
+                "qos",
+                f"there is no QOS {request.qos[:40]!r}. There is: {', '.join(self._prices.usage_factors)}",
             )
         return self._on(queue, request)
 
@@ -78,18 +88,25 @@ class Estimator:
         )
         estimates = (self._on(queue, request) for queue in suited)
         return sorted(
-            (estimate for estimate in estimates if not estimate.problems), key=lambda e: (e.service_units, e.queue)
+            (estimate for estimate in estimates if not estimate.problems),
+            key=lambda e: (e.service_units, e.queue),
         )
 
     def _on(self, queue: Queue, request: JobRequest) -> Estimate:
         tariff = self._prices.tariff(queue.name, self._now)
         given, assumptions = _allocation(queue, request, tariff)
-        nodes, memory, hours = given.nodes or 1, given.memory_bytes or 0, (given.seconds or 0) / 3600
+        nodes, memory, hours = (
+            given.nodes or 1,
+            given.memory_bytes or 0,
+            (given.seconds or 0) / 3600,
+        )
         factor = self._prices.usage_factors.get(request.qos or "normal")
         units = tariff.units(given.cores, memory, given.gpus, given.gpu_type, nodes)
         service_units = tariff.per_hour(units, factor) * hours * request.array_tasks
         is_billed = not tariff.by_larger_share and bool(tariff.weights)
-        charged_on = "billing" if is_billed else "memory" if units > given.cores * (1 + 1e-12) else "cores"
+        charged_on = (
+            "billing" if is_billed else "memory" if units > given.cores * (1 + 1e-12) else "cores"
+        )
 
         steps = [
             f"{int(units):,} billing"
@@ -99,8 +116,15 @@ class Estimator:
             else counted(given.cores, "core")
         ]
         steps += [f"rate {tariff.rate:g}"] * (tariff.rate != 1)
-        steps += [f"{factor:g} for the QOS"] if factor not in (None, 1) and not tariff.by_larger_share else []
-        steps += [f"{hours:,.6g} h", *[counted(request.array_tasks, "array task")] * (request.array_tasks > 1)]
+        steps += (
+            [f"{factor:g} for the QOS"]
+            if factor not in (None, 1) and not tariff.by_larger_share
+            else []
+        )
+        steps += [
+            f"{hours:,.6g} h",
+            *[counted(request.array_tasks, "array task")] * (request.array_tasks > 1),
+        ]
         price = self._prices.price(self._now) if self.cluster.currency else None
         return Estimate(
             cluster=self.cluster.name,
@@ -117,7 +141,10 @@ class Estimator:
             array_tasks=request.array_tasks,
             billing=None if tariff.by_larger_share else int(units),
             memory_at_this_price_bytes=_memory_at_this_price(tariff, given, units),
-            working=[*_basis(tariff, given, units), f"{' × '.join(steps)} = {service_units:,.2f} SU"],
+            working=[
+                *_basis(tariff, given, units),
+                f"{' × '.join(steps)} = {service_units:,.2f} SU",
+            ],
             assumptions=assumptions,
             problems=_problems(queue, given),
         )
@@ -125,21 +152,38 @@ class Estimator:
 
 def _allocation(queue: Queue, request: JobRequest, tariff: Tariff) -> tuple[JobRequest, list[str]]:
     """Return what the scheduler would really give, which is what it charges for; and what was assumed."""
-    assumptions = [*request.remarks, *["No time was given, so this is for one hour."] * (not request.seconds)]
+    assumptions = [
+        *request.remarks,
+        *["No time was given, so this is for one hour."] * (not request.seconds),
+    ]
     nodes, threads = request.nodes or _fewest_nodes(queue, request), queue.threads_per_core or 1
-    cores, gpus = -(-request.cores // threads) * threads, max(request.gpus, nodes * request.gpus_per_node)
+    cores, gpus = (
+        -(-request.cores // threads) * threads,
+        max(request.gpus, nodes * request.gpus_per_node),
+    )
     if (request.whole_nodes or queue.is_exclusive) and queue.cores_per_node:
-        cores, gpus = max(cores, nodes * queue.cores_per_node), max(gpus, nodes * (queue.gpus_per_node or 0))
+        cores, gpus = (
+            max(cores, nodes * queue.cores_per_node),
+            max(gpus, nodes * (queue.gpus_per_node or 0)),
+        )
 
-    per_node = queue.memory_per_node_bytes if request.all_node_memory else request.memory_per_node_bytes
-    memory = request.memory_bytes or nodes * (per_node or 0) or cores * (request.memory_per_core_bytes or 0)
+    per_node = (
+        queue.memory_per_node_bytes if request.all_node_memory else request.memory_per_node_bytes
+    )
+    memory = (
+        request.memory_bytes
+        or nodes * (per_node or 0)
+        or cores * (request.memory_per_core_bytes or 0)
+    )
     memory = memory or gpus * (request.memory_per_gpu_bytes or 0)
     if not memory:
         memory = cores * (queue.default_memory_per_core_bytes or 0) or nodes * (
             queue.default_memory_per_node_bytes or 0
         )
         if not memory and "mem" in tariff.weights:
-            memory = nodes * (queue.memory_per_node_bytes or 0)  # with no default, Slurm gives all of it
+            memory = nodes * (
+                queue.memory_per_node_bytes or 0
+            )  # with no default, Slurm gives all of it
         assumptions.append(
             f"No memory was given, so this {f'is for the default, {size(memory)}' if memory else 'leaves it out'}."
         )
@@ -150,7 +194,9 @@ def _allocation(queue: Queue, request: JobRequest, tariff: Tariff) -> tuple[JobR
     if cores != request.cores:
         assumptions.append(f"This queue would give, and charge for, {counted(cores, 'core')}.")
 
-    gpus_cores = gpus * (queue.cores_per_node or 0) // queue.gpus_per_node if queue.gpus_per_node else 0
+    gpus_cores = (
+        gpus * (queue.cores_per_node or 0) // queue.gpus_per_node if queue.gpus_per_node else 0
+    )
     if tariff.by_larger_share and cores < gpus_cores:
         assumptions.append(
             f"GPUs are paid for through cores here, so the queue may insist on their share: {gpus_cores:,} cores."
@@ -158,11 +204,15 @@ def _allocation(queue: Queue, request: JobRequest, tariff: Tariff) -> tuple[JobR
 
     gpu_type = request.gpu_type
     if gpus and not gpu_type and queue.gpu_types:
-        costs = {name: tariff.weights.get(f"gres/gpu:{name.lower()}", 0) for name in queue.gpu_types}
+        costs = {
+            name: tariff.weights.get(f"gres/gpu:{name.lower()}", 0) for name in queue.gpu_types
+        }
         gpu_type = max(costs, key=costs.__getitem__)
         if len(set(costs.values())) > 1:
             assumptions.append(f"No GPU type was given, so this is for the dearest, {gpu_type}.")
-    given = replace(request, nodes=nodes, cores=cores, gpus=gpus, gpu_type=gpu_type, memory_bytes=memory or None)
+    given = replace(
+        request, nodes=nodes, cores=cores, gpus=gpus, gpu_type=gpu_type, memory_bytes=memory or None
+    )
     return replace(given, seconds=request.seconds or 3600), assumptions
 
 
@@ -193,8 +243,15 @@ def _basis(tariff: Tariff, given: JobRequest, units: float) -> list[str]:
         f"{amount:,.6g} for {_TERM_WORDS.get(name, name.rpartition(':')[2] + ' GPUs')}"
         for name, amount in terms.items()
     ]
-    joined = f"the largest of {', '.join(parts)}" if "MAX_TRES" in tariff.priority_flags else " + ".join(parts)
-    return [f"Slurm's billing is {joined or 0}" + (f", cut down to {int(units):,}." if units % 1 else ".")]
+    joined = (
+        f"the largest of {', '.join(parts)}"
+        if "MAX_TRES" in tariff.priority_flags
+        else " + ".join(parts)
+    )
+    return [
+        f"Slurm's billing is {joined or 0}"
+        + (f", cut down to {int(units):,}." if units % 1 else ".")
+    ]
 
 
 def _memory_at_this_price(tariff: Tariff, given: JobRequest, units: float) -> int | None:
@@ -217,11 +274,18 @@ def _problems(queue: Queue, given: JobRequest) -> list[str]:
         problems.append(f"The longest time limit in {queue.name} is {duration(queue.max_seconds)}.")
     most_nodes = min(filter(None, (queue.max_nodes, queue.nodes)), default=None)
     if most_nodes and nodes > most_nodes:
-        problems.append(f"It needs {counted(nodes, 'node')}, and a job in {queue.name} can have {most_nodes:,}.")
+        problems.append(
+            f"It needs {counted(nodes, 'node')}, and a job in {queue.name} can have {most_nodes:,}."
+        )
     if queue.cores_per_node and given.cores > nodes * queue.cores_per_node:
         problems.append(f"A node in {queue.name} has {counted(queue.cores_per_node, 'core')}.")
-    if queue.memory_per_node_bytes and (given.memory_bytes or 0) > nodes * queue.memory_per_node_bytes:
-        problems.append(f"A node in {queue.name} has {size(queue.memory_per_node_bytes)} of memory.")
+    if (
+        queue.memory_per_node_bytes
+        and (given.memory_bytes or 0) > nodes * queue.memory_per_node_bytes
+    ):
+        problems.append(
+            f"A node in {queue.name} has {size(queue.memory_per_node_bytes)} of memory."
+        )
     if queue.gpus_per_node is not None and given.gpus > nodes * queue.gpus_per_node:
         problems.append(f"A node in {queue.name} has {counted(queue.gpus_per_node, 'GPU')}.")
     elif given.gpus and queue.gpu_types and given.gpu_type not in queue.gpu_types:

@@ -37,21 +37,30 @@ class JobRequest:
 
 
 def amount(field: str, text: object, at_least: int = 1) -> int:
-    if not re.fullmatch(r"[0-9]{1,9}", str(text).strip()) or not at_least <= int(str(text)) <= MAX_AMOUNT:
-        raise BadRequestError(field, f"{str(text)[:40]!r} is not a whole number of {at_least} or more")
+    if (
+        not re.fullmatch(r"[0-9]{1,9}", str(text).strip())
+        or not at_least <= int(str(text)) <= MAX_AMOUNT
+    ):
+        raise BadRequestError(
+            field, f"{str(text)[:40]!r} is not a whole number of {at_least} or more"
+        )
     return int(str(text))
 
 
 def array_tasks(field: str, text: str) -> int:
     ranges = task_ranges(text)
     if not all(ranges):
-        raise BadRequestError(field, f"{text[:40]!r} is not a list of tasks such as 1-100 or 0-8:2,20")
+        raise BadRequestError(
+            field, f"{text[:40]!r} is not a list of tasks such as 1-100 or 0-8:2,20"
+        )
     return amount(field, sum(len(tasks or ()) for tasks in ranges))
 
 
 def memory_bytes(field: str, text: str, bare_unit: str = "") -> int:
     """GB and G are both GiB. A bare number means something different to each scheduler, so it needs `bare_unit`."""
-    match = re.fullmatch(r"(\d{1,15}\.?\d{0,9}|\.\d{1,9}) ?(?:([KMGTP])(?:I?B)?)?", text.strip().upper(), re.ASCII)
+    match = re.fullmatch(
+        r"(\d{1,15}\.?\d{0,9}|\.\d{1,9}) ?(?:([KMGTP])(?:I?B)?)?", text.strip().upper(), re.ASCII
+    )
     if not match or not (match[2] or bare_unit or float(match[1]) == 0):
         raise BadRequestError(field, f"{text[:40]!r} is not a size such as 500MB or 16GB")
     size = round(float(match[1]) * BINARY_UNITS[match[2] or bare_unit])
@@ -63,11 +72,14 @@ def memory_bytes(field: str, text: str, bare_unit: str = "") -> int:
 def hours_first_seconds(field: str, text: str) -> int:
     """Read H[:MM[:SS]], as qcost does: 3 and 3:00 are three hours. Days may come first, as in 1-12:00:00."""
     match = re.fullmatch(
-        r"(?:(\d{1,4})-)?(\d{1,6}(?:\.\d{1,6})?)(?::([0-5]?\d))?(?::([0-5]?\d))?", text.strip(), re.ASCII
+        r"(?:(\d{1,4})-)?(\d{1,6}(?:\.\d{1,6})?)(?::([0-5]?\d))?(?::([0-5]?\d))?",
+        text.strip(),
+        re.ASCII,
     )
     if not match:
         raise BadRequestError(
-            field, f"{text[:40]!r} is not a time such as 3, 2:30 or 2:30:00 (hours, minutes, seconds)"
+            field,
+            f"{text[:40]!r} is not a time such as 3, 2:30 or 2:30:00 (hours, minutes, seconds)",
         )
     days, hours, minutes, seconds = (float(part or 0) for part in match.groups())
     return checked_seconds(field, round(days * 86400 + hours * 3600 + minutes * 60 + seconds))
@@ -79,7 +91,9 @@ def checked_seconds(field: str, seconds: int | None) -> int:
     return seconds
 
 
-def typed_request(queue: str, cores: object, memory: str, time: str, gpus: object = 0, qos: str = "") -> JobRequest:
+def typed_request(
+    queue: str, cores: object, memory: str, time: str, gpus: object = 0, qos: str = ""
+) -> JobRequest:
     return JobRequest(
         queue=queue,
         cores=amount("ncpus", cores),

@@ -5,7 +5,14 @@ import re
 from reports.cost.requests import JobRequest, amount, array_tasks, checked_seconds, memory_bytes
 from reports.errors import BadRequestError, did_you_mean
 
-_SHORT = {"p": "partition", "n": "ntasks", "c": "cpus-per-task", "N": "nodes", "t": "time", "a": "array"}
+_SHORT = {
+    "p": "partition",
+    "n": "ntasks",
+    "c": "cpus-per-task",
+    "N": "nodes",
+    "t": "time",
+    "a": "array",
+}
 _SHORT |= {"G": "gpus", "q": "qos", "A": "account"}
 _PRICED = (
     "account array cpus-per-gpu cpus-per-task exclusive gpus gpus-per-node gpus-per-task gres mem mem-per-cpu "
@@ -23,7 +30,11 @@ def read_options(options: list[tuple[str, str]]) -> JobRequest:
     given = {name: value for name, (_, value) in zip(names, options, strict=True)}
 
     def number(name: str) -> int | None:
-        return amount(f"--{name}", given[name].partition("-")[0] or given[name]) if name in given else None
+        return (
+            amount(f"--{name}", given[name].partition("-")[0] or given[name])
+            if name in given
+            else None
+        )
 
     def size(name: str) -> int | None:
         return memory_bytes(f"--{name}", given[name], "M") if name in given else None
@@ -35,13 +46,23 @@ def read_options(options: list[tuple[str, str]]) -> JobRequest:
             given["cpus-per-task"] = count
         elif tres.startswith("gres/gpu"):
             given["gpus-per-task"] = f"{tres[9:]}:{count}"
-    gres = [entry[4:] or "1" for entry in given.get("gres", "").split(",") if entry.partition(":")[0] == "gpu"]
-    texts = given.get("gpus", ""), given.get("gpus-per-node") or ",".join(gres), given.get("gpus-per-task", "")
+    gres = [
+        entry[4:] or "1"
+        for entry in given.get("gres", "").split(",")
+        if entry.partition(":")[0] == "gpu"
+    ]
+    texts = (
+        given.get("gpus", ""),
+        given.get("gpus-per-node") or ",".join(gres),
+        given.get("gpus-per-task", ""),
+    )
     (in_all, per_node, per_task), gpu_types = zip(*map(_gpus, texts), strict=True)
 
     tasks, tasks_per_node = number("ntasks"), number("ntasks-per-node") or number("tasks-per-node")
     nodes = number("nodes") or (-(-tasks // tasks_per_node) if tasks and tasks_per_node else None)
-    tasks = tasks or max((nodes or 1) * (tasks_per_node or 1), in_all // per_task if per_task else 0)
+    tasks = tasks or max(
+        (nodes or 1) * (tasks_per_node or 1), in_all // per_task if per_task else 0
+    )
     gpus = in_all or per_node * (nodes or 1) or per_task * tasks
     tasks = max(tasks, gpus * (number("ntasks-per-gpu") or 0))
     cores = (number("cpus-per-gpu") or 0) * gpus or tasks * (number("cpus-per-task") or 1)
@@ -75,7 +96,10 @@ def _in_full(name: str) -> str:
 def _remark(name: str) -> str:
     if name in _UNPRICED:
         return f"--{name} was left out of this estimate, and may change it."
-    is_known = name in (*_PRICED, "time-min", "gres-flags", "mem-bind", "nodelist", "nodefile") or len(name) < 3
+    is_known = (
+        name in (*_PRICED, "time-min", "gres-flags", "mem-bind", "nodelist", "nodefile")
+        or len(name) < 3
+    )
     hint = "" if is_known else did_you_mean(name, _PRICED, cutoff=0.8)
     return hint and f"The option {name[:40]!r} was not understood.{hint}"
 
@@ -83,7 +107,9 @@ def _remark(name: str) -> str:
 def _gpus(text: str) -> tuple[int, str]:
     """Add up a list such as 2, a100:2 or a100:1,v100:1, and return its first type."""
     parts = [
-        part.rpartition(":") if ":" in part or part.isdigit() else (part, "", "1") for part in text.split(",") if part
+        part.rpartition(":") if ":" in part or part.isdigit() else (part, "", "1")
+        for part in text.split(",")
+        if part
     ]
     return sum(amount("--gpus", count, 0) for _, _, count in parts), parts[0][0] if parts else ""
 
@@ -95,5 +121,7 @@ def _seconds(text: str) -> int:
         raise BadRequestError("--time", f"{text[:40]!r} is not a time such as 30, 2:30:00 or 1-12")
     parts = [int(part) for part in match[2].split(":")]
     units = (3600, 60, 1) if match[1] or len(parts) == 3 else (60, 1)
-    seconds = int(match[1] or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))
+    seconds = int(match[1] or 0) * 86400 + sum(
+        part * unit for part, unit in zip(parts, units, strict=False)
+    )
     return checked_seconds("--time", -(-seconds // 60) * 60)

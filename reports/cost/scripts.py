@@ -15,13 +15,18 @@ from reports.errors import BadRequestError
 
 MAX_SCRIPT_CHARACTERS = 2**16
 _DIRECTIVE = re.compile(r"(\s*)(#SBATCH(?=\s)|#PBS(?=\s)|#\$(?=[\s-]))(.*)")
-_PREFIXES: dict[str, str] = {Scheduler.SLURM: "#SBATCH", Scheduler.PBS: "#PBS", Scheduler.GRID_ENGINE: "#$"}
+_PREFIXES: dict[str, str] = {
+    Scheduler.SLURM: "#SBATCH",
+    Scheduler.PBS: "#PBS",
+    Scheduler.GRID_ENGINE: "#$",
+}
 
 
 def read_script(script: str, cluster: Cluster) -> JobRequest:
     if len(script) > MAX_SCRIPT_CHARACTERS:
         raise BadRequestError(
-            "script", f"it is longer than {MAX_SCRIPT_CHARACTERS:,} characters; paste just the top of it"
+            "script",
+            f"it is longer than {MAX_SCRIPT_CHARACTERS:,} characters; paste just the top of it",
         )
     lines = textwrap.dedent("\n".join(script.lstrip("\ufeff").splitlines())).splitlines()
     prefixes = [match[2] for match in map(_DIRECTIVE.fullmatch, lines) if match]
@@ -31,7 +36,9 @@ def read_script(script: str, cluster: Cluster) -> JobRequest:
     prefix = own if own in prefixes else Counter(prefixes).most_common(1)[0][0]
     words, remarks = _directives(lines, prefix)
     if "hetjob" in words or "packjob" in words:
-        raise BadRequestError("script", "this is a heterogeneous job; price each component on its own")
+        raise BadRequestError(
+            "script", "this is a heterogeneous job; price each component on its own"
+        )
     try:
         if prefix == "#SBATCH":
             request = sbatch.read_options(list(_options(words)))
@@ -54,7 +61,9 @@ def _directives(lines: list[str], prefix: str) -> tuple[list[str], list[str]]:
         elif match[2] != prefix:
             ignored.setdefault(f"only its {prefix} lines are read", number)
         elif has_begun and prefix != "#$":
-            ignored.setdefault(f"the scheduler reads no {prefix} line after the first command", number)
+            ignored.setdefault(
+                f"the scheduler reads no {prefix} line after the first command", number
+            )
         elif match[1] and prefix == "#SBATCH":
             ignored.setdefault("sbatch reads no line that is indented", number)
         else:
@@ -69,26 +78,37 @@ def _options(words: list[str]) -> Iterator[tuple[str, str]]:
     """Yield each option with its value, however that is attached: -c4, -c 4, --time=5 or --time 5."""
     for word, following in zip(words, [*words[1:], "-"], strict=False):
         if word.startswith("-"):
-            name, value = word[2:].partition("=")[::2] if word.startswith("--") else (word[1:2], word[2:])
+            name, value = (
+                word[2:].partition("=")[::2] if word.startswith("--") else (word[1:2], word[2:])
+            )
             yield name, value or ("" if following.startswith("-") else following)
 
 
 def _pbs(words: list[str]) -> JobRequest:
     pairs = list(_options(words))
     given = dict(pairs)
-    wanted = dict(item.partition("=")[::2] for name, value in pairs if name == "l" for item in value.split(","))
+    wanted = dict(
+        item.partition("=")[::2]
+        for name, value in pairs
+        if name == "l"
+        for item in value.split(",")
+    )
     chunks = pbs.read_chunks(wanted.get("select") or wanted.get("nodes", ""))
     cores = amount("ncpus", wanted.get("ncpus") or wanted.get("procs") or chunks.cores or 1)
     array = given.get("J") or given.get("t")
     return JobRequest(
         queue=given.get("q", "").partition("@")[0],
         cores=cores,
-        nodes=chunks.count or None if "nodes" in wanted or "scatter" in wanted.get("place", "") else None,
+        nodes=chunks.count or None
+        if "nodes" in wanted or "scatter" in wanted.get("place", "")
+        else None,
         pieces=chunks.count or None,
         memory_bytes=pbs.size_bytes(wanted.get("mem", "0")) or chunks.memory_bytes or None,
         memory_per_core_bytes=pbs.size_bytes(wanted.get("pmem", "0")) or None,
         gpus=amount("ngpus", wanted.get("ngpus", chunks.gpus), 0),
-        seconds=checked_seconds("walltime", pbs.duration_seconds(wanted["walltime"])) if "walltime" in wanted else None,
+        seconds=checked_seconds("walltime", pbs.duration_seconds(wanted["walltime"]))
+        if "walltime" in wanted
+        else None,
         array_tasks=array_tasks("array", array) if array else 1,
         account=given.get("A") or given.get("P", ""),
     )
@@ -96,21 +116,29 @@ def _pbs(words: list[str]) -> JobRequest:
 
 def _grid_engine(words: list[str], options: ReadOptions) -> JobRequest:
     def after(flag: str, offset: int = 1) -> str:
-        places = [index + offset for index, word in enumerate(words) if word == flag and index + offset < len(words)]
+        places = [
+            index + offset
+            for index, word in enumerate(words)
+            if word == flag and index + offset < len(words)
+        ]
         return words[places[-1]] if places else ""
 
     wanted = gridengine.hard_requests(" ".join(words))
     resource = gridengine.memory_resource(wanted, options)
     memory = gridengine.size_bytes(wanted[resource]) if resource else None
     # Of a range of slots, the largest is what may be charged.
-    slots = max((amount("-pe", part) for part in re.split("[-,]", after("-pe", 2)) if part), default=1)
+    slots = max(
+        (amount("-pe", part) for part in re.split("[-,]", after("-pe", 2)) if part), default=1
+    )
     return JobRequest(
         queue=after("-q").partition("@")[0].split(",")[0],
         cores=slots,
         memory_bytes=memory if options.memory_is_per_job else None,
         memory_per_core_bytes=None if options.memory_is_per_job else memory,
         gpus=gridengine.gpu_count(wanted, options),
-        seconds=checked_seconds("h_rt", gridengine.duration_seconds(wanted["h_rt"])) if "h_rt" in wanted else None,
+        seconds=checked_seconds("h_rt", gridengine.duration_seconds(wanted["h_rt"]))
+        if "h_rt" in wanted
+        else None,
         array_tasks=array_tasks("-t", after("-t")) if after("-t") else 1,
         account=after("-P") or after("-A"),
     )

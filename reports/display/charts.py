@@ -77,19 +77,40 @@ def over_time(
     chart.traces = [
         *(_trace(chart, name, colour[name], type="bar") for name in bars or ()),
         *(
-            _trace(chart, name, colour[name], type="scatter", mode="lines+markers" if len(times) < 20 else "lines")
+            _trace(
+                chart,
+                name,
+                colour[name],
+                type="scatter",
+                mode="lines+markers" if len(times) < 20 else "lines",
+            )
             for name in lines or ()
         ),
-        *(_trace(chart, name, colour[name], type="scatter", mode="markers") for name in points or ()),
+        *(
+            _trace(chart, name, colour[name], type="scatter", mode="markers")
+            for name in points or ()
+        ),
     ]
     if limit:
         chart.traces.append(
-            _trace(chart, limit[0], "text", type="scatter", mode="lines", line={"dash": "dash", "width": 1.25})
+            _trace(
+                chart,
+                limit[0],
+                "text",
+                type="scatter",
+                mode="lines",
+                line={"dash": "dash", "width": 1.25},
+            )
         )
     value_axis = {"title": {"text": unit}, "rangemode": "tozero", "hoverformat": ",.4~r"}
     has_times = any(isinstance(time, str) for time in times[:1])
     time_axis = _TIME_AXIS | {"hoverformat": "%-d %b %Y" + " %H:%M" * has_times}
-    chart.layout = {"barmode": "stack", "hovermode": "x unified", "xaxis": time_axis, "yaxis": value_axis}
+    chart.layout = {
+        "barmode": "stack",
+        "hovermode": "x unified",
+        "xaxis": time_axis,
+        "yaxis": value_axis,
+    }
     return chart
 
 
@@ -102,7 +123,14 @@ def by_category(
     colours: Mapping[str, str] | None = None,
     stacked: bool = True,
 ) -> Chart:
-    chart = Chart(title, unit, axis, labels, bars, height=min(110 + (26 if stacked else 30) * len(labels), 900))
+    chart = Chart(
+        title,
+        unit,
+        axis,
+        labels,
+        bars,
+        height=min(110 + (26 if stacked else 30) * len(labels), 900),
+    )
     chart.traces = [
         _trace(chart, name, colour, type="bar", orientation="h")
         for name, colour in _colours(list(bars), colours or {}).items()

@@ -33,7 +33,9 @@ def _cell(value: Any) -> Any:
     if isinstance(value, str):
         # A spreadsheet would run a name such as =cmd() as a formula.
         return (
-            f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r")) else value
+            f"'{value}"
+            if value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))
+            else value
         )
     if isinstance(value, datetime):
         return value.isoformat()

@@ -70,7 +70,9 @@ def service_units(amount: float | None) -> str:
 
 def service_units_scaled(amount: float) -> str:
     """As NCI writes them: 90 SU, 6.5 KSU, 1.2 MSU."""
-    power = next((power for power, below in enumerate((999.5, 999_950, 999_950_000)) if amount < below), 3)
+    power = next(
+        (power for power, below in enumerate((999.5, 999_950, 999_950_000)) if amount < below), 3
+    )
     return f"{amount / 1000**power:,.1f} {' KMG'[power]}SU" if power else service_units(amount)
 
 

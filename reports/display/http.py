@@ -44,13 +44,19 @@ def wants_csv(request: SignedInRequest) -> bool:
 
 def csv_response(name: str, row_type: type, rows: Iterable[Any]) -> StreamingHttpResponse:
     # The byte-order mark is what tells Excel that the file is UTF-8.
-    response = StreamingHttpResponse(chain(["\ufeff"], export.csv_lines(row_type, rows)), "text/csv; charset=utf-8")
+    response = StreamingHttpResponse(
+        chain(["\ufeff"], export.csv_lines(row_type, rows)), "text/csv; charset=utf-8"
+    )
     response["Content-Disposition"] = str(content_disposition_header(True, f"{slugify(name)}.csv"))
     return response
 
 
 def render_panel(request: SignedInRequest, template: str, context: dict[str, Any]) -> HttpResponse:
     """A panel loads after its page. Without JavaScript, a link leads to it as a page of its own."""
-    response = render(request, template if request.htmx else "display/panel_page.html", context | {"panel": template})
+    response = render(
+        request,
+        template if request.htmx else "display/panel_page.html",
+        context | {"panel": template},
+    )
     response["Vary"] = "HX-Request"
     return response

@@ -34,7 +34,9 @@ def period_in_url(request: SignedInRequest, clusters: list[Cluster]) -> Period |
     """`end` is exclusive, as everywhere; the form sends `last`, the last day included, as a calendar does."""
     start, end, last = (date_in_url(request, field) for field in ("start", "end", "last"))
     if start or end or last:
-        return Period(start, end or (last + timedelta(days=1) if last and last.date() < date.max else None))
+        return Period(
+            start, end or (last + timedelta(days=1) if last and last.date() < date.max else None)
+        )
     preset = request.GET.get("period")
     if preset and preset not in PRESETS:
         raise BadRequestError("period", f"choose from {', '.join(PRESETS)}")
@@ -52,7 +54,9 @@ def chosen_period(request: SignedInRequest, clusters: list[Cluster]) -> Period:
     return recent
 
 
-def choice_in_url(request: SignedInRequest, field: str, choices: Iterable[str], default: str) -> str:
+def choice_in_url(
+    request: SignedInRequest, field: str, choices: Iterable[str], default: str
+) -> str:
     value = request.GET.get(field) or default
     if value not in choices:
         raise BadRequestError(field, f"choose from {', '.join(choices)}")

@@ -61,13 +61,17 @@ def ago(seconds: int) -> str:
 def code_spans(text: str) -> SafeString:
     """Set `commands` in a typewriter face. Everything is escaped first."""
     parts = (conditional_escape(part) for part in text.split("`"))
-    return mark_safe("".join(f"<code>{part}</code>" if index % 2 else part for index, part in enumerate(parts)))
+    return mark_safe(
+        "".join(f"<code>{part}</code>" if index % 2 else part for index, part in enumerate(parts))
+    )
 
 
 @register.simple_tag
 def bar(value: float | None, flag: str = "") -> SafeString:
     return format_html(
-        '<span class="bar {}"><i style="width:{}%"></i></span>', flag, round(min(max(value or 0, 0), 1) * 100)
+        '<span class="bar {}"><i style="width:{}%"></i></span>',
+        flag,
+        round(min(max(value or 0, 0), 1) * 100),
     )
 
 
@@ -96,7 +100,11 @@ def change(now: float | None, before: float | None, in_points: bool = False) -> 
         return ""
     gap = round((now - before) * 100 if in_points else (now / before - 1) * 100)
     amount = formatting.counted(abs(gap), "point") if in_points else f"{abs(gap):,}%"
-    return f"{'▲' if gap > 0 else '▼'} {amount} on the period before" if gap else "As in the period before"
+    return (
+        f"{'▲' if gap > 0 else '▼'} {amount} on the period before"
+        if gap
+        else "As in the period before"
+    )
 
 
 @register.simple_tag(takes_context=True)
@@ -106,7 +114,11 @@ def sort_header(context: Context, label: str, key: str, css: str = "num") -> Saf
     query["sort"] = key if current == f"-{key}" or (order == "none" and css != "num") else f"-{key}"
     query.pop("after", None)
     return format_html(
-        '<th scope="col" class="{}" aria-sort="{}"><a href="?{}">{}</a></th>', css, order, query.urlencode(), label
+        '<th scope="col" class="{}" aria-sort="{}"><a href="?{}">{}</a></th>',
+        css,
+        order,
+        query.urlencode(),
+        label,
     )
 
 
@@ -119,7 +131,11 @@ def same_period(context: Context) -> str:
     if period.preset:
         return f"period={period.preset}"
     return urlencode(
-        {name: moment.isoformat() for name, moment in (("start", period.start), ("end", period.end)) if moment}
+        {
+            name: moment.isoformat()
+            for name, moment in (("start", period.start), ("end", period.end))
+            if moment
+        }
     )
 
 
@@ -131,7 +147,12 @@ def period_picker(context: Context) -> dict[str, object]:
         for name, value in request.GET.items()
         if name not in ("period", "start", "end", "last", "after", "page")
     ]
-    return {"period": context["period"], "presets": periods.PRESETS, "kept": kept, "query": urlencode(kept)}
+    return {
+        "period": context["period"],
+        "presets": periods.PRESETS,
+        "kept": kept,
+        "query": urlencode(kept),
+    }
 
 
 @dataclass(frozen=True)
@@ -145,9 +166,12 @@ class Freshness:
 @register.simple_tag(takes_context=True)
 def freshness(context: Context) -> list[Freshness]:
     user: Any = context["user"]
-    clusters = [context["cluster"]] if context.get("cluster") else list(user.access.clusters.values())
+    clusters = (
+        [context["cluster"]] if context.get("cluster") else list(user.access.clusters.values())
+    )
     polls = {
-        (poll.cluster_id, poll.source): poll for poll in Poll.objects.filter(source__in=["jobs", "log", "backfill"])
+        (poll.cluster_id, poll.source): poll
+        for poll in Poll.objects.filter(source__in=["jobs", "log", "backfill"])
     }
     now, found = present.now(), []
     for cluster in clusters:
@@ -158,8 +182,12 @@ def freshness(context: Context) -> list[Freshness]:
         )
         backfill = polls.get((cluster.pk, "backfill")) if cluster.polls_slurm else None
         is_backfilling = bool(
-            backfill and backfill.is_on and backfill.cursor.get("before", now) > now - cluster.backfill_days * 86400
+            backfill
+            and backfill.is_on
+            and backfill.cursor.get("before", now) > now - cluster.backfill_days * 86400
         )
         as_of = poll.succeeded_at if poll and poll.succeeded_at else cluster.loaded_at
-        found.append(Freshness(cluster, as_of, bool(poll and poll.has_stalled(now)), is_backfilling))
+        found.append(
+            Freshness(cluster, as_of, bool(poll and poll.has_stalled(now)), is_backfilling)
+        )
     return found

@@ -69,7 +69,9 @@ def matching(viewer: User, query: JobQuery, rules: RuleBook | None = None) -> Qu
     if query.account and query.account != "root":
         charged = Q(pk__in=[])
         for cluster in query.clusters:
-            charged |= Q(cluster=cluster, account__in=viewer.access.tree(cluster.pk).subtree(query.account))
+            charged |= Q(
+                cluster=cluster, account__in=viewer.access.tree(cluster.pk).subtree(query.account)
+            )
         jobs = jobs.filter(charged)
     if query.name:
         jobs = jobs.filter(name__icontains=query.name)
@@ -82,7 +84,11 @@ def _inefficient(clusters: list[Cluster]) -> Q:
     """Runs with a CPU, memory or GPU meter that is marked low."""
     low = Q(pk__in=[])
     for cluster in clusters:
-        cpu = Q(cpu_efficiency__lt=cluster.low_cpu_threshold, cpu_doubt="") & ~Q(gpus__gt=0) & ~traits.SPARE_THREADS
+        cpu = (
+            Q(cpu_efficiency__lt=cluster.low_cpu_threshold, cpu_doubt="")
+            & ~Q(gpus__gt=0)
+            & ~traits.SPARE_THREADS
+        )
         memory = Q(memory_efficiency__lt=cluster.low_memory_threshold, memory_doubt="")
         low |= Q(cluster=cluster) & (cpu | memory | Q(gpu_efficiency__lt=cluster.low_gpu_threshold))
     return Q(elapsed_seconds__gt=traits.MIN_JUDGED_SECONDS) & low & ~traits.CONTROLLER
@@ -91,7 +97,9 @@ def _inefficient(clusters: list[Cluster]) -> Q:
 def _sort_key(sort: str) -> F | Case:
     name = sort.removeprefix("-")
     if name not in SORTS:
-        raise BadRequestError("sort", f"choose from {', '.join(SORTS)}, with - in front for the largest first")
+        raise BadRequestError(
+            "sort", f"choose from {', '.join(SORTS)}, with - in front for the largest first"
+        )
     if name == "cpu":
         return trusted_cpu(SORTS[name])
     if name == "memory":
@@ -111,7 +119,10 @@ def _ordered(keyed: QuerySet[Any], sort: str, after: str = "", tie: str = "pk") 
 def _after(cursor: str, sort: str, tie_column: str) -> Q:
     text, _, pk_text = cursor.partition("_")
     try:
-        pk, value = int(pk_text), None if not text else int(text) if text.isdecimal() else float(text)
+        pk, value = (
+            int(pk_text),
+            None if not text else int(text) if text.isdecimal() else float(text),
+        )
         if not (abs(pk) < 2**63 and math.isfinite(value or 0) and abs(value or 0) < 2**63):
             raise ValueError
     except (ValueError, OverflowError):
@@ -148,7 +159,9 @@ class Page:
     arrays: dict[int, ArrayTotals] = field(default_factory=dict)
 
 
-def page(jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_arrays: bool = False) -> Page:
+def page(
+    jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_arrays: bool = False
+) -> Page:
     # Asked for a non-null id, SQLite would walk the index of every array there has been, and not the period's runs.
     tasks = jobs.filter(GreaterThan(Length("array_id"), 0)).values("cluster", "array_id", "user")
     sort, key = query.sort, _sort_key(query.sort)
@@ -183,14 +196,20 @@ def page(jobs: QuerySet[Job], query: JobQuery, after: str, size: int, fold_array
             unused=Sum("unused_micro_su"),
         )
         result.arrays = {
-            t["last"]: ArrayTotals(t["tasks"], t["failed"], t["charge"], t["unused"]) for t in totals if t["tasks"] > 1
+            t["last"]: ArrayTotals(t["tasks"], t["failed"], t["charge"], t["unused"])
+            for t in totals
+            if t["tasks"] > 1
         }
     return result
 
 
-def page_of_rows(jobs: QuerySet[Job], query: JobQuery, after: str, size: int) -> tuple[list[JobRow], str | None]:
+def page_of_rows(
+    jobs: QuerySet[Job], query: JobQuery, after: str, size: int
+) -> tuple[list[JobRow], str | None]:
     ordered = _ordered(jobs.annotate(key=_sort_key(query.sort)), query.sort, after)
-    found, next_cursor = _cut(list(ordered.values_list("pk", "key", *ROW_COLUMNS, named=True)[: size + 1]), size)
+    found, next_cursor = _cut(
+        list(ordered.values_list("pk", "key", *ROW_COLUMNS, named=True)[: size + 1]), size
+    )
     return list(_rows(found, query)), next_cursor
 
 

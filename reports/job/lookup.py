@@ -19,7 +19,10 @@ def runs_named(viewer: User, clusters: list[Cluster], job_id: str) -> QuerySet[J
 def part_of(viewer: User, clusters: list[Cluster], job_id: str) -> Job | None:
     """Return a task of the array, or the first component of the heterogeneous job, that has this number."""
     visible = Job.objects.visible_to(viewer).filter(cluster__in=clusters)
-    return next(iter(visible.filter(Q(array_id=job_id.partition("_[")[0]) | Q(job_id=f"{job_id}+0"))[:1]), None)
+    return next(
+        iter(visible.filter(Q(array_id=job_id.partition("_[")[0]) | Q(job_id=f"{job_id}+0"))[:1]),
+        None,
+    )
 
 
 def pick_run(runs: list[Job], run: str) -> Job:

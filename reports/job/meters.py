@@ -45,17 +45,26 @@ def _flag(value: float | None, doubt: str, threshold: float | None) -> str:
         return ""
     if doubt:
         return "doubtful"
-    return "over" if value >= 1.005 else "low" if threshold is not None and value < threshold else ""
+    return (
+        "over" if value >= 1.005 else "low" if threshold is not None and value < threshold else ""
+    )
 
 
 def brief_meters(job: Job) -> dict[str, Meter]:
     """Figures and flags alone, for lists. A run too short to judge, or whose waiting is its job, is never low."""
     cluster = job.cluster
-    is_judged = (job.elapsed_seconds or 0) > traits.MIN_JUDGED_SECONDS and not traits.is_controller(job)
+    is_judged = (job.elapsed_seconds or 0) > traits.MIN_JUDGED_SECONDS and not traits.is_controller(
+        job
+    )
     cpu_is_judged = is_judged and not job.gpus and not traits.has_spare_threads(job)
     time_is_judged = is_judged and job.state == State.COMPLETED
     figures = {
-        "cpu": ("CPU", job.cpu_efficiency, job.cpu_doubt, cluster.low_cpu_threshold if cpu_is_judged else None),
+        "cpu": (
+            "CPU",
+            job.cpu_efficiency,
+            job.cpu_doubt,
+            cluster.low_cpu_threshold if cpu_is_judged else None,
+        ),
         "memory": (
             "Memory",
             job.memory_efficiency,
@@ -64,9 +73,17 @@ def brief_meters(job: Job) -> dict[str, Meter]:
         ),
         "gpu": ("GPU", job.gpu_efficiency, "", cluster.low_gpu_threshold if is_judged else None),
         "gpu_memory": ("GPU memory", job.gpu_memory_efficiency, "", None),
-        "time": ("Time", job.time_efficiency, "", cluster.low_time_threshold if time_is_judged else None),
+        "time": (
+            "Time",
+            job.time_efficiency,
+            "",
+            cluster.low_time_threshold if time_is_judged else None,
+        ),
     }
-    return {key: Meter(label, value, _flag(value, doubt, low)) for key, (label, value, doubt, low) in figures.items()}
+    return {
+        key: Meter(label, value, _flag(value, doubt, low))
+        for key, (label, value, doubt, low) in figures.items()
+    }
 
 
 def meters(job: Job) -> list[Meter]:
@@ -75,21 +92,30 @@ def meters(job: Job) -> list[Meter]:
     def full(key: str, caption: str, source: str, remark: str = "", why_not: str = "") -> Meter:
         meter = brief[key]
         if meter.value is None:
-            return Meter(meter.label, None, caption=why_not or _why_not_measured(job, key), remark=remark)
-        return Meter(meter.label, meter.value, meter.flag, caption, _SOURCES.get(source, ""), remark)
+            return Meter(
+                meter.label, None, caption=why_not or _why_not_measured(job, key), remark=remark
+            )
+        return Meter(
+            meter.label, meter.value, meter.flag, caption, _SOURCES.get(source, ""), remark
+        )
 
     cpu_remark = _DOUBTS.get(job.cpu_doubt, "")
     if brief["cpu"].flag == "over":
         cpu_remark = "It used more cores than it was given, which slows its neighbours."
     elif traits.has_spare_threads(job):
-        cpu_remark = (
-            f"It asked for one core and got its {job.cores} threads, so {percent(1 / (job.cores or 1))} is full use."
-        )
+        cpu_remark = f"It asked for one core and got its {job.cores} threads, so {percent(1 / (job.cores or 1))} is full use."
     no_limit = (
-        f"It peaked at {size(job.memory_used_bytes)}, but its limit is not recorded." if job.memory_used_bytes else ""
+        f"It peaked at {size(job.memory_used_bytes)}, but its limit is not recorded."
+        if job.memory_used_bytes
+        else ""
     )
     found = [
-        full("cpu", f"{number(job.busy_cores)} of {counted(job.cores, 'core')} busy", job.cpu_source, cpu_remark),
+        full(
+            "cpu",
+            f"{number(job.busy_cores)} of {counted(job.cores, 'core')} busy",
+            job.cpu_source,
+            cpu_remark,
+        ),
         full(
             "memory",
             f"{size(job.memory_used_bytes)} of {size(job.memory_limit_bytes)} at peak",
@@ -108,7 +134,9 @@ def meters(job: Job) -> list[Meter]:
                  f"Slurm saw a peak of {size(fullest)}, added over tasks." * (fullest is not None)),
         ]  # fmt: skip
     unlimited = (
-        f"It ran {duration(job.elapsed_seconds)}; no limit is recorded." if job.start and job.elapsed_seconds else ""
+        f"It ran {duration(job.elapsed_seconds)}; no limit is recorded."
+        if job.start and job.elapsed_seconds
+        else ""
     )
     caption = f"{duration(job.elapsed_seconds)} of {duration(job.time_limit_seconds)}"
     return [*found, full("time", caption, FigureSource.ACCOUNTING, why_not=unlimited)]
@@ -129,11 +157,18 @@ def _memory_remark(job: Job) -> str:
     leaves_cache_out = (
         config.get("JobAcctGatherType", "cgroup").endswith("linux")
         or "no_file_cache" in config.get("JobAcctGatherParams", "")
-        or config.get("SLURM_VERSION", _FIRST_SLURM_COUNTING_PAGE_CACHE) < _FIRST_SLURM_COUNTING_PAGE_CACHE
+        or config.get("SLURM_VERSION", _FIRST_SLURM_COUNTING_PAGE_CACHE)
+        < _FIRST_SLURM_COUNTING_PAGE_CACHE
     )
     is_sound_and_full = job.state == State.COMPLETED and (job.memory_efficiency or 0) > 0.7
-    may_be_cache = job.cluster.scheduler == Scheduler.SLURM and not leaves_cache_out and is_sound_and_full
-    return "This peak may include cached files (page cache), so the job may need less." if may_be_cache else ""
+    may_be_cache = (
+        job.cluster.scheduler == Scheduler.SLURM and not leaves_cache_out and is_sound_and_full
+    )
+    return (
+        "This peak may include cached files (page cache), so the job may need less."
+        if may_be_cache
+        else ""
+    )
 
 
 def _why_not_measured(job: Job, key: str) -> str:

@@ -77,7 +77,10 @@ class JobReport:
     def __init__(self, viewer: User, job: Job, rules: RuleBook | None = None) -> None:
         self.job, self._viewer, self._rules = job, viewer, rules
         self._summaries = [
-            summary for _, summary in efficiency.summaries(job.prometheus_json, job.jobstats_json, job.state)
+            summary
+            for _, summary in efficiency.summaries(
+                job.prometheus_json, job.jobstats_json, job.state
+            )
         ]
 
     @cached_property
@@ -88,7 +91,10 @@ class JobReport:
     def fallback(self) -> str:
         """Say so where Prometheus should have given the figures, and they come from elsewhere."""
         job = self.job
-        has_fallen_back = job.prometheus_status not in ("", PrometheusStatus.DONE) and job.cpu_source not in (
+        has_fallen_back = job.prometheus_status not in (
+            "",
+            PrometheusStatus.DONE,
+        ) and job.cpu_source not in (
             "",
             FigureSource.PROMETHEUS,
         )
@@ -102,7 +108,9 @@ class JobReport:
     def _workload(self) -> QuerySet[Job]:
         """The same workload's other runs, from a month before this one until now."""
         job = self.job
-        same = Job.objects.visible_to(self._viewer).filter(cluster=job.cluster_id, user=job.user, workload=job.workload)
+        same = Job.objects.visible_to(self._viewer).filter(
+            cluster=job.cluster_id, user=job.user, workload=job.workload
+        )
         return same.filter(until__gte=job.until - sizing.RECENT_SECONDS).exclude(pk=job.pk)
 
     @cached_property
@@ -127,14 +135,22 @@ class JobReport:
         limit, ceiling = sizing.node_limit_bytes(job), sizing.node_ceiling_bytes(self._queue)
         memory = change.node_memory_bytes if change.node_memory_bytes != limit else None
         held_by_memory = not memory and sizing.needs_most_of(limit, others.node_peak_bytes)
-        held_by_time = not change.seconds and sizing.needs_most_of(job.time_limit_seconds, others.elapsed_seconds)
+        held_by_time = not change.seconds and sizing.needs_most_of(
+            job.time_limit_seconds, others.elapsed_seconds
+        )
         return {
             "suggested_memory": formatting.size(memory) if memory else None,
             "suggested_time": formatting.duration(change.seconds) if change.seconds else None,
             "suggested_cores": formatting.number(change.cores) if change.cores else None,
-            "other_runs_memory": formatting.size(others.node_peak_bytes) if held_by_memory else None,
-            "other_runs_time": formatting.duration(others.elapsed_seconds) if held_by_time else None,
-            "whole_node_memory": formatting.size(ceiling) if ceiling and (memory or limit or 0) >= ceiling else None,
+            "other_runs_memory": formatting.size(others.node_peak_bytes)
+            if held_by_memory
+            else None,
+            "other_runs_time": formatting.duration(others.elapsed_seconds)
+            if held_by_time
+            else None,
+            "whole_node_memory": formatting.size(ceiling)
+            if ceiling and (memory or limit or 0) >= ceiling
+            else None,
         }
 
     @cached_property
@@ -156,7 +172,9 @@ class JobReport:
         extras = self._amounts() | {
             "idle_node_names": _some([node.node for node in self.per_node if node.idle]),
             "idle_gpu_names": _some(idle_gpus),
-            "idle_gpus_of_all": all_idle if len(idle_gpus) == gpus else f"{len(idle_gpus)} of its {gpus} GPUs",
+            "idle_gpus_of_all": all_idle
+            if len(idle_gpus) == gpus
+            else f"{len(idle_gpus)} of its {gpus} GPUs",
             "exit_meaning": exit_meaning(self.job),
             "log_path": self.log_path,
             "work_dir": self.job.work_dir,
@@ -169,7 +187,9 @@ class JobReport:
         if self.notes:
             return self.notes[0].headline
         if not job.has_ended:
-            return f"It is {job.state.lower()}" + (", and nothing looks wrong so far." if job.cpu_source else ".")
+            return f"It is {job.state.lower()}" + (
+                ", and nothing looks wrong so far." if job.cpu_source else "."
+            )
         if job.state != State.COMPLETED:
             return f"It ended as {formatting.state_word(job.state).lower()}."
         if job.cpu_efficiency is None and job.memory_efficiency is None:
@@ -191,7 +211,14 @@ class JobReport:
         if not job.log_path:
             return f"its output file, which by default is in {job.work_dir}" if job.work_dir else ""
         array, _, task = job.job_id.partition("_")
-        values = {"j": job.raw_id or job.job_id, "A": array, "a": task, "x": job.name, "u": job.user, "%": "%"}
+        values = {
+            "j": job.raw_id or job.job_id,
+            "A": array,
+            "a": task,
+            "x": job.name,
+            "u": job.user,
+            "%": "%",
+        }
 
         def fill(match: re.Match[str]) -> str:
             value = values.get(match[2]) or match[0]

@@ -30,7 +30,9 @@ def series_of(job: Job) -> dict[str, Series]:
     if not can_fetch(job):
         return {}
     [(run, _)] = runs_of(Job.objects.filter(pk=job.pk))
-    with closing(replace(prometheus_for(job.cluster), timeout_seconds=TIMEOUT_SECONDS)) as prometheus:
+    with closing(
+        replace(prometheus_for(job.cluster), timeout_seconds=TIMEOUT_SECONDS)
+    ) as prometheus:
         found = series.fetch(prometheus, run)
     # Until its summary is final, the last samples may still be on their way.
     if found and job.has_ended and job.prometheus_status != PrometheusStatus.DUE:

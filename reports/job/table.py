@@ -19,6 +19,10 @@ class TableRow:
     array: ArrayTotals | None
 
 
-def table_rows(jobs: list[Job], rules: RuleBook, arrays: dict[int, ArrayTotals] | None = None) -> list[TableRow]:
+def table_rows(
+    jobs: list[Job], rules: RuleBook, arrays: dict[int, ArrayTotals] | None = None
+) -> list[TableRow]:
     shown = rules.shown_on([job.pk for job in jobs]) if jobs else {}
-    return [TableRow(job, brief_meters(job), shown[job.pk], (arrays or {}).get(job.pk)) for job in jobs]
+    return [
+        TableRow(job, brief_meters(job), shown[job.pk], (arrays or {}).get(job.pk)) for job in jobs
+    ]

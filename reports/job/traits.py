@@ -16,14 +16,18 @@ _INTERACTIVE_PREFIXES = ("sys/dashboard/", "spawner-jupyterhub", "ood-")
 _CONTROLLER_WORDS = ("nextflow", "nf-core", "snakemake", "cromwell", "miniwdl", "dask-scheduler")
 _MAX_CONTROLLER_CORES = 4
 
-INTERACTIVE = Q(name__in=_INTERACTIVE_NAMES) | reduce(or_, (Q(name__istartswith=p) for p in _INTERACTIVE_PREFIXES))
+INTERACTIVE = Q(name__in=_INTERACTIVE_NAMES) | reduce(
+    or_, (Q(name__istartswith=p) for p in _INTERACTIVE_PREFIXES)
+)
 CONTROLLER = (
     Q(cores__lte=_MAX_CONTROLLER_CORES)
     & reduce(or_, (Q(name__icontains=word) for word in _CONTROLLER_WORDS))
     & ~Q(workload__startswith=SNAKEMAKE)
     & ~Q(workload__startswith=NEXTFLOW)
 )
-SPARE_THREADS = Q(cores_requested=1, cores__gt=1, cores__lte=Greatest(Coalesce(F("threads_per_core"), 2), 2))
+SPARE_THREADS = Q(
+    cores_requested=1, cores__gt=1, cores__lte=Greatest(Coalesce(F("threads_per_core"), 2), 2)
+)
 
 
 def is_interactive(job: Job) -> bool:
@@ -32,9 +36,9 @@ def is_interactive(job: Job) -> bool:
 
 def is_controller(job: Job) -> bool:
     """A workflow's controller mostly waits for the jobs that it submits."""
-    is_named = any(word in job.name.lower() for word in _CONTROLLER_WORDS) and not job.workload.startswith(
-        (SNAKEMAKE, NEXTFLOW)
-    )
+    is_named = any(
+        word in job.name.lower() for word in _CONTROLLER_WORDS
+    ) and not job.workload.startswith((SNAKEMAKE, NEXTFLOW))
     return is_named and job.cores is not None and job.cores <= _MAX_CONTROLLER_CORES
 
 

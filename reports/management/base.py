@@ -24,7 +24,10 @@ class ReportCommand(PortalCommand):
         parser.add_argument("--format", choices=["table", "csv", "json"], default="table")
         if self.has_period:
             parser.add_argument(
-                "--start", type=moment, metavar="DATE", help="in the cluster's zone; it may carry a time"
+                "--start",
+                type=moment,
+                metavar="DATE",
+                help="in the cluster's zone; it may carry a time",
             )
             parser.add_argument("--end", type=moment, metavar="DATE", help="exclusive")
 
@@ -39,8 +42,12 @@ class ReportCommand(PortalCommand):
         """Print CSV or JSON if that was asked for. Otherwise return False, for the caller to print a table."""
         if self.format == "table":
             return False
-        for piece in export.json_list(rows) if self.format == "json" else export.csv_lines(row_type, rows):
-            self.stdout.write(printable(piece.replace("\r\n", "\n")) if self.stdout.isatty() else piece, ending="")
+        for piece in (
+            export.json_list(rows) if self.format == "json" else export.csv_lines(row_type, rows)
+        ):
+            self.stdout.write(
+                printable(piece.replace("\r\n", "\n")) if self.stdout.isatty() else piece, ending=""
+            )
         return True
 
     def console(self) -> Console:
@@ -48,13 +55,19 @@ class ReportCommand(PortalCommand):
 
     def print_table(self, headings: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
         """Stream aligned columns. A heading that starts with > is aligned right."""
-        cells = ([printable(cell or "").replace("\n", " ").replace("\t", " ") for cell in row] for row in rows)
+        cells = (
+            [printable(cell or "").replace("\n", " ").replace("\t", " ") for cell in row]
+            for row in rows
+        )
         first = [[heading.removeprefix(">") for heading in headings], *islice(cells, ROWS_MEASURED)]
-        widths = [min(max(map(cell_len, column)), MAX_CELL_WIDTH) for column in zip(*first, strict=True)]
+        widths = [
+            min(max(map(cell_len, column)), MAX_CELL_WIDTH) for column in zip(*first, strict=True)
+        ]
         for row in chain(first, cells):
             columns = zip(headings, row, widths, strict=True)
             padded = (
-                cell.rjust(width) if name.startswith(">") else _fitted(cell, width) for name, cell, width in columns
+                cell.rjust(width) if name.startswith(">") else _fitted(cell, width)
+                for name, cell, width in columns
             )
             self.stdout.write("  ".join(padded).rstrip())
         if len(first) == 1:

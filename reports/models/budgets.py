@@ -24,4 +24,6 @@ class Budget(models.Model):
     def clean(self) -> None:
         days = [day for day in (self.first_day, self.last_day) if day]
         if days != sorted(days) or not all(1980 <= day.year <= 2100 for day in days):
-            raise ValidationError("The last day must not be before the first, and both must be from 1980 to 2100.")
+            raise ValidationError(
+                "The last day must not be before the first, and both must be from 1980 to 2100."
+            )

@@ -28,8 +28,12 @@ class Severity(models.TextChoices):
 
 
 class NoteRule(models.Model):
-    slug = models.SlugField("id", unique=True, help_text="Its name in links, JSON and exported files.")
-    title = models.CharField(max_length=40, blank=True, help_text="Two or three words for lists. Blank: the id.")
+    slug = models.SlugField(
+        "id", unique=True, help_text="Its name in links, JSON and exported files."
+    )
+    title = models.CharField(
+        max_length=40, blank=True, help_text="Two or three words for lists. Blank: the id."
+    )
     condition = models.TextField(
         validators=[validate_condition],
         help_text="Such as: gpus &gt; 0 and gpu_efficiency &lt; 0.15 and elapsed_seconds &gt; 10 * minute",
@@ -42,10 +46,16 @@ class NoteRule(models.Model):
         ),
     )
     severity = models.CharField(max_length=16, choices=Severity, default=Severity.WARNING)
-    help_url = models.CharField("help link", max_length=500, blank=True, validators=[URLValidator(["http", "https"])])
-    order = models.IntegerField(default=100, help_text="Within a severity, the lowest is shown first.")
+    help_url = models.CharField(
+        "help link", max_length=500, blank=True, validators=[URLValidator(["http", "https"])]
+    )
+    order = models.IntegerField(
+        default=100, help_text="Within a severity, the lowest is shown first."
+    )
     is_on = models.BooleanField("on", default=True)
-    clusters = models.ManyToManyField(Cluster, blank=True, related_name="+", help_text="None: every cluster.")
+    clusters = models.ManyToManyField(
+        Cluster, blank=True, related_name="+", help_text="None: every cluster."
+    )
     supersedes = models.ManyToManyField(
         "self",
         blank=True,

@@ -64,9 +64,13 @@ def compile_condition(text: str) -> Q:
             tree = ast.parse(line, mode="eval")
     except SyntaxError as error:
         position = min(error.offset or len(line), len(line)) or 1
-        hint = next((hint for start, hint in _HINTS.items() if re.match(start, line[position - 1 :])), "")
+        hint = next(
+            (hint for start, hint in _HINTS.items() if re.match(start, line[position - 1 :])), ""
+        )
         hint = hint or _SHARE_HINT * bool(re.search(r"\d ?%", line))
-        raise ConditionError(f"At character {position}: this cannot be read ({error.msg}).{hint}") from None
+        raise ConditionError(
+            f"At character {position}: this cannot be read ({error.msg}).{hint}"
+        ) from None
     except (ValueError, RecursionError, MemoryError):
         raise ConditionError("This cannot be read as a condition.") from None
     return _Translator(line).test(tree.body, 0)
@@ -100,13 +104,28 @@ class _Translator:
             case ast.Call(ast.Name("known"), [ast.Name() as name], []):
                 return Q(lookups.IsNull(self._value(name, depth)[1], False))
             case ast.Call(ast.Name("startswith"), [whole, start], []):
-                return Q(lookups.Exact(StrIndex(self._typed(whole, TEXT, depth), self._typed(start, TEXT, depth)), 1))
+                return Q(
+                    lookups.Exact(
+                        StrIndex(self._typed(whole, TEXT, depth), self._typed(start, TEXT, depth)),
+                        1,
+                    )
+                )
             case ast.Call(function):
-                hint = did_you_mean(ast.unparse(function), _FUNCTIONS) if isinstance(function, ast.Name) else ""
-                self._fail(node, f"the only functions are known(variable) and startswith(text, 'start').{hint}")
+                hint = (
+                    did_you_mean(ast.unparse(function), _FUNCTIONS)
+                    if isinstance(function, ast.Name)
+                    else ""
+                )
+                self._fail(
+                    node,
+                    f"the only functions are known(variable) and startswith(text, 'start').{hint}",
+                )
         kind, expression = self._value(node, depth)
         if kind != FLAG:
-            self._fail(node, f"this is {'text' if kind == TEXT else 'a number'}. Compare it with something.")
+            self._fail(
+                node,
+                f"this is {'text' if kind == TEXT else 'a number'}. Compare it with something.",
+            )
         return Q(lookups.Exact(expression, 1))
 
     def _compare(self, left: ast.expr, how: ast.cmpop, right: ast.expr, depth: int) -> Q:
@@ -124,7 +143,10 @@ class _Translator:
         elif isinstance(how, ast.Is | ast.IsNot):
             self._fail(left, "use == or !=, or known(variable).")
         elif isinstance(right, ast.Tuple | ast.List) and right.elts:
-            match = reduce(operator.or_, (Q(lookups.Exact(value, self._typed(e, kind, depth))) for e in right.elts))
+            match = reduce(
+                operator.or_,
+                (Q(lookups.Exact(value, self._typed(e, kind, depth))) for e in right.elts),
+            )
         elif kind == TEXT:
             # LIKE ignores case on SQLite and not on PostgreSQL; finding a position is the same on both.
             match = Q(lookups.GreaterThan(StrIndex(self._typed(right, TEXT, depth), value), 0))
@@ -138,15 +160,25 @@ class _Translator:
             return
         for node in right.elts if isinstance(right, ast.Tuple | ast.List) else [right]:
             match node:
-                case ast.Constant(str(word)) if left.id == "state" and word not in State.__members__:
-                    self._fail(node, f"there is no state {word[:40]!r}.{did_you_mean(word.upper(), State.__members__)}")
-                case ast.Constant(int(n) | float(n)) if VARIABLES[left.id].unit == "0 to 1" and n >= _LARGEST_SHARE:
+                case ast.Constant(str(word)) if (
+                    left.id == "state" and word not in State.__members__
+                ):
+                    self._fail(
+                        node,
+                        f"there is no state {word[:40]!r}.{did_you_mean(word.upper(), State.__members__)}",
+                    )
+                case ast.Constant(int(n) | float(n)) if (
+                    VARIABLES[left.id].unit == "0 to 1" and n >= _LARGEST_SHARE
+                ):
                     self._fail(node, f"this is too large for {left.id}.{_SHARE_HINT}")
 
     def _typed(self, node: ast.expr, wanted: str, depth: int) -> Any:
         kind, expression = self._value(node, depth + 1)
         if kind != wanted:
-            self._fail(node, "text in quotes is needed here." if wanted == TEXT else "a number is needed here.")
+            self._fail(
+                node,
+                "text in quotes is needed here." if wanted == TEXT else "a number is needed here.",
+            )
         return expression
 
     def _value(self, node: ast.expr, depth: int) -> tuple[str, Any]:
@@ -170,7 +202,9 @@ class _Translator:
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
                 self._products += isinstance(op, ast.Mult | ast.Div)
                 if self._products > MAX_PRODUCTS:
-                    self._fail(node, f"a comparison can multiply or divide at most {MAX_PRODUCTS} times.")
+                    self._fail(
+                        node, f"a comparison can multiply or divide at most {MAX_PRODUCTS} times."
+                    )
                 sides = (self._typed(side, NUMBER, depth) for side in (left, right))
                 floats = (
                     s if isinstance(n, ast.BinOp) else Cast(s, FloatField())
@@ -178,5 +212,6 @@ class _Translator:
                 )
                 return NUMBER, _ARITHMETIC[type(op)](*floats)
         return self._fail(
-            node, "this is not allowed. Use variables, numbers, 'text', + - * /, comparisons, and, or and not."
+            node,
+            "this is not allowed. Use variables, numbers, 'text', + - * /, comparisons, and, or and not.",
         )

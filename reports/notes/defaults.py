@@ -19,4 +19,6 @@ def add_missing_rules(model: Any) -> None:
         if slug not in existing
     )
     for rule in added:
-        rule.supersedes.set(model.objects.filter(slug__in=defaults[rule.slug].get("supersedes", [])))
+        rule.supersedes.set(
+            model.objects.filter(slug__in=defaults[rule.slug].get("supersedes", []))
+        )

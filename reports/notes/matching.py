@@ -54,12 +54,17 @@ class RuleBook:
     """The rules that are on, most serious first."""
 
     def __init__(self) -> None:
-        rules = sorted(NoteRule.objects.filter(is_on=True), key=lambda rule: Severity.values.index(rule.severity))
+        rules = sorted(
+            NoteRule.objects.filter(is_on=True),
+            key=lambda rule: Severity.values.index(rule.severity),
+        )
         self.rules = {rule.pk: rule for rule in rules}
         self._clusters, self._superseded_by = defaultdict(list), defaultdict(set)
         for pk, cluster in NoteRule.clusters.through.objects.values_list("noterule", "cluster"):
             self._clusters[pk].append(cluster)
-        for winner, loser in NoteRule.supersedes.through.objects.values_list("from_noterule", "to_noterule"):
+        for winner, loser in NoteRule.supersedes.through.objects.values_list(
+            "from_noterule", "to_noterule"
+        ):
             self._superseded_by[loser].add(winner)
         for rule in rules:
             try:
@@ -97,11 +102,16 @@ class RuleBook:
 
     def _shown(self, flags: Iterable[int]) -> list[NoteRule]:
         matched = {pk for pk, flag in zip(self.rules, flags, strict=True) if flag}
-        return [rule for pk, rule in self.rules.items() if pk in matched and not matched & self._superseded_by[pk]]
+        return [
+            rule
+            for pk, rule in self.rules.items()
+            if pk in matched and not matched & self._superseded_by[pk]
+        ]
 
     def shown_on(self, job_pks: Iterable[int]) -> dict[int, list[NoteRule]]:
         rows = self._flagged(
-            Job.objects.filter(pk__in=job_pks), lambda jobs, flags: list(jobs.values_list("pk", *flags))
+            Job.objects.filter(pk__in=job_pks),
+            lambda jobs, flags: list(jobs.values_list("pk", *flags)),
         )
         return {pk: self._shown(flags) for pk, *flags in rows}
 
@@ -121,22 +131,43 @@ class RuleBook:
 
     def showing(self, slug: str) -> Q:
         """Return the filter for the runs that show a rule."""
-        rule = next((rule for rule in self.rules.values() if rule.slug == slug and not rule.error), None)
+        rule = next(
+            (rule for rule in self.rules.values() if rule.slug == slug and not rule.error), None
+        )
         if rule is None:
             return Q(pk__in=[])
-        winners = [pk for pk in self._superseded_by[rule.pk] if pk in self.rules and not self.rules[pk].error]
-        return matches(*self._terms(rule.pk)) & Q(*(Exact(_flag(*self._terms(pk)), 0) for pk in winners))
+        winners = [
+            pk
+            for pk in self._superseded_by[rule.pk]
+            if pk in self.rules and not self.rules[pk].error
+        ]
+        return matches(*self._terms(rule.pk)) & Q(
+            *(Exact(_flag(*self._terms(pk)), 0) for pk in winners)
+        )
 
 
-def write_notes(job: Job, rules: Iterable[NoteRule], extras: Mapping[str, str | None]) -> list[Note]:
+def write_notes(
+    job: Job, rules: Iterable[NoteRule], extras: Mapping[str, str | None]
+) -> list[Note]:
     rules = list(rules)
-    names = sorted({name for rule in rules for name in texts.placeholders(rule.text)} & VARIABLES.keys())
+    names = sorted(
+        {name for rule in rules for name in texts.placeholders(rule.text)} & VARIABLES.keys()
+    )
     row = (
-        Job.objects.filter(pk=job.pk).values_list(*(VARIABLES[name].expression for name in names)).get()
+        Job.objects.filter(pk=job.pk)
+        .values_list(*(VARIABLES[name].expression for name in names))
+        .get()
         if names
         else ()
     )
-    values = {name: VARIABLES[name].format(value) for name, value in zip(names, row, strict=True) if value is not None}
+    values = {
+        name: VARIABLES[name].format(value)
+        for name, value in zip(names, row, strict=True)
+        if value is not None
+    }
     return [
-        Note(rule.slug, rule.severity, *texts.render(rule.text, values | dict(extras)), rule.help_url) for rule in rules
+        Note(
+            rule.slug, rule.severity, *texts.render(rule.text, values | dict(extras)), rule.help_url
+        )
+        for rule in rules
     ]

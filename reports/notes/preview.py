@@ -23,10 +23,14 @@ class Preview:
 
 def preview(viewer: User, rule: NoteRule, cluster_ids: list[int]) -> Preview:
     clusters = viewer.access.clusters.values()
-    recent = Job.objects.visible_to(viewer).in_period(Period.named(DEFAULT_PRESET, today(clusters)), clusters)
+    recent = Job.objects.visible_to(viewer).in_period(
+        Period.named(DEFAULT_PRESET, today(clusters)), clusters
+    )
     matched = recent.filter(matches(rule.condition, cluster_ids))
     counts = matched.aggregate(jobs=Count("*"), users=Count("user", distinct=True))
     latest = matched.select_related("cluster").order_by("-until")[:EXAMPLES]
     return Preview(
-        recent.count(), **counts, examples=[(job, JobReport(viewer, job).notes_from([rule])[0]) for job in latest]
+        recent.count(),
+        **counts,
+        examples=[(job, JobReport(viewer, job).notes_from([rule])[0]) for job in latest],
     )

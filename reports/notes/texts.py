@@ -46,8 +46,11 @@ def validate_text(text: str) -> None:
 def render(text: str, values: Mapping[str, str | None]) -> tuple[str, str]:
     """Return the first sentence and the rest, as plain text. Values are put in once, and never read again."""
     first, *rest = re.split(r"(?<=[.!?])\s+", text.strip())
-    kept = " ".join(sentence for sentence in rest if all(values.get(name) for name in placeholders(sentence)))
+    kept = " ".join(
+        sentence for sentence in rest if all(values.get(name) for name in placeholders(sentence))
+    )
     headline, detail = (
-        _PLACEHOLDER.sub(lambda match: values.get(match[1]) or "unknown", part) for part in (first, kept)
+        _PLACEHOLDER.sub(lambda match: values.get(match[1]) or "unknown", part)
+        for part in (first, kept)
     )
     return headline, detail

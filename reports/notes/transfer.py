@@ -11,7 +11,13 @@ from jobs.models import Cluster
 from reports.models import NoteRule
 
 MAX_FILE_BYTES = 2**20
-_FIELDS = {"id": "slug", "title": "title", "condition": "condition", "text": "text", "severity": "severity"}
+_FIELDS = {
+    "id": "slug",
+    "title": "title",
+    "condition": "condition",
+    "text": "text",
+    "severity": "severity",
+}
 _FIELDS |= {"help_url": "help_url", "order": "order", "on": "is_on"}
 
 
@@ -34,7 +40,9 @@ def check_no_loop(rule: NoteRule, superseded: Iterable[NoteRule]) -> None:
     while further := {loser for winner, loser in pairs if winner in reached} - reached:
         reached |= further
     if rule.pk in reached:
-        raise ValidationError(f"{rule} would supersede itself, directly or through the rules that it names.")
+        raise ValidationError(
+            f"{rule} would supersede itself, directly or through the rules that it names."
+        )
 
 
 @transaction.atomic
@@ -49,7 +57,9 @@ def import_rules(content: bytes) -> int:
             check_no_loop(rule, superseded)
             rule.supersedes.set(superseded)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise ValidationError(f"This is not a file of exported rules ({type(error).__name__}: {error}).") from None
+        raise ValidationError(
+            f"This is not a file of exported rules ({type(error).__name__}: {error})."
+        ) from None
     return len(rules)
 
 
@@ -61,14 +71,20 @@ def _saved(entry: dict[str, Any]) -> NoteRule:
     try:
         rule.full_clean()
     except ValidationError as error:
-        problems = (f"{field}: {' '.join(messages)}" for field, messages in error.message_dict.items())
+        problems = (
+            f"{field}: {' '.join(messages)}" for field, messages in error.message_dict.items()
+        )
         raise ValidationError(f"Rule {entry['id']}, {'; '.join(problems)}") from None
     rule.save()
     return rule
 
 
-def _named(model: type[Cluster] | type[NoteRule], field: str, names: list[str], rule: NoteRule) -> list[Any]:
+def _named(
+    model: type[Cluster] | type[NoteRule], field: str, names: list[str], rule: NoteRule
+) -> list[Any]:
     found = list(model.objects.filter(**{f"{field}__in": names}))
     if missing := set(names) - {getattr(row, field) for row in found}:
-        raise ValidationError(f"Rule {rule} names {', '.join(sorted(missing))}, which this site does not have.")
+        raise ValidationError(
+            f"Rule {rule} names {', '.join(sorted(missing))}, which this site does not have."
+        )
     return found

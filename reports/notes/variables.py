@@ -4,7 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Case, F, FloatField, IntegerField, OuterRef, Q, Subquery, TextField, Value, When
+from django.db.models import (
+    Case,
+    F,
+    FloatField,
+    IntegerField,
+    OuterRef,
+    Q,
+    Subquery,
+    TextField,
+    Value,
+    When,
+)
 from django.db.models.functions import Cast, Coalesce, NullIf
 
 from jobs.models import Cluster, Queue
@@ -44,11 +55,17 @@ def _text(meaning: str, column: str) -> Variable:
 
 
 def _flag(meaning: str, condition: Q) -> Variable:
-    return Variable(FLAG, meaning, Case(When(condition, then=1), default=0, output_field=IntegerField()))
+    return Variable(
+        FLAG, meaning, Case(When(condition, then=1), default=0, output_field=IntegerField())
+    )
 
 
 def _of_queue(column: str) -> Subquery:
-    return Subquery(Queue.objects.filter(cluster=OuterRef("cluster"), name=OuterRef("queue")).order_by().values(column))
+    return Subquery(
+        Queue.objects.filter(cluster=OuterRef("cluster"), name=OuterRef("queue"))
+        .order_by()
+        .values(column)
+    )
 
 
 def _of_cluster(column: str) -> Subquery:
@@ -57,7 +74,9 @@ def _of_cluster(column: str) -> Subquery:
 
 def _threshold(meter: str) -> Variable:
     return Variable(
-        "0 to 1", f"Below this, the cluster calls {meter} use low", _of_cluster(f"low_{meter.lower()}_threshold")
+        "0 to 1",
+        f"Below this, the cluster calls {meter} use low",
+        _of_cluster(f"low_{meter.lower()}_threshold"),
     )
 
 
@@ -68,12 +87,16 @@ def _service_units(column: str) -> Any:
 _CPU = trusted_cpu("cpu_efficiency")
 
 VARIABLES = {
-    "cpu_efficiency": Variable("0 to 1", "CPU time over cores × run time. Unknown if doubtful", _CPU),
+    "cpu_efficiency": Variable(
+        "0 to 1", "CPU time over cores × run time. Unknown if doubtful", _CPU
+    ),
     "memory_efficiency": Variable(
         "0 to 1", "Peak over allocated. Unknown if doubtful", trusted_memory("memory_efficiency")
     ),
     "gpu_efficiency": Variable("0 to 1", "Mean utilisation of its GPUs", F("gpu_efficiency")),
-    "gpu_memory_efficiency": Variable("0 to 1", "Peak GPU memory over capacity", F("gpu_memory_efficiency")),
+    "gpu_memory_efficiency": Variable(
+        "0 to 1", "Peak GPU memory over capacity", F("gpu_memory_efficiency")
+    ),
     "time_efficiency": Variable("0 to 1", "Run time over time limit", F("time_efficiency")),
     "elapsed_seconds": Variable("seconds", "Run time, without suspension", F("elapsed_seconds")),
     "time_limit_seconds": Variable("seconds", "The time limit", F("time_limit_seconds")),
@@ -85,12 +108,20 @@ VARIABLES = {
     "gpus": Variable("count", "GPUs allocated", F("gpus")),
     "idle_nodes": Variable("count", "Nodes that used under 1% of one core", F("idle_nodes")),
     "idle_gpus": Variable("count", "GPUs under 1% utilisation", F("idle_gpus")),
-    "memory_requested_bytes": Variable("bytes", "Memory asked for, in all", F("memory_requested_bytes")),
-    "memory_allocated_bytes": Variable(
-        "bytes", "Memory allocated, else asked for", Coalesce("memory_allocated_bytes", "memory_requested_bytes")
+    "memory_requested_bytes": Variable(
+        "bytes", "Memory asked for, in all", F("memory_requested_bytes")
     ),
-    "memory_used_bytes": Variable("bytes", "Peak memory. Unknown if doubtful", trusted_memory("memory_used_bytes")),
-    "gpu_memory_used_bytes": Variable("bytes", "Peak GPU memory, in all", F("gpu_memory_used_bytes")),
+    "memory_allocated_bytes": Variable(
+        "bytes",
+        "Memory allocated, else asked for",
+        Coalesce("memory_allocated_bytes", "memory_requested_bytes"),
+    ),
+    "memory_used_bytes": Variable(
+        "bytes", "Peak memory. Unknown if doubtful", trusted_memory("memory_used_bytes")
+    ),
+    "gpu_memory_used_bytes": Variable(
+        "bytes", "Peak GPU memory, in all", F("gpu_memory_used_bytes")
+    ),
     "exit_code": Variable("count", "The script's exit code", F("exit_code")),
     "exit_signal": Variable("count", "The signal that ended it, or 0", F("exit_signal")),
     "steps_out_of_memory": Variable("count", "Steps killed for memory", F("steps_out_of_memory")),
@@ -108,17 +139,25 @@ VARIABLES = {
     "comment": _text("Its comment", "comment"),
     "cancelled_by": _text("Who cancelled it", "cancelled_by"),
     "cluster": Variable(TEXT, "The cluster's name", Cast(_of_cluster("name"), TextField())),
-    "scheduler": Variable(TEXT, "slurm, pbs or gridengine", Cast(_of_cluster("scheduler"), TextField())),
+    "scheduler": Variable(
+        TEXT, "slurm, pbs or gridengine", Cast(_of_cluster("scheduler"), TextField())
+    ),
     "started": _flag("It left the queue and ran", Q(start__isnull=False)),
     "ended": _flag("It is no longer running", ~IS_UNFINISHED),
-    "gpu_job": _flag("It is known to have had a GPU", Q(gpus__gt=0) | Q(gpu_efficiency__isnull=False)),
+    "gpu_job": _flag(
+        "It is known to have had a GPU", Q(gpus__gt=0) | Q(gpu_efficiency__isnull=False)
+    ),
     "interactive": _flag("By its name, a shell or an OnDemand session", traits.INTERACTIVE),
     "controller": _flag("By its name and size, a workflow's controller", traits.CONTROLLER),
     "spare_threads": _flag("It asked for one core and was given its threads", traits.SPARE_THREADS),
-    "queue_max_seconds": Variable("seconds", "The longest time limit in its queue", _of_queue("max_seconds")),
+    "queue_max_seconds": Variable(
+        "seconds", "The longest time limit in its queue", _of_queue("max_seconds")
+    ),
     "node_cores": Variable("count", "Cores in a node of its queue", _of_queue("cores_per_node")),
     "node_gpus": Variable("count", "GPUs in a node of its queue", _of_queue("gpus_per_node")),
-    "node_memory_bytes": Variable("bytes", "Memory in a node of its queue", _of_queue("memory_per_node_bytes")),
+    "node_memory_bytes": Variable(
+        "bytes", "Memory in a node of its queue", _of_queue("memory_per_node_bytes")
+    ),
     "default_memory_per_core_bytes": Variable(
         "bytes", "Its queue's default", _of_queue("default_memory_per_core_bytes")
     ),

@@ -35,18 +35,25 @@ class UtilizationRow:
 class Capacity:
     def __init__(self, cluster: Cluster, period: Period) -> None:
         since, before = (datetime.fromtimestamp(edge, UTC) for edge in period.bounds(cluster.zone))
-        events = list(cluster.events.filter(start__lt=before).exclude(end__lte=since).order_by("start"))
+        events = list(
+            cluster.events.filter(start__lt=before).exclude(end__lte=since).order_by("start")
+        )
         self._now = present.now()
-        self._spans = {kind: [(e, *self._span(e)) for e in events if e.kind == kind] for kind in EventKind}
+        self._spans = {
+            kind: [(e, *self._span(e)) for e in events if e.kind == kind] for kind in EventKind
+        }
         # A later entry of capacity replaces an earlier one that was left open.
         sizes = self._spans[EventKind.CAPACITY]
         later_starts = [start for _, start, _ in sizes[1:]] + [self._now]
         self._spans[EventKind.CAPACITY] = [
-            (e, start, min(end, later)) for (e, start, end), later in zip(sizes, later_starts, strict=False)
+            (e, start, min(end, later))
+            for (e, start, end), later in zip(sizes, later_starts, strict=False)
         ]
 
     def _span(self, event: CapacityEvent) -> tuple[int, int]:
-        return int(event.start.timestamp()), min(int(event.end.timestamp()), self._now) if event.end else self._now
+        return int(event.start.timestamp()), min(
+            int(event.end.timestamp()), self._now
+        ) if event.end else self._now
 
     def seconds(self, kind: EventKind, since: int, before: int) -> Counter[str]:
         """Return resource-seconds by TRES. A node that is down during its own maintenance counts as maintenance."""
@@ -54,7 +61,9 @@ class Capacity:
         for event, start, end in self._spans[kind]:
             for tres, column in EVENT_COLUMNS.items():
                 found[tres] += getattr(event, column) * max(min(end, before) - max(start, since), 0)
-        for down, planned, start, end in self._down_in_maintenance if kind != EventKind.CAPACITY else ():
+        for down, planned, start, end in (
+            self._down_in_maintenance if kind != EventKind.CAPACITY else ()
+        ):
             for tres, column in EVENT_COLUMNS.items():
                 amount = getattr(down, column) * max(min(end, before) - max(start, since), 0)
                 if kind == EventKind.DOWN:

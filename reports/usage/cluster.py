@@ -15,7 +15,12 @@ from reports.usage.group import TotalsRow
 from reports.usage.sums import Totals, step_period, steps_of, sums, ungated
 
 RANKED = 8
-_IDLE_COLUMNS = ("core_seconds_measured", "core_seconds_used", "gpu_seconds_measured", "gpu_seconds_used")
+_IDLE_COLUMNS = (
+    "core_seconds_measured",
+    "core_seconds_used",
+    "gpu_seconds_measured",
+    "gpu_seconds_used",
+)
 
 
 @dataclass(frozen=True)
@@ -44,17 +49,22 @@ class ClusterUse:
     def capacity_by_step(self) -> list[Counter[str]]:
         capacity = Capacity(self.cluster, self.period)
         return [
-            capacity.seconds(EventKind.CAPACITY, *step_period(self.step, day, self.period, self.cluster))
+            capacity.seconds(
+                EventKind.CAPACITY, *step_period(self.step, day, self.period, self.cluster)
+            )
             for day in self.days
         ]
 
     @cached_property
     def _runs(self) -> list[tuple[str, int, int, str, int, int]]:
         days = DailyRuns.objects.filter(
-            cluster=self.cluster, day__range=(self.period.start or date.min, self.period.last_day or date.max)
+            cluster=self.cluster,
+            day__range=(self.period.start or date.min, self.period.last_day or date.max),
         )
         return list(
-            days.values_list("queue", "wait_band", "size_band", "outcome").annotate(Sum("runs"), Sum("core_seconds"))
+            days.values_list("queue", "wait_band", "size_band", "outcome").annotate(
+                Sum("runs"), Sum("core_seconds")
+            )
         )
 
     @property
@@ -87,15 +97,30 @@ class ClusterUse:
     def most_idle(self) -> list[Ranking]:
         rankings = []
         for heading, key in (("Accounts", "account"), ("People", "user")):
-            named = sums(self.cluster, self.period, lambda rows: rows.visible_to(self._viewer), (key,), _IDLE_COLUMNS)
-            cores = [(name, used.idle_core_seconds, used.cpu_efficiency) for (name,), used in named.items()]
-            gpus = [(name, used.idle_gpu_seconds, used.gpu_efficiency) for (name,), used in named.items()]
+            named = sums(
+                self.cluster,
+                self.period,
+                lambda rows: rows.visible_to(self._viewer),
+                (key,),
+                _IDLE_COLUMNS,
+            )
+            cores = [
+                (name, used.idle_core_seconds, used.cpu_efficiency)
+                for (name,), used in named.items()
+            ]
+            gpus = [
+                (name, used.idle_gpu_seconds, used.gpu_efficiency)
+                for (name,), used in named.items()
+            ]
             for unit, lines in (("core-hours", cores), ("GPU-hours", gpus)):
-                if idle := sorted((line for line in lines if line[0] and line[1]), key=lambda line: -line[1]):
+                if idle := sorted(
+                    (line for line in lines if line[0] and line[1]), key=lambda line: -line[1]
+                ):
                     rankings.append(Ranking(heading, unit, idle[:RANKED]))
         return rankings
 
     def rows(self) -> list[TotalsRow]:
         return [
-            TotalsRow.of(self.cluster, self.step, day.isoformat(), used) for day, used in sorted(self.by_step.items())
+            TotalsRow.of(self.cluster, self.step, day.isoformat(), used)
+            for day, used in sorted(self.by_step.items())
         ]

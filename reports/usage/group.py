@@ -96,7 +96,9 @@ class Group:
 
     @cached_property
     def members(self) -> list[TotalsRow]:
-        return [TotalsRow.of(self.cluster, "user", user, used) for user, used in self._by(1).items()]
+        return [
+            TotalsRow.of(self.cluster, "user", user, used) for user, used in self._by(1).items()
+        ]
 
     @cached_property
     def accounts(self) -> list[TotalsRow]:
@@ -110,7 +112,9 @@ class Group:
     @property
     def parent(self) -> str | None:
         above = self._tree.parent(self.account)
-        return above if above and self._viewer.access.sees_totals_of(self.cluster.pk, above) else None
+        return (
+            above if above and self._viewer.access.sees_totals_of(self.cluster.pk, above) else None
+        )
 
     @property
     def jobs(self) -> QuerySet[Job]:
@@ -118,12 +122,19 @@ class Group:
 
     @cached_property
     def savings(self) -> list[Workload]:
-        return top_savings(self._named(Job.objects.all()), {self.cluster.pk: self.cluster}, self.period)
+        return top_savings(
+            self._named(Job.objects.all()), {self.cluster.pk: self.cluster}, self.period
+        )
 
     def charges_over_time(self) -> tuple[list[date], dict[str, list[float]]]:
         """Return service units at each step, for the largest members that the viewer may see and for all the rest."""
         step, days = steps_of(self.cluster, self.period)
-        largest = [row.name for row in sorted(self.members, key=lambda row: -row.service_units)[:MAX_CHARTED_MEMBERS]]
+        largest = [
+            row.name
+            for row in sorted(self.members, key=lambda row: -row.service_units)[
+                :MAX_CHARTED_MEMBERS
+            ]
+        ]
         column = ["charge_micro_su"]
         each = sums(
             self.cluster,
@@ -133,7 +144,10 @@ class Group:
             column,
         )
         whole = sums(self.cluster, self.period, self._all, (step,), column)
-        lines = {user: [each.get((day, user), Totals()).service_units for day in days] for user in largest}
+        lines = {
+            user: [each.get((day, user), Totals()).service_units for day in days]
+            for user in largest
+        }
         rest = [
             whole.get((day,), Totals()).service_units - sum(line[i] for line in lines.values())
             for i, day in enumerate(days)
@@ -141,13 +155,21 @@ class Group:
         return days, lines | ({"everyone else": rest} if sum(rest) > 1e-3 else {})
 
     def rows(self) -> list[TotalsRow]:
-        return [TotalsRow.of(self.cluster, "total", self.account, self.totals), *self.accounts, *self.members]
+        return [
+            TotalsRow.of(self.cluster, "total", self.account, self.totals),
+            *self.accounts,
+            *self.members,
+        ]
 
 
 def group_list(viewer: User, cluster: Cluster, period: Period) -> list[tuple[int, TotalsRow]]:
     """Return each account whose totals the viewer may see, in the tree's order, with its depth among them."""
     tree = viewer.access.tree(cluster.pk)
-    names = [name for name in tree.subtree(ROOT) - {ROOT} if viewer.access.sees_totals_of(cluster.pk, name)]
+    names = [
+        name
+        for name in tree.subtree(ROOT) - {ROOT}
+        if viewer.access.sees_totals_of(cluster.pk, name)
+    ]
     below = {account for name in names for account in tree.subtree(name)}
     own = sums(
         cluster,
@@ -156,5 +178,10 @@ def group_list(viewer: User, cluster: Cluster, period: Period) -> list[tuple[int
         ("account",),
     )
     summed, shown = with_parents({name: used for (name,), used in own.items()}, tree), set(names)
-    paths = sorted([name for name in reversed(tree.lineage(account)) if name in shown] for account in names)
-    return [(len(path) - 1, TotalsRow.of(cluster, "account", path[-1], summed[path[-1]])) for path in paths]
+    paths = sorted(
+        [name for name in reversed(tree.lineage(account)) if name in shown] for account in names
+    )
+    return [
+        (len(path) - 1, TotalsRow.of(cluster, "account", path[-1], summed[path[-1]]))
+        for path in paths
+    ]

@@ -54,7 +54,9 @@ def outcome_rows(cluster: Cluster, period: Period, by: str) -> list[OutcomeRow]:
     )
     if is_grid_engine:
         tasks = ParallelTask.objects.filter(cluster=cluster, end__gte=since, end__lt=before)
-        summed = tasks.values_list("outcome", Value("") if by == "qos" else by).annotate(seconds=Sum("cpu_seconds"))
+        summed = tasks.values_list("outcome", Value("") if by == "qos" else by).annotate(
+            seconds=Sum("cpu_seconds")
+        )
         cells += [(*cell, 0, 0) for cell in summed]
 
     seconds: dict[tuple[str, Any], float] = defaultdict(float)
@@ -74,7 +76,10 @@ def outcome_rows(cluster: Cluster, period: Period, by: str) -> list[OutcomeRow]:
             outcome.value,
             group[2] if group else ALL,
             seconds[outcome, group] if group in measured or group not in started else None,
-            ratio(seconds[outcome, group], seconds[Outcome.SUCCESS, group] + seconds[Outcome.FAIL, group]),
+            ratio(
+                seconds[outcome, group],
+                seconds[Outcome.SUCCESS, group] + seconds[Outcome.FAIL, group],
+            ),
             runs[outcome, group],
         )
         for outcome in Outcome

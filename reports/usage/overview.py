@@ -53,7 +53,9 @@ class Overview:
 
     @cached_property
     def _by_day(self) -> dict[tuple[int, date], Totals]:
-        span = Period.of_days(self._today - timedelta(weeks=TREND_WEEKS, days=-1), self._today + timedelta(days=1))
+        span = Period.of_days(
+            self._today - timedelta(weeks=TREND_WEEKS, days=-1), self._today + timedelta(days=1)
+        )
         return {
             (pk, day): used
             for pk in self._person.access.logins
@@ -74,7 +76,9 @@ class Overview:
     @cached_property
     def previous(self) -> Totals | None:
         """There is none to compare with until the records go back that far."""
-        spans = [days_with_usage(self._clusters[pk]) for pk in {pk for pk, _ in self._between(59, 0)}]
+        spans = [
+            days_with_usage(self._clusters[pk]) for pk in {pk for pk, _ in self._between(59, 0)}
+        ]
         is_covered = all(span and span[0] <= self._today - timedelta(days=59) for span in spans)
         return (Totals.of(self._between(59, 30).values()) or None) if is_covered else None
 

@@ -63,20 +63,30 @@ _Line = tuple[str, str | None, int, Totals]
 def usage_rows(
     viewer: User, cluster: Cluster, report: str, period: Period, tres_names: Sequence[str]
 ) -> list[UsageRow]:
-    columns, group = [TRES[name][0] for name in tres_names], "wckey" if "wckey" in report else "account"
+    columns, group = (
+        [TRES[name][0] for name in tres_names],
+        "wckey" if "wckey" in report else "account",
+    )
     named = sums(cluster, period, lambda rows: rows.visible_to(viewer), (group, "user"), columns)
     people: dict[str, dict[str, Totals]] = defaultdict(dict)
     for (name, user), totals in sorted(named.items()):
         people[name][user] = totals
     tree = viewer.access.tree(cluster.pk)
-    whole = Totals.of(named.values()) if viewer.sees_everything else total(cluster, period, ungated, columns)
+    whole = (
+        Totals.of(named.values())
+        if viewer.sees_everything
+        else total(cluster, period, ungated, columns)
+    )
 
     lines: Iterator[_Line]
     if report == "account-by-user":
         if viewer.sees_everything:
             own = {name: Totals.of(members.values()) for name, members in people.items()}
         else:
-            own = {name: totals for (name,), totals in sums(cluster, period, ungated, ("account",), columns).items()}
+            own = {
+                name: totals
+                for (name,), totals in sums(cluster, period, ungated, ("account",), columns).items()
+            }
         lines = _tree_lines(viewer, cluster, with_parents(own, tree), people)
     elif report == "wckey-by-user":
         lines = (
@@ -109,7 +119,9 @@ def usage_rows(
     ]
 
 
-def _group_lines(name: str, depth: int, totals: Totals | None, members: dict[str, Totals]) -> Iterator[_Line]:
+def _group_lines(
+    name: str, depth: int, totals: Totals | None, members: dict[str, Totals]
+) -> Iterator[_Line]:
     if totals is not None:
         yield name, None, depth, totals
     yield from ((name, user, depth + (totals is not None), used) for user, used in members.items())
@@ -126,4 +138,6 @@ def _tree_lines(
         is_shown = name == ROOT or viewer.access.sees_totals_of(cluster.pk, name)
         depth = depths.get(path[-2], 0) if len(path) > 1 else 0
         depths[name] = depth + is_shown
-        yield from _group_lines(name, depth, summed[name] if is_shown else None, people.get(name, {}))
+        yield from _group_lines(
+            name, depth, summed[name] if is_shown else None, people.get(name, {})
+        )

@@ -110,33 +110,52 @@ class Totals(dict[str, int]):
 
 
 def sums(
-    cluster: Cluster, period: Period, narrow: Narrow, by: Sequence[str] = (), columns: Sequence[str] = SUMS
+    cluster: Cluster,
+    period: Period,
+    narrow: Narrow,
+    by: Sequence[str] = (),
+    columns: Sequence[str] = SUMS,
 ) -> dict[tuple[Any, ...], Totals]:
     """Add up `columns` for each value of `by`, which may start with "day" or "month"."""
     since, before = period.bounds(cluster.zone)
-    first, after_last = (datetime.fromtimestamp(edge, cluster.zone).date() for edge in (since, before))
+    first, after_last = (
+        datetime.fromtimestamp(edge, cluster.zone).date() for edge in (since, before)
+    )
     first += _DAY * (first_second(first, cluster) < since)
     step = by[0] if by and by[0] in ("day", "month") else ""
     keys = ["day", *by[1:]] if step else list(by)
 
     edges = [(since, first_second(first, cluster)), (first_second(after_last, cluster), before)]
     part_days = edges if first <= after_last else [(since, before)]
-    parts = [_from_runs(cluster, start, end, narrow, keys, columns) for start, end in part_days if start < end]
+    parts = [
+        _from_runs(cluster, start, end, narrow, keys, columns)
+        for start, end in part_days
+        if start < end
+    ]
     if first < after_last:
-        spans = [(DailyUsage, first, after_last)] if step == "day" else _spans(first, after_last, today([cluster]))
+        spans = (
+            [(DailyUsage, first, after_last)]
+            if step == "day"
+            else _spans(first, after_last, today([cluster]))
+        )
         parts.append(_from_rollups(cluster, spans, narrow, keys, columns))
 
     found: dict[tuple[Any, ...], Sequence[int]] = {}
     for key, amounts in chain.from_iterable(parts):
         key = (key[0].replace(day=1), *key[1:]) if step == "month" else key
         found[key] = list(map(add, found[key], amounts)) if key in found else amounts
-    return {key: Totals(zip(columns, amounts, strict=True)) for key, amounts in found.items() if any(amounts)}
+    return {
+        key: Totals(zip(columns, amounts, strict=True))
+        for key, amounts in found.items()
+        if any(amounts)
+    }
 
 
 def _spans(first: date, after_last: date, today: date) -> list[_Span]:
     """Take months from the nearest first of a month, and correct with days. A span that runs backwards counts minus."""
     start, end = (
-        month_after(day) if day.day > 15 or day > today else day.replace(day=1) for day in (first, after_last)
+        month_after(day) if day.day > 15 or day > today else day.replace(day=1)
+        for day in (first, after_last)
     )
     if start >= end or after_last - first <= 15 * _DAY:
         return [(DailyUsage, first, after_last)]
@@ -144,12 +163,18 @@ def _spans(first: date, after_last: date, today: date) -> list[_Span]:
 
 
 def _from_rollups(
-    cluster: Cluster, spans: Sequence[_Span], narrow: Narrow, keys: Sequence[str], columns: Sequence[str]
+    cluster: Cluster,
+    spans: Sequence[_Span],
+    narrow: Narrow,
+    keys: Sequence[str],
+    columns: Sequence[str],
 ) -> Iterator[_Part]:
     """This is one statement, so that what is added and what is taken away are read at one moment."""
     queries = []
     for model, start, end in spans:
-        rows = narrow(model.objects.all()).filter(cluster=cluster, day__gte=min(start, end), day__lt=max(start, end))
+        rows = narrow(model.objects.all()).filter(
+            cluster=cluster, day__gte=min(start, end), day__lt=max(start, end)
+        )
         summed = {f"sum_{column}": Sum(column) for column in columns}
         grouped = rows.values(*keys or ["cluster"]).annotate(is_added=Value(start < end), **summed)
         queries += [grouped.values_list(*keys, *summed, "is_added")] * (start != end)
@@ -159,16 +184,31 @@ def _from_rollups(
 
 
 def _from_runs(
-    cluster: Cluster, since: int, before: int, narrow: Narrow, keys: Sequence[str], columns: Sequence[str]
+    cluster: Cluster,
+    since: int,
+    before: int,
+    narrow: Narrow,
+    keys: Sequence[str],
+    columns: Sequence[str],
 ) -> Iterator[_Part]:
     """For a part of one day."""
-    day, places = datetime.fromtimestamp(since, cluster.zone).date(), [SUMS.index(column) for column in columns]
-    for run, figures in runs_of(narrow(Job.objects.overlapping(since, before)).filter(cluster=cluster)):
+    day, places = (
+        datetime.fromtimestamp(since, cluster.zone).date(),
+        [SUMS.index(column) for column in columns],
+    )
+    for run, figures in runs_of(
+        narrow(Job.objects.overlapping(since, before)).filter(cluster=cluster)
+    ):
         amounts = sums_between(run, figures, since, before)
-        yield tuple(day if key == "day" else getattr(run, key) for key in keys), [amounts[place] for place in places]
+        yield (
+            tuple(day if key == "day" else getattr(run, key) for key in keys),
+            [amounts[place] for place in places],
+        )
 
 
-def total(cluster: Cluster, period: Period, narrow: Narrow, columns: Sequence[str] = SUMS) -> Totals:
+def total(
+    cluster: Cluster, period: Period, narrow: Narrow, columns: Sequence[str] = SUMS
+) -> Totals:
     return Totals.of(sums(cluster, period, narrow, columns=columns).values())
 
 
@@ -189,7 +229,11 @@ def steps_of(cluster: Cluster, period: Period) -> tuple[str, list[date]]:
         min(period.last_day or span[1], span[1]),
     )
     days = [first + offset * _DAY for offset in range((last - first).days + 1)]
-    return ("day", days) if len(days) <= MAX_DAILY_POINTS else ("month", sorted({day.replace(day=1) for day in days}))
+    return (
+        ("day", days)
+        if len(days) <= MAX_DAILY_POINTS
+        else ("month", sorted({day.replace(day=1) for day in days}))
+    )
 
 
 def step_period(step: str, first: date, within: Period, cluster: Cluster) -> tuple[int, int]:

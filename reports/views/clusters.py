@@ -14,7 +14,11 @@ from reports.usage.sums import TRES, Totals
 
 _WAITS = ("under 1 min", "to 10 min", "to 1 h", "to 6 h", "to 24 h", "longer")
 _SIZES = ("1 core", "2 to 4", "5 to 16", "17 to 64", "65 to 256", "257 to 1,024", "more")
-_OUTCOMES = {"success": "Succeeded", "exceeded_time_limit": "Over the time limit", "fail": "Failed otherwise"}
+_OUTCOMES = {
+    "success": "Succeeded",
+    "exceeded_time_limit": "Over the time limit",
+    "fail": "Failed otherwise",
+}
 
 
 def clusters(request: SignedInRequest) -> HttpResponse:
@@ -48,8 +52,12 @@ def _use_over_time(use: ClusterUse) -> Iterator[charts.Chart]:
             continue
         bars = {
             "Used": [step[f"{column}_used"] / 3600 for step in steps],
-            "Allocated but unused": [(step[f"{column}_measured"] - step[f"{column}_used"]) / 3600 for step in steps],
-            "Allocated, not measured": [(step[column] - step[f"{column}_measured"]) / 3600 for step in steps],
+            "Allocated but unused": [
+                (step[f"{column}_measured"] - step[f"{column}_used"]) / 3600 for step in steps
+            ],
+            "Allocated, not measured": [
+                (step[column] - step[f"{column}_measured"]) / 3600 for step in steps
+            ],
         }
         capacity = [seconds[tres] / 3600 or None for seconds in use.capacity_by_step]
         yield charts.over_time(
@@ -68,9 +76,14 @@ def _percent(counts: Counter[int], band: int) -> float:
 
 def _shapes(use: ClusterUse) -> Iterator[charts.Chart]:
     if waits := use.waits:
-        bars = {name: [_percent(runs, band) for runs in waits.values()] for band, name in enumerate(_WAITS)}
+        bars = {
+            name: [_percent(runs, band) for runs in waits.values()]
+            for band, name in enumerate(_WAITS)
+        }
         ramp = {name: f"r{band + 1}" for band, name in enumerate(_WAITS)}
-        yield charts.by_category("How long did jobs wait?", "% of runs", "Queue", list(waits), bars, ramp)
+        yield charts.by_category(
+            "How long did jobs wait?", "% of runs", "Queue", list(waits), bars, ramp
+        )
     runs, seconds = use.sizes
     if runs:
         bands = range(max(runs) + 1)
@@ -79,7 +92,12 @@ def _shapes(use: ClusterUse) -> Iterator[charts.Chart]:
             "Core-hours": [_percent(seconds, band) for band in bands],
         }
         yield charts.by_category(
-            "How large are the jobs?", "% of all", "Cores", _SIZES[: len(bands)], bars, stacked=False
+            "How large are the jobs?",
+            "% of all",
+            "Cores",
+            _SIZES[: len(bands)],
+            bars,
+            stacked=False,
         )
     if outcomes := use.outcomes:
         yield charts.by_category(

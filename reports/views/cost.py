@@ -38,7 +38,12 @@ def cost(request: SignedInRequest) -> HttpResponse:
     form = {name: request.GET.get(name, default).strip() for name, default in _DEFAULTS.items()}
     form["queue"] = form["queue"] or (usual.name if usual else "")
     script = request.POST.get("script", "")
-    context: dict[str, Any] = {"cluster": cluster, "form": form, "script": script, "queues": estimator.queues}
+    context: dict[str, Any] = {
+        "cluster": cluster,
+        "form": form,
+        "script": script,
+        "queues": estimator.queues,
+    }
     context["qos_levels"] = cluster.qos_levels.all()
     try:
         asked = read_script(script, cluster) if script.strip() else typed_request(*form.values())
@@ -48,7 +53,9 @@ def cost(request: SignedInRequest) -> HttpResponse:
         context["error"] = f"{_LABELS.get(error.field, error.field)}: {error.problem}."
     else:
         waits = waits_by_queue(cluster)
-        context["alternatives"] = [(other, waits.get(other.queue)) for other in estimator.alternatives(asked)]
+        context["alternatives"] = [
+            (other, waits.get(other.queue)) for other in estimator.alternatives(asked)
+        ]
         context["budgets"] = own_budgets(request.user, cluster, asked.account)
         context["seconds"] = context["estimate"].hours * 3600
     return render(request, "cost/estimate.html", context)

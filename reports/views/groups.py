@@ -19,7 +19,11 @@ _SORTS = [sign + field.name for field in fields(TotalsRow) for sign in ("", "-")
 def groups(request: SignedInRequest) -> HttpResponse:
     clusters = chosen_clusters(request, "")
     period = chosen_period(request, clusters)
-    lines = [(cluster, *line) for cluster in clusters for line in group_list(request.user, cluster, period)]
+    lines = [
+        (cluster, *line)
+        for cluster in clusters
+        for line in group_list(request.user, cluster, period)
+    ]
     tops = [row for _, depth, row in lines if depth == 0]
     if len(tops) == 1 and not request.GET and not request.user.sees_everything:
         return redirect("group", tops[0].cluster, tops[0].name)
@@ -58,7 +62,10 @@ def group(request: SignedInRequest, cluster_name: str, account: str) -> HttpResp
         "sort": sort,
         "members": _sorted(report.members, sort)[:MAX_MEMBERS_SHOWN],
         "accounts": _sorted(report.accounts, sort)[:MAX_MEMBERS_SHOWN],
-        "budgets": [(status, _burn_down(status)) for status in budget_statuses(request.user, cluster, account, period)],
+        "budgets": [
+            (status, _burn_down(status))
+            for status in budget_statuses(request.user, cluster, account, period)
+        ],
         "limits": slurm_limits(cluster, account),
         "chart": charts.over_time(
             "Who used it, and when?", "SU", days, bars=charges, colours={"everyone else": "muted"}
@@ -73,11 +80,17 @@ def _burn_down(status: BudgetStatus) -> charts.Chart:
     latest = next(reversed(status.left_by_day))
     lines: dict[str, charts.Values] = {"Left": [status.left_by_day.get(day) for day in days]}
     projected = [
-        max(status.left - status.daily_pace * (day - latest).days, min(status.left, 0)) if day >= latest else None
+        max(status.left - status.daily_pace * (day - latest).days, min(status.left, 0))
+        if day >= latest
+        else None
         for day in days
     ]
     return charts.over_time(
-        "Will the budget last?", "SU left", days, lines=lines, limit=("At the recent pace", projected)
+        "Will the budget last?",
+        "SU left",
+        days,
+        lines=lines,
+        limit=("At the recent pace", projected),
     )
 
 

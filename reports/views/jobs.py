@@ -36,7 +36,11 @@ def job(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpRespons
         return _waiting(request, cluster, entries, runs)
     if not runs and (part := part_of(request.user, [cluster], job_id)):
         array = urlencode({"cluster": cluster.name, "array": part.array_id or "", "period": "all"})
-        return redirect(f"{reverse('jobs')}?{array}") if part.array_id else redirect("job", cluster.name, part.job_id)
+        return (
+            redirect(f"{reverse('jobs')}?{array}")
+            if part.array_id
+            else redirect("job", cluster.name, part.job_id)
+        )
     shown = pick_run(runs, run)
     report = JobReport(request.user, shown)
     nodes = sorted(report.per_node, key=lambda node: not node.idle)
@@ -48,7 +52,8 @@ def job(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpRespons
         "other_runs": [other for other in runs if other.pk != shown.pk],
         "has_series": may_have_series(shown),
         "cost_query": _cost_query(report),
-        "sees_group": shown.account and request.user.access.sees_totals_of(cluster.pk, shown.account),
+        "sees_group": shown.account
+        and request.user.access.sees_totals_of(cluster.pk, shown.account),
         "nodes": [nodes[:MAX_ROWS_UNFOLDED], nodes[MAX_ROWS_UNFOLDED:]],
         "gpus": [gpus[:MAX_ROWS_UNFOLDED], gpus[MAX_ROWS_UNFOLDED:]],
     }
@@ -58,14 +63,20 @@ def job(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpRespons
 def _cost_query(report: JobReport) -> str:
     """Fill the estimator in with the advised request."""
     job, change = report.job, report.suggestion
-    memory = (change.node_memory_bytes or node_limit_bytes(job) or 0) * (change.nodes or job.nodes or 1)
+    memory = (change.node_memory_bytes or node_limit_bytes(job) or 0) * (
+        change.nodes or job.nodes or 1
+    )
     minutes = (change.seconds or job.time_limit_seconds or 3600) // 60 or 1
     return urlencode(
         {
             "cluster": job.cluster.name,
             "queue": submitted_queue(job.queue.split(",")[0]),
             "ncpus": change.cores or job.cores or job.cores_requested or 1,
-            "mem": "" if not memory else f"{memory // MIB}MB" if memory % GIB else f"{memory // GIB}GB",
+            "mem": ""
+            if not memory
+            else f"{memory // MIB}MB"
+            if memory % GIB
+            else f"{memory // GIB}GB",
             "time": f"{minutes // 60}:{minutes % 60:02}",
             "gpus": change.gpus or job.gpus or 0,
             "qos": job.qos,
@@ -73,15 +84,22 @@ def _cost_query(report: JobReport) -> str:
     )
 
 
-def _waiting(request: SignedInRequest, cluster: Cluster, entries: list[PendingJob], runs: list[Job]) -> HttpResponse:
-    chosen = next((e for e in entries if f"{e.job_id} {e.queue} {e.qos}" == request.GET.get("entry")), entries[0])
+def _waiting(
+    request: SignedInRequest, cluster: Cluster, entries: list[PendingJob], runs: list[Job]
+) -> HttpResponse:
+    chosen = next(
+        (e for e in entries if f"{e.job_id} {e.queue} {e.qos}" == request.GET.get("entry")),
+        entries[0],
+    )
     waiting = Waiting(chosen)
     points = {
         "Points": [*(term.points for term in waiting.terms), None],
         "Total": [*[None] * len(waiting.terms), chosen.priority],
     }
     labels = [*(term.label for term in waiting.terms), "Priority"]
-    chart = charts.by_category("What is its priority made of?", "points", "Term", labels, points, {"Total": "muted"})
+    chart = charts.by_category(
+        "What is its priority made of?", "points", "Term", labels, points, {"Total": "muted"}
+    )
     chart.layout["showlegend"] = False
     context = {
         "cluster": cluster,
@@ -103,7 +121,12 @@ def series(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpResp
     except SourceError as error:
         logging.warning("No series for job %s on %s: %s", shown, cluster, error)
         drawn, has_failed = [], True
-    context = {"cluster": cluster, "charts": drawn, "has_failed": has_failed, "title": f"Job {shown} over time"}
+    context = {
+        "cluster": cluster,
+        "charts": drawn,
+        "has_failed": has_failed,
+        "title": f"Job {shown} over time",
+    }
     return render_panel(request, "job/series.html", context)
 
 
@@ -117,9 +140,21 @@ def _series_charts(job: Job, found: dict[str, Series]) -> Iterator[charts.Chart]
             "Asked for",
             (job.cores or 0) / (job.nodes or 1),
         ),
-        "memory": ("How much memory was in use?", f"GiB{per_node}", GIB, "Asked for", node_limit_bytes(job)),
+        "memory": (
+            "How much memory was in use?",
+            f"GiB{per_node}",
+            GIB,
+            "Asked for",
+            node_limit_bytes(job),
+        ),
         "gpu": ("How busy were the GPUs?", "% of each GPU", 1, "Fully busy", 100),
-        "gpu_memory": ("How much GPU memory was in use?", "GiB per GPU", GIB, "Capacity", _gpu_capacity_bytes(job)),
+        "gpu_memory": (
+            "How much GPU memory was in use?",
+            "GiB per GPU",
+            GIB,
+            "Capacity",
+            _gpu_capacity_bytes(job),
+        ),
     }
     for kind, (title, unit, scale, limit_name, limit) in kinds.items():
         if kind not in found:
@@ -129,11 +164,17 @@ def _series_charts(job: Job, found: dict[str, Series]) -> Iterator[charts.Chart]
             found[kind]["count"],
         )
         lines = {
-            f"{name} of {count:,}" if count > MAX_LINES else name: [value and value / scale for value in line]
+            f"{name} of {count:,}" if count > MAX_LINES else name: [
+                value and value / scale for value in line
+            ]
             for name, line in found[kind]["lines"].items()
         }
         yield charts.over_time(
-            title, unit, times, lines=lines, limit=(limit_name, [limit / scale] * len(times)) if limit else None
+            title,
+            unit,
+            times,
+            lines=lines,
+            limit=(limit_name, [limit / scale] * len(times)) if limit else None,
         )
 
 

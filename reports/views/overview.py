@@ -28,10 +28,15 @@ def _page(request: SignedInRequest, subject: User) -> HttpResponse:
     report = Overview(request.user, subject)
     weeks = report.weeks
     shares = {
-        label: [share and share * 100 for share in (getattr(used, f"{name}_efficiency") for used in weeks.values())]
+        label: [
+            share and share * 100
+            for share in (getattr(used, f"{name}_efficiency") for used in weeks.values())
+        ]
         for name, label in (("cpu", "CPU"), ("memory", "Memory"), ("gpu", "GPU"))
     }
-    lines = {label: line for label, line in shares.items() if any(share is not None for share in line)}
+    lines = {
+        label: line for label, line in shares.items() if any(share is not None for share in line)
+    }
     table = table_rows(report.running + report.ended, RuleBook())
     is_mine = subject.pk == request.user.pk
     context = {
@@ -43,6 +48,9 @@ def _page(request: SignedInRequest, subject: User) -> HttpResponse:
         else urlencode({"user": next(iter(subject.access.logins.values()), subject.username)}),
         "running": table[: len(report.running)],
         "ended": table[len(report.running) :],
-        "trend": lines and charts.over_time("Is efficiency improving?", "% used, by week", list(weeks), lines=lines),
+        "trend": lines
+        and charts.over_time(
+            "Is efficiency improving?", "% used, by week", list(weeks), lines=lines
+        ),
     }
     return render(request, "usage/overview.html", context)

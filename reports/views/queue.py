@@ -20,9 +20,12 @@ def queue(request: SignedInRequest) -> HttpResponse:
         "cluster": cluster,
         "queues": queue_rows(cluster),
         "is_stale": queue_is_stale(cluster),
-        "waiting": WaitingList.of(visible if shows_others else visible.owned_by(request.user), MAX_WAITING_SHOWN),
+        "waiting": WaitingList.of(
+            visible if shows_others else visible.owned_by(request.user), MAX_WAITING_SHOWN
+        ),
         "shows_others": shows_others,
-        "sees_others": request.user.sees_everything or cluster.pk in request.user.access.led_accounts,
+        "sees_others": request.user.sees_everything
+        or cluster.pk in request.user.access.led_accounts,
         "standings": standings(request.user, cluster),
     }
     return render(request, "waiting/queue.html", context)

@@ -26,8 +26,15 @@ def workload(request: SignedInRequest, cluster_name: str) -> HttpResponse:
         raise Http404
     period = period_in_url(request, [cluster]) or Period(preset="all")
     found = one_workload(visible, cluster, user, key, period)
-    context = {"cluster": cluster, "period": period, "workload": found, "charts": list(_spreads(found))}
-    return render(request, "advice/workload.html", context | {"latest": found.latest if found.runs else None})
+    context = {
+        "cluster": cluster,
+        "period": period,
+        "workload": found,
+        "charts": list(_spreads(found)),
+    }
+    return render(
+        request, "advice/workload.html", context | {"latest": found.latest if found.runs else None}
+    )
 
 
 def _spreads(workload: Workload) -> Iterator[charts.Chart]:
@@ -50,7 +57,14 @@ def _spreads(workload: Workload) -> Iterator[charts.Chart]:
             node_limit_bytes,
             change.node_memory_bytes,
         ),
-        ("How many cores do they keep busy?", "cores", 1, lambda r: r.busy_cores, lambda r: r.cores, change.cores),
+        (
+            "How many cores do they keep busy?",
+            "cores",
+            1,
+            lambda r: r.busy_cores,
+            lambda r: r.cores,
+            change.cores,
+        ),
         (
             "How many GPUs do they keep busy?",
             "GPUs",
@@ -61,7 +75,9 @@ def _spreads(workload: Workload) -> Iterator[charts.Chart]:
         ),
     ]
     for title, unit, scale, used, asked, advised in kinds:
-        points, limits = ([value and value / scale for value in map(of, runs)] for of in (used, asked))
+        points, limits = (
+            [value and value / scale for value in map(of, runs)] for of in (used, asked)
+        )
         if any(point is not None for point in points):
             lines = {"Advised": [advised / scale] * len(runs)} if advised else {}
             colours = {"Each run": "c1", "Advised": "good"}

@@ -81,11 +81,15 @@ def _covers(job_id: str, task: str) -> bool:
 def entries_named(viewer: User, clusters: list[Cluster], job_id: str) -> list[PendingJob]:
     """Return a waiting job's entries, best first. An array or a heterogeneous job also answers to its bare number."""
     base, _, task = job_id.replace("+", "_").partition("_")
-    visible = PendingJob.objects.visible_to(viewer).filter(cluster__in=clusters).select_related("cluster")
+    visible = (
+        PendingJob.objects.visible_to(viewer).filter(cluster__in=clusters).select_related("cluster")
+    )
     family = list(visible.filter(base_id=base).order_by("pk"))
     exact = [entry for entry in family if entry.job_id == job_id]
     # A range's id changes as its tasks start, so a link to the old one leads to the new.
-    return exact or [entry for entry in family if not task.isdecimal() or _covers(entry.job_id, task)]
+    return exact or [
+        entry for entry in family if not task.isdecimal() or _covers(entry.job_id, task)
+    ]
 
 
 class Waiting:
@@ -109,7 +113,11 @@ class Waiting:
     def normalized(self) -> dict[str, Any] | None:
         """Site and nice have no factor from 0 to 1, so their own values stand in, with weights of 1 and -1."""
         _, terms, tres = json.loads(self.job.detail_json or "[0, null, null]")
-        return {**terms, "site": self.job.site_points, "nice": self.job.nice_points, "tres": tres} if terms else None
+        return (
+            {**terms, "site": self.job.site_points, "nice": self.job.nice_points, "tres": tres}
+            if terms
+            else None
+        )
 
     @property
     def is_set_by_hand(self) -> bool:
@@ -125,7 +133,9 @@ class Waiting:
         terms = []
         for name in ("age", "assoc", "fairshare", "job_size", "partition", "qos"):
             if self.factors[name] or (weights.get(name) and not self.is_set_by_hand):
-                terms.append(Term(*_LABELS[name], self.factors[name], shares.get(name), weights.get(name)))
+                terms.append(
+                    Term(*_LABELS[name], self.factors[name], shares.get(name), weights.get(name))
+                )
         for name, points in self.factors["tres"].items():
             weight = weights.get("tres", {}).get(name)
             # sprio gives these factors to two decimals, too few to multiply out.
@@ -171,7 +181,9 @@ class Waiting:
         names = (*TERMS, "tres")
         # A priority set by hand has no terms, and would drag every mean towards zero.
         has_terms = ~Q(**{f"{name}_points": 0 for name in names})
-        ahead = self._rivals.filter(has_terms, position__lt=self.job.position).exclude(job_id=self.job.job_id)
+        ahead = self._rivals.filter(has_terms, position__lt=self.job.position).exclude(
+            job_id=self.job.job_id
+        )
         means = ahead.aggregate(**{name: Avg(f"{name}_points") for name in names})
         leads = {
             name: (mean - getattr(self.job, f"{name}_points")) * (-1 if name == "nice" else 1)

@@ -40,7 +40,11 @@ def queue_is_stale(cluster: Cluster) -> bool:
 def queue_rows(cluster: Cluster) -> list[QueueRow]:
     """These are totals with no names, so they pass no gate. A waiting array counts as one job."""
     reasons: dict[str, Counter[str]] = defaultdict(Counter)
-    counts = cluster.pending_jobs.filter(is_best_in_queue=True).values_list("queue", "reason").annotate(jobs=Count("*"))
+    counts = (
+        cluster.pending_jobs.filter(is_best_in_queue=True)
+        .values_list("queue", "reason")
+        .annotate(jobs=Count("*"))
+    )
     for name, reason, jobs in counts:
         reasons[name][family_of(reason)] += jobs
     waits = waits_by_queue(cluster)
@@ -78,7 +82,11 @@ class WaitingList:
         best = entries.filter(is_best=True)
         jobs = list(best.select_related("cluster").order_by("pk")[:limit])
         limits = {cluster: Limits(cluster, jobs) for cluster in {job.cluster for job in jobs}}
-        return cls(jobs, best.count(), [job for job in jobs if explain(job, limits[job.cluster]).never_starts])
+        return cls(
+            jobs,
+            best.count(),
+            [job for job in jobs if explain(job, limits[job.cluster]).never_starts],
+        )
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,12 @@ class Standing:
     def heaviest(self) -> Share | None:
         """The highest level that has used more than its share, which under Fair Tree is what counts most."""
         return next(
-            (level for level in self.levels if (level.usage_of_parent or 0) > (level.share_of_parent or 1)), None
+            (
+                level
+                for level in self.levels
+                if (level.usage_of_parent or 0) > (level.share_of_parent or 1)
+            ),
+            None,
         )
 
 
@@ -103,12 +116,22 @@ def standings(viewer: User, cluster: Cluster) -> list[Standing]:
     tree = viewer.access.tree(cluster.pk)
     above = {name for share in mine for name in tree.lineage(share.account)} - {ROOT}
     shown = [
-        name for name in above if cluster.shows_totals_to_members or viewer.access.sees_totals_of(cluster.pk, name)
+        name
+        for name in above
+        if cluster.shows_totals_to_members or viewer.access.sees_totals_of(cluster.pk, name)
     ]
     accounts = {share.account: share for share in cluster.shares.filter(user="", account__in=shown)}
     return [
         Standing(
-            share, [*(accounts[name] for name in reversed(tree.lineage(share.account)) if name in accounts), share]
+            share,
+            [
+                *(
+                    accounts[name]
+                    for name in reversed(tree.lineage(share.account))
+                    if name in accounts
+                ),
+                share,
+            ],
         )
         for share in mine
     ]

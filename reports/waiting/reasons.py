@@ -21,10 +21,14 @@ _WAIT = "Nothing is wrong: wait. A shorter time limit or a smaller request can l
 _ADMINS = "Wait, or ask the admins when this will end."
 _RESUBMIT = "Cancel it and submit it again"
 _RESOURCES = Reason(
-    "Resources", "It is at the front of the queue, waiting for enough cores, memory or GPUs to come free.", _WAIT
+    "Resources",
+    "It is at the front of the queue, waiting for enough cores, memory or GPUs to come free.",
+    _WAIT,
 )
 _PRIORITY = Reason("Priority", "Jobs with a higher priority are ahead of it.", _WAIT)
-_UNSEEN = Reason("Priority", "The scheduler has not looked at it yet.", "Check again in a minute or two.")
+_UNSEEN = Reason(
+    "Priority", "The scheduler has not looked at it yet.", "Check again in a minute or two."
+)
 _HELD_AFTER_FAULT = Reason(
     "Held",
     "It was put on hold after it failed or was requeued.",
@@ -47,7 +51,9 @@ _UNAVAILABLE = Reason(
     "Wait. If it names particular nodes or features, allowing others will help.",
 )
 _TOO_LONG_ELSEWHERE = Reason(
-    "Queue limit", "Its time limit suits this queue, but is too long for another that it asked for.", _WAIT
+    "Queue limit",
+    "Its time limit suits this queue, but is too long for another that it asked for.",
+    _WAIT,
 )
 _NODES_OUT_OF_RANGE = Reason(
     "Queue limit",
@@ -61,14 +67,22 @@ _REASONS = {
     "None": _UNSEEN,
     "SchedDefer": _UNSEEN,
     "Licenses": Reason(
-        "Resources", "It is waiting for a software licence to come free.", "Wait, or ask for fewer licences."
+        "Resources",
+        "It is waiting for a software licence to come free.",
+        "Wait, or ask for fewer licences.",
     ),
-    "BurstBuffer": Reason("Resources", "It is waiting for burst buffer storage.", "Wait, or ask for less of it."),
+    "BurstBuffer": Reason(
+        "Resources", "It is waiting for burst buffer storage.", "Wait, or ask for less of it."
+    ),
     "JobHeldUser": Reason(
-        "Held", "It is on hold at its owner's request.", "Run `scontrol release {id}` when it should go ahead."
+        "Held",
+        "It is on hold at its owner's request.",
+        "Run `scontrol release {id}` when it should go ahead.",
     ),
     "JobHeldAdmin": Reason(
-        "Held", "An administrator has put it on hold.", "Contact the admins: only they can release it."
+        "Held",
+        "An administrator has put it on hold.",
+        "Contact the admins: only they can release it.",
     ),
     "JobHoldMaxRequeue": Reason(
         "Held",
@@ -100,10 +114,15 @@ _REASONS = {
         "Wait, or raise the number with `scontrol update job {id} ArrayTaskThrottle=N`.",
     ),
     "ReservationDeleted": Reason(
-        "Reservation", "The reservation that it asked for has been deleted.", f"{_RESUBMIT} without it.", True
+        "Reservation",
+        "The reservation that it asked for has been deleted.",
+        f"{_RESUBMIT} without it.",
+        True,
     ),
     "Reservation": Reason(
-        "Reservation", "The reservation that it asked for has not begun, or is full.", "Wait for the reservation."
+        "Reservation",
+        "The reservation that it asked for has not begun, or is full.",
+        "Wait for the reservation.",
     ),
     "ReqNodeNotAvail, Reserved for maintenance": Reason(
         "Reservation",
@@ -143,7 +162,9 @@ _REASONS = {
         f"{_RESUBMIT} with less memory or more cores.",
         True,
     ),
-    "PartitionDown": Reason("Nodes unavailable", "Its queue is not starting jobs at the moment.", _ADMINS),
+    "PartitionDown": Reason(
+        "Nodes unavailable", "Its queue is not starting jobs at the moment.", _ADMINS
+    ),
     "PartitionInactive": Reason("Nodes unavailable", "Its queue is closed at the moment.", _ADMINS),
     "AccountNotAllowed": _NO_ACCESS,
     "QOSNotAllowed": _NO_ACCESS,
@@ -155,7 +176,9 @@ _REASONS = {
         f"{_RESUBMIT} under another account, or contact the admins.",
         True,
     ),
-    "InvalidQOS": Reason("QOS limit", "Its QOS is not valid for its owner.", f"{_RESUBMIT} with another QOS.", True),
+    "InvalidQOS": Reason(
+        "QOS limit", "Its QOS is not valid for its owner.", f"{_RESUBMIT} with another QOS.", True
+    ),
     "QOSUsageThreshold": Reason(
         "QOS limit",
         "Its owner's recent use is above what this QOS allows.",
@@ -170,8 +193,16 @@ _REASONS = {
     "Cleaning": _STARTING,
     "PowerNotAvail": _STARTING,
 }
-_LIMIT = re.compile(r"(?P<owner>Assoc(?:iation)?|QOS|)(?P<kind>Grp|Max|Min|(?=Job|Resource|Time))(?P<what>[A-Z]\w*)")
-_RESOURCES_IN_CODES = {"cpu": "cpu", "gres": "gres/gpu", "mem": "mem", "node": "node", "billing": "billing"}
+_LIMIT = re.compile(
+    r"(?P<owner>Assoc(?:iation)?|QOS|)(?P<kind>Grp|Max|Min|(?=Job|Resource|Time))(?P<what>[A-Z]\w*)"
+)
+_RESOURCES_IN_CODES = {
+    "cpu": "cpu",
+    "gres": "gres/gpu",
+    "mem": "mem",
+    "node": "node",
+    "billing": "billing",
+}
 _PER_JOB_LIMITS = ("maxwall", "maxtres", "maxtrespernode", "maxtresmins")
 _NOUNS = {"cpu": "core", "gres/gpu": "GPU", "node": "node", "billing": "billing unit"}
 
@@ -187,7 +218,9 @@ def _fixed(code: str) -> Reason | None:
 
 def _unknown(code: str) -> Reason:
     return Reason(
-        "Other", f"Slurm gives the reason “{code}”.", "If it does not start, ask the admins, and quote that reason."
+        "Other",
+        f"Slurm gives the reason “{code}”.",
+        "If it does not start, ask the admins, and quote that reason.",
     )
 
 
@@ -202,29 +235,51 @@ def explain(job: PendingJob, limits: Limits) -> Reason:
     if reason := _fixed(job.reason):
         queue = limits.queues.get(job.queue) if job.reason.startswith("Partition") else None
         most_seconds = queue.max_seconds if queue else None
-        most_nodes = min(filter(None, (queue.max_nodes, queue.nodes)), default=None) if queue else None
-        if job.reason == "PartitionTimeLimit" and 0 < (job.time_limit_seconds or 0) <= (most_seconds or 0):
+        most_nodes = (
+            min(filter(None, (queue.max_nodes, queue.nodes)), default=None) if queue else None
+        )
+        if job.reason == "PartitionTimeLimit" and 0 < (job.time_limit_seconds or 0) <= (
+            most_seconds or 0
+        ):
             return _TOO_LONG_ELSEWHERE
         if job.reason == "PartitionNodeLimit" and (job.nodes or 0) <= (most_nodes or math.inf):
             return _NODES_OUT_OF_RANGE
         values = {
             "id": job.job_id if "[" not in job.job_id and "+" not in job.job_id else job.base_id,
-            "dependency": f" ({job.dependency.replace('(unfulfilled)', '')})" if job.dependency else "",
+            "dependency": f" ({job.dependency.replace('(unfulfilled)', '')})"
+            if job.dependency
+            else "",
             "time_limit": formatting.duration(job.time_limit_seconds),
             "queue_time": f" ({formatting.duration(most_seconds)})" if most_seconds else "",
             "queue_nodes": most_nodes,
         }
-        return replace(reason, sentence=reason.sentence.format_map(values), action=reason.action.format_map(values))
+        return replace(
+            reason,
+            sentence=reason.sentence.format_map(values),
+            action=reason.action.format_map(values),
+        )
     family = _limit_family(job.reason)
     return _limit(job, family.family, limits) if family else _unknown(job.reason)
 
 
 def _limit(job: PendingJob, family: str, limits: Limits) -> Reason:
     name = limit_name(job.reason)
-    resource = next((tres_name for word, tres_name in _RESOURCES_IN_CODES.items() if word in job.reason.lower()), "")
+    resource = next(
+        (
+            tres_name
+            for word, tres_name in _RESOURCES_IN_CODES.items()
+            if word in job.reason.lower()
+        ),
+        "",
+    )
     owner, amount = limits.tightest(job, family == "QOS limit", name, resource)
     noun = _NOUNS.get(resource, "resource")
-    asked = {"cpu": job.cores, "gres/gpu": job.gpus, "node": job.nodes, "mem": job.memory_bytes}.get(resource) or 0
+    asked = {
+        "cpu": job.cores,
+        "gres/gpu": job.gpus,
+        "node": job.nodes,
+        "mem": job.memory_bytes,
+    }.get(resource) or 0
     if "jobs" in name:
         what, value, asked = "running jobs", formatting.number(amount), 1
     elif "wall" in name:
@@ -232,10 +287,15 @@ def _limit(job: PendingJob, family: str, limits: Limits) -> Reason:
     elif "mins" in name:
         what = "memory-time" if resource == "mem" else f"{noun}-hours"
         amount = None if resource == "mem" else amount
-        value, asked = formatting.number(amount and amount / 60), asked * (job.time_limit_seconds or 0) // 60
+        value, asked = (
+            formatting.number(amount and amount / 60),
+            asked * (job.time_limit_seconds or 0) // 60,
+        )
     else:
         what, value = (
-            ("memory", formatting.size(amount)) if resource == "mem" else (f"{noun}s", formatting.number(amount))
+            ("memory", formatting.size(amount))
+            if resource == "mem"
+            else (f"{noun}s", formatting.number(amount))
         )
     limit = f"limit on {what}" + (f" ({value})" if amount is not None else "")
     if name == "mintres":

@@ -42,7 +42,11 @@ def waits_by_queue(cluster: Cluster) -> dict[str, Waits | None]:
     latest = list(_recent(cluster).values_list("queue", _WAIT)[:MAX_RUNS])
     if len(latest) == MAX_RUNS:
         # One large array would otherwise leave no room for the other queues.
-        busy = [queue for queue, runs in Counter(queue for queue, _ in latest).items() if runs >= MAX_RUNS / 100]
+        busy = [
+            queue
+            for queue, runs in Counter(queue for queue, _ in latest).items()
+            if runs >= MAX_RUNS / 100
+        ]
         latest = [pair for pair in latest if pair[0] in busy]
         latest += _recent(cluster).exclude(queue__in=busy).values_list("queue", _WAIT)[:MAX_RUNS]
     by_queue = defaultdict(list)
@@ -59,5 +63,7 @@ def similar_waits(job: PendingJob) -> Waits | None:
     if job.cores:
         similar = similar.filter(cores__range=(job.cores / 2, job.cores * 2))
     if job.time_limit_seconds:
-        similar = similar.filter(time_limit_seconds__range=(job.time_limit_seconds / 4, job.time_limit_seconds * 4))
+        similar = similar.filter(
+            time_limit_seconds__range=(job.time_limit_seconds / 4, job.time_limit_seconds * 4)
+        )
     return _summary([seconds for (seconds,) in similar.values_list(_WAIT)[:MAX_RUNS]])

@@ -30,7 +30,9 @@ def say(text):
 
 def measured(argv, env):
     """Return a whole process's CPU seconds and peak megabytes."""
-    process = subprocess.Popen(list(map(str, argv)), env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        list(map(str, argv)), env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, argv
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
@@ -40,19 +42,35 @@ def new_site(name, database_url=""):
     shutil.rmtree(FOLDER / name, ignore_errors=True)
     site = Site(FOLDER / name, database_url)
     site.run("migrate")
-    site.run("cluster", "alpha", "--no-slurm", "--timezone", "UTC", "--price", "0.01", "--currency", "EUR")
+    site.run(
+        "cluster",
+        "alpha",
+        "--no-slurm",
+        "--timezone",
+        "UTC",
+        "--price",
+        "0.01",
+        "--currency",
+        "EUR",
+    )
     return site
 
 
 def inside(site, call):
-    return site.python(f"import sys; sys.path.insert(0, '.'); from tests.benchmarks import inside; inside.{call}")
+    return site.python(
+        f"import sys; sys.path.insert(0, '.'); from tests.benchmarks import inside; inside.{call}"
+    )
 
 
 def server_cpu_seconds(server):
     """Count the server's processes, both running and ended."""
     pid = (server.folder / "data/postmaster.pid").read_text().split()[0]
     pids = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-    ticks = sum(int(n) for p in pids for n in Path(f"/proc/{p}/stat").read_text().rpartition(")")[2].split()[11:15])
+    ticks = sum(
+        int(n)
+        for p in pids
+        for n in Path(f"/proc/{p}/stat").read_text().rpartition(")")[2].split()[11:15]
+    )
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
@@ -66,21 +84,31 @@ def ingest():
             other, loads = pool.submit(work), []
             while not other.done():
                 loads.append(load(new_site("small"), SMALL))
-        return other.result(), mean(seconds for seconds, _ in loads), max(megabytes for _, megabytes in loads)
+        return (
+            other.result(),
+            mean(seconds for seconds, _ in loads),
+            max(megabytes for _, megabytes in loads),
+        )
 
     csv, _, _ = sacct_file(SMALL, "--csv", suffix="csv"), sacct_file(SMALL), sacct_file(LARGE)
     (FOLDER / "peer.db").unlink(missing_ok=True)
     argv = [BIN / "slurm2sql", FOLDER / "peer.db", "--csv-input", csv]
     (peer, _), small, small_mb = beside(lambda: measured(argv, os.environ | {"TZ": "UTC"}))
-    say(f"SQLite: {SMALL / small:,.0f} jobs per CPU-second; slurm2sql {SMALL / peer:,.0f}: {peer / small:.1f}x")
+    say(
+        f"SQLite: {SMALL / small:,.0f} jobs per CPU-second; slurm2sql {SMALL / peer:,.0f}: {peer / small:.1f}x"
+    )
     with Postgres() as server:
         site = new_site("postgresql", server.new_database())
         idle = server_cpu_seconds(server)
         (seconds, _), small, _ = beside(lambda: load(site, SMALL))
         seconds += server_cpu_seconds(server) - idle
-    say(f"PostgreSQL, its server included: {SMALL / seconds:,.0f} jobs per CPU-second: {small / seconds:.2f} of SQLite")
+    say(
+        f"PostgreSQL, its server included: {SMALL / seconds:,.0f} jobs per CPU-second: {small / seconds:.2f} of SQLite"
+    )
     (large, large_mb), small, _ = beside(lambda: load(new_site("large"), LARGE))
-    say(f"2 million: {large / LARGE / (small / SMALL):.2f}x the time per job; {small_mb:.0f} MB and {large_mb:.0f} MB")
+    say(
+        f"2 million: {large / LARGE / (small / SMALL):.2f}x the time per job; {small_mb:.0f} MB and {large_mb:.0f} MB"
+    )
 
 
 def milliseconds(*fetches, repeats=7):
@@ -109,13 +137,20 @@ def tenth_page(client, url):
 def pages():
     sites = [Site(FOLDER / name) for name in ("small", "large")]
     casts = [inside(site, "cast()") for site in sites]
-    lists = {"list, filtered": [f"/jobs/?{q}" for q in FILTERS], "list, sorted": [f"/jobs/?sort={s}" for s in SORTS]}
+    lists = {
+        "list, filtered": [f"/jobs/?{q}" for q in FILTERS],
+        "list, sorted": [f"/jobs/?sort={s}" for s in SORTS],
+    }
     kinds = {
         "list": ["/jobs/"],
         **lists,
         "list, tenth page": ["/jobs/", *lists["list, filtered"], *lists["list, sorted"]],
     }
-    kinds |= {"overview": ["{home}"], "job report": ["/jobs/alpha/{job}/"], "group": ["/groups/alpha/{account}/"]}
+    kinds |= {
+        "overview": ["{home}"],
+        "job report": ["/jobs/alpha/{job}/"],
+        "group": ["/groups/alpha/{account}/"],
+    }
     kinds |= {"cluster": ["/clusters/alpha/"], "its panel of notes": ["/notes/alpha/{notes}/"]}
     with sites[0].serving(), sites[1].serving():
         for role in ("busiest user", "admin"):
@@ -126,7 +161,9 @@ def pages():
                     "home": f"/people/{cast['user']}/" if is_admin else "/",
                     "notes": "root" if is_admin else cast["account"],
                 }
-                clients.append(site.browser("admin", "--admin") if is_admin else site.browser(cast["user"]))
+                clients.append(
+                    site.browser("admin", "--admin") if is_admin else site.browser(cast["user"])
+                )
             for kind, urls in kinds.items():
                 results = []
                 for url in urls:
@@ -136,7 +173,9 @@ def pages():
                 small, large = (median(result[side] for result in results) for side in (0, 1))
                 slowest, ratio = max(results, key=lambda r: r[1]), max(r[1] / r[0] for r in results)
                 worst = f"; slowest {slowest[1]:.0f} ms ({slowest[2]})" * (len(urls) > 1)
-                say(f"{role}, {kind}: {small:.0f} ms and {large:.0f} ms, at most {ratio:.2f}x{worst}")
+                say(
+                    f"{role}, {kind}: {small:.0f} ms and {large:.0f} ms, at most {ratio:.2f}x{worst}"
+                )
 
 
 def rollups():
@@ -147,7 +186,9 @@ def rollups():
         f"{plain * 1000:.0f} ms: {plain / ours:.1f}x"
     )
     few, many = (inside(site, "changed_poll()") for site in (small, large))
-    say(f"Storing 500 changed jobs: {few * 1000:.0f} ms and {many * 1000:.0f} ms: {many / few:.2f}x")
+    say(
+        f"Storing 500 changed jobs: {few * 1000:.0f} ms and {many * 1000:.0f} ms: {many / few:.2f}x"
+    )
 
 
 def slurm():
@@ -155,24 +196,31 @@ def slurm():
         lab.script("history", 1, SMALL)
         site = new_site("history")
         sacct = ["sacct", "-M", "hist1", "-P", "-D", "--noconvert"]
-        fields = (
-            "JobID,User,UID,Account,Partition,QOS,State,Submit,Start,End,Elapsed,Timelimit,AllocTRES,TotalCPU,MaxRSS"
-        )
+        fields = "JobID,User,UID,Account,Partition,QOS,State,Submit,Start,End,Elapsed,Timelimit,AllocTRES,TotalCPU,MaxRSS"
         dump = lab.run(*sacct, "-a", "-S", "2025-01-01", "-E", "2026-06-01", "-o", fields)
-        tree = lab.run("sacctmgr", "-P", "show", "assoc", "cluster=hist1", "format=Account,User,ParentName")
+        tree = lab.run(
+            "sacctmgr", "-P", "show", "assoc", "cluster=hist1", "format=Account,User,ParentName"
+        )
         for text in (dump, tree):
             site.run("ingest", "-", "--cluster", "hist1", "--timezone", ZONE, input=text)
         # The invented users are unknown to this machine, which sacct -u insists on; so it is asked by association.
         first = [line.split("|") for line in dump.splitlines()[1:] if line.split("|")[1]]
         user = sorted({row[1] for row in first}, key=[row[1] for row in first].count)[12]
-        ids = lab.sql(f"SELECT GROUP_CONCAT(id_assoc) FROM hist1_assoc_table WHERE user = '{user}'").strip()
-        token = {"Authorization": "Bearer " + site.run("user", "admin", "--admin", "--token").stdout.strip()}
+        ids = lab.sql(
+            f"SELECT GROUP_CONCAT(id_assoc) FROM hist1_assoc_table WHERE user = '{user}'"
+        ).strip()
+        token = {
+            "Authorization": "Bearer "
+            + site.run("user", "admin", "--admin", "--token").stdout.strip()
+        }
         month = "cluster=hist1&start=2025-10-01&end=2025-11-01"
         with site.serving():
             client = site.browser("admin")
             api = getter(client, f"/api/v1/jobs?{month}&user={user}&limit=10000", headers=token)
             theirs, page, whole = milliseconds(
-                lambda: lab.run(*sacct, "-a", "-x", ids, "-S", "2025-10-01", "-E", "2025-11-01", "-o", fields),
+                lambda: lab.run(
+                    *sacct, "-a", "-x", ids, "-S", "2025-10-01", "-E", "2025-11-01", "-o", fields
+                ),
                 getter(client, f"/jobs/?{month}&user={user}"),
                 api,
                 repeats=5,
@@ -214,7 +262,13 @@ def readers():
             site = new_site("readers", url)
             site.run("ingest", sacct_file(SMALL))
             cast = inside(site, "cast()")
-            urls = ["/", "/jobs/", f"/jobs/alpha/{cast['job']}/", f"/groups/alpha/{cast['account']}/", "/usage/"]
+            urls = [
+                "/",
+                "/jobs/",
+                f"/jobs/alpha/{cast['job']}/",
+                f"/groups/alpha/{cast['account']}/",
+                "/usage/",
+            ]
             with site.serving():
                 cookies = site.browser(cast["user"]).cookies
 
@@ -223,7 +277,9 @@ def readers():
                     client.cookies = cookies
                     for url in (urls * 3)[number % 5 :][:10]:
                         began = time.perf_counter()
-                        results.append((client.get(url).status_code, 1000 * (time.perf_counter() - began)))
+                        results.append(
+                            (client.get(url).status_code, 1000 * (time.perf_counter() - began))
+                        )
                     return results
 
                 argv = site.argv("ingest", sacct_file(LARGE))

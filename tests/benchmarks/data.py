@@ -8,7 +8,9 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-FOLDER = Path(os.environ.get("BENCH_DIR") or Path(tempfile.gettempdir()) / "hpcportal-bench") / time.strftime("%F")
+FOLDER = Path(
+    os.environ.get("BENCH_DIR") or Path(tempfile.gettempdir()) / "hpcportal-bench"
+) / time.strftime("%F")
 MAKER = Path(__file__).parent.parent / "lab/make_sacct.py"
 
 
@@ -17,18 +19,26 @@ def sacct_file(jobs, *options, suffix="psv"):
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
         with path.with_suffix(".part").open("w") as part:
-            subprocess.run([sys.executable, MAKER, str(jobs), "1", "--ending-now", *options], stdout=part, check=True)
+            subprocess.run(
+                [sys.executable, MAKER, str(jobs), "1", "--ending-now", *options],
+                stdout=part,
+                check=True,
+            )
         path.with_suffix(".part").rename(path)
     return path
 
 
 def as_it_stood(path, now, since=0):
     """Yield the lines that sacct would have printed at `now`, for the jobs not yet ended at `since`."""
-    stamp, earliest = (f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%S}" for moment in (now, since))
+    stamp, earliest = (
+        f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%S}" for moment in (now, since)
+    )
     with path.open() as lines:
         header = next(lines)
         yield header
-        start, end, state, elapsed = map(header.split("|").index, ("Start", "End", "State", "Elapsed"))
+        start, end, state, elapsed = map(
+            header.split("|").index, ("Start", "End", "State", "Elapsed")
+        )
         for line in lines:
             cells = line.split("|")
             if cells[end] < earliest or (cells[end] > stamp and cells[start] > stamp):

@@ -34,7 +34,10 @@ def seconds_for(work, repeats=5):
 def cast():
     """The busiest user and account of the last 30 days, and one of that user's jobs."""
     recent = Job.objects.filter(until__gte=time.time() - 30 * 86400)
-    user, account = (recent.values_list(key).annotate(n=Count("*")).order_by("-n")[0][0] for key in ("user", "account"))
+    user, account = (
+        recent.values_list(key).annotate(n=Count("*")).order_by("-n")[0][0]
+        for key in ("user", "account")
+    )
     job = recent.filter(user=user, state="COMPLETED", elapsed_seconds__gt=3600).latest("until")
     print(json.dumps({"user": user, "account": account, "job": job.job_id}))
 
@@ -66,8 +69,13 @@ def changed_poll():
     cluster = Cluster.objects.get()
 
     def once():
-        latest = cluster.jobs.filter(until__lt=time.time(), accounted_cpu_seconds__gt=0).order_by("-until")[:500]
-        runs = [replace(run, accounted_cpu_seconds=run.accounted_cpu_seconds + 1) for run, _ in runs_of(latest)]
+        latest = cluster.jobs.filter(until__lt=time.time(), accounted_cpu_seconds__gt=0).order_by(
+            "-until"
+        )[:500]
+        runs = [
+            replace(run, accounted_cpu_seconds=run.accounted_cpu_seconds + 1)
+            for run, _ in runs_of(latest)
+        ]
         counts = Counts()
         seconds = seconds_for(lambda: store_runs(cluster, runs, [], counts), 1)
         assert counts.changed == 500
@@ -79,11 +87,15 @@ def changed_poll():
 def big_site_round(path, now, waiting=50_000):
     """Read and store what one round of the two-minute polls would fetch."""
     cluster, numbers = Cluster.objects.get(), range(9_000_000, 9_000_000 + waiting)
-    pending = [f"{n}|{n}|alpha|run|user{n % 2000:04}|g|a|batch|normal|PENDING{'|' * 26}\n" for n in numbers]
+    pending = [
+        f"{n}|{n}|alpha|run|user{n % 2000:04}|g|a|batch|normal|PENDING{'|' * 26}\n" for n in numbers
+    ]
     sacct = TextFile.of("".join([*as_it_stood(Path(path), now, since=now - 720), *pending]))
 
     def table(header, row):
-        return TextFile.of("\n".join([header, *(row.format(n=n, u=n % 2000, p=n % 9973) for n in numbers)]) + "\n")
+        return TextFile.of(
+            "\n".join([header, *(row.format(n=n, u=n % 2000, p=n % 9973) for n in numbers)]) + "\n"
+        )
 
     sprio = "JOBID|PARTITION|PRIORITY|SITE|AGE|ASSOC|FAIRSHARE|JOBSIZE|PARTITION|QOS|NICE|TRES"
     output = queue.QueueOutput(
@@ -98,4 +110,12 @@ def big_site_round(path, now, waiting=50_000):
     counts = Counts()
     reader = SacctText.recognise(sacct, ReadOptions())
     jobs_seconds = seconds_for(lambda: load(cluster, reader.read(cluster.zone), counts, print), 1)
-    print(json.dumps([jobs_seconds, seconds_for(lambda: queue.store_queue(cluster, output, now), 1), counts.changed]))
+    print(
+        json.dumps(
+            [
+                jobs_seconds,
+                seconds_for(lambda: queue.store_queue(cluster, output, now), 1),
+                counts.changed,
+            ]
+        )
+    )

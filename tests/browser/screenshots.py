@@ -15,9 +15,15 @@ SHOTS = {
 }
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, Site(folder).serving("demo") as site, chromium() as browser:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Site(folder).serving("demo") as site,
+        chromium() as browser,
+    ):
         for name, (role, url, link) in SHOTS.items():
-            with watched_page(browser, base_url=site.url, viewport={"width": 1240, "height": 790}) as page:
+            with watched_page(
+                browser, base_url=site.url, viewport={"width": 1240, "height": 790}
+            ) as page:
                 page.goto("/")
                 page.get_by_role("button", name=role).click()
                 page.goto(url)

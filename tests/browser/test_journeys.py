@@ -10,14 +10,14 @@ from tests.support.services import wait_for
 expect.set_options(timeout=30_000)
 PAGES = "/people/wren/ /jobs/?user=wren&fold=1 /jobs/alder/1/ /jobs/alder/2/ /jobs/alder/3/".split()
 PAGES += ["/queue/?everyone=1", "/cost/"]
-PAGES += (
-    "/groups/ /groups/alder/physics/ /usage/ /usage/?report=utilization /outcomes/ /clusters/alder/ /status/".split()
-)
+PAGES += "/groups/ /groups/alder/physics/ /usage/ /usage/?report=utilization /outcomes/ /clusters/alder/ /status/".split()
 PAGES += ["/account/", "/workloads/alder/?user=wren&name=relax-md-%23", "/sign-in/"]
 
 
 @pytest.mark.parametrize(
-    ("viewport", "scheme"), [(LAPTOP, "light"), (PHONE, "dark")], ids=["laptop, light", "phone, dark"]
+    ("viewport", "scheme"),
+    [(LAPTOP, "light"), (PHONE, "dark")],
+    ids=["laptop, light", "phone, dark"],
 )
 def test_every_page_fits_and_is_accessible(look_around, viewport, scheme):
     page, faults = look_around("an admin", viewport=viewport, color_scheme=scheme), []
@@ -26,8 +26,14 @@ def test_every_page_fits_and_is_accessible(look_around, viewport, scheme):
         assert page.goto(url).ok, url
         settle(page)
         found = Axe().run(page).response["violations"]
-        faults += [(url, v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
-        faults += [(url, "too wide")] * (page.evaluate("document.documentElement.scrollWidth") > viewport["width"])
+        faults += [
+            (url, v["id"], v["nodes"][0]["html"])
+            for v in found
+            if v["impact"] in ("serious", "critical")
+        ]
+        faults += [(url, "too wide")] * (
+            page.evaluate("document.documentElement.scrollWidth") > viewport["width"]
+        )
     assert faults == []
 
 
@@ -48,7 +54,9 @@ def test_a_researcher_learns_why_a_job_waits(look_around):
     page = look_around("a researcher")
     page.get_by_role("link", name="Queue", exact=True).click()
     page.get_by_role("link", name="long-integration").click()
-    expect(page.locator(".verdict h2")).to_contain_text("It can never start as submitted. It asks for 5 d")
+    expect(page.locator(".verdict h2")).to_contain_text(
+        "It can never start as submitted. It asks for 5 d"
+    )
 
 
 def test_the_estimate_follows_what_is_typed_or_pasted(look_around):
@@ -59,7 +67,9 @@ def test_the_estimate_follows_what_is_typed_or_pasted(look_around):
     expect(page).to_have_url(re.compile("mem=60GB"))
     page.get_by_label("Cores").fill("0")
     expect(page.locator("#estimate")).to_contain_text("Cores: '0' is not a whole number")
-    page.get_by_label("Or paste a job script").fill("#PBS -q express -l ncpus=8,mem=16gb,walltime=5:00:00")
+    page.get_by_label("Or paste a job script").fill(
+        "#PBS -q express -l ncpus=8,mem=16gb,walltime=5:00:00"
+    )
     expect(page.locator("#estimate .big")).to_have_text("240 SU")
 
 
@@ -67,7 +77,10 @@ def test_a_pi_gets_from_the_group_to_the_costliest_habits_fix_in_two_clicks(look
     page = look_around("a PI", permissions=["clipboard-read", "clipboard-write"])
     expect(page.locator("h1")).to_have_text("physics")
     savings = [text.split(" SU")[0] for text in page.locator(".saving .big").all_inner_texts()]
-    assert (len(savings), savings[0]) == (3, max(savings, key=lambda text: int(text.replace(",", ""))))
+    assert (len(savings), savings[0]) == (
+        3,
+        max(savings, key=lambda text: int(text.replace(",", ""))),
+    )
     page.locator(".saving").first.click()
     expect(page.locator(".verdict")).to_contain_text(
         re.compile(rf"fitted \d+ of \d+ later runs and saved {savings[0]} SU")
@@ -84,7 +97,9 @@ def test_an_admin_writes_previews_and_saves_a_rule_and_sees_it_on_a_job(look_aro
     page.fill("#id_text", "It spanned {nodes} nodes.")
     page.fill("#id_condition", "node > 400")
     page.get_by_role("button", name="Preview").click()
-    expect(page.locator("#preview")).to_contain_text("At character 1: there is no variable node. Did you mean nodes?")
+    expect(page.locator("#preview")).to_contain_text(
+        "At character 1: there is no variable node. Did you mean nodes?"
+    )
     page.fill("#id_condition", "nodes > 400")
     page.get_by_role("button", name="Preview").click()
     expect(page.locator("#preview")).to_contain_text(
@@ -104,7 +119,9 @@ def test_an_admin_changes_a_price_and_the_poll_loop_reprices(look_around):
     page.fill("#id_prices-0-per_service_unit", "0.5")
     page.click("[name=_save]")
     expect(page.locator(".messagelist")).to_contain_text(re.compile(r"will reprice [\d,]{3,} runs"))
-    wait_for(lambda: " EUR" in page.request.get("/clusters/hazel/").text(), "the repricing", pause=1)
+    wait_for(
+        lambda: " EUR" in page.request.get("/clusters/hazel/").text(), "the repricing", pause=1
+    )
 
 
 def test_lists_and_forms_work_without_javascript(look_around):

@@ -71,7 +71,9 @@ def test_an_ingest_that_is_killed(log, undisturbed, tmp_path):
     site = following(log, tmp_path)
     journal = site.folder / "hpcportal.sqlite3-wal"
     with running(*site.argv("ingest", log), env=site.env) as ingest:
-        wait_for(lambda: journal.exists() and journal.stat().st_size > 2**19, "a write", pause=0.002)
+        wait_for(
+            lambda: journal.exists() and journal.stat().st_size > 2**19, "a write", pause=0.002
+        )
         ingest.kill()
     assert site.python(FINGERPRINT)[0][0] < RUNS
     site.run("ingest", log)
@@ -82,7 +84,10 @@ def test_a_disk_that_takes_no_more(log, undisturbed, tmp_path):
     """A limit on file size needs no root. The live tests fill a real filesystem."""
     site = following(log, tmp_path)
     done = site.run(
-        "ingest", log, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**22, 2**22))
+        "ingest",
+        log,
+        status=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**22, 2**22)),
     )
     assert "the database failed" in done.stderr
     site.run("ingest", log)
@@ -92,7 +97,9 @@ def test_a_disk_that_takes_no_more(log, undisturbed, tmp_path):
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_two_pollers_and_an_ingest_at_once(log, undisturbed, tmp_path, request, database):
     site = following(
-        log, tmp_path, request.getfixturevalue("postgres").new_database() if database == "postgresql" else ""
+        log,
+        tmp_path,
+        request.getfixturevalue("postgres").new_database() if database == "postgresql" else "",
     )
     commands = [
         subprocess.Popen(site.argv(*a), env=site.env, stdout=subprocess.DEVNULL)
@@ -116,7 +123,9 @@ def test_a_killed_worker_and_a_restarted_redis(log, undisturbed, tmp_path, postg
             # However slowly the new worker starts, work must be left for after Redis is back.
             site.run("cluster", "old", "--off", "log")
             with site.celery("worker"):
-                wait_for(lambda: "A worker answers" in client.get("/status/").text, "the new worker")
+                wait_for(
+                    lambda: "A worker answers" in client.get("/status/").text, "the new worker"
+                )
                 redis.close()
                 assert client.get("/jobs/").status_code == 200
                 assert ask(site, "SELECT count(*) FROM jobs_job") < RUNS
@@ -151,7 +160,16 @@ def test_a_hung_cluster_delays_no_other_and_its_polls_do_not_pile_up(log, tmp_pa
         (tmp_path / name).chmod(0o755)
     site = Site(tmp_path / "data")
     site.env["PATH"] = f"{tmp_path}:{site.env['PATH']}"
-    site.run("cluster", "hung", "--interval", "partitions=1", "--interval", "jobs=1", "--off", "diagnosis")
+    site.run(
+        "cluster",
+        "hung",
+        "--interval",
+        "partitions=1",
+        "--interval",
+        "jobs=1",
+        "--off",
+        "diagnosis",
+    )
     try:
         with site.serving():
             wait_for((tmp_path / "calls").exists, "the hang")

@@ -10,7 +10,11 @@ from tests.support.data import DAY, NOW, load_queue, run, store
 
 PEOPLE = ("anonymous", "stranger", "owner", "member", "lead", "support", "admin")
 EVERYONE, SIGNED_IN = "200 " * 7, "302 200 200 200 200 200 200"
-OWNERS, MEMBERS, STAFF = "302 404 200 404 200 200 200", "302 404 200 200 200 200 200", "302 404 404 404 404 200 200"
+OWNERS, MEMBERS, STAFF = (
+    "302 404 200 404 200 200 200",
+    "302 404 200 200 200 200 200",
+    "302 404 404 404 404 200 200",
+)
 API, API_OWNERS = "401 200 200 200 200 200 200", "401 404 200 404 200 200 200"
 NAME = "<script>secret-name</script>"
 
@@ -18,19 +22,32 @@ NAME = "<script>secret-name</script>"
 ROUTES = {
     "overview": {"/": SIGNED_IN},
     "person": {"/people/owner/": STAFF},
-    "find": {"/find/?q=1": "302 404 302 404 302 302 302", "/find/?q=39": "302 404 302 404 302 302 302"},
+    "find": {
+        "/find/?q=1": "302 404 302 404 302 302 302",
+        "/find/?q=39": "302 404 302 404 302 302 302",
+    },
     "jobs": {
         f"/jobs/?{query}": SIGNED_IN
         for query in ("", "format=csv", "fold=1", "account=astro", "rule=serial", "period=all")
     },
-    "job": {"/jobs/alpha/1/": OWNERS, "/jobs/alpha/39/": OWNERS, "/jobs/alpha/2/": "302 404 200 404 404 200 200"},
+    "job": {
+        "/jobs/alpha/1/": OWNERS,
+        "/jobs/alpha/39/": OWNERS,
+        "/jobs/alpha/2/": "302 404 200 404 404 200 200",
+    },
     "job-series": {"/jobs/alpha/1/series/": OWNERS},
     "workload": {f"/workloads/alpha/?user=owner&name={NAME}": OWNERS},
     "queue": {"/queue/": SIGNED_IN, "/queue/?everyone=1": SIGNED_IN},
     "cost": {"/cost/": SIGNED_IN},
     "usage": {
         f"/usage/?report={report}&format={form}": SIGNED_IN
-        for report in ("account-by-user", "user-by-account", "wckey-by-user", "user-by-wckey", "utilization")
+        for report in (
+            "account-by-user",
+            "user-by-account",
+            "wckey-by-user",
+            "user-by-wckey",
+            "utilization",
+        )
         for form in ("", "csv")
     },
     "outcomes": {"/outcomes/": SIGNED_IN, "/outcomes/?format=csv": SIGNED_IN},
@@ -72,7 +89,15 @@ ROUTES = {
 # What must never reach each person, on any route.
 HIDDEN = {
     "anonymous": ["secret-name", "owner", "secret-key", "side-project"],
-    "stranger": ["secret-name", ">owner", '"owner"', ",owner", "secret-key", "side-project", "astro"],
+    "stranger": [
+        "secret-name",
+        ">owner",
+        '"owner"',
+        ",owner",
+        "secret-key",
+        "side-project",
+        "astro",
+    ],
     "member": ["secret-name", ">owner", '"owner"', ",owner", "secret-key", "side-project"],
     "lead": ["side-project", "earlier-holder"],
     "owner": [">member", '"member"', ",member", "earlier-holder"],
@@ -87,12 +112,19 @@ def people(cluster):
     store(
         cluster,
         run("1", user="owner", name=NAME, wckey="secret-key", cpu=0.25),
-        run("1", user="earlier-holder", account="elsewhere", name="earlier-holder", start=NOW - 9 * DAY),
+        run(
+            "1",
+            user="earlier-holder",
+            account="elsewhere",
+            name="earlier-holder",
+            start=NOW - 9 * DAY,
+        ),
         run("2", user="owner", account="side-project", name="side-project"),
         run("3", user="member"),
     )
     JobSeries.objects.create(
-        job=Job.objects.get(name=NAME), series={"cpu": {"times": [NOW], "lines": {"<i>": [1]}, "count": 1}}
+        job=Job.objects.get(name=NAME),
+        series={"cpu": {"times": [NOW], "lines": {"<i>": [1]}, "count": 1}},
     )
     load_queue(cluster, "22.05")
     PendingJob.objects.filter(job_id="39").update(user="owner", name=NAME)
@@ -109,7 +141,9 @@ def route_names(patterns, prefix=""):
         elif pattern.namespace == "admin":
             yield "admin"
         else:
-            yield from route_names(pattern.url_patterns, f"{pattern.namespace}:" if pattern.namespace else "")
+            yield from route_names(
+                pattern.url_patterns, f"{pattern.namespace}:" if pattern.namespace else ""
+            )
 
 
 def test_every_route_is_in_the_table():
@@ -125,19 +159,25 @@ def test_every_route(people, client, person):
     for address, statuses in (pair for addresses in ROUTES.values() for pair in addresses.items()):
         url = address.removeprefix("POST ")
         if address.startswith("POST "):
-            response = client.post(url, {"script": "x"}, content_type="application/json", headers=headers)
+            response = client.post(
+                url, {"script": "x"}, content_type="application/json", headers=headers
+            )
         else:
             response = client.get(url, headers=headers)
         text = response.getvalue().decode()
         assert response.status_code == int(statuses.split()[PEOPLE.index(person)]), address
-        assert [word for word in HIDDEN.get(person, []) if word in text and word.strip(',>"') not in url] == [], address
+        assert [
+            word for word in HIDDEN.get(person, []) if word in text and word.strip(',>"') not in url
+        ] == [], address
         if "html" in response.get("Content-Type", ""):
             assert "<script>" not in text, address
             assert "default-src 'self'" in response["Content-Security-Policy"]
 
 
 def visible(name):
-    return sorted(Job.objects.visible_to(User.objects.get(username=name)).values_list("job_id", flat=True))
+    return sorted(
+        Job.objects.visible_to(User.objects.get(username=name)).values_list("job_id", flat=True)
+    )
 
 
 def test_logins_can_be_mapped_or_not_matched_at_all(people, cluster):
@@ -165,7 +205,9 @@ def test_a_lead_follows_todays_tree(people, cluster):
         lambda cluster: Cluster.objects.update(slurm_config={"DatabasePrivateData": "jobs,usage"}),
         lambda cluster: Cluster.objects.update(members_see_totals=False),
         lambda cluster: store(
-            cluster, AssociationLine("astro", "owner", "", ""), AssociationLine("astro", "member", "", "", deleted=True)
+            cluster,
+            AssociationLine("astro", "owner", "", ""),
+            AssociationLine("astro", "member", "", "", deleted=True),
         ),
     ],
     ids=["PrivateData", "setting", "deleted association"],

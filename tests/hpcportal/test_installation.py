@@ -29,7 +29,9 @@ def site(tmp_path):
 
 def test_first_start_then_polling_then_a_clean_stop(site, tmp_path):
     with site.serving(stdout=subprocess.PIPE, text=True):
-        link = re.search(r"http\S+/sign-in/link/\w+", "".join(site.server.stdout.readline() for _ in range(3)))[0]
+        link = re.search(
+            r"http\S+/sign-in/link/\w+", "".join(site.server.stdout.readline() for _ in range(3))
+        )[0]
         client = site.browser()
         assert "There is no cluster here yet" in client.get(link).text
         assert client.get("/static/plotly/plotly.min.js").status_code == 200
@@ -44,7 +46,10 @@ def test_first_start_then_polling_then_a_clean_stop(site, tmp_path):
 
 
 def test_first_uses_at_once_migrate_once(site):
-    commands = [subprocess.Popen(site.argv("user", f"u{n}"), env=site.env, stderr=subprocess.DEVNULL) for n in range(3)]
+    commands = [
+        subprocess.Popen(site.argv("user", f"u{n}"), env=site.env, stderr=subprocess.DEVNULL)
+        for n in range(3)
+    ]
     assert [command.wait() for command in commands] == [0, 0, 0]
 
 
@@ -103,11 +108,19 @@ def test_a_network_filesystem_is_recognised(tmp_path):
         "/dev/a / ext4 rw 0 0\nfiler:/h /home nfs4 rw 0 0\n/dev/b /home/local xfs rw 0 0\n"
     )
     places = ("/home/wren/data", "/home/local/data", "/homework")
-    assert [datadir.is_on_network(Path(place), tmp_path / "mounts") for place in places] == [True, False, False]
+    assert [datadir.is_on_network(Path(place), tmp_path / "mounts") for place in places] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def answers(site):
-    return [site.json("jobs"), site.json("usage", "account-by-user"), site.json("report", "4101188")]
+    return [
+        site.json("jobs"),
+        site.json("usage", "account-by-user"),
+        site.json("report", "4101188"),
+    ]
 
 
 def test_backup_restore_and_the_move_to_postgresql(site, tmp_path, postgres):
@@ -119,16 +132,36 @@ def test_backup_restore_and_the_move_to_postgresql(site, tmp_path, postgres):
     site.run("backup", restored.folder / "hpcportal.sqlite3")
     assert answers(restored) == expected
 
-    site.run("dumpdata", "jobs", "reports", "hpcportal", "--output", tmp_path / "portal.jsonl.gz", "--format", "jsonl")
+    site.run(
+        "dumpdata",
+        "jobs",
+        "reports",
+        "hpcportal",
+        "--output",
+        tmp_path / "portal.jsonl.gz",
+        "--format",
+        "jsonl",
+    )
     moved = Site(tmp_path / "moved", postgres.new_database())
     assert "Run `hpcportal migrate`" in moved.run("jobs", status=1).stderr
-    for arguments in (["migrate"], ["flush", "--no-input"], ["loaddata", tmp_path / "portal.jsonl.gz"]):
+    for arguments in (
+        ["migrate"],
+        ["flush", "--no-input"],
+        ["loaddata", tmp_path / "portal.jsonl.gz"],
+    ):
         moved.run(*arguments)
     assert answers(moved) == expected
 
     url = postgres.new_database()
     subprocess.run(
-        [postgres.bin / "pg_dump", "-Fc", "-f", tmp_path / "dump", moved.env["HPCPORTAL_DATABASE_URL"]], check=True
+        [
+            postgres.bin / "pg_dump",
+            "-Fc",
+            "-f",
+            tmp_path / "dump",
+            moved.env["HPCPORTAL_DATABASE_URL"],
+        ],
+        check=True,
     )
     subprocess.run([postgres.bin / "pg_restore", "-d", url, tmp_path / "dump"], check=True)
     again = Site(tmp_path / "again", url)
@@ -136,7 +169,9 @@ def test_backup_restore_and_the_move_to_postgresql(site, tmp_path, postgres):
     assert again.run("ingest", DATA / "cases/requeued-job.sacct").stdout.startswith("2 new")
 
 
-@pytest.mark.parametrize("release", sorted((DATA / "releases").glob("*.sqlite3.gz")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "release", sorted((DATA / "releases").glob("*.sqlite3.gz")), ids=lambda path: path.name
+)
 def test_a_released_database_opens_whole(site, release):
     """Every value that the release stored is still there, and its answers still hold."""
     site.folder.mkdir()
@@ -147,11 +182,20 @@ def test_a_released_database_opens_whole(site, release):
         release.with_name(release.name.replace(".sqlite3.gz", ".json")).read_text()
     ).items():
         now = site.json(*command.split())
-        assert [{key: ours[key] for key in row} for row, ours in zip(rows, now, strict=True)] == rows
+        assert [
+            {key: ours[key] for key in row} for row, ours in zip(rows, now, strict=True)
+        ] == rows
     with closing(sqlite3.connect(old)) as before, closing(sqlite3.connect(new)) as after:
-        tables = [name for (name,) in before.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
-        for table in (name for name in tables if name.startswith(("jobs_", "reports_", "hpcportal_"))):
-            columns = ", ".join(f'"{row[1]}"' for row in before.execute(f"PRAGMA table_info({table})"))
+        tables = [
+            name
+            for (name,) in before.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        ]
+        for table in (
+            name for name in tables if name.startswith(("jobs_", "reports_", "hpcportal_"))
+        ):
+            columns = ", ".join(
+                f'"{row[1]}"' for row in before.execute(f"PRAGMA table_info({table})")
+            )
             assert set(before.execute(f"SELECT {columns} FROM {table}")) <= set(
                 after.execute(f"SELECT {columns} FROM {table}")
             )

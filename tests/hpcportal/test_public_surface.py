@@ -66,7 +66,9 @@ def offered(command, client, settings):
 def test_nothing_that_was_released_is_missing(offered):
     released = json.loads(RECORD.read_text())
 
-    missing = [name for kind, names in released.items() for name in names if name not in offered[kind]]
+    missing = [
+        name for kind, names in released.items() for name in names if name not in offered[kind]
+    ]
 
     assert missing == []
     if os.environ.get("RECORD_SURFACE"):

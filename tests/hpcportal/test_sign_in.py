@@ -29,10 +29,18 @@ def who(client, **options):
 
 def test_a_link_works_once_and_expires(command, client):
     first, second = (command("user", "wren", "--link").strip() for _ in range(2))
-    assert (client.head(first).status_code, client.get(first).status_code, who(client)) == (405, 302, "wren")
+    assert (client.head(first).status_code, client.get(first).status_code, who(client)) == (
+        405,
+        302,
+        "wren",
+    )
     client.logout()
     SignInLink.objects.update(created=timezone.now() - timedelta(hours=25))
-    assert (client.get(first).status_code, client.get(second).status_code, who(client)) == (404, 404, None)
+    assert (client.get(first).status_code, client.get(second).status_code, who(client)) == (
+        404,
+        404,
+        None,
+    )
 
 
 def test_people_make_and_revoke_their_own_tokens_which_are_stored_hashed(db, client):
@@ -42,7 +50,11 @@ def test_people_make_and_revoke_their_own_tokens_which_are_stored_hashed(db, cli
     client.force_login(wren := User.objects.create(username="wren"))
     token = client.post("/account/", {"action": "create", "name": "script"}).context["new_token"]
     revoke = {"action": "revoke", "token": ApiToken.objects.get().pk}
-    assert (status(), token in str(list(ApiToken.objects.values())), token in client.get("/account/").text) == (
+    assert (
+        status(),
+        token in str(list(ApiToken.objects.values())),
+        token in client.get("/account/").text,
+    ) == (
         200,
         False,
         False,
@@ -60,8 +72,12 @@ def test_password_attempts_are_throttled_without_locking_others_out(db, client):
         User.objects.create_user(name, password="the right password")
     for name in ("wren", "WREN", "Wren", "wren", "wren"):
         client.post(url, {"username": name, "password": "wrong"})
-    assert client.post(url, {"username": "wren", "password": "the right password"}).status_code == 429
-    assert client.post(url, {"username": "ibis", "password": "the right password"}).status_code == 302
+    assert (
+        client.post(url, {"username": "wren", "password": "the right password"}).status_code == 429
+    )
+    assert (
+        client.post(url, {"username": "ibis", "password": "the right password"}).status_code == 302
+    )
 
 
 def test_the_header_is_believed_only_with_the_secret(db, client, settings):
@@ -74,7 +90,12 @@ def test_the_header_is_believed_only_with_the_secret(db, client, settings):
     settings.PROXY_USER_HEADER = "X-Remote-User"
     assert as_seen("wren", "") is None
     settings.PROXY_SECRET = "shared"
-    assert (as_seen("wren", "guess"), as_seen("wren"), as_seen("boss"), as_seen("a b")) == (None, "wren", None, None)
+    assert (as_seen("wren", "guess"), as_seen("wren"), as_seen("boss"), as_seen("a b")) == (
+        None,
+        "wren",
+        None,
+        None,
+    )
     User.objects.filter(username="boss").update(signs_in_outside=True)
     assert as_seen("boss") == "boss"
 
@@ -91,10 +112,14 @@ def test_the_header_is_believed_over_a_protected_unix_socket(tmp_path):
     site, path = Site(tmp_path / "data", PROXY_USER_HEADER="X-Remote-User"), tmp_path / "s"
 
     def as_seen():
-        with httpx.Client(transport=httpx.HTTPTransport(uds=str(path)), base_url="http://localhost") as client:
+        with httpx.Client(
+            transport=httpx.HTTPTransport(uds=str(path)), base_url="http://localhost"
+        ) as client:
             return who(client, headers={"X-Remote-User": "wren"})
 
-    with running(*site.argv("serve", "--bind", f"unix:{path}"), env=site.env, stdout=subprocess.DEVNULL):
+    with running(
+        *site.argv("serve", "--bind", f"unix:{path}"), env=site.env, stdout=subprocess.DEVNULL
+    ):
         wait_for(path.exists, "the socket")
         assert as_seen() == "wren"
         path.chmod(0o777)
@@ -106,7 +131,11 @@ def sign_in(site, name, password):
     client.get("/sign-in/")
     client.post(
         "/sign-in/",
-        data={"username": name, "password": password, "csrfmiddlewaretoken": client.cookies["hpcportal_csrf"]},
+        data={
+            "username": name,
+            "password": password,
+            "csrfmiddlewaretoken": client.cookies["hpcportal_csrf"],
+        },
     )
     return who(client)
 
@@ -123,11 +152,24 @@ def test_ldap(tmp_path):
         "dn: uid={0},o=test\nobjectClass: account\nobjectClass: simpleSecurityObject\n"
         "uid: {0}\nuserPassword: pw-{0}\n\n"
     )
-    entries = "dn: o=test\nobjectClass: organization\no: test\n\n" + entry.format("wren") + entry.format("admin")
-    subprocess.run([program("slapadd"), "-f", tmp_path / "conf"], input=entries, text=True, check=True)
+    entries = (
+        "dn: o=test\nobjectClass: organization\no: test\n\n"
+        + entry.format("wren")
+        + entry.format("admin")
+    )
+    subprocess.run(
+        [program("slapadd"), "-f", tmp_path / "conf"], input=entries, text=True, check=True
+    )
     site = Site(tmp_path / "data", LDAP_URL=f"ldap://127.0.0.1:{port}", LDAP_BASE_DN="o=test")
-    with running(slapd, "-d0", "-f", tmp_path / "conf", "-h", f"ldap://127.0.0.1:{port}", port=port), site.serving():
-        assert (sign_in(site, "WREN", "pw-wren"), sign_in(site, "wren", "wrong"), sign_in(site, "*", "pw-wren")) == (
+    with (
+        running(slapd, "-d0", "-f", tmp_path / "conf", "-h", f"ldap://127.0.0.1:{port}", port=port),
+        site.serving(),
+    ):
+        assert (
+            sign_in(site, "WREN", "pw-wren"),
+            sign_in(site, "wren", "wrong"),
+            sign_in(site, "*", "pw-wren"),
+        ) == (
             "wren",
             None,
             None,
@@ -152,7 +194,8 @@ class Provider(BaseHTTPRequestHandler):
         if url.path == "/authorize":
             self.send_response(302)
             self.send_header(
-                "Location", f"{asked['redirect_uri']}?{urlencode({'code': asked['nonce'], 'state': asked['state']})}"
+                "Location",
+                f"{asked['redirect_uri']}?{urlencode({'code': asked['nonce'], 'state': asked['state']})}",
             )
             self.end_headers()
         elif url.path == "/jwks":
@@ -169,8 +212,18 @@ class Provider(BaseHTTPRequestHandler):
 
     def do_POST(self):
         form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
-        claims = {"sub": "1", "aud": "portal", "nonce": form["code"], "exp": time.time() + 60} | self.claims
-        self.reply({"access_token": "a", "id_token": jwt.encode(claims, self.key, "RS256", headers={"kid": "k"})})
+        claims = {
+            "sub": "1",
+            "aud": "portal",
+            "nonce": form["code"],
+            "exp": time.time() + 60,
+        } | self.claims
+        self.reply(
+            {
+                "access_token": "a",
+                "id_token": jwt.encode(claims, self.key, "RS256", headers={"kid": "k"}),
+            }
+        )
 
     def log_message(self, *arguments):
         pass
@@ -185,8 +238,16 @@ def test_openid_connect(tmp_path):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as provider:
         threading.Thread(target=provider.serve_forever, daemon=True).start()
-        paths = {"AUTHORIZATION": "authorize", "TOKEN": "token", "USERINFO": "userinfo", "JWKS": "jwks"}
-        urls = {f"OIDC_{name}_URL": f"http://127.0.0.1:{provider.server_port}/{path}" for name, path in paths.items()}
+        paths = {
+            "AUTHORIZATION": "authorize",
+            "TOKEN": "token",
+            "USERINFO": "userinfo",
+            "JWKS": "jwks",
+        }
+        urls = {
+            f"OIDC_{name}_URL": f"http://127.0.0.1:{provider.server_port}/{path}"
+            for name, path in paths.items()
+        }
         site = Site(tmp_path, OIDC_CLIENT_ID="portal", OIDC_CLIENT_SECRET="s", **urls)
         with site.serving():
             assert "Sign in with your organisation" in site.browser().get("/").text

@@ -22,7 +22,10 @@ def test_case(command, name):
     command("ingest", DATA / "cases" / name, "--cluster", "c", "--timezone", case["timezone"])
     runs = listed(command)
     for run in runs:
-        run |= {key: run[key] and datetime.fromisoformat(run[key]).timestamp() for key in ("submit", "start", "end")}
+        run |= {
+            key: run[key] and datetime.fromisoformat(run[key]).timestamp()
+            for key in ("submit", "start", "end")
+        }
     assert len(runs) == case["runs"]
     for wanted in case["jobs"]:
         assert pytest.approx(wanted) in [{key: run[key] for key in wanted} for run in runs]
@@ -31,23 +34,34 @@ def test_case(command, name):
 def test_efficiency_agrees_with_seff(command):
     command("ingest", DATA / "slurm-24.11/sacct.psv", "--timezone", "UTC")
     latest = {run["raw_id"]: run for run in listed(command)}
-    rows = list(csv.DictReader((DATA / "slurm-24.11/seff.psv").read_text().splitlines(), delimiter="|"))
+    rows = list(
+        csv.DictReader((DATA / "slurm-24.11/seff.psv").read_text().splitlines(), delimiter="|")
+    )
     for row in rows:
         run = latest[row["JobIDRaw"]]
         assert run["state"] == row["State"]
-        assert 100 * (run["memory_efficiency"] or 0) == pytest.approx(float(row["MemEfficiencyPct"]), abs=0.1)
+        assert 100 * (run["memory_efficiency"] or 0) == pytest.approx(
+            float(row["MemEfficiencyPct"]), abs=0.1
+        )
         if float(row["CPUEfficiencyPct"]):  # seff rounds CPU time to a second
             slack = 51 / (run["cores"] * run["elapsed_seconds"])
-            assert 100 * run["cpu_efficiency"] == pytest.approx(float(row["CPUEfficiencyPct"]), abs=slack)
+            assert 100 * run["cpu_efficiency"] == pytest.approx(
+                float(row["CPUEfficiencyPct"]), abs=slack
+            )
     assert len(rows) == 35
 
 
 def test_the_closing_count(command):
-    assert command("ingest", DATA / "slurm-22.05/sacct-X.txt", "--timezone", "America/New_York").startswith(
-        "35 new, 0 changed"
+    assert command(
+        "ingest", DATA / "slurm-22.05/sacct-X.txt", "--timezone", "America/New_York"
+    ).startswith("35 new, 0 changed")
+    assert command("ingest", DATA / "slurm-22.05/sacct-P.txt").startswith(
+        "0 new, 34 changed, 1 unchanged"
     )
-    assert command("ingest", DATA / "slurm-22.05/sacct-P.txt").startswith("0 new, 34 changed, 1 unchanged")
-    assert command("ingest", DATA / "slurm-22.05/sacct-X.txt") == "0 new, 0 changed, 35 unchanged, 0 refused\n"
+    assert (
+        command("ingest", DATA / "slurm-22.05/sacct-X.txt")
+        == "0 new, 0 changed, 35 unchanged, 0 refused\n"
+    )
 
 
 def test_refusals_name_file_line_and_cause_and_exit_3(command):
@@ -72,7 +86,10 @@ def test_the_cluster_option_wins_unless_the_file_holds_several(command, tmp_path
         f"JobID|Cluster|State|Submit|Start|End\n1|a|FAILED|{times}\n2|{second}|FAILED|{times}\n"
     )
     command("ingest", tmp_path / "f", "--cluster", "named")
-    assert ([cluster.name for cluster in Cluster.objects.all()], Job.objects.count()) == (clusters, 2)
+    assert ([cluster.name for cluster in Cluster.objects.all()], Job.objects.count()) == (
+        clusters,
+        2,
+    )
 
 
 def test_another_schedulers_file_is_refused(command):
@@ -85,17 +102,27 @@ def test_another_schedulers_file_is_refused(command):
 @pytest.mark.parametrize("step", [1, -1])
 def test_parallel_tasks_join_their_job_across_loads(command, tmp_path, step):
     lines = [
-        line for line in (DATA / "grid-engine/accounting").read_text().splitlines(keepends=True) if ":tight:" in line
+        line
+        for line in (DATA / "grid-engine/accounting").read_text().splitlines(keepends=True)
+        if ":tight:" in line
     ]
-    for number, part in enumerate([lines[:3], lines[3:], lines[:3]][::step] if step > 0 else [lines[3:], lines[:3]]):
+    for number, part in enumerate(
+        [lines[:3], lines[3:], lines[:3]][::step] if step > 0 else [lines[3:], lines[:3]]
+    ):
         (tmp_path / str(number)).write_text("".join(part))
         command("ingest", tmp_path / str(number), "--cluster", "g")
     [run] = listed(command)
-    assert (run["cores"], run["elapsed_seconds"], run["cpu_seconds_used"]) == (3, 9, pytest.approx(2.505975))
+    assert (run["cores"], run["elapsed_seconds"], run["cpu_seconds_used"]) == (
+        3,
+        9,
+        pytest.approx(2.505975),
+    )
 
 
 @pytest.mark.parametrize("separator", ",|")
 def test_text_with_no_header_is_read_by_its_fields(cluster, command, tmp_path, separator):
     (path := tmp_path / "jobs").write_text("7|COMPLETED|1739436600|1739437200|1739440800\n")
-    command("ingest", path, "--fields", separator.join(["JobID", "State", "Submit", "Start", "End"]))
+    command(
+        "ingest", path, "--fields", separator.join(["JobID", "State", "Submit", "Start", "End"])
+    )
     assert list(cluster.jobs.values_list("job_id", "elapsed_seconds")) == [("7", 3600)]

@@ -18,18 +18,26 @@ def runs(site):
 
 def test_serve_finds_the_local_slurm_and_loses_no_awkward_job(lab, tmp_path):
     names = ["a|b", "line one\nline two", "größe-数据", "1|1|x\n2|2|y"]
-    named = [lab.submit("lab_dev", name, "true", "--comment", name, "-o", "/dev/null") for name in names]
+    named = [
+        lab.submit("lab_dev", name, "true", "--comment", name, "-o", "/dev/null") for name in names
+    ]
     held = [lab.submit("lab_dev", "held", "true", "-H", *more) for more in ((), ("-a", "1-50"))]
     lab.run("scancel", *held, user="lab_dev")
     lab.wait_until_ended(*named, *held)
     site = Site(tmp_path)
     site.env["SLURM_CONF"] = str(lab.conf)
     with site.serving():
-        found = wait_for(lambda: (every := runs(site)) and held[0] in every and every, "the first poll")
+        found = wait_for(
+            lambda: (every := runs(site)) and held[0] in every and every, "the first poll"
+        )
         coordinator = site.browser("lab_ben")
-        assert [coordinator.get(f"/groups/lab/{name}/").status_code for name in ("astro", "bio")] == [200, 404]
+        assert [
+            coordinator.get(f"/groups/lab/{name}/").status_code for name in ("astro", "bio")
+        ] == [200, 404]
     assert [found[job_id]["name"] for job_id in named] == names
-    assert [(found[i]["state"], found[i]["start"]) for i in (held[0], f"{held[1]}_[1-50]")] == [("CANCELLED", None)] * 2
+    assert [(found[i]["state"], found[i]["start"]) for i in (held[0], f"{held[1]}_[1-50]")] == [
+        ("CANCELLED", None)
+    ] * 2
 
 
 def test_every_factor_equals_sprios_and_every_job_is_explained(lab, site):
@@ -41,7 +49,9 @@ def test_every_factor_equals_sprios_and_every_job_is_explained(lab, site):
     array = submit("ben", "-a", "0-19%2")
     wait_for(lambda: len(lab.run("squeue", "-h", "-t", "R").splitlines()) == 4, "four jobs to run")
     expected = {
-        submit("ben", "-q", "onejob"): "limit on running jobs (1) for each person of the onejob QOS",
+        submit(
+            "ben", "-q", "onejob"
+        ): "limit on running jobs (1) for each person of the onejob QOS",
         submit("ana", "-H"): "on hold at its owner's request",
         submit("ana", "-d", f"afterok:{blocker}"): f"waiting for another job (afterok:{blocker})",
         submit("ana", "-b", "now+2days"): "not to start until later",
@@ -50,12 +60,21 @@ def test_every_factor_equals_sprios_and_every_job_is_explained(lab, site):
         array: "as many tasks at once",
     }
     # Once larger jobs are ahead, Slurm may say only "Priority" and not look at the limit.
-    wait_for(lambda: "AssocGrp" in lab.run("squeue", "-h", "-o", "%r"), "the account's limit to be noticed")
-    plain = [submit("ana", "-c12", *more) for more in ((), ("--nice=500",), ("--nice=1000000",), ("-q", "high"))]
+    wait_for(
+        lambda: "AssocGrp" in lab.run("squeue", "-h", "-o", "%r"),
+        "the account's limit to be noticed",
+    )
+    plain = [
+        submit("ana", "-c12", *more)
+        for more in ((), ("--nice=500",), ("--nice=1000000",), ("-q", "high"))
+    ]
     plain += [submit("ben", "-c12", *more) for more in ((), (), ("-p", "cpu,debug"))]
     lab.run("scontrol", "update", "job", plain[4], "Priority=123456789")
     lab.run("scontrol", "update", "job", plain[5], "SiteFactor=777")
-    wait_for(lambda: "None" not in lab.run("squeue", "-h", "-t", "PD", "-o", "%r").split(), "a reason for every job")
+    wait_for(
+        lambda: "None" not in lab.run("squeue", "-h", "-t", "PD", "-o", "%r").split(),
+        "a reason for every job",
+    )
 
     def sprio():
         return sorted(lab.run("sprio", "-h", "-o", "%i|%r|%Y|%A|%B|%F|%J|%P|%Q|%S|%N|%T").split())
@@ -72,19 +91,37 @@ def test_every_factor_equals_sprios_and_every_job_is_explained(lab, site):
             assert "Slurm gives the reason" not in row["explanation"]
             if factors := row["factors"]:
                 tres = ",".join(f"{name}={points}" for name, points in factors.pop("tres").items())
-                ours.append("|".join(map(str, [job_id, row["queue"], row["priority"], *factors.values(), tres])))
+                ours.append(
+                    "|".join(
+                        map(str, [job_id, row["queue"], row["priority"], *factors.values(), tres])
+                    )
+                )
     assert sorted(ours) == theirs
     assert len(ours) >= 11
 
 
 def test_an_estimate_equals_the_billing_that_slurm_then_records(lab, site, tmp_path):
-    requests = ["-c4 --mem-per-cpu=750M -q high", "-N2 --ntasks-per-node=3 --mem=5G", "-p debug -c3", "-c2 --exclusive"]
-    requests += ["-p gpu --gres=gpu:a100:2 -c3 --mem=6G", "-p gpu --gpus=v100:1 --mem-per-gpu=9G", "--mem=0"]
-    requests += ["-p gpu --gpus=a100:1 --mem-per-gpu=9G --exclusive", "-p gpu --gpus=v100:2 --ntasks-per-gpu=3"]
+    requests = [
+        "-c4 --mem-per-cpu=750M -q high",
+        "-N2 --ntasks-per-node=3 --mem=5G",
+        "-p debug -c3",
+        "-c2 --exclusive",
+    ]
+    requests += [
+        "-p gpu --gres=gpu:a100:2 -c3 --mem=6G",
+        "-p gpu --gpus=v100:1 --mem-per-gpu=9G",
+        "--mem=0",
+    ]
+    requests += [
+        "-p gpu --gpus=a100:1 --mem-per-gpu=9G --exclusive",
+        "-p gpu --gpus=v100:2 --ntasks-per-gpu=3",
+    ]
     site.run("poll")
     estimates = {}
     for request in requests:
-        (script := lab.folder / "jobs/script").write_text(f"#!/bin/sh\n#SBATCH -t 60 {request}\nsleep 2\n")
+        (script := lab.folder / "jobs/script").write_text(
+            f"#!/bin/sh\n#SBATCH -t 60 {request}\nsleep 2\n"
+        )
         estimates[lab.run("sbatch", "--parsable", script, user="lab_ana").strip()] = site.json(
             "cost", "--script", script
         )
@@ -92,9 +129,13 @@ def test_an_estimate_equals_the_billing_that_slurm_then_records(lab, site, tmp_p
     site.run("poll")
     found = runs(site)
     for job_id, estimate in estimates.items():
-        assert f"billing={estimate['billing']}," in lab.run("sacct", "-nPX", "-o", "AllocTRES", "-j", job_id)
+        assert f"billing={estimate['billing']}," in lab.run(
+            "sacct", "-nPX", "-o", "AllocTRES", "-j", job_id
+        )
         hours = found[job_id]["elapsed_seconds"] / 3600
-        assert found[job_id]["service_units"] == pytest.approx(estimate["service_units"] * hours, abs=1e-6)
+        assert found[job_id]["service_units"] == pytest.approx(
+            estimate["service_units"] * hours, abs=1e-6
+        )
 
 
 def test_nothing_is_lost_while_slurmdbd_is_down(lab, site):
@@ -109,7 +150,11 @@ def test_nothing_is_lost_while_slurmdbd_is_down(lab, site):
         lab.script("start", "slurmdbd")
     # Polls go on while slurmdbd catches up, so they may meet the job half recorded.
     wait_for(
-        lambda: not site.run("poll", status=None).returncode and runs(site).get(job_id, {}).get("end"), "the job", 180
+        lambda: (
+            not site.run("poll", status=None).returncode and runs(site).get(job_id, {}).get("end")
+        ),
+        "the job",
+        180,
     )
     lab.wait_until_recorded()
     site.run("poll")
@@ -117,14 +162,18 @@ def test_nothing_is_lost_while_slurmdbd_is_down(lab, site):
     undisturbed.run("cluster", "lab", "--slurm-conf", lab.conf, "--timezone", ZONE)
     undisturbed.run("poll")
     for report in (["jobs"], ["usage", "user-by-account"]):
-        ours, theirs = ([row | {"share": None} for row in each.json(*report)] for each in (site, undisturbed))
+        ours, theirs = (
+            [row | {"share": None} for row in each.json(*report)] for each in (site, undisturbed)
+        )
         assert sorted(ours, key=str) == sorted(theirs, key=str)
 
 
 def test_polled_history_agrees_with_sreport(lab, tmp_path):
     lab.script("history", 3, 1500)
     # The history has no node that is down during its own maintenance, which at real sites is the usual case.
-    node, start = lab.sql("SELECT SUBSTRING_INDEX(nodelist, ',', 1), time_start FROM hist3_resv_table").split()
+    node, start = lab.sql(
+        "SELECT SUBSTRING_INDEX(nodelist, ',', 1), time_start FROM hist3_resv_table"
+    ).split()
     columns = "time_start, time_end, node_name, cluster_nodes, reason, state, tres"
     lab.sql(
         f"INSERT INTO hist3_event_table ({columns}) VALUES ({start} + 600, "
@@ -134,18 +183,42 @@ def test_polled_history_agrees_with_sreport(lab, tmp_path):
     lab.sql("DELETE FROM hist3_suspend_table; UPDATE hist3_job_table SET time_suspended = 0")
     lab.run("sacctmgr", "-i", "rollup", "2025-09-01", "2026-01-01")
     site = Site(tmp_path)
-    others = [word for source in ("partitions", "queue", "fairshare", "diagnosis") for word in ("--off", source)]
-    site.run("cluster", "hist3", "--slurm-conf", lab.conf, "--slurm-cluster", "hist3", "--timezone", ZONE, *others)
+    others = [
+        word
+        for source in ("partitions", "queue", "fairshare", "diagnosis")
+        for word in ("--off", source)
+    ]
+    site.run(
+        "cluster",
+        "hist3",
+        "--slurm-conf",
+        lab.conf,
+        "--slurm-cluster",
+        "hist3",
+        "--timezone",
+        ZONE,
+        *others,
+    )
     site.run("poll", "--since", "2025-09-01")
-    reports = {"account-by-user": "AccountUtilizationByUser", "user-by-account": "UserUtilizationByAccount"}
-    reports |= {"wckey-by-user": "WCKeyUtilizationByUser", "user-by-wckey": "UserUtilizationByWCKey"}
-    for start, end in (("2025-10-01", "2025-11-01"), ("2025-10-27T05:00:00", "2025-11-06T14:00:00")):
+    reports = {
+        "account-by-user": "AccountUtilizationByUser",
+        "user-by-account": "UserUtilizationByAccount",
+    }
+    reports |= {
+        "wckey-by-user": "WCKeyUtilizationByUser",
+        "user-by-wckey": "UserUtilizationByWCKey",
+    }
+    for start, end in (
+        ("2025-10-01", "2025-11-01"),
+        ("2025-10-27T05:00:00", "2025-11-06T14:00:00"),
+    ):
 
         def both(ours, theirs, *more, start=start, end=end):
             # sreport refuses to give the utilization of nodes.
             tres = "cpu,gres/gpu,billing,mem" + ",node" * (ours != "utilization")
             text = lab.run(
-                *f"sreport -M hist3 -P -t seconds -T {tres} cluster {theirs} start={start} end={end}".split(), *more
+                *f"sreport -M hist3 -P -t seconds -T {tres} cluster {theirs} start={start} end={end}".split(),
+                *more,
             )
             our_rows = site.json("usage", ours, "--start", start, "--end", end, "--tres", tres)
             return our_rows, list(csv.DictReader(text.splitlines()[4:], delimiter="|"))
@@ -162,7 +235,9 @@ def test_polled_history_agrees_with_sreport(lab, tmp_path):
             "utilization", "Utilization", "format=TresName,Allocated,Down,PlannedDown,Idle,Reported"
         )
         ours = {
-            row["tres"]: [row[part] for part in ("allocated", "down", "planned_down", "idle", "reported")]
+            row["tres"]: [
+                row[part] for part in ("allocated", "down", "planned_down", "idle", "reported")
+            ]
             for row in our_rows
         }
         assert ours == {row.pop("TRES Name"): list(map(int, row.values())) for row in their_rows}
@@ -171,10 +246,11 @@ def test_polled_history_agrees_with_sreport(lab, tmp_path):
 def test_polling_over_ssh(lab, tmp_path):
     port = free_port()
     for name in ("host", "client"):
-        subprocess.run([program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True)
-    settings = (
-        f"HostKey {tmp_path}/host\nAuthorizedKeysFile {tmp_path}/client.pub\nStrictModes no\nPidFile none\nUsePAM yes\n"
-    )
+        subprocess.run(
+            [program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name],
+            check=True,
+        )
+    settings = f"HostKey {tmp_path}/host\nAuthorizedKeysFile {tmp_path}/client.pub\nStrictModes no\nPidFile none\nUsePAM yes\n"
     (tmp_path / "sshd").write_text(f"ListenAddress 127.0.0.1:{port}\n{settings}")
     (tmp_path / "config").write_text(
         f"Host head\nHostName 127.0.0.1\nPort {port}\nIdentityFile {tmp_path}/client\nUserKnownHostsFile "
@@ -218,15 +294,22 @@ def test_a_full_disk(lab, tmp_path):
         with site.serving(stderr=subprocess.DEVNULL):
             client = site.browser("admin", "--admin")
             wait_for(
-                lambda: "Clock" in client.get("/status/").text or "Time zone" in client.get("/status/").text,
+                lambda: (
+                    "Clock" in client.get("/status/").text
+                    or "Time zone" in client.get("/status/").text
+                ),
                 "the first polls",
             )
             site.python(
                 "from django.db import connection; connection.cursor().execute('PRAGMA wal_checkpoint(TRUNCATE)')"
             )
-            subprocess.run(["dd", "if=/dev/zero", f"of={disk}/filler", "bs=4k"], capture_output=True)
+            subprocess.run(
+                ["dd", "if=/dev/zero", f"of={disk}/filler", "bs=4k"], capture_output=True
+            )
             assert "full" in site.run("cluster", "lab", "--on", "jobs", status=1).stderr
-            assert [client.get(url).status_code for url in ("/jobs/", "/usage/", "/status/")] == [200] * 3
+            assert [client.get(url).status_code for url in ("/jobs/", "/usage/", "/status/")] == [
+                200
+            ] * 3
             (disk / "filler").unlink()
             for each in (site, calm):
                 each.run("cluster", "lab", "--on", "jobs")

@@ -36,8 +36,16 @@ def ids(client, query=""):
     ],
 )
 def test_filters(cluster, admin_client, query, expected):
-    store(cluster, run("1"), run("2", "FAILED", user="ibis", account="bio"), run("4", start=1577880000))
-    store(cluster, run("3", name="100%", queue="gpu-exec", gpus=1, jobstats_json=summary(0.9, gpus=[5])))
+    store(
+        cluster,
+        run("1"),
+        run("2", "FAILED", user="ibis", account="bio"),
+        run("4", start=1577880000),
+    )
+    store(
+        cluster,
+        run("3", name="100%", queue="gpu-exec", gpus=1, jobstats_json=summary(0.9, gpus=[5])),
+    )
     assert ids(admin_client, query) == list(expected)
 
 
@@ -53,21 +61,34 @@ def test_the_default_period_widens_when_it_is_empty(cluster, admin_client):
 def test_paging_gives_every_run_once_in_order_with_unknown_last(cluster, admin_user, client, sort):
     store(
         cluster,
-        *(run(str(n), seconds=600 + n % 3, cpu=[None, 0.1, 1 / 3][n % 3], peak_gib=n % 2 or None) for n in range(11)),
+        *(
+            run(str(n), seconds=600 + n % 3, cpu=[None, 0.1, 1 / 3][n % 3], peak_gib=n % 2 or None)
+            for n in range(11)
+        ),
     )
     headers, after, seen = {"Authorization": f"Bearer {ApiToken.issue(admin_user)}"}, "", []
     while after is not None:
-        page = client.get("/api/v1/jobs", {"sort": sort, "limit": 2, "after": after}, headers=headers).json()
+        page = client.get(
+            "/api/v1/jobs", {"sort": sort, "limit": 2, "after": after}, headers=headers
+        ).json()
         seen, after = seen + [item["job_id"] for item in page["items"]], page["next"]
-    values = [getattr(Job.objects.get(job_id=job_id), listing.SORTS[sort.lstrip("-")]) for job_id in seen]
+    values = [
+        getattr(Job.objects.get(job_id=job_id), listing.SORTS[sort.lstrip("-")]) for job_id in seen
+    ]
     known = sorted((value for value in values if value is not None), reverse=sort.startswith("-"))
     assert (len(set(seen)), values) == (11, known + [None] * (11 - len(known)))
 
 
 def test_an_array_folds_into_a_row(cluster, admin_client):
-    store(cluster, run("9"), *(run(f"7_{n}", "FAILED" if n < 2 else "COMPLETED") for n in range(60)))
+    store(
+        cluster, run("9"), *(run(f"7_{n}", "FAILED" if n < 2 else "COMPLETED") for n in range(60))
+    )
     folded, _ = admin_client.get("/jobs/?fold=1").context["lines"]
-    assert (folded.array.tasks, folded.array.failed, folded.array.charge_micro_su) == (60, 2, 480_000_000)
+    assert (folded.array.tasks, folded.array.failed, folded.array.charge_micro_su) == (
+        60,
+        2,
+        480_000_000,
+    )
     store(cluster, run("10", cores=40))
     assert ids(admin_client, "fold=1&sort=-charge") == ["7_59", "10", "9"]
     assert ids(admin_client, "fold=1&sort=charge&after=80000000_999999") == ["7_59"]
@@ -75,7 +96,8 @@ def test_an_array_folds_into_a_row(cluster, admin_client):
 
 
 @pytest.mark.parametrize(
-    ("text", "url"), [("7[3].server", "/jobs/alpha/7_3/"), ("wren", "/people/wren/"), ("rel", "/jobs/?name=rel")]
+    ("text", "url"),
+    [("7[3].server", "/jobs/alpha/7_3/"), ("wren", "/people/wren/"), ("rel", "/jobs/?name=rel")],
 )
 def test_the_search_box(cluster, admin_client, text, url):
     store(cluster, run("7_3"))
@@ -89,7 +111,9 @@ def test_csv_streams_and_keeps_a_formula_as_text(cluster, admin_client):
         ("/usage/", "user", "'@a"),
         ("/groups/alpha/+b/", "name", "'@a"),
     ):
-        text = b"".join(admin_client.get(url, {"format": "csv"}).streaming_content).decode("utf-8-sig")
+        text = b"".join(admin_client.get(url, {"format": "csv"}).streaming_content).decode(
+            "utf-8-sig"
+        )
         assert list(csv.DictReader(text.splitlines(keepends=True)))[-1][column] == value
 
 
@@ -123,7 +147,9 @@ def test_dates_may_carry_an_offset(cluster, admin_client):
 
 def test_every_page_warns_when_polling_has_stalled(cluster, admin_client):
     Cluster.objects.update(polls_slurm=True)
-    Poll.objects.create(cluster=cluster, source="jobs", interval_seconds=120, succeeded_at=NOW - 3 * DAY)
+    Poll.objects.create(
+        cluster=cluster, source="jobs", interval_seconds=120, succeeded_at=NOW - 3 * DAY
+    )
     assert "has stalled; its jobs were last read 3 d ago" in admin_client.get("/usage/").text
 
 
@@ -165,7 +191,10 @@ QUERIES = {
 @pytest.mark.parametrize("url", QUERIES)
 def test_query_counts_do_not_grow_with_the_rows(cluster, client, command, url):
     def count(runs):
-        store(cluster, *(run(str(n), cpu=0.25, user="wren" if n % 2 else f"u{n}") for n in range(runs)))
+        store(
+            cluster,
+            *(run(str(n), cpu=0.25, user="wren" if n % 2 else f"u{n}") for n in range(runs)),
+        )
         command("user", "wren", "--lead", "astro")
         client.force_login(User.objects.get(username="wren"))
         with CaptureQueriesContext(connection) as queries:
@@ -184,7 +213,11 @@ def test_every_link_in_the_demo_leads_somewhere_and_every_chart_is_valid(db, cli
     demo.build(days=20)
     for name in ("wren", "heron", "admin"):
         client.force_login(User.objects.get(username=name))
-        waiting, kinds, figures = ["/", "/jobs/birch/91003/", "/jobs/hazel/5003/"][: 3 if name == "admin" else 1], {}, 0
+        waiting, kinds, figures = (
+            ["/", "/jobs/birch/91003/", "/jobs/hazel/5003/"][: 3 if name == "admin" else 1],
+            {},
+            0,
+        )
         while waiting:
             url = waiting.pop()
             response = client.get(url, follow=True)
@@ -192,12 +225,19 @@ def test_every_link_in_the_demo_leads_somewhere_and_every_chart_is_valid(db, cli
             if response.streaming:
                 assert b"".join(response.streaming_content).count(b"\n") > 0
                 continue
-            for figure in re.findall(r'role="img"[^>]*><script type="application/json">(.*?)</script>', response.text):
+            for figure in re.findall(
+                r'role="img"[^>]*><script type="application/json">(.*?)</script>', response.text
+            ):
                 figures += bool(Figure(json.loads(figure)).data)
-            for link in map(html.unescape, re.findall(r'<a [^>]*href="([/?][^"]*)"', response.text)):
+            for link in map(
+                html.unescape, re.findall(r'<a [^>]*href="([/?][^"]*)"', response.text)
+            ):
                 link = response.wsgi_request.path + link if link.startswith("?") else link
                 # A few of each kind are enough.
-                kind = re.sub(r"\d+|\?.*", "", link), frozenset(re.findall(r"report=[\w-]+|format|cluster=\w+", link))
+                kind = (
+                    re.sub(r"\d+|\?.*", "", link),
+                    frozenset(re.findall(r"report=[\w-]+|format|cluster=\w+", link)),
+                )
                 if (
                     not link.startswith("/admin")
                     and len(kinds.setdefault(kind, set()) | {link}) == len(kinds[kind]) + 1 <= 2
@@ -213,8 +253,21 @@ def test_every_admin_page_opens_and_facts_are_read_only(db, admin_client):
     assert admin_client.get("/admin/").status_code == 200
     for model in filter(admin.site.is_registered, apps.get_models()):
         url = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
-        for page in [url, f"{url}?q=1", *(f"{url}{row.pk}/change/" for row in model.objects.all()[:1])]:
+        for page in [
+            url,
+            f"{url}?q=1",
+            *(f"{url}{row.pk}/change/" for row in model.objects.all()[:1]),
+        ]:
             assert admin_client.get(page).status_code == 200, page
-    assert admin_client.post(f"/admin/jobs/job/{Job.objects.first().pk}/change/", {"name": "x"}).status_code == 403
-    form = admin_client.get(f"/admin/jobs/cluster/{Cluster.objects.first().pk}/change/").context["adminform"].form
+    assert (
+        admin_client.post(
+            f"/admin/jobs/job/{Job.objects.first().pk}/change/", {"name": "x"}
+        ).status_code
+        == 403
+    )
+    form = (
+        admin_client.get(f"/admin/jobs/cluster/{Cluster.objects.first().pk}/change/")
+        .context["adminform"]
+        .form
+    )
     assert not [name for name in form.fields if re.search("ssh|slurm|path|prometheus", name)]

@@ -14,7 +14,9 @@ LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 390, "height": 800}
 def chromium():
     path = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        browser = playwright.chromium.launch(
+            executable_path=path, args=["--disable-background-networking"]
+        )
         yield browser
         browser.close()
 
@@ -24,10 +26,16 @@ def watched_page(browser, **options):
     problems = []
     context = browser.new_context(**{"viewport": LAPTOP} | options)
     page = context.new_page()
-    page.on("console", lambda message: message.type == "error" and problems.append(f"{page.url}: {message.text}"))
+    page.on(
+        "console",
+        lambda message: message.type == "error" and problems.append(f"{page.url}: {message.text}"),
+    )
     page.on("pageerror", lambda error: problems.append(f"{page.url}: {error}"))
     page.on(
-        "request", lambda sent: urlsplit(sent.url).hostname not in ("127.0.0.1", None) and problems.append(sent.url)
+        "request",
+        lambda sent: (
+            urlsplit(sent.url).hostname not in ("127.0.0.1", None) and problems.append(sent.url)
+        ),
     )
     yield page
     context.close()

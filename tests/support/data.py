@@ -25,12 +25,22 @@ def file(name):
 
 def read(content, zone="UTC", **options):
     """Return the records in some text, some bytes or a TextFile."""
-    reader = reader_for(content if isinstance(content, TextFile) else TextFile.of(content), ReadOptions(**options))
+    reader = reader_for(
+        content if isinstance(content, TextFile) else TextFile.of(content), ReadOptions(**options)
+    )
     return list(reader.read(ZoneInfo(zone))) if reader else []
 
 
 def run(
-    job_id="1", state="COMPLETED", start=NOW - DAY, seconds=2 * HOUR, cores=4, cpu=0.9, gib=16, peak_gib=13, **more
+    job_id="1",
+    state="COMPLETED",
+    start=NOW - DAY,
+    seconds=2 * HOUR,
+    cores=4,
+    cpu=0.9,
+    gib=16,
+    peak_gib=13,
+    **more,
 ):
     """A sound run, unless told otherwise."""
     has_ended = state not in UNFINISHED
@@ -86,7 +96,11 @@ def stored(cluster, *arguments, **fields):
 
 def rollups():
     return [
-        sorted(model.objects.values_list(*(field.attname for field in model._meta.fields if not field.primary_key)))
+        sorted(
+            model.objects.values_list(
+                *(field.attname for field in model._meta.fields if not field.primary_key)
+            )
+        )
         for model in (DailyUsage, MonthlyUsage, DailyRuns)
     ]
 
@@ -94,5 +108,7 @@ def rollups():
 def load_queue(cluster, version, with_sprio=True):
     suffix, sinfo = (".txt", "sinfo-O") if version == "22.05" else (".psv", "sinfo-nodes")
     names = ["squeue", sinfo, *["sprio-weighted", "sprio-normalized", "sprio-weights"] * with_sprio]
-    store_queue(cluster, QueueOutput(*(file(f"slurm-{version}/{name}{suffix}") for name in names)), NOW)
+    store_queue(
+        cluster, QueueOutput(*(file(f"slurm-{version}/{name}{suffix}") for name in names)), NOW
+    )
     cluster.refresh_from_db()

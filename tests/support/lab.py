@@ -28,8 +28,16 @@ class Lab:
         self.parent.chmod(0o755)
         self.folder = self.parent / "l"
         self.conf = self.folder / "etc/slurm.conf"
-        port = next(first for first in range(17800, 30000, 50) if not any(map(is_listening, range(first, first + 7))))
-        self.env = os.environ | {"SLURM_CONF": str(self.conf), "TZ": ZONE, "SLURM_LAB_PORT": str(port)}
+        port = next(
+            first
+            for first in range(17800, 30000, 50)
+            if not any(map(is_listening, range(first, first + 7)))
+        )
+        self.env = os.environ | {
+            "SLURM_CONF": str(self.conf),
+            "TZ": ZONE,
+            "SLURM_LAB_PORT": str(port),
+        }
         self.script("up")
         return self
 
@@ -43,12 +51,16 @@ class Lab:
     def run(self, *argv, user=None):
         prefix = [program("runuser"), "-u", user, "--"] if user else []
         folder = self.folder / "jobs" if self.folder.exists() else None
-        done = subprocess.run([*prefix, *map(str, argv)], env=self.env, cwd=folder, capture_output=True, text=True)
+        done = subprocess.run(
+            [*prefix, *map(str, argv)], env=self.env, cwd=folder, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout
 
     def submit(self, user, name, script, *options):
-        return self.run("sbatch", "--parsable", "-t", "10", "-J", name, *options, "--wrap", script, user=user).strip()
+        return self.run(
+            "sbatch", "--parsable", "-t", "10", "-J", name, *options, "--wrap", script, user=user
+        ).strip()
 
     def wait_until_ended(self, *job_ids):
         def have_ended():
@@ -64,4 +76,6 @@ class Lab:
         wait_for(lambda: "DBD Agent queue size: 0" in self.run("sdiag"), "slurmdbd to catch up")
 
     def sql(self, text):
-        return self.run("mariadb", "--no-defaults", f"--socket={self.folder}/db.sock", "-N", "slurm", "-e", text)
+        return self.run(
+            "mariadb", "--no-defaults", f"--socket={self.folder}/db.sock", "-N", "slurm", "-e", text
+        )

@@ -33,10 +33,21 @@ NoteRule.objects.filter(slug="oom").update(text="An admin's own words.")
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         site = Site(folder)
-        for name in ("jobstats/sacct.txt", "slurm-22.05/sacctmgr-assoc-ids.txt", "slurm-22.05/sacctmgr-event.txt"):
+        for name in (
+            "jobstats/sacct.txt",
+            "slurm-22.05/sacctmgr-assoc-ids.txt",
+            "slurm-22.05/sacctmgr-event.txt",
+        ):
             site.run("ingest", DATA / name, "--timezone", "UTC")
         site.run("ingest", DATA / "cases/requeued-job.sacct", "--cluster", "lab")
-        site.run("ingest", DATA / "grid-engine/accounting", "--cluster", "old", "--timezone", "Europe/Berlin")
+        site.run(
+            "ingest",
+            DATA / "grid-engine/accounting",
+            "--cluster",
+            "old",
+            "--timezone",
+            "Europe/Berlin",
+        )
         site.run("rates", "--example", "--cluster", "old")
         site.run("cluster", "alpha", "--price", "0.02", "--currency", "EUR")
         site.run("user", "wren", "--lead", "bio", "--cluster", "lab", "--token")
@@ -45,4 +56,6 @@ if __name__ == "__main__":
         kept = DATA / "releases" / version("hpcportal")
         kept.parent.mkdir(exist_ok=True)
         Path(f"{kept}.sqlite3.gz").write_bytes(gzip.compress((site.folder / "copy").read_bytes()))
-        Path(f"{kept}.json").write_text(json.dumps({command: site.json(*command.split()) for command in COMMANDS}))
+        Path(f"{kept}.json").write_text(
+            json.dumps({command: site.json(*command.split()) for command in COMMANDS})
+        )

@@ -15,7 +15,10 @@ from pathlib import Path
 import psycopg
 import pytest
 
-_ELSEWHERE = ["/usr/sbin", *sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)]
+_ELSEWHERE = [
+    "/usr/sbin",
+    *sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True),
+]
 
 
 def program(*names):
@@ -46,7 +49,9 @@ def is_listening(port):
 @contextmanager
 def running(*argv, port=None, **options):
     """Run a program in a process group of its own, and end that group afterwards."""
-    process = subprocess.Popen(list(map(str, argv)), stdin=subprocess.DEVNULL, start_new_session=True, **options)
+    process = subprocess.Popen(
+        list(map(str, argv)), stdin=subprocess.DEVNULL, start_new_session=True, **options
+    )
     try:
         if port:
             wait_for(lambda: is_listening(port) or process.poll() is not None, argv[0])
@@ -64,8 +69,23 @@ def running(*argv, port=None, **options):
 def certificate(folder):
     """Make a self-signed certificate for loopback, and return its path and its key's."""
     cert, key = folder / "cert.pem", folder / "key.pem"
-    argv = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test", "-out", cert]
-    subprocess.run([*argv, "-keyout", key, "-addext", "subjectAltName=IP:127.0.0.1"], check=True, capture_output=True)
+    argv = [
+        program("openssl"),
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-subj",
+        "/CN=test",
+        "-out",
+        cert,
+    ]
+    subprocess.run(
+        [*argv, "-keyout", key, "-addext", "subjectAltName=IP:127.0.0.1"],
+        check=True,
+        capture_output=True,
+    )
     return cert, key
 
 
@@ -96,7 +116,9 @@ class Postgres:
         shutil.rmtree(self.folder)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync=off -c shared_buffers=256MB"
+        options = (
+            f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync=off -c shared_buffers=256MB"
+        )
         self._run("pg_ctl", "-w", "-l", self.folder / "log", "-o", options, "start")
 
     def stop(self):

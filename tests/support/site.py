@@ -17,10 +17,17 @@ BIN = Path(sys.executable).parent
 class Site:
     def __init__(self, folder, database_url="", **settings):
         self.folder = Path(folder)
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("HPCPORTAL_", "DJANGO_"))}
+        self.env = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("HPCPORTAL_", "DJANGO_"))
+        }
         self.set(DATA_DIR=folder, **settings)
         if database_url:
-            self.set(DATABASE_URL=database_url, SECRET_KEY="a key for tests alone, and long enough to be accepted")
+            self.set(
+                DATABASE_URL=database_url,
+                SECRET_KEY="a key for tests alone, and long enough to be accepted",
+            )
 
     def set(self, **settings):
         self.env |= {f"HPCPORTAL_{name}": str(value) for name, value in settings.items()}
@@ -29,7 +36,9 @@ class Site:
         return [str(BIN / "hpcportal"), *map(str, arguments)]
 
     def run(self, *arguments, status=0, **options):
-        done = subprocess.run(self.argv(*arguments), env=self.env, capture_output=True, text=True, **options)
+        done = subprocess.run(
+            self.argv(*arguments), env=self.env, capture_output=True, text=True, **options
+        )
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status or status is None, done.stdout + done.stderr
         return done
@@ -43,7 +52,11 @@ class Site:
 
     def celery(self, role, **options):
         return running(
-            BIN / "celery", "-A", "hpcportal", role, **{"env": self.env, "stdout": subprocess.DEVNULL} | options
+            BIN / "celery",
+            "-A",
+            "hpcportal",
+            role,
+            **{"env": self.env, "stdout": subprocess.DEVNULL} | options,
         )
 
     @contextmanager
@@ -66,7 +79,9 @@ class Site:
         return self.url + self.run("user", user, *options, "--link").stdout.strip()
 
     def browser(self, user=None, *options):
-        client = httpx.Client(base_url=self.url, follow_redirects=True, trust_env=False, timeout=120)
+        client = httpx.Client(
+            base_url=self.url, follow_redirects=True, trust_env=False, timeout=120
+        )
         if user:
             client.get(self.link(user, *options)).raise_for_status()
         return client

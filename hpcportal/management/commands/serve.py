@@ -25,7 +25,9 @@ class Command(PortalCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         server.add_bind_argument(parser)
         parser.add_argument(
-            "--demo-if-empty", action="store_true", help="start the demo if there is no cluster to show"
+            "--demo-if-empty",
+            action="store_true",
+            help="start the demo if there is no cluster to show",
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -35,12 +37,16 @@ class Command(PortalCommand):
             self.warn(f"{settings.DATA_DIR}: {NETWORK_WARNING.message} {NETWORK_WARNING.fix}")
         if not Cluster.objects.exists() and not self._find_slurm() and options["demo_if_empty"]:
             self.warn("Starting the demo instead.")
-            os.execv(sys.executable, [sys.executable, "-P", "-m", "hpcportal", "demo", "--bind", bind])
+            os.execv(
+                sys.executable, [sys.executable, "-P", "-m", "hpcportal", "demo", "--bind", bind]
+            )
         server.serve(bind, lambda: self._greet(bind), polls=not settings.REDIS_URL)
 
     def _find_slurm(self) -> bool:
         try:
-            name = read_config(Slurm(timeout_seconds=15).run("scontrol", "show", "config"))["ClusterName"]
+            name = read_config(Slurm(timeout_seconds=15).run("scontrol", "show", "config"))[
+                "ClusterName"
+            ]
         except (SourceError, KeyError):
             self.warn("No cluster is set up, and no Slurm answers on this machine.")
             return False
@@ -58,7 +64,11 @@ class Command(PortalCommand):
             return
         admin = admins.first()
         if admin is None and not User.objects.filter(username="admin").exists():
-            admin = User.objects.create(username="admin", password=make_password(None), is_superuser=True)
+            admin = User.objects.create(
+                username="admin", password=make_password(None), is_superuser=True
+            )
         if admin:
             link = reverse("sign-in-link", args=[SignInLink.issue(admin)])
-            self.say(f"Sign in as {admin} with this link, which works once:\n  {server.origin(bind)}{link}")
+            self.say(
+                f"Sign in as {admin} with this link, which works once:\n  {server.origin(bind)}{link}"
+            )

@@ -19,7 +19,12 @@ class Command(PortalCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
         add("name", help="matched to the cluster login of the same name")
-        add("--admin", dest="is_superuser", action=BooleanOptionalAction, help="sees and changes everything")
+        add(
+            "--admin",
+            dest="is_superuser",
+            action=BooleanOptionalAction,
+            help="sees and changes everything",
+        )
         add("--support", dest="is_support", action=BooleanOptionalAction, help="sees everything")
         add(
             "--outside",
@@ -36,7 +41,9 @@ class Command(PortalCommand):
         )
         add("--cluster", help="the cluster of --lead")
         secret = parser.add_mutually_exclusive_group()
-        secret.add_argument("--link", action="store_true", help="print a sign-in path that works once, within a day")
+        secret.add_argument(
+            "--link", action="store_true", help="print a sign-in path that works once, within a day"
+        )
         secret.add_argument("--token", action="store_true", help="print a new API token")
 
     @transaction.atomic
@@ -45,7 +52,9 @@ class Command(PortalCommand):
             username=options["name"], password=make_password(None)
         )
         verb = "Changed" if user.pk else "Made"
-        is_promoted = (options["is_superuser"] or options["is_support"]) and not user.sees_everything
+        is_promoted = (
+            options["is_superuser"] or options["is_support"]
+        ) and not user.sees_everything
         if is_promoted and user.signs_in_outside and options["signs_in_outside"] is None:
             raise wrong_call(
                 f"someone already signs in as {user} from outside. Add --outside to give that person the role, "
@@ -59,7 +68,9 @@ class Command(PortalCommand):
             cluster = self.one_cluster(options["cluster"])
             account = cluster.accounts.filter(name=name).first()
             if account is None:
-                raise wrong_call(f"{cluster} has no account {name!r}. Poll it or load its jobs first")
+                raise wrong_call(
+                    f"{cluster} has no account {name!r}. Poll it or load its jobs first"
+                )
             Lead.objects.get_or_create(user=user, account=account)
         if options["link"]:
             self.say(reverse("sign-in-link", args=[SignInLink.issue(user)]))

@@ -22,7 +22,9 @@ def _path(text: str) -> str:
 def _url(text: str) -> str:
     parts = urlsplit(text)
     if parts.username or parts.query:
-        raise ArgumentTypeError("keep credentials out of the address; use --prometheus-basic-auth-file or -token-file")
+        raise ArgumentTypeError(
+            "keep credentials out of the address; use --prometheus-basic-auth-file or -token-file"
+        )
     if text and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
         raise ArgumentTypeError("give an address such as http://prometheus.example.org:9090")
     return text
@@ -51,7 +53,12 @@ class Command(PortalCommand):
         add("--timezone", help="such as Europe/Berlin; by default, this machine's")
         add("--price", type=_amount, help="of one service unit")
         add("--currency", help="such as EUR")
-        add("--valid-from", type=day, metavar="DATE", help="when --price starts to apply; by default, all time")
+        add(
+            "--valid-from",
+            type=day,
+            metavar="DATE",
+            help="when --price starts to apply; by default, all time",
+        )
         add("--interval", type=_pair, action="append", default=[], metavar="SOURCE=SECONDS")
         add(
             "--off",
@@ -65,14 +72,24 @@ class Command(PortalCommand):
         add("--rebuild", action="store_true", help="sum its usage again from the stored runs")
 
         add = parser.add_argument_group("Slurm").add_argument
-        add("--slurm", dest="polls_slurm", action=BooleanOptionalAction, help="poll Slurm's commands")
+        add(
+            "--slurm",
+            dest="polls_slurm",
+            action=BooleanOptionalAction,
+            help="poll Slurm's commands",
+        )
         add("--ssh", metavar="[USER@]HOST", help="run them there")
         add("--slurm-conf", type=_path, metavar="PATH", help="a slurm.conf other than the default")
         add("--slurm-cluster", metavar="NAME", help="another cluster that shares the database")
         add("--backfill-days", type=int, metavar="DAYS")
 
         add = parser.add_argument_group("PBS and Grid Engine").add_argument
-        add("--log-path", type=_path, metavar="PATH", help="the accounting file, or the folder of daily logs")
+        add(
+            "--log-path",
+            type=_path,
+            metavar="PATH",
+            help="the accounting file, or the folder of daily logs",
+        )
         add("--pbs-dialect", choices=["openpbs", "torque"])
         add("--charge-to", choices=["account", "project", "group"])
 
@@ -93,24 +110,37 @@ class Command(PortalCommand):
         add("--retention-days", type=int, metavar="DAYS")
         add("--prometheus-token-file", type=_path, metavar="PATH", help="holds a bearer token")
         add("--prometheus-basic-auth-file", type=_path, metavar="PATH", help="holds user:password")
-        add("--prometheus-headers-file", type=_path, metavar="PATH", help="holds lines of Name: value")
+        add(
+            "--prometheus-headers-file",
+            type=_path,
+            metavar="PATH",
+            help="holds lines of Name: value",
+        )
         add("--prometheus-ca-file", type=_path, metavar="PATH")
 
     def handle(self, *args: Any, **options: Any) -> None:
         with transaction.atomic():
-            cluster = self.cluster_made_if_new(options["name"], options["timezone"], polls_slurm=True)
+            cluster = self.cluster_made_if_new(
+                options["name"], options["timezone"], polls_slurm=True
+            )
             self._change(cluster, options)
             self._schedule(cluster, options)
             self._price(cluster, options)
         if repriced := upkeep.catch_up(cluster):
             self.warn(f"{repriced:,} runs were repriced.")
-        sources = [f"{poll.source} every {poll.interval_seconds} s" for poll in polls_of(cluster) if poll.is_on]
+        sources = [
+            f"{poll.source} every {poll.interval_seconds} s"
+            for poll in polls_of(cluster)
+            if poll.is_on
+        ]
         self.say(f"{cluster} ({cluster.timezone}) polls {', '.join(sources) or 'nothing'}.")
 
     def _change(self, cluster: Cluster, options: dict[str, Any]) -> None:
         if options["log_path"]:
             if cluster.scheduler == "slurm" and (cluster.slurm_config or cluster.jobs.exists()):
-                raise wrong_call(f"{cluster} is a Slurm cluster. For PBS or Grid Engine logs, name another")
+                raise wrong_call(
+                    f"{cluster} is a Slurm cluster. For PBS or Grid Engine logs, name another"
+                )
             cluster.polls_slurm = False
         elif options["ssh"] or options["slurm_conf"] or options["slurm_cluster"]:
             cluster.polls_slurm = True
@@ -118,7 +148,9 @@ class Command(PortalCommand):
             if options.get(field.name) is not None:
                 setattr(cluster, field.name, options[field.name])
         if cluster.polls_slurm and (cluster.log_path or cluster.scheduler != "slurm"):
-            raise wrong_call(f"{cluster} reads PBS or Grid Engine logs, so it cannot poll Slurm too")
+            raise wrong_call(
+                f"{cluster} reads PBS or Grid Engine logs, so it cannot poll Slurm too"
+            )
         labels = cluster.prometheus_labels | dict(options["label"])
         cluster.prometheus_labels = {name: value for name, value in labels.items() if value}
         cluster.rollups_are_stale |= options["rebuild"]
@@ -127,7 +159,9 @@ class Command(PortalCommand):
     def _schedule(self, cluster: Cluster, options: dict[str, Any]) -> None:
         polls = {poll.source: poll for poll in polls_of(cluster)}
         changes = [(source, "interval_seconds", seconds) for source, seconds in options["interval"]]
-        changes += [(source, "is_on", source in options["on"]) for source in options["off"] + options["on"]]
+        changes += [
+            (source, "is_on", source in options["on"]) for source in options["off"] + options["on"]
+        ]
         for source, field, value in changes:
             if source not in polls:
                 raise wrong_call(f"{cluster} has no source {source!r}. It has: {', '.join(polls)}")

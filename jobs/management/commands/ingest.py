@@ -30,21 +30,38 @@ class Command(PortalCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
-            "paths", nargs="+", metavar="PATH", help="files (gzipped too), folders, or - for standard input"
+            "paths",
+            nargs="+",
+            metavar="PATH",
+            help="files (gzipped too), folders, or - for standard input",
         )
         parser.add_argument("--cluster", help="the cluster to load into; it is made if new")
         parser.add_argument("--timezone", help="the cluster's time zone, such as Europe/Berlin")
-        parser.add_argument("--fields", default="", metavar="A,B", help="the columns of sacct text that has no header")
-        parser.add_argument("--delimiter", default="", help="what separates the columns, if not told from the header")
         parser.add_argument(
-            "--date-order", choices=["dmy", "mdy"], default="", help="how to read a date such as 01/02/2026"
+            "--fields",
+            default="",
+            metavar="A,B",
+            help="the columns of sacct text that has no header",
+        )
+        parser.add_argument(
+            "--delimiter",
+            default="",
+            help="what separates the columns, if not told from the header",
+        )
+        parser.add_argument(
+            "--date-order",
+            choices=["dmy", "mdy"],
+            default="",
+            help="how to read a date such as 01/02/2026",
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
         self.options, self.counts = options, Counts()
         self.touched: dict[int, Cluster] = {}
         paths, unreadable = self._files(options["paths"]), 0
-        with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as self.progress:
+        with Progress(
+            console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+        ) as self.progress:
             for path in paths:
                 try:
                     with _opened(path) as file:
@@ -58,11 +75,15 @@ class Command(PortalCommand):
             sql.refresh_statistics()
         self.say(str(self.counts))
         if self.counts.without_cores:
-            self.warn(f"{self.counts.without_cores:,} runs give no cores, so usage and charges leave them out.")
+            self.warn(
+                f"{self.counts.without_cores:,} runs give no cores, so usage and charges leave them out."
+            )
         if unreadable or self.counts.refused:
             stored = self.counts.runs or self.counts.listed
             what = (
-                f"{unreadable} of {len(paths)} files could not be read" if unreadable else "some records were refused"
+                f"{unreadable} of {len(paths)} files could not be read"
+                if unreadable
+                else "some records were refused"
             )
             raise CommandError(
                 f"{what}; {'the rest is' if stored else 'nothing was'} stored",
@@ -80,7 +101,11 @@ class Command(PortalCommand):
         for name in names:
             if Path(name).is_dir():
                 inside = (path for path in sorted(Path(name).rglob("*")) if path.is_file())
-                files += [str(p) for p in inside if not any(part.startswith(".") for part in p.relative_to(name).parts)]
+                files += [
+                    str(p)
+                    for p in inside
+                    if not any(part.startswith(".") for part in p.relative_to(name).parts)
+                ]
             elif name == "-" or Path(name).exists():
                 files.append(name)
             else:
@@ -91,7 +116,10 @@ class Command(PortalCommand):
         fields = tuple(filter(None, self.options["fields"].replace("|", ",").split(",")))
         delimiter = self.options["delimiter"].replace("\\t", "\t")
         return reader_for(
-            file, replace(defaults, fields=fields, delimiter=delimiter, date_order=self.options["date_order"])
+            file,
+            replace(
+                defaults, fields=fields, delimiter=delimiter, date_order=self.options["date_order"]
+            ),
         )
 
     def _load(self, path: str, file: TextFile) -> None:
@@ -113,10 +141,14 @@ class Command(PortalCommand):
                 self.warn("Further refusals are counted but not shown.")
 
         for name in named if len(named) > 1 else [self._cluster_name(named, reader)]:
-            cluster = self.cluster_made_if_new(name, self.options["timezone"], scheduler=reader.scheduler.value)
+            cluster = self.cluster_made_if_new(
+                name, self.options["timezone"], scheduler=reader.scheduler.value
+            )
             self.touched[cluster.pk] = cluster
             if cluster.rollups_are_stale:
-                upkeep.catch_up(cluster)  # runs that were read in the old zone must move, to be known again
+                upkeep.catch_up(
+                    cluster
+                )  # runs that were read in the old zone must move, to be known again
             if reader.scheduler != "slurm":
                 reader = self._reader(file, cluster.read_options) or reader
             adopt_scheduler(cluster, reader)
@@ -135,7 +167,9 @@ class Command(PortalCommand):
             return str(name)
         known = list(Cluster.objects.values_list("name", flat=True))
         if len(known) > 1:
-            raise wrong_call(f"the file does not name its cluster. Say which with --cluster: {', '.join(known)}")
+            raise wrong_call(
+                f"the file does not name its cluster. Say which with --cluster: {', '.join(known)}"
+            )
         return known[0] if known else reader.scheduler.value
 
 

@@ -20,10 +20,15 @@ class Command(PortalCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--cluster", help="only this cluster")
         parser.add_argument(
-            "--since", type=moment, metavar="DATE", help="also fetch history back to this date; resumable"
+            "--since",
+            type=moment,
+            metavar="DATE",
+            help="also fetch history back to this date; resumable",
         )
         parser.add_argument(
-            "--dry-run", action="store_true", help="print what would be run or read, and change nothing"
+            "--dry-run",
+            action="store_true",
+            help="print what would be run or read, and change nothing",
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -35,8 +40,14 @@ class Command(PortalCommand):
                     f"{cluster} has no source. Give it one with `hpcportal cluster "
                     f"{cluster} --slurm`, --ssh or --log-path."
                 )
-            if options["since"] and len(clusters) == 1 and not any(poll.source == "backfill" for poll in polls):
-                raise wrong_call(f"--since needs a Slurm cluster whose backfill source is on, and {cluster} is not one")
+            if (
+                options["since"]
+                and len(clusters) == 1
+                and not any(poll.source == "backfill" for poll in polls)
+            ):
+                raise wrong_call(
+                    f"--since needs a Slurm cluster whose backfill source is on, and {cluster} is not one"
+                )
             for poll in polls:
                 if options["dry_run"]:
                     self._describe(cluster, poll)
@@ -45,9 +56,14 @@ class Command(PortalCommand):
                 else:
                     results.append(self._run(poll))
         if failures := sum(result.is_failure for result in results if result):
-            raise CommandError(f"{failures} of {len(results)} polls failed. `hpcportal doctor` says how to mend them")
+            raise CommandError(
+                f"{failures} of {len(results)} polls failed. `hpcportal doctor` says how to mend them"
+            )
         if any(result.refused for result in results if result):
-            raise CommandError("some records were refused. `hpcportal doctor` shows the last", returncode=SOME_REFUSED)
+            raise CommandError(
+                "some records were refused. `hpcportal doctor` shows the last",
+                returncode=SOME_REFUSED,
+            )
 
     def _run(self, poll: Poll) -> runner.Result | None:
         result = runner.run_poll(poll.pk)
@@ -55,14 +71,18 @@ class Command(PortalCommand):
         report(f"{poll}: {result.message if result else 'another poller is at it'}")
         return result
 
-    def _backfill(self, cluster: Cluster, poll: Poll, since: datetime) -> list[runner.Result | None]:
+    def _backfill(
+        self, cluster: Cluster, poll: Poll, since: datetime
+    ) -> list[runner.Result | None]:
         goal = int(since.replace(tzinfo=since.tzinfo or cluster.zone).timestamp())
         results: list[runner.Result | None] = []
         while True:
             # Another poller may have written the cursor meanwhile, so the goal is put back each time.
             with transaction.atomic():
                 cursor = Poll.objects.select_for_update().get(pk=poll.pk).cursor
-                Poll.objects.filter(pk=poll.pk).update(cursor=cursor | {"goal": min(goal, cursor.get("goal", goal))})
+                Poll.objects.filter(pk=poll.pk).update(
+                    cursor=cursor | {"goal": min(goal, cursor.get("goal", goal))}
+                )
             if cursor.get("before", goal + 1) <= goal:
                 return results
             results.append(result := self._run(poll))
@@ -78,7 +98,10 @@ class Command(PortalCommand):
             self.say(f"#   reads {reads.get(needs) or getattr(cluster, needs)}")
             return
         session = Session(cluster, poll)
-        session.slurm.dry_run, session.slurm.before_command = True, lambda argv: self.say(shlex.join(argv))
+        session.slurm.dry_run, session.slurm.before_command = (
+            True,
+            lambda argv: self.say(shlex.join(argv)),
+        )
         with transaction.atomic():
             runner.SOURCES[poll.source].poll(session)
             transaction.set_rollback(True)

@@ -27,16 +27,28 @@ class Command(PortalCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         path = GADI_EXAMPLE if options["example"] else Path(options["file"])
         try:
-            records = list(read_rates(TextFile.of(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes())))
+            records = list(
+                read_rates(
+                    TextFile.of(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes())
+                )
+            )
         except (OSError, SourceError) as error:
-            raise CommandError(f"{path}: {error.strerror if isinstance(error, OSError) else error}") from None
+            raise CommandError(
+                f"{path}: {error.strerror if isinstance(error, OSError) else error}"
+            ) from None
         lines = [record for record in records if isinstance(record, RateLine)]
         for refusal in (record for record in records if isinstance(record, Refusal)):
             self.warn(f"{path}:{refusal.line}: {refusal.cause}")
         if not lines:
             raise CommandError(f"{path} holds no rate that can be read")
-        cluster = self.cluster_made_if_new(options["cluster"] or self.one_cluster(None).name, options["timezone"])
+        cluster = self.cluster_made_if_new(
+            options["cluster"] or self.one_cluster(None).name, options["timezone"]
+        )
         store_rates(cluster, lines, options["valid_from"])
-        self.say(f"{len(lines)} rates stored for {cluster}; {upkeep.catch_up(cluster):,} runs repriced")
+        self.say(
+            f"{len(lines)} rates stored for {cluster}; {upkeep.catch_up(cluster):,} runs repriced"
+        )
         if len(lines) < len(records):
-            raise CommandError("some rows were refused; the rest is stored", returncode=SOME_REFUSED)
+            raise CommandError(
+                "some rows were refused; the rest is stored", returncode=SOME_REFUSED
+            )

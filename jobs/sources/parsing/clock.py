@@ -18,13 +18,17 @@ _STAMP = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _OFFSET = re.compile(r"(Z|UTC|[+-]\d\d:?\d\d)$", re.IGNORECASE)
-_DAY_AND_MONTH = re.compile(r"(?<![\d/-])(\d\d?)[/-](\d\d?)[/-](?:\d{4}|\d\d),? +\d\d?:\d\d", re.ASCII)
+_DAY_AND_MONTH = re.compile(
+    r"(?<![\d/-])(\d\d?)[/-](\d\d?)[/-](?:\d{4}|\d\d),? +\d\d?:\d\d", re.ASCII
+)
 
 
 class Clock:
     """Turns one file's timestamps into epoch seconds."""
 
-    def __init__(self, zone: ZoneInfo, date_order: str = "", lines: Callable[[], Iterable[str]] = tuple) -> None:
+    def __init__(
+        self, zone: ZoneInfo, date_order: str = "", lines: Callable[[], Iterable[str]] = tuple
+    ) -> None:
         self.zone, self._given_order, self._lines = zone, date_order, lines
         self._hour_starts: dict[str, int] = {}
         self._repeated_hours_seen = 0
@@ -50,14 +54,23 @@ class Clock:
         """Return a run's four times. In a repeated hour, its duration and their order tell which is meant."""
         seen, read = self._repeated_hours_seen, self.read
         submitted = read(submit)
-        times = (submitted, submitted if eligible == submit else read(eligible), read(start), read(end))
+        times = (
+            submitted,
+            submitted if eligible == submit else read(eligible),
+            read(start),
+            read(end),
+        )
         if seen == self._repeated_hours_seen:
             return times
 
         def misfit(times: tuple[int | None, ...]) -> tuple[int, int, int]:
             known = [time for time in times if time is not None]
             began, ended = times[2:]
-            gap = abs(ended - began - held_seconds) if began and ended and held_seconds is not None else 0
+            gap = (
+                abs(ended - began - held_seconds)
+                if began and ended and held_seconds is not None
+                else 0
+            )
             return known != sorted(known), gap, known[-1] - known[0]
 
         return min(product(*map(self._readings, (submit, eligible, start, end))), key=misfit)
@@ -68,7 +81,9 @@ class Clock:
         if text.isascii() and text.isdigit() and len(text) < 19:
             return (bounded_epoch(text, int(text)),)
         moment = self._parse(text)
-        first, second = (bounded_epoch(text, moment.replace(fold=fold).timestamp()) for fold in (0, 1))
+        first, second = (
+            bounded_epoch(text, moment.replace(fold=fold).timestamp()) for fold in (0, 1)
+        )
         if first != second:
             self._repeated_hours_seen += 1
             return min(first, second), max(first, second)
@@ -92,7 +107,9 @@ class Clock:
             hour = hour % 12 + (12 if match["half"].lower() == "pm" else 0)
         try:
             year, month, day = self._year_month_day(match)
-            moment = datetime(year, month, day, hour, int(match["minute"]), int(match["second"]), tzinfo=self.zone)
+            moment = datetime(
+                year, month, day, hour, int(match["minute"]), int(match["second"]), tzinfo=self.zone
+            )
             if offset := match["offset"]:
                 offset = offset.upper().replace("UTC", "Z")
                 return datetime.fromisoformat(moment.replace(tzinfo=None).isoformat() + offset)

@@ -65,20 +65,26 @@ def find_header(lines: list[str], schema: Schema, delimiter: str = "") -> tuple[
 def layout_without_header(lines: list[str], fields: Iterable[str], delimiter: str = "") -> Layout:
     columns = tuple(name.strip().lower().partition("%")[0] for name in fields)
     first = next((line for line in lines if not _FILLER.match(line)), "")
-    delimiter = delimiter or next((d for d in ("|", "\x1f", "\t", ";", ",") if first.count(d) >= len(columns) - 1), "|")
+    delimiter = delimiter or next(
+        (d for d in ("|", "\x1f", "\t", ";", ",") if first.count(d) >= len(columns) - 1), "|"
+    )
     # `sacct -p` ends every line with the delimiter.
     if first.endswith(delimiter) and first.count(delimiter) >= len(columns):
         columns += ("",)
     return Layout(columns, delimiter, quoted=delimiter in SPREADSHEET_DELIMITERS)
 
 
-def rows(file: TextFile, schema: Schema, header_line: int, layout: Layout) -> Iterator[Row | Layout | Refusal]:
+def rows(
+    file: TextFile, schema: Schema, header_line: int, layout: Layout
+) -> Iterator[Row | Layout | Refusal]:
     """Yield each record's first line number and cells; and first, or where files were joined, the layout."""
     lines = islice(enumerate(file.lines(), 1), header_line, None)
     next_layout: Layout | None = layout
     while next_layout:
         yield next_layout
-        read = _fixed_rows if next_layout.spans else _quoted_rows if next_layout.quoted else _raw_rows
+        read = (
+            _fixed_rows if next_layout.spans else _quoted_rows if next_layout.quoted else _raw_rows
+        )
         next_layout = yield from read(lines, schema, next_layout)
 
 
@@ -92,9 +98,13 @@ def named_rows(file: TextFile, schema: Schema) -> Iterator[tuple[int, dict[str, 
     names: list[str] = []
     for row in rows(file, schema, *found):
         if isinstance(row, Layout):
-            names = [name + "2" * (name in row.columns[:index]) for index, name in enumerate(row.columns)]
+            names = [
+                name + "2" * (name in row.columns[:index]) for index, name in enumerate(row.columns)
+            ]
         else:
-            yield row if isinstance(row, Refusal) else (row[0], dict(zip(names, row[1], strict=True)))
+            yield (
+                row if isinstance(row, Refusal) else (row[0], dict(zip(names, row[1], strict=True)))
+            )
 
 
 def complete_rows(file: TextFile, schema: Schema) -> Iterator[dict[str, str]]:
@@ -106,7 +116,9 @@ def complete_rows(file: TextFile, schema: Schema) -> Iterator[dict[str, str]]:
 
 
 def _ruled_header(line: str, below: str, schema: Schema) -> Layout | None:
-    spans = tuple(ruler.span() for ruler in re.finditer("-+", below)) if _RULER.fullmatch(below) else ()
+    spans = (
+        tuple(ruler.span() for ruler in re.finditer("-+", below)) if _RULER.fullmatch(below) else ()
+    )
     names = [line[start:end].strip().lower() for start, end in spans]
     return Layout(tuple(names), spans=spans) if spans and schema.is_header(names) else None
 
@@ -116,18 +128,31 @@ def _delimited_header(line: str, schema: Schema, delimiter: str = "") -> Layout 
     if len(line) > 8000 or _FILLER.match(line) or re.search(r"\bsacct\w* +-", line):
         return None
     # Any other delimiter is whatever follows the first name: a run of marks, or a word between two marks.
-    guesses = (re.match(pattern, line) for pattern in (r"\w+([^\w\s]\w+?[^\w\s])", r"\w+([^\w\s]+)"))
+    guesses = (
+        re.match(pattern, line) for pattern in (r"\w+([^\w\s]\w+?[^\w\s])", r"\w+([^\w\s]+)")
+    )
     usual = ("|", *SPREADSHEET_DELIMITERS, "\x1f")
     for mark in [delimiter] if delimiter else [*usual, *(guess[1] for guess in guesses if guess)]:
         quoted = mark in SPREADSHEET_DELIMITERS or (len(mark) == 1 and line.startswith('"'))
-        cells = next(csv.reader([line], delimiter=mark, skipinitialspace=True)) if quoted else line.split(mark)
+        cells = (
+            next(csv.reader([line], delimiter=mark, skipinitialspace=True))
+            if quoted
+            else line.split(mark)
+        )
         names = [cell.strip().lower() for cell in cells]
-        if schema.is_header(names) and sum(not _COLUMN_NAME.fullmatch(name) for name in names) <= len(names) // 4:
-            return Layout(tuple(names), mark, quoted, padded=any(cell != cell.strip() for cell in cells))
+        if (
+            schema.is_header(names)
+            and sum(not _COLUMN_NAME.fullmatch(name) for name in names) <= len(names) // 4
+        ):
+            return Layout(
+                tuple(names), mark, quoted, padded=any(cell != cell.strip() for cell in cells)
+            )
     return None
 
 
-def _fixed_rows(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout) -> _RowsUntilHeader:
+def _fixed_rows(
+    lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout
+) -> _RowsUntilHeader:
     above = ""
     for number, line in lines:
         if header := _ruled_header(above, line, schema):
@@ -145,7 +170,9 @@ def _fixed_rows(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout
     return None
 
 
-def _quoted_rows(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout) -> _RowsUntilHeader:
+def _quoted_rows(
+    lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout
+) -> _RowsUntilHeader:
     taken: list[tuple[int, str]] = []
 
     def text() -> Iterator[str]:
@@ -169,7 +196,9 @@ def _quoted_rows(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layou
             else:
                 yield number, (cells + [""] * width)[:width]
     except csv.Error as error:
-        raise SourceError(f"the quoting that starts on line {taken[0][0]} is broken ({error})") from None
+        raise SourceError(
+            f"the quoting that starts on line {taken[0][0]} is broken ({error})"
+        ) from None
     return None
 
 
@@ -187,17 +216,26 @@ def _raw_rows(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout) 
         is_plainly_a_record = len(cells) == width and cells[id_index][:1].isdigit()
         # A name that comes before the id, and holds a line break, leaves a start with no id.
         awaits_id = len(held) <= id_index and bool(held and free) and free[0] < len(held)
-        if number and (awaits_id or not (is_plainly_a_record or (check and len(cells) >= width and check(cells)))):
+        if number and (
+            awaits_id
+            or not (is_plainly_a_record or (check and len(cells) >= width and check(cells)))
+        ):
             header = _delimited_header(line, schema)
             is_open = bool(held and free) and free[0] < len(held) < width
             if not (header or is_open) and _FILLER.match(line):
                 continue
-            ends_in_text = bool(held and free) and free[-1] == width - 1 and not (check and check(cells))
+            ends_in_text = (
+                bool(held and free) and free[-1] == width - 1 and not (check and check(cells))
+            )
             ends_in_text = ends_in_text and not _COMPLAINT.match(line)
-            if not header and ((is_open and check) or ((is_open or ends_in_text) and len(cells) < width)):
+            if not header and (
+                (is_open and check) or ((is_open or ends_in_text) and len(cells) < width)
+            ):
                 held_characters += len(line) + 1
                 if held_characters > MAX_RECORD_CHARACTERS:
-                    raise SourceError(f"the record on line {held_line} passes {MAX_RECORD_CHARACTERS:,} characters")
+                    raise SourceError(
+                        f"the record on line {held_line} passes {MAX_RECORD_CHARACTERS:,} characters"
+                    )
                 held[-1:] = [f"{held[-1]}\n{cells[0]}", *cells[1:]]
                 continue
         if len(held) == width and not padded:
@@ -214,9 +252,14 @@ def _id_check(schema: Schema, layout: Layout) -> Callable[[list[str]], bool] | N
     """Return a test of whether a line's cells start a record, where the table has ids to tell by."""
     if schema.id_column not in layout.columns or not schema.id_column:
         return None
-    index, match = layout.columns.index(schema.id_column), schema.patterns[schema.id_column].fullmatch
+    index, match = (
+        layout.columns.index(schema.id_column),
+        schema.patterns[schema.id_column].fullmatch,
+    )
     if any(name in schema.free_text for name in layout.columns[:index]):
-        return lambda cells: any(match(cell.strip()) for cell in cells[index:]) and len(cells) >= len(layout.columns)
+        return lambda cells: (
+            any(match(cell.strip()) for cell in cells[index:]) and len(cells) >= len(layout.columns)
+        )
     return lambda cells: len(cells) > max(index, 1) and match(cells[index].strip()) is not None
 
 
@@ -228,7 +271,9 @@ def _fitted(number: int, cells: list[str], schema: Schema, layout: Layout) -> Ro
     surplus = len(cells) - len(columns)
     if surplus == -1 and columns[-1] == "":
         cells, surplus = [*cells, ""], 0
-    ways: dict[int, tuple[int, list[str]]] = {0: (0, [])}  # surplus used -> (unlikeliness, cells so far)
+    ways: dict[int, tuple[int, list[str]]] = {
+        0: (0, [])
+    }  # surplus used -> (unlikeliness, cells so far)
     for index, name in enumerate(columns if 0 < surplus <= MAX_SURPLUS_DELIMITERS else ()):
         rank, pattern = schema.free_text.get(name, 0), schema.patterns.get(name)
         longer: dict[int, tuple[int, list[str]]] = {}
@@ -249,5 +294,7 @@ def _fitted(number: int, cells: list[str], schema: Schema, layout: Layout) -> Ro
 def _wrong_width(found: int, expected: int) -> str:
     counts = f"{found} where the header has {expected}"
     return (
-        f"too few fields: {counts}" if found < expected else f"too many fields: {counts}; is the delimiter in a value?"
+        f"too few fields: {counts}"
+        if found < expected
+        else f"too many fields: {counts}; is the delimiter in a value?"
     )

@@ -66,7 +66,9 @@ class TextFile:
             while block := text.read(BLOCK_CHARACTERS):
                 lines = (rest + block.replace("\0", "\ufffd")).split("\n")
                 if len(lines[0]) > MAX_LINE_CHARACTERS:
-                    raise SourceError(f"line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
+                    raise SourceError(
+                        f"line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
+                    )
                 rest = lines.pop()
                 number += len(lines)
                 yield lines
@@ -75,7 +77,9 @@ class TextFile:
     @contextmanager
     def _open(self) -> Iterator[io.TextIOWrapper]:
         try:
-            binary: io.BufferedReader | gzip.GzipFile = io.BufferedReader(_Cursor(self._stream), 2**16)
+            binary: io.BufferedReader | gzip.GzipFile = io.BufferedReader(
+                _Cursor(self._stream), 2**16
+            )
             if binary.peek(2).startswith(b"\x1f\x8b"):
                 binary = gzip.GzipFile(fileobj=binary)
             yield io.TextIOWrapper(binary, _encoding(binary.peek(4)[:4]), errors="latin-1-fallback")

@@ -16,7 +16,9 @@ BINARY_UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40, "P": 2**5
 
 SECONDS_INTO_HOUR = {f":{second // 60:02}:{second % 60:02}": second for second in range(3600)}
 
-_HOURS = {f"{hour // 24}-{hour % 24:02}".removeprefix("0-"): hour * 3600 for hour in range(100 * 24)}
+_HOURS = {
+    f"{hour // 24}-{hour % 24:02}".removeprefix("0-"): hour * 3600 for hour in range(100 * 24)
+}
 _MILLISECONDS = {f".{count:03}": count / 1000 for count in range(1000)}
 _SIZE = re.compile(r"(\d{1,20}(?:[.,]\d{1,20})?)([KMGTP]?)", re.ASCII)
 _COUNT = re.compile(r"(\d{1,12})(?:[.,]0+)?|(\d{1,6}(?:[.,]\d{1,6})?)([KM])", re.ASCII)
@@ -48,7 +50,11 @@ def whole_number(text: str) -> int:
     match = _COUNT.fullmatch(text)
     if not match:
         raise BadValueError(text, "is not a whole number")
-    return int(match[1]) if match[1] else round(float(match[2].replace(",", ".")) * BINARY_UNITS[match[3]])
+    return (
+        int(match[1])
+        if match[1]
+        else round(float(match[2].replace(",", ".")) * BINARY_UNITS[match[3]])
+    )
 
 
 @lru_cache(maxsize=256)
@@ -63,7 +69,9 @@ def size_bytes(text: str, bare_unit: int = 1) -> int | None:
         raise BadValueError(text, "is not a size")
     number, letter = match.groups()
     unit = BINARY_UNITS[letter] if letter else bare_unit
-    return bounded_bytes(text, int(number) * unit if number.isdigit() else float(number.replace(",", ".")) * unit)
+    return bounded_bytes(
+        text, int(number) * unit if number.isdigit() else float(number.replace(",", ".")) * unit
+    )
 
 
 def bounded_bytes(text: str, amount: float) -> int:

@@ -46,7 +46,10 @@ class Prometheus:
     @property
     def site_selector(self) -> str:
         # JSON's string escapes are also PromQL's.
-        return ",".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in self.site_labels.items())
+        return ",".join(
+            f"{name}={json.dumps(value, ensure_ascii=False)}"
+            for name, value in self.site_labels.items()
+        )
 
     def for_run(self, template: str, run: Run) -> str:
         """Fill in a preset's expression. Only letters and digits of a run's ids reach the query."""
@@ -76,10 +79,17 @@ class Prometheus:
         except (KeyError, IndexError, TypeError, ValueError):
             raise SourceError("Prometheus's reply is not a list of samples") from None
 
-    def over_time(self, query: str, start: int, end: int, step: int) -> list[tuple[Labels, dict[int, float]]]:
-        result = self._result("query_range", {"query": query, "start": start, "end": end, "step": step})
+    def over_time(
+        self, query: str, start: int, end: int, step: int
+    ) -> list[tuple[Labels, dict[int, float]]]:
+        result = self._result(
+            "query_range", {"query": query, "start": start, "end": end, "step": step}
+        )
         try:
-            return [(series["metric"], {round(at): float(v) for at, v in series["values"]}) for series in result]
+            return [
+                (series["metric"], {round(at): float(v) for at, v in series["values"]})
+                for series in result
+            ]
         except (KeyError, TypeError, ValueError):
             raise SourceError("Prometheus's reply is not a list of series") from None
 
@@ -92,7 +102,9 @@ class Prometheus:
         try:
             lines = _secret(self.headers_file).splitlines()
             headers = {
-                name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines) if value
+                name.strip(): value.strip()
+                for name, _, value in (line.partition(":") for line in lines)
+                if value
             }
             if self.token_file:
                 headers["Authorization"] = f"Bearer {_secret(self.token_file)}"
@@ -105,9 +117,13 @@ class Prometheus:
                 timeout=self.timeout_seconds,
             )
         except OSError as error:
-            raise SourceError(f"a Prometheus credential or CA file cannot be read: {error}") from None
+            raise SourceError(
+                f"a Prometheus credential or CA file cannot be read: {error}"
+            ) from None
         except UnicodeError:
-            raise SourceError("a Prometheus header or token holds a character that HTTP does not allow") from None
+            raise SourceError(
+                "a Prometheus header or token holds a character that HTTP does not allow"
+            ) from None
 
     def _result(self, endpoint: str, form: dict[str, Any]) -> Any:
         reply = self._post(endpoint, form | {"dedup": "true", "partial_response": "false"})
@@ -118,16 +134,24 @@ class Prometheus:
             body = reply.json()
             problem = body.get("error")
             # From 2.48 to 2.53, hints on style come among the warnings.
-            warnings = [text for text in body.get("warnings") or () if not text.startswith("PromQL info")]
+            warnings = [
+                text for text in body.get("warnings") or () if not text.startswith("PromQL info")
+            ]
             result = None if problem else body["data"]["result"]
         except (ValueError, KeyError, TypeError, AttributeError):
             kind = QueryRefusedError if status == 413 else SourceError
-            raise kind(f"the reply (HTTP {status}) is not from Prometheus; check the address and any proxy") from None
+            raise kind(
+                f"the reply (HTTP {status}) is not from Prometheus; check the address and any proxy"
+            ) from None
         if problem:
             is_limit = status in (400, 422) or body.get("errorType") == "timeout"
-            raise (QueryRefusedError if is_limit else SourceError)(f"Prometheus said: {str(problem)[:300]}")
+            raise (QueryRefusedError if is_limit else SourceError)(
+                f"Prometheus said: {str(problem)[:300]}"
+            )
         if warnings:
-            raise SourceError(f"Prometheus warned that its answer may be incomplete: {str(warnings)[:300]}")
+            raise SourceError(
+                f"Prometheus warned that its answer may be incomplete: {str(warnings)[:300]}"
+            )
         return result
 
     def _post(self, endpoint: str, form: dict[str, Any], attempt: int = 1) -> httpx.Response:

@@ -34,7 +34,9 @@ def _nvidia(metric: str) -> str:
 
 
 def _dcgm(selector: str) -> tuple[str, str, str]:
-    used, free, reserved = (f"DCGM_FI_DEV_FB_{part}{{{selector}}}" for part in ("USED", "FREE", "RESERVED"))
+    used, free, reserved = (
+        f"DCGM_FI_DEV_FB_{part}{{{selector}}}" for part in ("USED", "FREE", "RESERVED")
+    )
     return (
         f"(DCGM_FI_DEV_GPU_UTIL{{{selector}}} <= 100 or DCGM_FI_PROF_GR_ENGINE_ACTIVE{{{selector}}} * 100)",
         f"({used} * 1048576)",

@@ -21,7 +21,9 @@ def summarise(prometheus: Prometheus, runs: Sequence[Run]) -> list[Summary | Non
     refused: set[int] = set()
 
     def ask(term: Callable[[Run], str], for_gpus: bool, attribute: str) -> None:
-        terms = {index: term(run) for index, run in enumerate(runs) if not for_gpus or run.gpus != 0}
+        terms = {
+            index: term(run) for index, run in enumerate(runs) if not for_gpus or run.gpus != 0
+        }
         for labels, value in _samples(prometheus, list(terms.items()), refused):
             if measurement(value, MAX_BYTES) is None:
                 continue
@@ -57,7 +59,11 @@ def summarise(prometheus: Prometheus, runs: Sequence[Run]) -> list[Summary | Non
         ]
         name_of = prometheus.gpu_of if for_gpus else prometheus.node_of
         found = _samples(prometheus, terms, refused)
-        return {(int(labels[_TAG]), name_of(labels)) for labels, share in found if share >= MIN_COVERED_SHARE}
+        return {
+            (int(labels[_TAG]), name_of(labels))
+            for labels, share in found
+            if share >= MIN_COVERED_SHARE
+        }
 
     # Multiplying drops the names, which would keep two series of one node or GPU apart.
     covered = well_covered(f"{preset.cores} * 0 or {preset.memory_limit_bytes} * 0", False)
@@ -78,11 +84,15 @@ def summarise(prometheus: Prometheus, runs: Sequence[Run]) -> list[Summary | Non
     return summaries
 
 
-def _samples(prometheus: Prometheus, terms: list[tuple[int, str]], refused: set[int]) -> Iterator[tuple[Labels, float]]:
+def _samples(
+    prometheus: Prometheus, terms: list[tuple[int, str]], refused: set[int]
+) -> Iterator[tuple[Labels, float]]:
     size = MAX_RUNS_PER_QUERY
     while terms:
         # The tag keeps two runs of one requeued job apart; `or` would drop the second.
-        query = " or ".join(f'label_replace({term}, "{_TAG}", "{index}", "", "")' for index, term in terms[:size])
+        query = " or ".join(
+            f'label_replace({term}, "{_TAG}", "{index}", "", "")' for index, term in terms[:size]
+        )
         try:
             yield from prometheus.instant(query)
         except QueryRefusedError:

@@ -15,7 +15,15 @@ from jobs.sources.parsing.text import TextFile
 from jobs.sources.slurm import queue, sacct
 
 # A person's own defaults for these commands would change what they print.
-_PERSONAL = ("SACCT_", "SQUEUE_", "SPRIO_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS", "SLURM_BITSTR_LEN")
+_PERSONAL = (
+    "SACCT_",
+    "SQUEUE_",
+    "SPRIO_",
+    "SINFO_",
+    "SCONTROL_",
+    "SLURM_CLUSTERS",
+    "SLURM_BITSTR_LEN",
+)
 _TAKES_CLUSTER = ("sacct", "squeue", "sprio", "sshare", "sinfo", "scontrol")
 
 
@@ -32,8 +40,14 @@ class Slurm:
 
     def run(self, program: str, *arguments: str, tolerate: str = "") -> TextFile:
         """Run a command. An error that mentions `tolerate` is no failure."""
-        environment = {"SLURM_TIME_FORMAT": "%s"} | ({"SLURM_CONF": self.slurm_conf} if self.slurm_conf else {})
-        cluster = [f"--clusters={self.cluster_name}"] if self.cluster_name and program in _TAKES_CLUSTER else []
+        environment = {"SLURM_TIME_FORMAT": "%s"} | (
+            {"SLURM_CONF": self.slurm_conf} if self.slurm_conf else {}
+        )
+        cluster = (
+            [f"--clusters={self.cluster_name}"]
+            if self.cluster_name and program in _TAKES_CLUSTER
+            else []
+        )
         argv = [program, *cluster, *arguments]
         shown = ["env", *(f"{name}={value}" for name, value in environment.items()), *argv]
         if self.ssh:
@@ -51,11 +65,15 @@ class Slurm:
         if self.dry_run:
             return TextFile.of("")
         inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith((*_PERSONAL, "HPCPORTAL_"))
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith((*_PERSONAL, "HPCPORTAL_"))
         }
         return self._output(program, argv, inherited | environment, tolerate)
 
-    def _output(self, program: str, argv: list[str], environment: dict[str, str], tolerate: str) -> TextFile:
+    def _output(
+        self, program: str, argv: list[str], environment: dict[str, str], tolerate: str
+    ) -> TextFile:
         output = tempfile.SpooledTemporaryFile()  # noqa: SIM115 - closes itself once the caller drops it
         try:
             process = subprocess.Popen(
@@ -67,9 +85,15 @@ class Slurm:
                 process_group=0,
             )
         except FileNotFoundError:
-            raise SourceError(f"{argv[0]} was not found. Put it on the PATH, or reach the cluster with --ssh") from None
+            raise SourceError(
+                f"{argv[0]} was not found. Put it on the PATH, or reach the cluster with --ssh"
+            ) from None
         try:
-            complaint = process.communicate(timeout=self.timeout_seconds)[1].decode(errors="replace").strip()
+            complaint = (
+                process.communicate(timeout=self.timeout_seconds)[1]
+                .decode(errors="replace")
+                .strip()
+            )
         except subprocess.TimeoutExpired:
             raise SourceError(f"{program} gave no answer in {self.timeout_seconds:g} s") from None
         finally:
@@ -77,30 +101,50 @@ class Slurm:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.communicate()
         # Before 23.11, some errors leave the exit status at 0.
-        errors = [line for line in complaint.splitlines() if "error:" in line.lower()]  # and not ssh's banner
+        errors = [
+            line for line in complaint.splitlines() if "error:" in line.lower()
+        ]  # and not ssh's banner
         is_tolerated = tolerate and errors and all(tolerate in line for line in errors)
         if (process.returncode or errors) and not is_tolerated:
-            raise SourceError(f"{program} failed (exit {process.returncode}): {complaint[-500:] or 'it said nothing'}")
+            raise SourceError(
+                f"{program} failed (exit {process.returncode}): {complaint[-500:] or 'it said nothing'}"
+            )
         return TextFile(output)
 
     @cached_property
     def _sacct_fields(self) -> str:
-        known = {name for line in self.run("sacct", "--helpformat").lines() for name in line.split()}
+        known = {
+            name for line in self.run("sacct", "--helpformat").lines() for name in line.split()
+        }
         return ",".join(name for name in sacct.FIELDS if name in known or self.dry_run)
 
     def sacct(self, selection: Sequence[str]) -> TextFile:
         delimiter = _unguessable_delimiter()
-        flags = ["--allusers", "--duplicates", "--noconvert", "--parsable", f"--delimiter={delimiter}"]
-        return _whole("sacct", self.run("sacct", *flags, *selection, f"--format={self._sacct_fields}"), delimiter)
+        flags = [
+            "--allusers",
+            "--duplicates",
+            "--noconvert",
+            "--parsable",
+            f"--delimiter={delimiter}",
+        ]
+        return _whole(
+            "sacct",
+            self.run("sacct", *flags, *selection, f"--format={self._sacct_fields}"),
+            delimiter,
+        )
 
     def squeue(self) -> TextFile:
         delimiter = _unguessable_delimiter()
         fields = ",".join(f"{name}:{delimiter}" for name in queue.SQUEUE_FIELDS)
-        return _whole("squeue", self.run("squeue", "--all", "--states=PD", f"--Format={fields}"), delimiter)
+        return _whole(
+            "squeue", self.run("squeue", "--all", "--states=PD", f"--Format={fields}"), delimiter
+        )
 
     def sprio(self, layout: str, *flags: str) -> TextFile:
         # Before 23.02 sprio has no %n: it complains, leaves that column empty and prints the rest.
-        return self.run("sprio", *flags, f"--format={layout}|%n", tolerate="Invalid job format specification: n")
+        return self.run(
+            "sprio", *flags, f"--format={layout}|%n", tolerate="Invalid job format specification: n"
+        )
 
     def sacctmgr(self, *words: str) -> TextFile:
         return self.run("sacctmgr", "--parsable2", "show", *words)

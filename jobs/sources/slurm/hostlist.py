@@ -25,5 +25,7 @@ def _numbers(ranges: str) -> list[str]:
         first, _, last = span.partition("-")
         if len(numbers) + int(last or first) - int(first) >= MAX_HOSTS:
             raise ValueError(f"the node list names more than {MAX_HOSTS:,} nodes")
-        numbers += (str(number).zfill(len(first)) for number in range(int(first), int(last or first) + 1))
+        numbers += (
+            str(number).zfill(len(first)) for number in range(int(first), int(last or first) + 1)
+        )
     return numbers

@@ -8,7 +8,9 @@ from jobs.sources.parsing.text import TextFile
 from jobs.sources.parsing.values import BINARY_UNITS, MIB, duration_seconds
 from jobs.sources.slurm import tres
 
-SINFO_FORMAT = "NodeList:|,PartitionName:|,StateLong:|,CPUsState:|,Threads:|,Memory:|,Gres:|,GresUsed:"
+SINFO_FORMAT = (
+    "NodeList:|,PartitionName:|,StateLong:|,CPUsState:|,Threads:|,Memory:|,Gres:|,GresUsed:"
+)
 _GPUS = re.compile(r"(?:^|,)gpu:(?:([^:(,]+|\(null\)):)?(\d+)")
 _OUT_OF_SERVICE = re.compile(r"down|drain|fail|maint|unknown|inval|future|\*")
 
@@ -63,7 +65,11 @@ def read_partitions(file: TextFile, config: dict[str, str]) -> list[Partition]:
 
 def _partition(row: dict[str, str], config: dict[str, str]) -> Partition:
     def memory(kind: str, per: str) -> int | None:
-        owner = row if any(row.get(f"{kind}MemPer{unit}", "").isdigit() for unit in ("CPU", "Node")) else config
+        owner = (
+            row
+            if any(row.get(f"{kind}MemPer{unit}", "").isdigit() for unit in ("CPU", "Node"))
+            else config
+        )
         text = owner.get(f"{kind}MemPer{per}", "")
         return int(text) * MIB or None if text.isdigit() else None
 
@@ -111,7 +117,9 @@ def read_sinfo(file: TextFile) -> dict[str, Load]:
         load.gpus_free += (gpus - gpus_busy) * in_service
         load.cores_per_node = max(load.cores_per_node, total)
         load.gpus_per_node = max(load.gpus_per_node, gpus)
-        load.memory_per_node_bytes = max(load.memory_per_node_bytes, int(row["memory"].rstrip("+")) * MIB)
+        load.memory_per_node_bytes = max(
+            load.memory_per_node_bytes, int(row["memory"].rstrip("+")) * MIB
+        )
         load.threads_per_core = max(load.threads_per_core, int(row.get("threads", "1").rstrip("+")))
         load.gpu_types = sorted({*load.gpu_types, *(name for name, _ in fitted if name)})
     return loads

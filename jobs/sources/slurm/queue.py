@@ -19,7 +19,9 @@ SQUEUE_FIELDS = (
 # No widths: sprio cuts values to fit them. %n, the QOS name, is added where this Slurm has it.
 SPRIO_WEIGHTED = "%i|%r|%Y|%S|%A|%B|%F|%J|%P|%Q|%N|%T"
 SPRIO_NORMALIZED = "%i|%r|%y|%a|%b|%f|%j|%p|%q|%t"
-SSHARE_FORMAT = "Account,User,Partition,RawShares,NormShares,EffectvUsage,FairShare,GrpTRESMins,GrpTRESRaw"
+SSHARE_FORMAT = (
+    "Account,User,Partition,RawShares,NormShares,EffectvUsage,FairShare,GrpTRESMins,GrpTRESRaw"
+)
 
 # Our name for each term of a priority, and the heading that sprio gives it.
 _TERMS = {
@@ -84,7 +86,9 @@ def read_squeue(file: TextFile, zone: ZoneInfo) -> list[WaitingJob]:
     schema = table.Schema(lambda names: {"jobid", "reason"} <= set(names), free_text={"name": 1})
     clock = Clock(zone)
     return [
-        _waiting(row, clock) for row in table.complete_rows(file, schema) if row.get("state", "PENDING") == "PENDING"
+        _waiting(row, clock)
+        for row in table.complete_rows(file, schema)
+        if row.get("state", "PENDING") == "PENDING"
     ]
 
 
@@ -117,14 +121,20 @@ def _waiting(row: dict[str, str], clock: Clock) -> WaitingJob:
 
 
 def read_sprio(file: TextFile) -> list[PriorityLine]:
-    rows = table.complete_rows(file, table.Schema(lambda names: "jobid" in names and names.count("partition") == 2))
+    rows = table.complete_rows(
+        file, table.Schema(lambda names: "jobid" in names and names.count("partition") == 2)
+    )
     return [
         PriorityLine(
             job_id=row["jobid"].strip(),
             queue=row["partition"],
             qos=row.get("qosname", ""),
             priority=_real(row["priority"]),
-            terms={term: float(row[column]) for term, column in _TERMS.items() if row.get(column, "").strip()},
+            terms={
+                term: float(row[column])
+                for term, column in _TERMS.items()
+                if row.get(column, "").strip()
+            },
             tres=tres_terms(row["tres"]),
         )
         for row in rows

@@ -9,9 +9,13 @@ from jobs.sources.parsing.values import BadValueError
 from jobs.sources.records import OUTCOME_OF_STATE, UNFINISHED, Doubt, MemoryBasis, Run, State
 
 MAX_STEPS_KEPT = 50
-WAITING = frozenset({"PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT", "EXPEDITING"})
+WAITING = frozenset(
+    {"PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT", "EXPEDITING"}
+)
 _ON_NODES = ("COMPLETING", "CONFIGURING", "SIGNALING", "STAGE_OUT", "STOPPED")
-_STATES = {state.value: state.value for state in State} | dict.fromkeys(_ON_NODES, State.RUNNING.value)
+_STATES = {state.value: state.value for state in State} | dict.fromkeys(
+    _ON_NODES, State.RUNNING.value
+)
 # Fixed-width output cuts these two, but each can only be one thing.
 _STATES |= {"CANCELLED+": State.CANCELLED.value, "OUT_OF_ME+": State.OUT_OF_MEMORY.value}
 
@@ -81,7 +85,16 @@ def settle(run: Run) -> Run:
 class Steps:
     """Folds any number of steps into their run, in constant memory."""
 
-    __slots__ = ("kept", "last_end", "launched_bytes", "node_lists", "run", "sampled", "script_bytes", "seconds")
+    __slots__ = (
+        "kept",
+        "last_end",
+        "launched_bytes",
+        "node_lists",
+        "run",
+        "sampled",
+        "script_bytes",
+        "seconds",
+    )
 
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -112,13 +125,19 @@ class Steps:
         if step.memory_bytes:
             self._note_memory(step, step.memory_bytes, launched)
         if step.gpu_peak_percent is not None:
-            run.accounted_gpu_peak_percent = max(run.accounted_gpu_peak_percent or 0, step.gpu_peak_percent)
+            run.accounted_gpu_peak_percent = max(
+                run.accounted_gpu_peak_percent or 0, step.gpu_peak_percent
+            )
         if step.gpu_memory_bytes is not None:
-            run.accounted_gpu_memory_bytes = max(run.accounted_gpu_memory_bytes or 0, step.gpu_memory_bytes)
+            run.accounted_gpu_memory_bytes = max(
+                run.accounted_gpu_memory_bytes or 0, step.gpu_memory_bytes
+            )
 
     def _note_placement(self, step: Step) -> None:
         if len(self.node_lists) < 2:
-            self.node_lists |= {step.node_list} if step.nodes == 1 and step.node_list else {"several", "nodes"}
+            self.node_lists |= (
+                {step.node_list} if step.nodes == 1 and step.node_list else {"several", "nodes"}
+            )
         if step.start is not None:
             # Times are whole seconds, so steps in sequence can seem to overlap by one.
             if step.start + 1 < self.last_end:

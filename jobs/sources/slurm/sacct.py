@@ -34,8 +34,9 @@ FIELDS = (
     "End Elapsed Suspended Timelimit NNodes NTasks AllocCPUS ReqCPUS ReqMem ReqTRES AllocTRES NodeList TotalCPU "
     "MaxRSS TRESUsageInTot WorkDir StdOut AdminComment Comment JobName"
 ).split()
-EXPORT_COMMAND = "SLURM_TIME_FORMAT=%s sacct -a -D -P --noconvert -S 2026-01-01 -E now -o " + ",".join(
-    name for name in FIELDS if name not in ("SLUID", "StdOut", "Comment")
+EXPORT_COMMAND = (
+    "SLURM_TIME_FORMAT=%s sacct -a -D -P --noconvert -S 2026-01-01 -E now -o "
+    + ",".join(name for name in FIELDS if name not in ("SLUID", "StdOut", "Comment"))
 )
 
 _ID = re.compile(r"\d+(?:_\d+|_\[[\d,%:.x-]+\]?|\+\d+)?(?:[.,][\w+.-]+)?\+?", re.ASCII)
@@ -46,23 +47,46 @@ _TRES = re.compile(r"(?:\S+=\S+)?")
 _SCHEMA = table.Schema(
     is_header=lambda names: len(names) > 1 and ("jobid" in names or "jobidraw" in names),
     id_column="jobid",
-    free_text={"submitline": 1, "jobname": 2, "constraints": 2, "comment": 3, "admincomment": 4, "extra": 4}
+    free_text={
+        "submitline": 1,
+        "jobname": 2,
+        "constraints": 2,
+        "comment": 3,
+        "admincomment": 4,
+        "extra": 4,
+    }
     | dict.fromkeys(("systemcomment", "workdir", "stdout", "stderr", "stdin", "container"), 5),
-    patterns={"jobid": _ID, "jobidraw": _ID, "state": re.compile(r"[A-Z_]+( by \S+)?"), "": re.compile("")}
+    patterns={
+        "jobid": _ID,
+        "jobidraw": _ID,
+        "state": re.compile(r"[A-Z_]+( by \S+)?"),
+        "": re.compile(""),
+    }
     | {"workdir": re.compile(r"(?s)(/.*)?"), "exitcode": re.compile(r"(\d+:\d+)?")}
     | dict.fromkeys(("submit", "eligible", "start", "end"), _TIME)
-    | dict.fromkeys(("elapsed", "suspended", "timelimit", "totalcpu", "cputime", "usercpu"), _DURATION)
-    | dict.fromkeys(("nnodes", "ncpus", "alloccpus", "reqcpus", "ntasks", "reqmem", "maxrss", "uid"), _NUMBER)
+    | dict.fromkeys(
+        ("elapsed", "suspended", "timelimit", "totalcpu", "cputime", "usercpu"), _DURATION
+    )
+    | dict.fromkeys(
+        ("nnodes", "ncpus", "alloccpus", "reqcpus", "ntasks", "reqmem", "maxrss", "uid"), _NUMBER
+    )
     | dict.fromkeys(("reqtres", "alloctres", "tresusageintot", "tresusageinmax"), _TRES)
     | dict.fromkeys(("user", "account", "partition", "qos", "cluster"), re.compile(r"\S*")),
 )
-_SYNONYMS = {"ncpus": "alloccpus", "allocnodes": "nnodes", "elapsedraw": "elapsed", "timelimitraw": "timelimit"}
+_SYNONYMS = {
+    "ncpus": "alloccpus",
+    "allocnodes": "nnodes",
+    "elapsedraw": "elapsed",
+    "timelimitraw": "timelimit",
+}
 _JOB_COLUMNS = (
     "jobid jobidraw sluid jobname user uid account partition qos wckey state exitcode priority submit eligible start "
     "end elapsed suspended timelimit nnodes alloccpus reqcpus reqmem reqtres alloctres nodelist totalcpu workdir "
     "stdout admincomment comment allocgres systemcpu"
 ).split()
-_STEP_COLUMNS = ("jobname state exitcode start elapsed nnodes ntasks nodelist totalcpu maxrss tresusageintot").split()
+_STEP_COLUMNS = (
+    "jobname state exitcode start elapsed nnodes ntasks nodelist totalcpu maxrss tresusageintot"
+).split()
 _JOB_ONLY = ("user", "partition", "qos")
 # Before 20.11, GPUs were in AllocGRES, as gpu:2 or gpu:v100:2.
 _GRES_GPU = re.compile(r"\bgpu(:[^:,]+)?:(?=\d+(?:,|$))")
@@ -74,7 +98,9 @@ _PER_CPU_FLAG = 2**31
 class SacctText:
     scheduler = Scheduler.SLURM
 
-    def __init__(self, file: TextFile, options: ReadOptions, header_line: int, layout: table.Layout) -> None:
+    def __init__(
+        self, file: TextFile, options: ReadOptions, header_line: int, layout: table.Layout
+    ) -> None:
         self.file, self.options, self.header_line, self.layout = file, options, header_line, layout
         _Columns(layout)
 
@@ -83,7 +109,12 @@ class SacctText:
         if found := table.find_header(file.head, _SCHEMA, options.delimiter):
             return cls(file, options, *found)
         if options.fields:
-            return cls(file, options, 0, table.layout_without_header(file.head, options.fields, options.delimiter))
+            return cls(
+                file,
+                options,
+                0,
+                table.layout_without_header(file.head, options.fields, options.delimiter),
+            )
         return None
 
     def clusters(self) -> list[str]:
@@ -105,7 +136,11 @@ class SacctText:
     def _every_line_has(self, cell: str) -> bool:
         """Most files hold one cluster, which this shows far faster than splitting every line."""
         between = f"{self.layout.delimiter}{cell}{self.layout.delimiter}"
-        return not any(line for line in islice(self.file.lines(), self.header_line, None) if between not in line)
+        return not any(
+            line
+            for line in islice(self.file.lines(), self.header_line, None)
+            if between not in line
+        )
 
     def read(self, zone: ZoneInfo, only_cluster: str = "") -> Iterator[Run | Refusal]:
         clock = Clock(zone, self.options.date_order, self.file.lines)
@@ -124,7 +159,9 @@ class SacctText:
             job_id, step_id = columns.split_id(cells, current_id)
             try:
                 if step_id is None:
-                    follows_bare_run = job_id == current_id and steps is not None and steps.may_have_lost_its_steps
+                    follows_bare_run = (
+                        job_id == current_id and steps is not None and steps.may_have_lost_its_steps
+                    )
                     if steps:
                         yield steps.finish()
                     steps, current_id = None, job_id
@@ -138,7 +175,9 @@ class SacctText:
                     )
                 elif steps:
                     if follows_bare_run and columns.starts_before(cells, clock, steps.run):
-                        raise ValueError(f"step {job_id[:40]}.{step_id[:40]} is of an earlier run; {_UNSORT}")
+                        raise ValueError(
+                            f"step {job_id[:40]}.{step_id[:40]} is of an earlier run; {_UNSORT}"
+                        )
                     steps.add(columns.step(step_id, cells, clock))
             except ValueError as error:
                 yield Refusal(line, columns.explain(error, cells))
@@ -160,22 +199,37 @@ class _Columns:
         )
         if "elapsedraw" in found:
             found.pop("elapsed", None)
-        found = {_SYNONYMS[name]: position for name, position in found.items() if name in _SYNONYMS} | found
-        self._adds_system_time = "totalcpu" not in found and {"usercpu", "systemcpu"} <= found.keys()
+        found = {
+            _SYNONYMS[name]: position for name, position in found.items() if name in _SYNONYMS
+        } | found
+        self._adds_system_time = (
+            "totalcpu" not in found and {"usercpu", "systemcpu"} <= found.keys()
+        )
         if self._adds_system_time:
             found["totalcpu"] = found["usercpu"]
-        missing = [name for name in ("JobID", "State", "Submit", "Start") if name.lower() not in found]
+        missing = [
+            name for name in ("JobID", "State", "Submit", "Start") if name.lower() not in found
+        ]
         missing += [] if "end" in found or "elapsed" in found else ["End"]
         if missing:
-            raise SourceError(f"too few fields: there is no {', '.join(missing)}. Export with\n  {EXPORT_COMMAND}")
+            raise SourceError(
+                f"too few fields: there is no {', '.join(missing)}. Export with\n  {EXPORT_COMMAND}"
+            )
         self.has_alloc_tres, self._has_end = "alloctres" in found, "end" in found
-        self.index = {name: found.get(name, -1) for name in (*_JOB_COLUMNS, *_STEP_COLUMNS, "cluster")}
-        self._id_index, self._job_only = self.index["jobid"], [found[name] for name in _JOB_ONLY if name in found]
+        self.index = {
+            name: found.get(name, -1) for name in (*_JOB_COLUMNS, *_STEP_COLUMNS, "cluster")
+        }
+        self._id_index, self._job_only = (
+            self.index["jobid"],
+            [found[name] for name in _JOB_ONLY if name in found],
+        )
         self._job_cells = self._getter(_JOB_COLUMNS)
         self._step_cells = self._getter(_STEP_COLUMNS)
 
     def _getter(self, names: list[str]) -> Callable[[list[str]], tuple[str, ...]]:
-        getter: Callable[[list[str]], tuple[str, ...]] = itemgetter(*(self.index[name] for name in names))
+        getter: Callable[[list[str]], tuple[str, ...]] = itemgetter(
+            *(self.index[name] for name in names)
+        )
         if not (self.layout.spans or self.layout.quoted):
             return getter
 
@@ -183,13 +237,17 @@ class _Columns:
             for name, cell in zip(names, getter(cells), strict=True):
                 harmless = name == "state" or (name == "jobname" and names is _STEP_COLUMNS)
                 if self.layout.spans and cell.endswith("+") and not harmless:
-                    raise BadValueError(cell, f"was cut short by sacct. Export with: {EXPORT_COMMAND}")
+                    raise BadValueError(
+                        cell, f"was cut short by sacct. Export with: {EXPORT_COMMAND}"
+                    )
                 if (
                     self.layout.quoted
                     and name in ("elapsed", "timelimit", "totalcpu")
                     and _SHORT_DURATION.fullmatch(cell)
                 ):
-                    raise BadValueError(cell, "could be hours or minutes; load sacct's own output instead")
+                    raise BadValueError(
+                        cell, "could be hours or minutes; load sacct's own output instead"
+                    )
             return getter(cells)
 
         return checked
@@ -200,7 +258,11 @@ class _Columns:
             return text, None
         if self.layout.quoted:
             # A spreadsheet takes step 12.0 for a number, and saves it as 12; and step 12.1 perhaps as 12,1.
-            is_step = text == current_id and self._job_only and not any(cells[index] for index in self._job_only)
+            is_step = (
+                text == current_id
+                and self._job_only
+                and not any(cells[index] for index in self._job_only)
+            )
             text = f"{text}.0" if is_step else text.replace(",", ".")
         job_id, dot, step_id = text.partition(".")
         return job_id, step_id if dot else None
@@ -228,14 +290,18 @@ class _Columns:
         state = state_of(state)
         elapsed, suspended = self._elapsed(elapsed_text), _whole_seconds(suspended_text)
         held = None if elapsed is None else elapsed + (suspended or 0)
-        submit, eligible, start, end = clock.read_run(submit_text, eligible_text, start_text, end_text, held)
+        submit, eligible, start, end = clock.read_run(
+            submit_text, eligible_text, start_text, end_text, held
+        )
         if submit is None:
             raise ValueError("it has no submit time")
         if not self._has_end and start and held is not None:
             end = None if state in UNFINISHED else start + held
         # Before 23.02, a job cancelled in the queue has a start, equal to its end.
         if node_list == "None assigned" or (
-            start == end and not (given_tres or node_list) and (self.has_alloc_tres or state == "CANCELLED")
+            start == end
+            and not (given_tres or node_list)
+            and (self.has_alloc_tres or state == "CANCELLED")
         ):
             start = None
         if start is None and state in UNFINISHED:
@@ -245,38 +311,63 @@ class _Columns:
         cores_requested = count(asked_cores) or asked.cores
         exit_code, exit_signal = _exit(exit_text)
         summary = jobstats.read_summary(admin_comment) if admin_comment else None
-        run = Run(job_id, submit, state, submit, 0, raw_id, sluid, name, user, account, queue, qos, wckey)
+        run = Run(
+            job_id, submit, state, submit, 0, raw_id, sluid, name, user, account, queue, qos, wckey
+        )
         run.eligible, run.start, run.end, run.elapsed_seconds = eligible, start, end, elapsed
         run.suspended_seconds = suspended
         run.time_limit_seconds = _limit_seconds(limit, self.limit_is_raw)
         run.priority = whole_number(priority) if priority not in ABSENT else None
         run.nodes, run.cores, run.cores_requested = nodes, cores, cores_requested
         run.gpus, run.gpu_type, run.billing = given.gpus, given.gpu_type, given.billing
-        run.memory_requested_bytes = _memory(asked_memory, cores or cores_requested, nodes) or asked.memory_bytes
+        run.memory_requested_bytes = (
+            _memory(asked_memory, cores or cores_requested, nodes) or asked.memory_bytes
+        )
         run.memory_granted_bytes = given.memory_bytes or None
         run.exit_code, run.exit_signal = exit_code, exit_signal
         run.accounted_cpu_seconds = duration_seconds(cpu_time)
         if system_time and self._adds_system_time:
-            run.accounted_cpu_seconds = (run.accounted_cpu_seconds or 0) + (duration_seconds(system_time) or 0)
-        run.node_list, run.comment, run.work_dir, run.log_path = node_list, comment, work_dir, log_path
+            run.accounted_cpu_seconds = (run.accounted_cpu_seconds or 0) + (
+                duration_seconds(system_time) or 0
+            )
+        run.node_list, run.comment, run.work_dir, run.log_path = (
+            node_list,
+            comment,
+            work_dir,
+            log_path,
+        )
         run.read_in_zone = clock.zone_needed_for(submit_text)
         if gres and not run.gpus:
             listed = resources(_GRES_GPU.sub(r"gres/gpu\1=", gres))
             run.gpus, run.gpu_type = listed.gpus, listed.gpu_type
         if canceller:
-            run.cancelled_by = user if canceller == uid else "root" if canceller == "0" else f"uid {canceller}"
+            run.cancelled_by = (
+                user if canceller == uid else "root" if canceller == "0" else f"uid {canceller}"
+            )
         if summary:
             run.jobstats_json = summary.to_json()
         return settle(run)
 
     def step(self, step_id: str, cells: list[str], clock: Clock) -> Step:
-        name, state, exit_text, start, elapsed, nodes, tasks_text, node_list, cpu_time, max_rss, usage = (
-            self._step_cells(cells)
-        )
+        (
+            name,
+            state,
+            exit_text,
+            start,
+            elapsed,
+            nodes,
+            tasks_text,
+            node_list,
+            cpu_time,
+            max_rss,
+            usage,
+        ) = self._step_cells(cells)
         tasks, largest_task_bytes = count(tasks_text), size_bytes(max_rss)
         sampled_seconds, total_bytes, gpu_percent, gpu_bytes = _usage(usage)
         # MaxRSS is one task's peak. Without the total, take every task to be as large.
-        memory_bytes = total_bytes or bounded_bytes(max_rss, (largest_task_bytes or 0) * (tasks or 1))
+        memory_bytes = total_bytes or bounded_bytes(
+            max_rss, (largest_task_bytes or 0) * (tasks or 1)
+        )
         return Step(
             step_id,
             name[:100],
@@ -301,14 +392,19 @@ class _Columns:
 def _usage(text: str) -> tuple[float | None, int | None, int | None, int | None]:
     """Pick four figures out of TRESUsageInTot. Every step has this list, so it is not parsed whole."""
     listed = "," + text
-    cpu, memory = listed.partition(",cpu=")[2].partition(",")[0], listed.partition(",mem=")[2].partition(",")[0]
+    cpu, memory = (
+        listed.partition(",cpu=")[2].partition(",")[0],
+        listed.partition(",mem=")[2].partition(",")[0],
+    )
     if "gres/gpu" not in text:
         return duration_seconds(cpu), size_bytes(memory), None, None
     found = pairs(text)
     return (
         duration_seconds(cpu),
         size_bytes(memory),
-        count(percent) if (percent := found.get("gres/gpuutil", "")).isdigit() else None,  # --units spoils it
+        count(percent)
+        if (percent := found.get("gres/gpuutil", "")).isdigit()
+        else None,  # --units spoils it
         size_bytes(found.get("gres/gpumem", "")),
     )
 

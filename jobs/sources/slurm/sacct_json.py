@@ -25,7 +25,9 @@ class SacctJson:
     def __init__(self, file: TextFile) -> None:
         text = file.whole(MAX_JSON_CHARACTERS)
         if text is None:
-            raise SourceError(f"JSON is limited to 256 MiB. Export a shorter period, or text:\n  {EXPORT_COMMAND}")
+            raise SourceError(
+                f"JSON is limited to 256 MiB. Export a shorter period, or text:\n  {EXPORT_COMMAND}"
+            )
         try:
             document, end = json.JSONDecoder().raw_decode(text, text.index("{"))
         except RecursionError:
@@ -33,18 +35,30 @@ class SacctJson:
         except ValueError as error:
             raise SourceError(f"the JSON is damaged or cut short: {error}") from None
         if "{" in text[end:]:
-            raise SourceError("the file holds more than one JSON document. Load each from a file of its own")
+            raise SourceError(
+                "the file holds more than one JSON document. Load each from a file of its own"
+            )
         if "pbs_version" in document:
-            raise SourceError("this is qstat's JSON, which lacks past runs. Load server_priv/accounting instead")
+            raise SourceError(
+                "this is qstat's JSON, which lacks past runs. Load server_priv/accounting instead"
+            )
         self.jobs = document.get("jobs")
         if document.get("errors") and not self.jobs:
-            raise SourceError(f"sacct reported an error, and no jobs: {str(document['errors'])[:300]}")
-        if not isinstance(self.jobs, list) or any(isinstance(job, dict) and "job_state" in job for job in self.jobs):
+            raise SourceError(
+                f"sacct reported an error, and no jobs: {str(document['errors'])[:300]}"
+            )
+        if not isinstance(self.jobs, list) or any(
+            isinstance(job, dict) and "job_state" in job for job in self.jobs
+        ):
             raise SourceError("this JSON is not the output of `sacct --json`")
 
     @classmethod
     def recognise(cls, file: TextFile, options: ReadOptions) -> "SacctJson | None":
-        content = (line.strip() for line in file.head if line.strip() and "sacct " not in line.partition("{")[0])
+        content = (
+            line.strip()
+            for line in file.head
+            if line.strip() and "sacct " not in line.partition("{")[0]
+        )
         return cls(file) if next(content, "").startswith("{") else None
 
     def clusters(self) -> list[str]:
@@ -58,7 +72,9 @@ class SacctJson:
             except ValueError as error:
                 yield Refusal(0, f"job {number} of the list: {error}")
             except (KeyError, IndexError, TypeError, AttributeError, OverflowError) as error:
-                yield Refusal(0, f"job {number} of the list is not laid out as sacct's are ({error!r})")
+                yield Refusal(
+                    0, f"job {number} of the list is not laid out as sacct's are ({error!r})"
+                )
 
 
 def _at(value: Any, path: str) -> Any:
@@ -82,14 +98,22 @@ def _time(value: Any) -> int | None:
 
 def _cpu_seconds(owner: Any) -> float | None:
     seconds, microseconds = (
-        _number(_at(owner, f"time.total.{unit}"), MAX_SECONDS) for unit in ("seconds", "microseconds")
+        _number(_at(owner, f"time.total.{unit}"), MAX_SECONDS)
+        for unit in ("seconds", "microseconds")
     )
     return (seconds or 0) + (microseconds or 0) / 1e6 or None
 
 
 def _tres(entries: Any) -> dict[str, int]:
-    named = ((storable("/".join(filter(None, (e["type"], e.get("name"))))), e["count"]) for e in entries or ())
-    return {name: int(amount) for name, amount in named if amount is not None and 0 <= amount <= MAX_BYTES}
+    named = (
+        (storable("/".join(filter(None, (e["type"], e.get("name"))))), e["count"])
+        for e in entries or ()
+    )
+    return {
+        name: int(amount)
+        for name, amount in named
+        if amount is not None and 0 <= amount <= MAX_BYTES
+    }
 
 
 def _resources(entries: Any) -> Resources:
@@ -110,7 +134,11 @@ def _exit(owner: Any) -> tuple[int, int]:
 def _job_id(job: Any) -> str:
     if array_id := _number(_at(job, "array.job_id")):
         task = _number(_at(job, "array.task_id"))
-        return f"{array_id}_{task}" if task is not None else f"{array_id}_[{_task_ranges(job['array'])}]"
+        return (
+            f"{array_id}_{task}"
+            if task is not None
+            else f"{array_id}_[{_task_ranges(job['array'])}]"
+        )
     if het_id := _number(_at(job, "het.job_id")):
         return f"{het_id}+{_number(job['het']['job_offset']) or 0}"
     return str(_number(job["job_id"]))
@@ -192,7 +220,10 @@ def _run(job: Any) -> Run | None:
 
 def _step(step: Any) -> Step:
     # Slurm files what a step used (TRESUsageIn) under "requested".
-    total, largest = _tres(_at(step, "tres.requested.total")), _tres(_at(step, "tres.requested.max"))
+    total, largest = (
+        _tres(_at(step, "tres.requested.total")),
+        _tres(_at(step, "tres.requested.max")),
+    )
     step_id = _at(step, "step.id")
     if isinstance(step_id, dict):
         step_id = step_id.get("step_id")

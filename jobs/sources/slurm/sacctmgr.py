@@ -22,8 +22,12 @@ from jobs.sources.slurm import tres
 _SHARED_LIMITS = (
     "GrpJobs GrpTRES GrpWall GrpTRESMins GrpTRESRunMins MaxTRES MaxTRESPerNode MaxWall MaxTRESMins"
 ).split()
-ASSOCIATION_FORMAT = ",".join(["Cluster,Account,User,Partition,ParentName,Flags,MaxJobs", *_SHARED_LIMITS])
-QOS_FORMAT = ",".join(["Name,UsageFactor,Flags,MaxTRESPU,MaxJobsPU,MaxTRESPA,MaxJobsPA,MinTRES", *_SHARED_LIMITS])
+ASSOCIATION_FORMAT = ",".join(
+    ["Cluster,Account,User,Partition,ParentName,Flags,MaxJobs", *_SHARED_LIMITS]
+)
+QOS_FORMAT = ",".join(
+    ["Name,UsageFactor,Flags,MaxTRESPU,MaxJobsPU,MaxTRESPA,MaxJobsPA,MinTRES", *_SHARED_LIMITS]
+)
 EVENT_FORMAT = "Cluster,NodeName,Start,End,State,TRES,Reason"
 RESERVATION_FORMAT = "Cluster,ID,Name,Flags,Start,End,TRES,NodeNames"
 
@@ -33,7 +37,9 @@ _Row = dict[str, str]
 def _is_associations(names: list[str]) -> bool:
     is_of_jobs = "jobid" in names or "jobidraw" in names
     return (
-        {"account", "user"} <= set(names) and not is_of_jobs and bool({"parentname", "par name", "share"} & set(names))
+        {"account", "user"} <= set(names)
+        and not is_of_jobs
+        and bool({"parentname", "par name", "share"} & set(names))
     )
 
 
@@ -41,7 +47,9 @@ def _is_events(names: list[str]) -> bool:
     return {"timestart", "timeend", "tres"} <= set(names)
 
 
-_LISTING = table.Schema(lambda names: _is_associations(names) or _is_events(names), free_text={"reason": 1})
+_LISTING = table.Schema(
+    lambda names: _is_associations(names) or _is_events(names), free_text={"reason": 1}
+)
 
 
 class Listing:
@@ -66,14 +74,18 @@ class Listing:
                 f"  sacctmgr -P show assoc format={ASSOCIATION_FORMAT}"
             )
         if "timestart" in names and not {"flags", "nodename"} & names:
-            raise SourceError(f"too few fields. Export with\n  sacctmgr -P show event All_Time format={EVENT_FORMAT}")
+            raise SourceError(
+                f"too few fields. Export with\n  sacctmgr -P show event All_Time format={EVENT_FORMAT}"
+            )
         return cls(file, options)
 
     def clusters(self) -> list[str]:
         rows = (row[1] for row in table.named_rows(self.file, _LISTING) if isinstance(row, tuple))
         return sorted({row.get("cluster", "") for row in rows} - {""})
 
-    def read(self, zone: ZoneInfo, only_cluster: str = "") -> Iterator[AssociationLine | EventLine | Refusal]:
+    def read(
+        self, zone: ZoneInfo, only_cluster: str = ""
+    ) -> Iterator[AssociationLine | EventLine | Refusal]:
         clock = Clock(zone, self.options.date_order, self.file.lines)
         for item in table.named_rows(self.file, _LISTING):
             if isinstance(item, Refusal):
@@ -90,7 +102,11 @@ class Listing:
 
 
 def _limits(row: _Row) -> dict[str, str]:
-    return {name: value for name, value in row.items() if value and name.startswith(("grp", "max", "min"))}
+    return {
+        name: value
+        for name, value in row.items()
+        if value and name.startswith(("grp", "max", "min"))
+    }
 
 
 def _name(text: str) -> str:
@@ -123,7 +139,9 @@ def _event(row: _Row, clock: Clock) -> EventLine | None:
         if "MAINT" not in row["flags"].upper().split(","):
             return None
         name = _name(f"reservation {row.get('id') or row.get('name', '')}")
-        return EventLine(EventKind.PLANNED_DOWN, name, start, end, amounts, nodes, row.get("name", ""))
+        return EventLine(
+            EventKind.PLANNED_DOWN, name, start, end, amounts, nodes, row.get("name", "")
+        )
     state = row.get("state", "")
     if not nodes:
         # A cluster event with a state says that slurmctld was out of touch, and overlaps the real capacity.
@@ -149,7 +167,12 @@ def _rows(file: TextFile, is_header: Callable[[list[str]], bool]) -> list[_Row]:
 def read_qos(file: TextFile) -> list[QosLine]:
     rows = _rows(file, lambda names: "usagefactor" in names)
     return [
-        QosLine(row["name"], float(row["usagefactor"] or 1), "OverPartQOS" in row.get("flags", ""), _limits(row))
+        QosLine(
+            row["name"],
+            float(row["usagefactor"] or 1),
+            "OverPartQOS" in row.get("flags", ""),
+            _limits(row),
+        )
         for row in rows
     ]
 
@@ -158,4 +181,8 @@ def read_coordinators(file: TextFile) -> tuple[dict[str, set[str]], set[str]]:
     """Return each account's coordinators, and the accounts that make all their members coordinators."""
     rows = _rows(file, lambda names: "coord accounts" in names)
     coordinators = {row["account"]: set(row["coord accounts"].split(",")) - {""} for row in rows}
-    return coordinators, {row["account"] for row in rows if "usersarecoords" in row.get("flags", "").lower().split(",")}
+    return coordinators, {
+        row["account"]
+        for row in rows
+        if "usersarecoords" in row.get("flags", "").lower().split(",")
+    }

@@ -16,7 +16,9 @@ class Resources(NamedTuple):
 
 
 def pairs(text: str) -> dict[str, str]:
-    return {name: value for name, _, value in (pair.partition("=") for pair in text.split(",")) if value}
+    return {
+        name: value for name, _, value in (pair.partition("=") for pair in text.split(",")) if value
+    }
 
 
 @lru_cache(maxsize=8192)
@@ -25,7 +27,9 @@ def resources(text: str) -> Resources:
     found = pairs(text)
     if not found:
         return Resources()
-    typed = {name[9:]: count(value) or 0 for name, value in found.items() if name.startswith("gres/gpu:")}
+    typed = {
+        name[9:]: count(value) or 0 for name, value in found.items() if name.startswith("gres/gpu:")
+    }
     return Resources(
         cores=count(found.get("cpu", "")),
         memory_bytes=size_bytes(found.get("mem", ""), MIB),

@@ -26,22 +26,36 @@ class Command(ReportCommand):
         add("-q", "--queue", default="")
         add("-n", "--ncpus", metavar="CORES")
         add("-m", "--mem", default="", help="in all, such as 60GB; GB and G are GiB")
-        add("-t", "--time", default="", help="H[:MM[:SS]], so 2:30 is two and a half hours; by default, one hour")
+        add(
+            "-t",
+            "--time",
+            default="",
+            help="H[:MM[:SS]], so 2:30 is two and a half hours; by default, one hour",
+        )
         add("--gpus", metavar="N")
         add("--qos", default="")
-        add("--script", metavar="FILE", help="read the request from a job script, or - for standard input")
+        add(
+            "--script",
+            metavar="FILE",
+            help="read the request from a job script, or - for standard input",
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         estimator = Estimator(self.one_cluster(options["cluster"]))
         if not options["script"]:
             if options["ncpus"] is None:
                 raise wrong_call("ncpus: give the cores with -n, or a job script with --script")
-            request = typed_request(*(options[name] for name in ("queue", "ncpus", "mem", "time", "gpus", "qos")))
+            request = typed_request(
+                *(options[name] for name in ("queue", "ncpus", "mem", "time", "gpus", "qos"))
+            )
         elif any(options[name] for name in ("ncpus", "mem", "time", "gpus")):
             raise wrong_call("with --script, only --queue and --qos can be given too")
         else:
             request = read_script(self._script(options["script"]), estimator.cluster)
-            request.queue, request.qos = options["queue"] or request.queue, options["qos"] or request.qos
+            request.queue, request.qos = (
+                options["queue"] or request.queue,
+                options["qos"] or request.qos,
+            )
         estimate = estimator.estimate(request)
         for remark in estimate.assumptions + [
             f"The queue would refuse this. {problem}" for problem in estimate.problems
@@ -50,7 +64,14 @@ class Command(ReportCommand):
         if self.format == "json":
             self.stdout.write(export.to_json(estimate))
         elif not self.print_data(Estimate, [estimate]):
-            self._print(estimate, [other for other in estimator.alternatives(request) if other.queue != estimate.queue])
+            self._print(
+                estimate,
+                [
+                    other
+                    for other in estimator.alternatives(request)
+                    if other.queue != estimate.queue
+                ],
+            )
 
     def _script(self, path: str) -> str:
         try:
@@ -60,19 +81,27 @@ class Command(ReportCommand):
             raise CommandError(f"script: {error}") from None
 
     def _print(self, estimate: Estimate, others: list[Estimate]) -> None:
-        shape = [counted(estimate.cores, "core"), *[counted(estimate.gpus, "GPU")] * bool(estimate.gpus)]
+        shape = [
+            counted(estimate.cores, "core"),
+            *[counted(estimate.gpus, "GPU")] * bool(estimate.gpus),
+        ]
         shape += [size(estimate.memory_bytes)] * bool(estimate.memory_bytes)
         price = money(estimate.cost, estimate.currency or "")
         self.say(f"{service_units_scaled(estimate.service_units)}{f' ({price})' * bool(price)}")
-        self.say(f"for {', '.join(shape)} and {duration(estimate.hours * 3600)} in {estimate.queue}.\n\n")
+        self.say(
+            f"for {', '.join(shape)} and {duration(estimate.hours * 3600)} in {estimate.queue}.\n\n"
+        )
         self.say("\n".join(estimate.working))
         covered = estimate.memory_at_this_price_bytes
         self.say(
-            f"{_CAUSES[estimate.charged_on]} the price" + (f", which covers up to {size(covered)}." if covered else ".")
+            f"{_CAUSES[estimate.charged_on]} the price"
+            + (f", which covers up to {size(covered)}." if covered else ".")
         )
         if others:
             self.say(
                 "\nIt also fits "
-                + ", ".join(f"{o.queue} ({service_units_scaled(o.service_units)})" for o in others[:5])
+                + ", ".join(
+                    f"{o.queue} ({service_units_scaled(o.service_units)})" for o in others[:5]
+                )
                 + "."
             )

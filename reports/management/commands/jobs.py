@@ -19,12 +19,19 @@ class Command(ReportCommand):
         super().add_arguments(parser)
         parser.add_argument("--user", default="")
         parser.add_argument("--account", default="", help="and the accounts below it")
-        parser.add_argument("--state", type=str.upper, choices=[state.value for state in State], metavar="STATE")
+        parser.add_argument(
+            "--state", type=str.upper, choices=[state.value for state in State], metavar="STATE"
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         period, state = Period(options["start"], options["end"]), options["state"] or ""
         query = listing.JobQuery(
-            self.clusters(options["cluster"]), period, options["user"], options["account"], state=state, sort="time"
+            self.clusters(options["cluster"]),
+            period,
+            options["user"],
+            options["account"],
+            state=state,
+            sort="time",
         )
         rows = listing.all_rows(listing.matching(User.operator(), query), query)
         if self.print_data(JobRow, rows):
@@ -46,7 +53,14 @@ class Command(ReportCommand):
             ],
             (
                 [
-                    *(row.cluster, row.job_id, row.name, row.user, row.state, f"{row.submit:%Y-%m-%d %H:%M}"),
+                    *(
+                        row.cluster,
+                        row.job_id,
+                        row.name,
+                        row.user,
+                        row.state,
+                        f"{row.submit:%Y-%m-%d %H:%M}",
+                    ),
                     *(duration(row.elapsed_seconds), number(row.cores)),
                     percent(row.cpu_efficiency) + "?" * bool(row.cpu_doubt),
                     percent(row.memory_efficiency) + "?" * bool(row.memory_doubt),

@@ -15,11 +15,16 @@ class Command(ReportCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         parser.add_argument(
-            "--by", choices=GROUPINGS, help="by default: qos on Slurm, queue on PBS, priority on Grid Engine"
+            "--by",
+            choices=GROUPINGS,
+            help="by default: qos on Slurm, queue on PBS, priority on Grid Engine",
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        period, clusters = Period(options["start"], options["end"]), self.clusters(options["cluster"])
+        period, clusters = (
+            Period(options["start"], options["end"]),
+            self.clusters(options["cluster"]),
+        )
         rows = [
             row
             for cluster in clusters
@@ -29,7 +34,14 @@ class Command(ReportCommand):
             self.print_table(
                 ["Cluster", "Outcome", "Group", ">Runs", ">CPU-hours", ">Share"],
                 (
-                    [r.cluster, r.outcome, r.group, number(r.runs), hours(r.cpu_seconds), percent(r.fraction)]
+                    [
+                        r.cluster,
+                        r.outcome,
+                        r.group,
+                        number(r.runs),
+                        hours(r.cpu_seconds),
+                        percent(r.fraction),
+                    ]
                     for r in rows
                 ),
             )

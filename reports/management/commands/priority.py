@@ -21,13 +21,18 @@ class Command(ReportCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         operator, job_id = User.operator(), options["job_id"]
-        entries = [Waiting(entry) for entry in entries_named(operator, self.clusters(options["cluster"]), job_id)]
+        entries = [
+            Waiting(entry)
+            for entry in entries_named(operator, self.clusters(options["cluster"]), job_id)
+        ]
         if not entries:
             raise CommandError(
                 f"job {job_id} was not waiting at the last poll. If it has started, try `hpcportal report {job_id}`"
             )
         if (row := entries[0].row()).is_stale:
-            self.warn(f"The queue has not been read since {row.read_at:%Y-%m-%d %H:%M}. `hpcportal doctor` says why.")
+            self.warn(
+                f"The queue has not been read since {row.read_at:%Y-%m-%d %H:%M}. `hpcportal doctor` says why."
+            )
         if self.print_data(PriorityRow, (entry.row() for entry in entries)):
             return
         for entry in entries:
@@ -53,7 +58,8 @@ class Command(ReportCommand):
                     for t in entry.terms
                 ]
                 self.print_table(
-                    ["Term", ">Factor", ">Weight", ">Points"], [*lines, ["Priority", "", "", number(job.priority)]]
+                    ["Term", ">Factor", ">Weight", ">Points"],
+                    [*lines, ["Priority", "", "", number(job.priority)]],
                 )
                 self.say("")
 

@@ -48,7 +48,9 @@ class Command(ReportCommand):
     def _latest_run(self, operator: User, clusters: list[Cluster], job_id: str) -> Job | None:
         runs = list(runs_named(operator, clusters, job_id))
         if len(names := {run.cluster.name for run in runs}) > 1:
-            raise wrong_call(f"there is a job {job_id} on each of {', '.join(sorted(names))}. Say which with --cluster")
+            raise wrong_call(
+                f"there is a job {job_id} on each of {', '.join(sorted(names))}. Say which with --cluster"
+            )
         if runs:
             return runs[0]
         if entries_named(operator, clusters, job_id):
@@ -64,7 +66,9 @@ def _print(console: Console, report: JobReport) -> None:
     job = report.job
 
     def say(text: str, style: str = "", indent: str = "") -> None:
-        lines = textwrap.wrap(printable(text), 80, initial_indent=indent, subsequent_indent=" " * len(indent))
+        lines = textwrap.wrap(
+            printable(text), 80, initial_indent=indent, subsequent_indent=" " * len(indent)
+        )
         console.print("\n".join(lines), style=style or None)
 
     shape = [
@@ -78,7 +82,11 @@ def _print(console: Console, report: JobReport) -> None:
     times += [f"ended {local(job.end, job.cluster):%Y-%m-%d %H:%M}"] if job.end else []
     console.print("─" * 80, style="dim")
     say(f"{job.name}  {job.job_id}  [{formatting.state_word(job.state)}]", "bold")
-    say(" · ".join(filter(None, (job.cluster.name, job.user, job.account, job.queue, ", ".join(shape)))))
+    say(
+        " · ".join(
+            filter(None, (job.cluster.name, job.user, job.account, job.queue, ", ".join(shape)))
+        )
+    )
     say(", ".join(times))
     console.print()
     say(report.verdict, "bold")
@@ -89,7 +97,9 @@ def _print(console: Console, report: JobReport) -> None:
             else ""
         )
         price = formatting.money(from_micro(job.cost_micros), job.cluster.currency)
-        say(f"Charged {formatting.service_units(from_micro(job.charge_micro_su))}{price and f' ({price})'}{unused}.")
+        say(
+            f"Charged {formatting.service_units(from_micro(job.charge_micro_su))}{price and f' ({price})'}{unused}."
+        )
     console.print()
     for meter in report.meters:
         if meter.value is None:
@@ -98,7 +108,9 @@ def _print(console: Console, report: JobReport) -> None:
             filled = round(meter.width_percent * BAR_WIDTH / 100)
             bar = ("█" * filled, _COLOURS[meter.flag]), ("░" * (BAR_WIDTH - filled), "dim")
             caption = f" {meter.caption}" + f" ({meter.flag})" * bool(meter.flag)
-            console.print(Text.assemble(f"{meter.label:<11}{percent(meter.value):>5} ", *bar, caption))
+            console.print(
+                Text.assemble(f"{meter.label:<11}{percent(meter.value):>5} ", *bar, caption)
+            )
         if meter.remark:
             say(meter.remark, "dim", " " * 11)
     if sources := sorted({meter.source for meter in report.meters if meter.source}):
@@ -110,9 +122,13 @@ def _print(console: Console, report: JobReport) -> None:
         console.print("\nNext time", style="bold")
         console.print("\n".join(f"  {printable(line)}" for line in report.snippet.lines))
         say(report.snippet.where, "dim")
-    parts = [(node.node, "CPU", node.cpu_efficiency, node.memory_used_bytes, node.idle) for node in report.per_node]
+    parts = [
+        (node.node, "CPU", node.cpu_efficiency, node.memory_used_bytes, node.idle)
+        for node in report.per_node
+    ]
     parts += [
-        (f"{gpu.node} GPU {gpu.gpu}", "GPU", gpu.efficiency, gpu.memory_used_bytes, gpu.idle) for gpu in report.per_gpu
+        (f"{gpu.node} GPU {gpu.gpu}", "GPU", gpu.efficiency, gpu.memory_used_bytes, gpu.idle)
+        for gpu in report.per_gpu
     ]
     if len(parts) > 1:
         console.print()

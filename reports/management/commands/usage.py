@@ -25,24 +25,55 @@ class Command(ReportCommand):
         parser.add_argument("--tres", default="cpu", help=f"any of {','.join(TRES)}")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        clusters, period = self.clusters(options["cluster"]), Period(options["start"], options["end"])
+        clusters, period = (
+            self.clusters(options["cluster"]),
+            Period(options["start"], options["end"]),
+        )
         report, names = options["report"], parse_tres(options["tres"])
         if report == "utilization":
             totals = [row for cluster in clusters for row in utilization(cluster, period, names)]
             if not self.print_data(UtilizationRow, totals):
-                parts = ("allocated", "down", "planned_down", "planned", "idle", "reported", "measured", "used")
+                parts = (
+                    "allocated",
+                    "down",
+                    "planned_down",
+                    "planned",
+                    "idle",
+                    "reported",
+                    "measured",
+                    "used",
+                )
                 self.print_table(
-                    ["Cluster", "Unit", *(f">{part.replace('_', ' ').capitalize()}" for part in parts)],
+                    [
+                        "Cluster",
+                        "Unit",
+                        *(f">{part.replace('_', ' ').capitalize()}" for part in parts),
+                    ],
                     (
-                        [r.cluster, TRES[r.tres][1], *(_hours(getattr(r, part), r.tres) for part in parts)]
+                        [
+                            r.cluster,
+                            TRES[r.tres][1],
+                            *(_hours(getattr(r, part), r.tres) for part in parts),
+                        ]
                         for r in totals
                     ),
                 )
             return
-        rows = [row for cluster in clusters for row in usage_rows(User.operator(), cluster, report, period, names)]
+        rows = [
+            row
+            for cluster in clusters
+            for row in usage_rows(User.operator(), cluster, report, period, names)
+        ]
         if not self.print_data(UsageRow, rows):
             self.print_table(
-                ["Cluster", "WCKey" if "wckey" in report else "Account", "User", ">Used", "Unit", ">Share"],
+                [
+                    "Cluster",
+                    "WCKey" if "wckey" in report else "Account",
+                    "User",
+                    ">Used",
+                    "Unit",
+                    ">Share",
+                ],
                 (
                     [
                         r.cluster,

@@ -37,11 +37,16 @@ def test_the_larger_share_rule_and_its_unused_part(cluster, command):
 
 
 def test_a_gpu_jobs_unused_charge_follows_its_gpus(cluster):
-    assert stored(cluster, "1", gpus=2, jobstats_json=summary(0.9, gpus=[50, 0])).unused_micro_su == 6_000_000
+    assert (
+        stored(cluster, "1", gpus=2, jobstats_json=summary(0.9, gpus=[50, 0])).unused_micro_su
+        == 6_000_000
+    )
     assert stored(cluster, "2", gpus=2).unused_micro_su is None
 
 
-@pytest.mark.parametrize(("flags", "billing"), [("", 22.25), ("MAX_TRES", 12), ("MAX_TRES_GRES", 21.5)])
+@pytest.mark.parametrize(
+    ("flags", "billing"), [("", 22.25), ("MAX_TRES", 12), ("MAX_TRES_GRES", 21.5)]
+)
 def test_slurms_three_billing_rules(flags, billing):
     weights = {"cpu": 0.5, "mem": 0.125 / 1024, "gres/gpu": 4, "gres/gpu:a100": 6}
     assert Tariff(weights=weights, priority_flags=flags).units(3, 6 * GIB, 2, "a100") == billing
@@ -55,17 +60,31 @@ def test_a_new_rate_reprices_only_what_it_covers_and_the_mark_outlasts_a_crash(c
         run("3", start=JANUARY_10 + 9 * DAY, queue="gpu"),
     )
     with upkeep.changing_prices(cluster) as marks:
-        Rate.objects.create(queue=Queue.objects.get(name="cpu"), valid_from=date(2025, 1, 15), rate=3)
+        Rate.objects.create(
+            queue=Queue.objects.get(name="cpu"), valid_from=date(2025, 1, 15), rate=3
+        )
     assert (upkeep.covered_runs(cluster, marks).count(), charges()) == (1, [8, 8, 8])
     assert "1 runs repriced" in command("poll")
     assert (charges(), cluster.repricings.count()) == ([8, 24, 8], 0)
 
 
 def test_jobs_charges_and_costs_add_up_to_the_groups(cluster, command):
-    store(cluster, *(run(str(n), start=JANUARY_10 + n * 70_001, seconds=100_003 + n, billing=7) for n in range(40)))
+    store(
+        cluster,
+        *(
+            run(str(n), start=JANUARY_10 + n * 70_001, seconds=100_003 + n, billing=7)
+            for n in range(40)
+        ),
+    )
     command("cluster", "alpha", "--price", "0.013", "--currency", "EUR")
     command("cluster", "alpha", "--price", "0.02", "--valid-from", "2025-01-20")
     assert "runs were repriced" in command.errors.getvalue()
-    sums = [model.objects.aggregate(Sum("charge_micro_su"), Sum("cost_micros")) for model in (Job, MonthlyUsage)]
+    sums = [
+        model.objects.aggregate(Sum("charge_micro_su"), Sum("cost_micros"))
+        for model in (Job, MonthlyUsage)
+    ]
     assert sums[0] == sums[1]
-    assert {round(job.cost_micros / job.charge_micro_su, 6) for job in Job.objects.all()} == {0.013, 0.02}
+    assert {round(job.cost_micros / job.charge_micro_su, 6) for job in Job.objects.all()} == {
+        0.013,
+        0.02,
+    }

@@ -39,7 +39,10 @@ def node_series(job, node, cores_busy):
         f"cgroup_memory_rss_bytes{{{cgroup}}}": lambda s: memory(s) - GIB,
         f"cgroup_memory_shmem_bytes{{{cgroup}}}": lambda s: GIB,
         f"cgroup_memory_total_bytes{{{cgroup}}}": lambda s: 16 * GIB,
-        **{f'slurm_job_core_usage_total{{{exporter},core="{core}"}}': lambda s: cpu(s) / 4 * 1e9 for core in range(4)},
+        **{
+            f'slurm_job_core_usage_total{{{exporter},core="{core}"}}': lambda s: cpu(s) / 4 * 1e9
+            for core in range(4)
+        },
         f"slurm_job_memory_rss{{{exporter}}}": memory,
         f"slurm_job_memory_limit{{{exporter}}}": lambda s: 16 * GIB,
         f"ceems_compute_unit_cpu_user_seconds_total{{{ceems}}}": lambda s: 0.75 * cpu(s),
@@ -61,7 +64,9 @@ def gpu_series(job, card, percent, slice_id=""):
         return "NaN" if seconds == 600 else percent
 
     return {
-        f"nvidia_gpu_{'graphics_util_percent' if slice_id else 'duty_cycle'}{{{nvidia}}}": (lambda s: percent / 100)
+        f"nvidia_gpu_{'graphics_util_percent' if slice_id else 'duty_cycle'}{{{nvidia}}}": (
+            lambda s: percent / 100
+        )
         if slice_id
         else busy,
         f"nvidia_gpu_memory_used_bytes{{{nvidia}}}": lambda s: 20 * GIB,
@@ -69,7 +74,9 @@ def gpu_series(job, card, percent, slice_id=""):
         f"slurm_job_utilization_gpu{{{exporter}}}": busy,
         f"slurm_job_memory_usage_gpu{{{exporter}}}": lambda s: 20 * GIB,
         f"slurm_job_memory_total_gpu{{{exporter}}}": lambda s: 80 * GIB,
-        f"DCGM_FI_{'PROF_GR_ENGINE_ACTIVE' if slice_id else 'DEV_GPU_UTIL'}{{{dcgm}}}": (lambda s: percent / 100)
+        f"DCGM_FI_{'PROF_GR_ENGINE_ACTIVE' if slice_id else 'DEV_GPU_UTIL'}{{{dcgm}}}": (
+            lambda s: percent / 100
+        )
         if slice_id
         else busy,
         f"DCGM_FI_DEV_FB_USED{{{dcgm}}}": lambda s: 9.2e18 if s == 900 else 20 * 1024,
@@ -84,7 +91,13 @@ def samples():
     old_gpu = f'{SITE},instance="n9:9445",minor_number="0"'
     gappy = next(name for name in gpu_series(7, 0, 80) if "GPU_UTIL" in name)
     spans = [
-        (START, node_series(1, "n1", 3) | node_series(1, "n2", 1) | gpu_series(1, 0, 80) | gpu_series(1, 1, 0)),
+        (
+            START,
+            node_series(1, "n1", 3)
+            | node_series(1, "n2", 1)
+            | gpu_series(1, 0, 80)
+            | gpu_series(1, 1, 0),
+        ),
         (START, gpu_series(2, 0, 90, "3") | gpu_series(2, 0, 10, "4")),
         (START, node_series(3, "n1", 4)),
         (START, gpu_series(7, 0, 80) | {gappy: lambda s: 80 if s > 600 else 9.2e18}),
@@ -96,8 +109,22 @@ def samples():
                 for name, f in node_series(4, "n1", 0).items()
             },
         ),
-        (START, {f"nvidia_gpu_duty_cycle{{{old_gpu}}}": lambda s: 55, f"nvidia_gpu_jobId{{{old_gpu}}}": lambda s: 5}),
-        (START, {k: f for n in range(12) for k, f in node_series(6, f"m{n}", n / 4).items() if k.startswith("cgroup")}),
+        (
+            START,
+            {
+                f"nvidia_gpu_duty_cycle{{{old_gpu}}}": lambda s: 55,
+                f"nvidia_gpu_jobId{{{old_gpu}}}": lambda s: 5,
+            },
+        ),
+        (
+            START,
+            {
+                k: f
+                for n in range(12)
+                for k, f in node_series(6, f"m{n}", n / 4).items()
+                if k.startswith("cgroup")
+            },
+        ),
     ]
     lines = sorted(
         (name, start + s, f(s))
@@ -134,7 +161,17 @@ def server(tmp_path_factory):
 @pytest.fixture
 def summarise(cluster, command):
     def poll(url, *runs, exporter="jobstats", options=(), source="metrics"):
-        command("cluster", "alpha", "--prometheus", url, "--exporter", exporter, "--label", 'cluster=al"pha', *options)
+        command(
+            "cluster",
+            "alpha",
+            "--prometheus",
+            url,
+            "--exporter",
+            exporter,
+            "--label",
+            'cluster=al"pha',
+            *options,
+        )
         cluster.refresh_from_db()
         store(cluster, *runs)
         return runner.run_poll(cluster.polls.get(source=source).pk)
@@ -148,9 +185,15 @@ def hour(job_id, **fields):
 
 @pytest.mark.parametrize("exporter", PRESETS)
 def test_each_preset_gives_the_known_totals(server, summarise, exporter):
-    assert not summarise(server, hour("1", nodes=2, cores=8, gpus=2), hour("2", gpus=2), exporter=exporter).is_failure
+    assert not summarise(
+        server, hour("1", nodes=2, cores=8, gpus=2), hour("2", gpus=2), exporter=exporter
+    ).is_failure
     job, sliced = Job.objects.order_by("job_id")
-    assert (job.gpu_efficiency, job.gpu_memory_efficiency, job.idle_gpus) == (pytest.approx(0.4), 0.25, 1)
+    assert (job.gpu_efficiency, job.gpu_memory_efficiency, job.idle_gpus) == (
+        pytest.approx(0.4),
+        0.25,
+        1,
+    )
     assert [(g.gpu, g.efficiency) for g in JobReport(User.operator(), sliced).per_gpu] == [
         ("0.3", pytest.approx(0.9)),
         ("0.4", pytest.approx(0.1)),
@@ -162,7 +205,10 @@ def test_each_preset_gives_the_known_totals(server, summarise, exporter):
         assert (job.memory_used_bytes, job.memory_efficiency) == (16 * GIB, 0.5)
     series = series_of(job)
     assert series["gpu"]["lines"]["n1 GPU 0"][50] == 80
-    assert exporter == "dcgm" or (series["cpu"]["lines"]["n2"][50], max(series["memory"]["lines"]["n1"])) == (
+    assert exporter == "dcgm" or (
+        series["cpu"]["lines"]["n2"][50],
+        max(series["memory"]["lines"]["n1"]),
+    ) == (
         1,
         8 * GIB,
     )
@@ -170,7 +216,13 @@ def test_each_preset_gives_the_known_totals(server, summarise, exporter):
 
 
 def test_two_runs_of_one_job_a_reset_counter_and_an_old_gpu_exporter(server, summarise):
-    summarise(server, hour("3", state="REQUEUED"), hour("3", start=START + HOUR + 120), hour("4"), hour("5", gpus=1))
+    summarise(
+        server,
+        hour("3", state="REQUEUED"),
+        hour("3", start=START + HOUR + 120),
+        hour("4"),
+        hour("5", gpus=1),
+    )
     first, second, reset, old = Job.objects.order_by("job_id", "start")
     assert (first.cpu_efficiency, second.cpu_efficiency, old.gpu_efficiency) == (1, 0.25, 0.55)
     assert reset.cpu_efficiency == pytest.approx(0.5, abs=0.01)
@@ -194,7 +246,9 @@ def test_a_task_with_no_number_of_its_own_gets_no_other_jobs_series(server, summ
 
 def test_a_hint_on_style_is_no_warning(server, summarise):
     def with_hint(headers, body):
-        return 200, forward(server, body)[1][:-1] + b', "warnings": ["PromQL info: metric might not be a counter"]}'
+        return 200, forward(server, body)[1][
+            :-1
+        ] + b', "warnings": ["PromQL info: metric might not be a counter"]}'
 
     with answering(with_hint) as url:
         assert not summarise(url, hour("3")).is_failure
@@ -202,7 +256,11 @@ def test_a_hint_on_style_is_no_warning(server, summarise):
 
 
 def test_a_running_job_is_refreshed(server, summarise):
-    summarise(server, hour("1", state="RUNNING", seconds=1200, nodes=2, cores=8, cpu=None), source="running")
+    summarise(
+        server,
+        hour("1", state="RUNNING", seconds=1200, nodes=2, cores=8, cpu=None),
+        source="running",
+    )
     assert Job.objects.get().cpu_efficiency == 0.5
 
 
@@ -223,7 +281,11 @@ def test_batching_takes_at_least_twenty_times_fewer_requests(server, summarise):
 def test_no_data_falls_back_to_accounting_and_says_so(server, summarise, admin_client):
     summarise(server, hour("77", gpus=1, name='x"} or up{a="'), hour("78", seconds=20))
     job = Job.objects.get(job_id="77")
-    assert (job.cpu_efficiency, job.gpu_efficiency, Job.objects.get(job_id="78").prometheus_status) == (
+    assert (
+        job.cpu_efficiency,
+        job.gpu_efficiency,
+        Job.objects.get(job_id="78").prometheus_status,
+    ) == (
         0.9,
         None,
         "short",
@@ -273,7 +335,9 @@ def forward(server, body):
 
 
 def test_doctor_names_the_preset_that_would_work(server, summarise, cluster):
-    with answering(lambda headers, body: forward(server, body.replace(b"cgroup_", b"absent_"))) as url:
+    with answering(
+        lambda headers, body: forward(server, body.replace(b"cgroup_", b"absent_"))
+    ) as url:
         summarise(url)
         assert "--exporter slurm-job-exporter" in list(diagnosis.examine(cluster))[-1].fix
 
@@ -288,7 +352,9 @@ def test_doctor_names_the_preset_that_would_work(server, summarise, cluster):
         (200, b'{"data": {"result": [{"metric"', "not from Prometheus"),
     ],
 )
-def test_a_bad_reply_loses_no_job_and_the_next_poll_makes_it_good(server, summarise, status, body, cause):
+def test_a_bad_reply_loses_no_job_and_the_next_poll_makes_it_good(
+    server, summarise, status, body, cause
+):
     with answering(lambda *request: (status, body)) as url:
         assert cause in summarise(url, hour("3")).message
     assert Job.objects.values_list("cpu_efficiency", "prometheus_status").get() == (0.9, "due")
@@ -304,14 +370,17 @@ def test_an_outage_is_said_on_the_page(summarise, admin_client):
 
 def test_a_limit_halves_the_batch(server, summarise):
     with answering(
-        lambda headers, body: forward(server, body) if len(body) < 3000 else (422, b'{"error": "too long"}')
+        lambda headers, body: (
+            forward(server, body) if len(body) < 3000 else (422, b'{"error": "too long"}')
+        )
     ) as url:
         assert not summarise(url, hour("3"), *(hour(str(100 + n)) for n in range(30))).is_failure
     assert Job.objects.get(job_id="3").cpu_efficiency == 1
 
 
 @pytest.mark.parametrize(
-    ("kind", "secret", "header"), [("token", "s3cret", "Bearer s3cret"), ("basic-auth", "a:b", "Basic YTpi")]
+    ("kind", "secret", "header"),
+    [("token", "s3cret", "Bearer s3cret"), ("basic-auth", "a:b", "Basic YTpi")],
 )
 def test_credentials_headers_and_a_private_ca(server, summarise, tmp_path, kind, secret, header):
     (tmp_path / "secret").write_text(secret + "\n")
@@ -326,8 +395,15 @@ def test_credentials_headers_and_a_private_ca(server, summarise, tmp_path, kind,
             else (401, b"")
         )
 
-    options = [f"--prometheus-{kind}-file", tmp_path / "secret", "--prometheus-headers-file", tmp_path / "headers"]
+    options = [
+        f"--prometheus-{kind}-file",
+        tmp_path / "secret",
+        "--prometheus-headers-file",
+        tmp_path / "headers",
+    ]
     with answering(reply, tls) as url:
         assert "CERTIFICATE" in summarise(url, hour("3"), options=options).message
-        assert not summarise(url, options=["--prometheus-ca-file", tmp_path / "cert.pem"]).is_failure
+        assert not summarise(
+            url, options=["--prometheus-ca-file", tmp_path / "cert.pem"]
+        ).is_failure
     assert Job.objects.get().cpu_source == "prometheus"

@@ -33,7 +33,13 @@ def figures(run):
 def test_sacct_text_in_any_order_with_any_name(facts, name, order):
     number, start, seconds, cores = facts
     name = f"x{name}y".replace("\n", "\nz")
-    cells = {"JobName": name, "State": "COMPLETED", "Submit": start - 5, "Start": start, "End": start + seconds}
+    cells = {
+        "JobName": name,
+        "State": "COMPLETED",
+        "Submit": start - 5,
+        "Start": start,
+        "End": start + seconds,
+    }
     cells |= {"ElapsedRaw": seconds, "AllocTRES": f"cpu={cores}"}
     names = [list(cells)[index] for index in order]
     if "|" in name and "\n" in name:
@@ -48,21 +54,34 @@ def test_sacct_text_in_any_order_with_any_name(facts, name, order):
 def test_local_times_keep_their_duration_across_a_change_of_clocks(facts, zone):
     number, start, seconds, cores = facts
     times = [
-        f"{datetime.fromtimestamp(t, ZoneInfo(zone)):%Y-%m-%dT%H:%M:%S}" for t in (start - 5, start, start + seconds)
+        f"{datetime.fromtimestamp(t, ZoneInfo(zone)):%Y-%m-%dT%H:%M:%S}"
+        for t in (start - 5, start, start + seconds)
     ]
     [run] = read(
-        f"JobID|State|Submit|Start|End|ElapsedRaw|NCPUS\n{number}|FAILED|{'|'.join(times)}|{seconds}|{cores}\n", zone
+        f"JobID|State|Submit|Start|End|ElapsedRaw|NCPUS\n{number}|FAILED|{'|'.join(times)}|{seconds}|{cores}\n",
+        zone,
     )
     assert (run.start - run.submit, run.end - run.start) == (5, seconds)
-    assert run.start == start or seconds < 3600  # a run wholly inside the repeated hour could be in either
+    assert (
+        run.start == start or seconds < 3600
+    )  # a run wholly inside the repeated hour could be in either
 
 
 @given(FACTS, st.text(max_size=20).filter(str.isprintable))
 def test_sacct_json(facts, name):
     number, start, seconds, cores = facts
-    times = {"submission": start, "start": {"set": True, "number": start}, "end": start + seconds, "elapsed": seconds}
+    times = {
+        "submission": start,
+        "start": {"set": True, "number": start},
+        "end": start + seconds,
+        "elapsed": seconds,
+    }
     job = {"job_id": number, "name": name, "state": {"current": ["COMPLETED"]}, "time": times}
-    [run] = read(json.dumps({"jobs": [job | {"tres": {"allocated": [{"type": "cpu", "count": cores}]}}]}, indent=1))
+    [run] = read(
+        json.dumps(
+            {"jobs": [job | {"tres": {"allocated": [{"type": "cpu", "count": cores}]}}]}, indent=1
+        )
+    )
     assert (figures(run), run.name) == (facts, name)
 
 
@@ -120,7 +139,9 @@ def damaged(data, original):
     content = bytearray(original)
     for _ in range(data.draw(st.integers(1, 4))):
         at = data.draw(st.integers(0, len(content)))
-        content[at : at + data.draw(st.integers(0, 12))] = data.draw(st.sampled_from(NASTY) | st.binary(max_size=6))
+        content[at : at + data.draw(st.integers(0, 12))] = data.draw(
+            st.sampled_from(NASTY) | st.binary(max_size=6)
+        )
     return bytes(content)
 
 
@@ -130,7 +151,9 @@ def damaged(data, original):
 def test_damaged_files_give_storable_records_or_a_refusal(cluster, sample, data):
     records = []
     with suppress(SourceError):
-        records = read(damaged(data, b"".join((DATA / sample).read_bytes().splitlines(keepends=True)[:8])))
+        records = read(
+            damaged(data, b"".join((DATA / sample).read_bytes().splitlines(keepends=True)[:8]))
+        )
     assert all(record.cause for record in records if isinstance(record, Refusal))
     store(cluster, *(record for record in records if not isinstance(record, Refusal)))
 

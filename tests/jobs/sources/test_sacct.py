@@ -24,12 +24,17 @@ def by_id(runs):
 def test_names_with_pipes_and_line_breaks_shift_no_figure():
     runs = by_id(read(file("slurm-22.05/sacct-P-epoch.txt")))
     assert len(runs) == 34
-    assert [(runs[i].user, runs[i].state, runs[i].cores) for i in ("15", "19")] == [("lab_dev", "COMPLETED", 1)] * 2
+    assert [(runs[i].user, runs[i].state, runs[i].cores) for i in ("15", "19")] == [
+        ("lab_dev", "COMPLETED", 1)
+    ] * 2
     assert (runs["18"].name, runs["19"].name) == ("größe-数据", "line one\nline two")
 
 
 def test_local_times_and_epochs_give_the_same_keys():
-    local, epoch = (read(file(f"slurm-22.05/{name}.txt"), "America/New_York") for name in ("sacct-P", "sacct-P-epoch"))
+    local, epoch = (
+        read(file(f"slurm-22.05/{name}.txt"), "America/New_York")
+        for name in ("sacct-P", "sacct-P-epoch")
+    )
     assert {(r.job_id, r.submit) for r in local} <= {(r.job_id, r.submit) for r in epoch}
 
 
@@ -87,7 +92,10 @@ def test_mpi_started_outside_srun_is_doubtful():
     job = f"1|a|COMPLETED|{TIMES}|2|8|n[1-2]|03:50:00||||x\n"
     [outside] = read(f"{HEADER}{job}1.batch||COMPLETED|{TIMES}|1|4|n1|03:50:00|1|1G||b\n")
     [inside] = read(f"{HEADER}{job}1.0||COMPLETED|{TIMES}|2|8|n[1-2]|03:50:00|8|1G|mem=5G|b\n")
-    assert (outside.accounted_cpu_doubt, outside.accounted_memory_doubt) == (Doubt.ONE_NODE, Doubt.ONE_NODE)
+    assert (outside.accounted_cpu_doubt, outside.accounted_memory_doubt) == (
+        Doubt.ONE_NODE,
+        Doubt.ONE_NODE,
+    )
     assert (inside.accounted_cpu_doubt, inside.accounted_node_peak_bytes) == ("", 4 * 2**30)
 
 
@@ -100,7 +108,10 @@ def test_cpu_time_far_below_the_samples_is_doubtful():
 
 def test_steps_side_by_side_make_the_peak_doubtful():
     runs = by_id(read(file("slurm-24.11/sacct.psv")))
-    assert (runs["5"].accounted_memory_doubt, runs["6"].accounted_memory_doubt) == ("", Doubt.PARALLEL_STEPS)
+    assert (runs["5"].accounted_memory_doubt, runs["6"].accounted_memory_doubt) == (
+        "",
+        Doubt.PARALLEL_STEPS,
+    )
     assert runs["33"].cancelled_by == "dave"
 
 
@@ -112,7 +123,9 @@ def test_steps_are_kept_within_a_bound_but_all_count():
 
 
 def test_an_old_per_cpu_flag_is_taken_off_the_memory_request():
-    [run] = read(f"JobID|State|Submit|Start|End|Elapsed|NCPUS|NNodes|ReqMem\n1|COMPLETED|{TIMES}|2|1|2147487648Mn\n")
+    [run] = read(
+        f"JobID|State|Submit|Start|End|Elapsed|NCPUS|NNodes|ReqMem\n1|COMPLETED|{TIMES}|2|1|2147487648Mn\n"
+    )
     assert run.memory_requested_bytes == 8000 * 2**20
 
 
@@ -123,7 +136,11 @@ def test_too_few_fields_names_the_command_to_run():
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [('{"jobs": ' + "[" * 200_000, "nested"), ('{"jobs": [{"a": 1}', "cut short"), ('{"a": 1}', "not the output")],
+    [
+        ('{"jobs": ' + "[" * 200_000, "nested"),
+        ('{"jobs": [{"a": 1}', "cut short"),
+        ('{"a": 1}', "not the output"),
+    ],
     ids=["deep", "cut", "other"],
 )
 def test_unusable_json_is_refused(text, cause):
@@ -133,7 +150,12 @@ def test_unusable_json_is_refused(text, cause):
 
 def test_a_jobstats_summary_is_bounded():
     def packed(padding):
-        return "JS1:" + base64.b64encode(gzip.compress(b'{"nodes":{"n":{"cpus":2}}' + b" " * padding + b"}")).decode()
+        return (
+            "JS1:"
+            + base64.b64encode(
+                gzip.compress(b'{"nodes":{"n":{"cpus":2}}' + b" " * padding + b"}")
+            ).decode()
+        )
 
     assert jobstats.read_summary(packed(10)).nodes[0].cores == 2
     assert jobstats.read_summary(packed(jobstats.MAX_SUMMARY_BYTES)) is None
@@ -141,7 +163,10 @@ def test_a_jobstats_summary_is_bounded():
 
 
 def test_node_lists_expand_within_a_bound():
-    assert hostlist.expand("c[08-10,12],r[1-2]n[1-2],g1") == "c08 c09 c10 c12 r1n1 r1n2 r2n1 r2n2 g1".split()
+    assert (
+        hostlist.expand("c[08-10,12],r[1-2]n[1-2],g1")
+        == "c08 c09 c10 c12 r1n1 r1n2 r2n1 r2n2 g1".split()
+    )
     for huge in ("n[1-999999999]", "r[1-1000]n[1-1000]"):
         with pytest.raises(ValueError, match="more than"):
             hostlist.expand(huge)

@@ -22,15 +22,22 @@ def resaved(delimiter, text=CLEAN):
     def cell(value):
         return f'"{value}"' if delimiter in value else value
 
-    return "".join(delimiter.join(map(cell, line.split("|"))) + "\r\n" for line in text.splitlines())
+    return "".join(
+        delimiter.join(map(cell, line.split("|"))) + "\r\n" for line in text.splitlines()
+    )
 
 
 def fixed_width(name_width):
     table = [line.split("|") for line in CLEAN.replace("größe", "grosse").splitlines()]
     widths = [name_width if index == 1 else 21 for index in range(10)]
     table.insert(1, ["-" * width for width in widths])
-    cut = [[c if len(c) <= w else c[: w - 1] + "+" for c, w in zip(row, widths, strict=True)] for row in table]
-    return "".join(" ".join(c.rjust(w) for c, w in zip(row, widths, strict=True)) + " \n" for row in cut)
+    cut = [
+        [c if len(c) <= w else c[: w - 1] + "+" for c, w in zip(row, widths, strict=True)]
+        for row in table
+    ]
+    return "".join(
+        " ".join(c.rjust(w) for c, w in zip(row, widths, strict=True)) + " \n" for row in cut
+    )
 
 
 SAME = {
@@ -53,7 +60,10 @@ SAME = {
     "step id as a number": resaved(",", CLEAN.replace("7.0|", "7|")),
     "german": resaved(";", CLEAN.replace("2025-02-13T", "13.02.2025 ").replace("30.500", "30,5")),
     "american": resaved(
-        ",", CLEAN.replace("2025-02-13T13:00:05", "2/13/2025 1:00:05 PM").replace("2025-02-13T", "2/13/25 ")
+        ",",
+        CLEAN.replace("2025-02-13T13:00:05", "2/13/2025 1:00:05 PM").replace(
+            "2025-02-13T", "2/13/25 "
+        ),
     ),
     "named month": resaved(",", CLEAN.replace("2025-02-13T", "13-Feb-2025 ")),
 }
@@ -79,7 +89,9 @@ def test_day_and_month_are_never_guessed():
     unsettled = resaved(",", CLEAN.replace("2025-02-13T", "02/03/2025 "))
     with pytest.raises(SourceError, match="--date-order"):
         read(unsettled)
-    assert read(unsettled, date_order="dmy")[0].start == read(CLEAN.replace("02-13", "03-02"))[0].start
+    assert (
+        read(unsettled, date_order="dmy")[0].start == read(CLEAN.replace("02-13", "03-02"))[0].start
+    )
 
 
 @pytest.mark.parametrize(
@@ -120,7 +132,10 @@ def test_rates_are_read_as_a_spreadsheet_saves_them(text):
 
 def test_a_row_of_totals_is_no_queue():
     found = rates("queue,rate,cores_per_node,mem_gib_per_node\nbig,2,48,190\nTotal,2,48,190\n")
-    assert found == [("big", 2, 190), Refusal(3, "'Total' is taken for a spreadsheet's sum, not a queue")]
+    assert found == [
+        ("big", 2, 190),
+        Refusal(3, "'Total' is taken for a spreadsheet's sum, not a queue"),
+    ]
 
 
 def test_a_rate_that_could_be_thousands_is_refused():
@@ -135,7 +150,10 @@ TIMES = "COMPLETED|1739177400|1739178000|1739181600"
 
 @pytest.mark.parametrize("name", ["top_10%", "<none>", "run#", "cost$"])
 def test_a_row_that_ends_like_a_prompt_is_a_row(name):
-    assert [run.name for run in read(resaved(",", f"JobID|State|Submit|Start|End|JobName\n1|{TIMES}|{name}"))] == [name]
+    assert [
+        run.name
+        for run in read(resaved(",", f"JobID|State|Submit|Start|End|JobName\n1|{TIMES}|{name}"))
+    ] == [name]
 
 
 def test_a_step_saved_as_a_number_is_known_without_a_user_column():
@@ -147,7 +165,10 @@ def test_a_sorted_sheet_gives_no_run_the_steps_of_another():
     later = "COMPLETED|1739190000|1739190000|1739191000"
     rows = [f"5|{TIMES}|", f"5|{later}|", f"5.batch|{TIMES}|15G", f"5.batch|{later}|1G"]
     _, refusal, second = read("\n".join(["JobID|State|Submit|Start|End|MaxRSS", *rows]))
-    assert (second.accounted_memory_bytes, "keep the rows in sacct's order" in refusal.cause) == (2**30, True)
+    assert (second.accounted_memory_bytes, "keep the rows in sacct's order" in refusal.cause) == (
+        2**30,
+        True,
+    )
 
 
 def test_fixed_width_dumps_of_different_widths_can_be_joined():
@@ -155,7 +176,9 @@ def test_fixed_width_dumps_of_different_widths_can_be_joined():
 
 
 def test_an_error_from_sacct_is_reported_and_is_no_part_of_a_name():
-    run, refusal = read(f"JobID|State|Submit|Start|End|JobName\n1|{TIMES}|x\nsacct: error: Connection refused\n")[::-1]
+    run, refusal = read(
+        f"JobID|State|Submit|Start|End|JobName\n1|{TIMES}|x\nsacct: error: Connection refused\n"
+    )[::-1]
     assert (run.name, refusal.line, "records may be missing" in refusal.cause) == ("x", 3, True)
     with pytest.raises(SourceError, match="refused"):
         read('{"jobs": [], "errors": [{"description": "connection refused"}]}')
@@ -168,8 +191,13 @@ def test_a_name_before_the_id_may_hold_a_line_break():
 
 def test_older_columns_for_gpus_and_cpu_time():
     header = "JobID|State|Submit|Start|End|AllocGRES|UserCPU|SystemCPU"
-    runs = read(f"{header}\n1|{TIMES}|gpu:2|02:00:00|10:00.000\n2|{TIMES}|gpu:v100:1|00:00:00|00:00:00\n")
-    assert [(r.gpus, r.gpu_type, r.accounted_cpu_seconds) for r in runs] == [(2, "", 7800), (1, "v100", None)]
+    runs = read(
+        f"{header}\n1|{TIMES}|gpu:2|02:00:00|10:00.000\n2|{TIMES}|gpu:v100:1|00:00:00|00:00:00\n"
+    )
+    assert [(r.gpus, r.gpu_type, r.accounted_cpu_seconds) for r in runs] == [
+        (2, "", 7800),
+        (1, "v100", None),
+    ]
 
 
 def test_a_rate_row_may_stop_before_the_columns_that_are_ignored():
@@ -178,5 +206,7 @@ def test_a_rate_row_may_stop_before_the_columns_that_are_ignored():
 
 
 def test_among_commas_only_a_rate_is_in_doubt():
-    refusal, line = rates('queue,rate,cores_per_node,mem_gib_per_node\na,"1,125",48,190\nb,1.125,48,"1,470"\n')
+    refusal, line = rates(
+        'queue,rate,cores_per_node,mem_gib_per_node\na,"1,125",48,190\nb,1.125,48,"1,470"\n'
+    )
     assert ("could be thousands" in refusal.cause, line) == (True, ("b", 1.125, 1470))

@@ -28,12 +28,19 @@ def lines(job):
 
 def test_meters_and_serious_notes_agree_with_jobstats(command):
     command("ingest", DATA / "jobstats/sacct.txt")
-    meters = {"cpu": "cpu_pct_2024", "memory": "cpu_mem_pct", "gpu": "gpu_pct", "gpu_memory": "gpu_mem_pct"}
+    meters = {
+        "cpu": "cpu_pct_2024",
+        "memory": "cpu_mem_pct",
+        "gpu": "gpu_pct",
+        "gpu_memory": "gpu_mem_pct",
+    }
     reports = json.loads(command("report", *JOBSTATS, "--format", "json"))
     assert len(reports) == 16
     for ours, theirs in zip(reports, JOBSTATS.values(), strict=True):
         for name, key in meters.items():
-            assert theirs[key] is None or 100 * ours[f"{name}_efficiency"] == pytest.approx(theirs[key], abs=0.51)
+            assert theirs[key] is None or 100 * ours[f"{name}_efficiency"] == pytest.approx(
+                theirs[key], abs=0.51
+            )
         fired = {note["rule"] for note in ours["notes"]}
         # We differ on purpose: `serial` says more than `cpu_low`, and default memory earns no note.
         assert fired >= set(theirs["notes"] or ()) - ({"cpu_low"} if "serial" in fired else set())
@@ -43,7 +50,10 @@ def test_meters_and_serious_notes_agree_with_jobstats(command):
 def test_every_default_rule_is_valid(db):
     for rule in NoteRule.objects.all():
         rule.full_clean()
-    assert (NoteRule.objects.filter(is_on=True).count(), NoteRule.objects.filter(is_on=False).count()) == (29, 7)
+    assert (
+        NoteRule.objects.filter(is_on=True).count(),
+        NoteRule.objects.filter(is_on=False).count(),
+    ) == (29, 7)
 
 
 def test_a_sound_job_is_told_so(cluster):
@@ -62,7 +72,10 @@ def test_a_sound_job_is_told_so(cluster):
             {"state": "FAILED", "exit_code": 127, "log_path": "out/%x-%4j.log", "work_dir": "/w"},
             ["not found", "/w/out/relax-0001.log"],
         ),
-        ({"state": "FAILED", "exit_code": 0, "exit_signal": 11}, ["signal 11", "segmentation fault"]),
+        (
+            {"state": "FAILED", "exit_code": 0, "exit_signal": 11},
+            ["signal 11", "segmentation fault"],
+        ),
         ({"state": "FAILED", "exit_code": 137}, ["too much memory"]),
         (
             {"state": "FAILED", "exit_code": 1, "steps_out_of_memory": 1},
@@ -85,7 +98,10 @@ def test_it_says_why_the_job_died(cluster, fields, words):
     [
         ({"cores": 2, "cores_requested": 1, "cpu": 0.5}, []),
         ({"name": "nf-core_rnaseq", "cpu": 0.25, "time_limit_seconds": 80 * HOUR}, []),
-        ({"name": "sys/dashboard/sys/jupyter", "state": "TIMEOUT", "cpu": 0.001}, ["timeout_interactive"]),
+        (
+            {"name": "sys/dashboard/sys/jupyter", "state": "TIMEOUT", "cpu": 0.001},
+            ["timeout_interactive"],
+        ),
         ({"state": "TIMEOUT", "seconds": DAY, "time_limit_seconds": DAY}, ["timeout_at_maximum"]),
         (
             {
@@ -101,7 +117,16 @@ def test_it_says_why_the_job_died(cluster, fields, words):
         ({"cpu": 2, "peak_gib": 20}, []),
         ({"cpu": 0.4, "peak_gib": 0.1, "seconds": 40}, []),
     ],
-    ids=["two threads", "controller", "interactive", "checkpointing", "doubtful", "unknown", "over", "short"],
+    ids=[
+        "two threads",
+        "controller",
+        "interactive",
+        "checkpointing",
+        "doubtful",
+        "unknown",
+        "over",
+        "short",
+    ],
 )
 def test_it_blames_no_innocent_job(cluster, fields, expected):
     Queue.objects.create(cluster=cluster, name="cpu", max_seconds=DAY)
@@ -109,7 +134,9 @@ def test_it_blames_no_innocent_job(cluster, fields, expected):
     assert (rules(job), lines(job)) == (expected, [])
 
 
-@pytest.mark.parametrize(("share", "rule"), [(0.649, "cpu_low"), (0.65, "cpu_lowish"), (0.8, "cpu_lowish")])
+@pytest.mark.parametrize(
+    ("share", "rule"), [(0.649, "cpu_low"), (0.65, "cpu_lowish"), (0.8, "cpu_lowish")]
+)
 def test_thresholds_leave_no_gap_and_agree_with_the_meter(cluster, share, rule):
     job = stored(cluster, cpu=share)
     assert (rules(job), report(job).meters[0].flag) == ([rule], "low" if rule == "cpu_low" else "")
@@ -133,7 +160,11 @@ def test_an_idle_node_gets_lines_that_agree(cluster):
         jobstats_json=summary(0.96, 1e-5, **shape),
     )
     assert report(job).verdict == "It left 1 of its 2 nodes idle."
-    assert lines(job) == ["#SBATCH --nodes=1 --ntasks=32", "#SBATCH --mem=35G", "#SBATCH --time=08:00:00"]
+    assert lines(job) == [
+        "#SBATCH --nodes=1 --ntasks=32",
+        "#SBATCH --mem=35G",
+        "#SBATCH --time=08:00:00",
+    ]
 
 
 def test_cutting_cores_or_gpus_spells_the_memory_out_and_fewer_cores_keep_the_time(cluster):
@@ -150,7 +181,9 @@ def test_the_peaks_of_a_large_array_count_however_many_tasks_came_after(cluster)
         *(run(f"9_{n}", gib=64, peak_gib=2) for n in range(1, 250)),
     )
     assert lines(Job.objects.get(job_id="9_249")) == ["#SBATCH --mem=50G"]
-    assert one_workload(Job.objects.all(), cluster, "wren", "relax", Period()).snippet.lines == ["#SBATCH --mem=50G"]
+    assert one_workload(Job.objects.all(), cluster, "wren", "relax", Period()).snippet.lines == [
+        "#SBATCH --mem=50G"
+    ]
 
 
 def test_advice_never_goes_below_the_workloads_recent_peaks(cluster):
@@ -198,7 +231,9 @@ def test_the_verdict_agrees_with_the_meters(cluster, fields, words):
 
 
 def test_growth_stays_within_the_queue(cluster):
-    Queue.objects.create(cluster=cluster, name="cpu", max_seconds=30 * HOUR, memory_per_node_bytes=20 * GIB)
+    Queue.objects.create(
+        cluster=cluster, name="cpu", max_seconds=30 * HOUR, memory_per_node_bytes=20 * GIB
+    )
     assert lines(stored(cluster, "1", state="OUT_OF_MEMORY")) == ["#SBATCH --mem=20G"]
     assert "takes a queue with larger nodes" in report(Job.objects.get()).notes[0].detail
     assert lines(stored(cluster, "2", state="TIMEOUT", seconds=DAY, time_limit_seconds=DAY)) == [
@@ -220,14 +255,29 @@ def test_growth_stays_within_the_queue(cluster):
             {"nodes": 4, "state": "OUT_OF_MEMORY", "request_form": "4:ncpus=1:mem=16gb"},
             ["#PBS -l select=4:ncpus=1:mem=24gb"],
         ),
-        ({"scheduler": "gridengine"}, {"request_form": "m_mem_free"}, ["#$ -l m_mem_free=3G", "#$ -l h_rt=02:30:00"]),
+        (
+            {"scheduler": "gridengine"},
+            {"request_form": "m_mem_free"},
+            ["#$ -l m_mem_free=3G", "#$ -l h_rt=02:30:00"],
+        ),
         ({}, {"nodes": 2}, ["#SBATCH --mem-per-cpu=6G", "#SBATCH --time=02:30:00"]),
-        ({"scheduler": "pbs", "pbs_dialect": "torque"}, {"cpu": 0.25}, ["#PBS -l nodes=1:ppn=1", "#PBS -l mem=12gb"]),
+        (
+            {"scheduler": "pbs", "pbs_dialect": "torque"},
+            {"cpu": 0.25},
+            ["#PBS -l nodes=1:ppn=1", "#PBS -l mem=12gb"],
+        ),
         ({"scheduler": "gridengine"}, {}, ["#$ -l h_vmem=3G", "#$ -l h_rt=02:30:00"]),
         (
             {},
             {"name": "nf-ALIGN_(s1)"},
-            ["process {", "    withName: 'ALIGN' {", "        memory = 12.GB", "        time = 150.min", "    }", "}"],
+            [
+                "process {",
+                "    withName: 'ALIGN' {",
+                "        memory = 12.GB",
+                "        time = 150.min",
+                "    }",
+                "}",
+            ],
         ),
         (
             {},
@@ -244,11 +294,17 @@ def test_advice_is_in_the_right_syntax(cluster, settings, fields, expected):
 
 def test_slurms_own_gpu_figures_and_page_cache_are_shown_for_what_they_are(cluster):
     _, memory, gpu, _, _ = report(stored(cluster, gpus=2, accounted_gpu_peak_percent=180)).meters
-    assert (gpu.value, "peak of 180%" in gpu.remark, "page cache" in memory.remark) == (None, True, True)
+    assert (gpu.value, "peak of 180%" in gpu.remark, "page cache" in memory.remark) == (
+        None,
+        True,
+        True,
+    )
 
 
 def test_the_text_report_fits_80_columns_and_keeps_names_inert(cluster, command):
-    stored(cluster, name="\x1b[2J[red]" + "x" * 200, cpu=0.25, gpus=1, state="FAILED", exit_code=127)
+    stored(
+        cluster, name="\x1b[2J[red]" + "x" * 200, cpu=0.25, gpus=1, state="FAILED", exit_code=127
+    )
     text = command("report", "1")
     assert max(map(len, text.splitlines())) <= 80
     assert "\x1b" not in text + command("jobs")
@@ -261,4 +317,7 @@ def test_one_bad_id_does_not_end_the_command(cluster, command):
     assert json.loads(command("report", "6", "--format", "json"))[0]["job_id"] == "5_1"
     with pytest.raises(CommandError, match="2 of 3"):
         command("report", "404", "5_1", "5")
-    assert command.errors.getvalue() == "There is no job 404.\nJob 5 has several parts. Name one, such as 5_1.\n"
+    assert (
+        command.errors.getvalue()
+        == "There is no job 404.\nJob 5 has several parts. Name one, such as 5_1.\n"
+    )

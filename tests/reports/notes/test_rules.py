@@ -27,7 +27,11 @@ RUNS = [
 
 
 def matched(condition):
-    return "".join(Job.objects.filter(compile_condition(condition)).order_by("job_id").values_list("job_id", flat=True))
+    return "".join(
+        Job.objects.filter(compile_condition(condition))
+        .order_by("job_id")
+        .values_list("job_id", flat=True)
+    )
 
 
 @pytest.mark.parametrize(
@@ -91,7 +95,10 @@ def named(kind):
 
 NUMBERS = st.recursive(
     named("number") | st.sampled_from(["0", "1", "4", "0.1", "1e15", "1e-6", "GiB"]),
-    lambda inner: st.builds("({} {} {})".format, inner, st.sampled_from("+-*/"), inner) | inner.map("-{}".format),
+    lambda inner: (
+        st.builds("({} {} {})".format, inner, st.sampled_from("+-*/"), inner)
+        | inner.map("-{}".format)
+    ),
     max_leaves=8,
 )
 TEXTS = named("text") | st.sampled_from(["'Fit%'", "'fit'", "'é'", "'%s'", "'normal'", "'\\\\'"])
@@ -102,16 +109,21 @@ CONDITIONS = st.recursive(
     | st.sampled_from(list(VARIABLES)).map("known({})".format)
     | named("true or false"),
     lambda inner: (
-        st.builds("({} {} {})".format, inner, st.sampled_from(["and", "or"]), inner) | inner.map("not {}".format)
+        st.builds("({} {} {})".format, inner, st.sampled_from(["and", "or"]), inner)
+        | inner.map("not {}".format)
     ),
     max_leaves=5,
 )
-TOKENS = "cores name ended ( ) [ ] , . < == in not and is if else lambda : 'a' f'{x}' b'a' 1 1j".split()
+TOKENS = (
+    "cores name ended ( ) [ ] , . < == in not and is if else lambda : 'a' f'{x}' b'a' 1 1j".split()
+)
 TOKENS += "None True ** @ ~ known __class__ ; \\ \0".split(" ")
 
 
 @settings(max_examples=300)
-@given(CONDITIONS | st.text(max_size=40) | st.lists(st.sampled_from(TOKENS), max_size=8).map(" ".join))
+@given(
+    CONDITIONS | st.text(max_size=40) | st.lists(st.sampled_from(TOKENS), max_size=8).map(" ".join)
+)
 def test_any_text_is_refused_or_runs(cluster, condition):
     if not Job.objects.exists():
         store(cluster, *RUNS)
@@ -152,7 +164,9 @@ def test_a_text_takes_only_named_placeholders(text):
 def test_an_edit_shows_at_once_formatted_and_escaped(cluster, admin_client):
     job = stored(cluster, name="<b>{user}</b>")
     NoteRule.objects.create(
-        slug="mine", condition="ended", text="{name} at {cpu_efficiency}. Try {suggested_memory}. Bye."
+        slug="mine",
+        condition="ended",
+        text="{name} at {cpu_efficiency}. Try {suggested_memory}. Bye.",
     )
     page = admin_client.get(job.get_absolute_url()).text
     assert "<b>&lt;b&gt;{user}&lt;/b&gt; at 90%.</b> Bye." in page
@@ -168,7 +182,10 @@ def test_the_list_filter_and_the_tally_leave_out_superseded_notes(cluster):
     store(cluster, run("1", cpu=0.25), run("2", cpu=0.5))
     book = RuleBook()
     assert [job.job_id for job in Job.objects.filter(book.showing("cpu_low"))] == ["2"]
-    assert {rule.slug: runs for rule, runs in book.tally(Job.objects.all())} == {"serial": 1, "cpu_low": 1}
+    assert {rule.slug: runs for rule, runs in book.tally(Job.objects.all())} == {
+        "serial": 1,
+        "cpu_low": 1,
+    }
 
 
 def test_a_rule_that_fails_is_skipped_and_flagged(cluster, admin_client):
@@ -189,18 +206,26 @@ def test_an_upgrade_keeps_an_admins_edits(db):
 
 def test_rules_export_and_import(admin_client):
     def export():
-        chosen = {"action": "export", "_selected_action": NoteRule.objects.values_list("pk", flat=True), "index": 0}
+        chosen = {
+            "action": "export",
+            "_selected_action": NoteRule.objects.values_list("pk", flat=True),
+            "index": 0,
+        }
         return admin_client.post("/admin/reports/noterule/", chosen).content
 
     def upload(content):
         return admin_client.post(
-            "/admin/reports/noterule/import/", {"rules": SimpleUploadedFile("r", content)}, follow=True
+            "/admin/reports/noterule/import/",
+            {"rules": SimpleUploadedFile("r", content)},
+            follow=True,
         ).text
 
     exported = export()
     NoteRule.objects.filter(slug="oom").delete()
     NoteRule.objects.update(order=F("order") + 1)
-    assert "Nothing was imported. Rule timeout, condition" in upload(exported.replace(b"state == 'TIMEOUT'", b"stat"))
+    assert "Nothing was imported. Rule timeout, condition" in upload(
+        exported.replace(b"state == 'TIMEOUT'", b"stat")
+    )
     assert not NoteRule.objects.filter(slug="oom").exists()
     assert "Imported 36 rules" in upload(exported)
     assert export() == exported

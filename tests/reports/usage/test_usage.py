@@ -33,7 +33,10 @@ def test_parents_are_summed_in_todays_tree(cluster, command):
     )
 
     def report(name, key="account"):
-        return [(row[key], row["user"], row["seconds"] / HOUR) for row in rows(command, "usage", name, *FIRST_DAY)]
+        return [
+            (row[key], row["user"], row["seconds"] / HOUR)
+            for row in rows(command, "usage", name, *FIRST_DAY)
+        ]
 
     assert report("account-by-user") == [
         ("root", None, 16),
@@ -43,21 +46,38 @@ def test_parents_are_summed_in_todays_tree(cluster, command):
         ("astro", "wren", 8),
     ]
     assert report("user-by-account") == [("astro", "wren", 8), ("science", "heron", 8)]
-    assert report("wckey-by-user", "wckey") == [("*a", None, 8), ("*a", "heron", 8), ("a", None, 8), ("a", "wren", 8)]
+    assert report("wckey-by-user", "wckey") == [
+        ("*a", None, 8),
+        ("*a", "heron", 8),
+        ("a", None, 8),
+        ("a", "wren", 8),
+    ]
     store(cluster, account("astro", "arts"))
     assert {("arts", None, 8), ("science", None, 8)} < set(report("account-by-user"))
     assert "Core-hours" in command("usage", "user-by-wckey")
 
 
-@given(st.lists(st.integers(OCTOBER - 40 * DAY, OCTOBER + 80 * DAY), min_size=2, max_size=2, unique=True))
+@given(
+    st.lists(
+        st.integers(OCTOBER - 40 * DAY, OCTOBER + 80 * DAY), min_size=2, max_size=2, unique=True
+    )
+)
 def test_any_period_is_exact(cluster, edges):
     if not Job.objects.exists():
         cluster.timezone = "America/New_York"
         cluster.save()
-        store(cluster, *(run(str(n), start=OCTOBER + (n - 4) * 700_001, seconds=n**3 * 9973) for n in range(1, 9)))
+        store(
+            cluster,
+            *(
+                run(str(n), start=OCTOBER + (n - 4) * 700_001, seconds=n**3 * 9973)
+                for n in range(1, 9)
+            ),
+        )
     since, before = sorted(edges)
     period = Period(*(datetime.fromtimestamp(edge, UTC) for edge in (since, before)))
-    clipped = sum(4 * max(min(job.end, before) - max(job.start, since), 0) for job in Job.objects.all())
+    clipped = sum(
+        4 * max(min(job.end, before) - max(job.start, since), 0) for job in Job.objects.all()
+    )
     assert total(cluster, period, ungated)["core_seconds"] == clipped
 
 
@@ -71,13 +91,19 @@ def test_utilisation(cluster, command):
         EventLine(EventKind.CAPACITY, "", OCTOBER - DAY, None, {"cpu": 10, "node": 2}),
         EventLine(EventKind.DOWN, "c1", OCTOBER, OCTOBER + 3 * HOUR, {"cpu": 5, "node": 1}),
         EventLine(
-            EventKind.PLANNED_DOWN, "reservation 1", OCTOBER + 2 * HOUR, OCTOBER + 4 * HOUR, {"cpu": 10}, "c[1-2]"
+            EventKind.PLANNED_DOWN,
+            "reservation 1",
+            OCTOBER + 2 * HOUR,
+            OCTOBER + 4 * HOUR,
+            {"cpu": 10},
+            "c[1-2]",
         ),
     )
     [row] = rows(command, "usage", "utilization", *FIRST_DAY)
     hours = {key: value / HOUR for key, value in row.items() if isinstance(value, int)}
     assert [
-        (r["down"], r["planned_down"]) for r in rows(command, "usage", "utilization", *FIRST_DAY, "--tres=node")
+        (r["down"], r["planned_down"])
+        for r in rows(command, "usage", "utilization", *FIRST_DAY, "--tres=node")
     ] == [(2 * HOUR, HOUR)]
     assert hours == {
         "allocated": 8,
@@ -93,7 +119,9 @@ def test_utilisation(cluster, command):
 
 def test_capacity_entered_by_hand_replaces_the_entry_before(cluster, command):
     for hour, cores in ((0, 10), (12, 20)):
-        CapacityEvent.objects.create(cluster=cluster, start=datetime(2025, 10, 1, hour, tzinfo=UTC), cores=cores)
+        CapacityEvent.objects.create(
+            cluster=cluster, start=datetime(2025, 10, 1, hour, tzinfo=UTC), cores=cores
+        )
     assert rows(command, "usage", "utilization", *FIRST_DAY)[0]["reported"] == 360 * HOUR
 
 
@@ -108,7 +136,8 @@ def test_grid_engine_outcomes_agree_with_wyntonquery(command):
     cells = {(row["outcome"], row["group"]): row for row in rows(command, "outcomes")}
     assert [group for outcome, group in cells if outcome == "fail"] == ["all", "0", "10", "19"]
     assert [
-        cells[outcome, "19"]["cpu_seconds"] for outcome in ("success", "fail", "exceeded_time_limit")
+        cells[outcome, "19"]["cpu_seconds"]
+        for outcome in ("success", "fail", "exceeded_time_limit")
     ] == pytest.approx([6.732113, 2.050885, 1.026906])
     assert cells["exceeded_time_limit", "all"]["fraction"] == pytest.approx(0.0935716474)
 
@@ -125,7 +154,9 @@ def test_slurm_outcomes_band_priorities_and_keep_unknown_apart_from_zero(cluster
         (row["outcome"], row["group"]): (row["cpu_seconds"], row["fraction"])
         for row in rows(command, "outcomes", "--by", "priority")
     }
-    assert cells["fail", "3000-3999"] == cells["exceeded_time_limit", "3000-3999"] == (2 * HOUR, 0.2)
+    assert (
+        cells["fail", "3000-3999"] == cells["exceeded_time_limit", "3000-3999"] == (2 * HOUR, 0.2)
+    )
     assert (cells["fail", "10000-19999"], len(cells)) == ((None, None), 9)
     assert {row["group"] for row in rows(command, "outcomes")} == {"all", "normal"}
 
@@ -146,7 +177,12 @@ def test_presets(preset, dates):
 def test_a_moved_reservation_counts_once(cluster):
     for hours in (0, 2):
         start = OCTOBER + hours * HOUR
-        store(cluster, EventLine(EventKind.PLANNED_DOWN, "reservation 1", start, start + 10 * HOUR, {"cpu": 1}))
+        store(
+            cluster,
+            EventLine(
+                EventKind.PLANNED_DOWN, "reservation 1", start, start + 10 * HOUR, {"cpu": 1}
+            ),
+        )
     assert CapacityEvent.objects.get().start.timestamp() == OCTOBER + 2 * HOUR
 
 
@@ -161,5 +197,7 @@ def test_a_month_is_compared_with_the_month_before_once_the_records_cover_it(clu
 
 def test_whoever_ran_only_in_the_days_taken_off_a_month_is_not_listed(cluster, command):
     store(cluster, run("1", start=OCTOBER + HOUR, user="early"), run("2", start=OCTOBER + 9 * DAY))
-    found = rows(command, "usage", "user-by-account", "--start", "2025-10-03", "--end", "2025-10-29")
+    found = rows(
+        command, "usage", "user-by-account", "--start", "2025-10-03", "--end", "2025-10-29"
+    )
     assert [(row["user"], row["hours"]) for row in found] == [("wren", 8)]

@@ -20,18 +20,32 @@ def priority(command, job_id):
     return json.loads(command("priority", job_id, "--format", "json"))
 
 
-@pytest.mark.parametrize(("version", "name"), [("22.05", "sprio-weighted.txt"), ("24.11", "sprio-weighted.psv")])
+@pytest.mark.parametrize(
+    ("version", "name"), [("22.05", "sprio-weighted.txt"), ("24.11", "sprio-weighted.psv")]
+)
 def test_every_row_of_sprio_is_kept_adds_up_and_is_explained(cluster, version, name):
     load_queue(cluster, version)
-    header, *rows = (line.split("|") for line in (DATA / f"slurm-{version}" / name).read_text().splitlines())
+    header, *rows = (
+        line.split("|") for line in (DATA / f"slurm-{version}" / name).read_text().splitlines()
+    )
     entries = [Waiting(entry) for entry in PendingJob.objects.all()]
     scored = [entry for entry in entries if entry.factors]
-    columns = [header.index(heading) for heading in ("JOBID", "PARTITION", "PRIORITY", "FAIRSHARE", "SITE", "NICE")]
+    columns = [
+        header.index(heading)
+        for heading in ("JOBID", "PARTITION", "PRIORITY", "FAIRSHARE", "SITE", "NICE")
+    ]
     ours = [
-        (e.job.raw_id, e.job.queue, e.job.priority, *(e.factors[t] for t in ("fairshare", "site", "nice")))
+        (
+            e.job.raw_id,
+            e.job.queue,
+            e.job.priority,
+            *(e.factors[t] for t in ("fairshare", "site", "nice")),
+        )
         for e in scored
     ]
-    assert sorted(tuple(map(str, row)) for row in ours) == sorted(tuple(row[i] for i in columns) for row in rows)
+    assert sorted(tuple(map(str, row)) for row in ours) == sorted(
+        tuple(row[i] for i in columns) for row in rows
+    )
     assert all(sum(term.points for term in entry.terms) == entry.job.priority for entry in scored)
     assert "Other" not in {entry.reason.family for entry in entries}
 
@@ -53,10 +67,21 @@ def test_the_breakdown(cluster, command):
         "tres": {"cpu": 9, "mem": 26, "gres/gpu": 375},
     }
     assert row["weights"].keys() == row["normalized"].keys() == row["factors"].keys()
-    assert (row["weights"]["tres"]["gres/gpu"], row["normalized"]["partition"], row["position"]) == (1500, 0.5, 1)
+    assert (
+        row["weights"]["tres"]["gres/gpu"],
+        row["normalized"]["partition"],
+        row["position"],
+    ) == (1500, 0.5, 1)
     assert [(t.label, t.points) for t in waiting("51").terms] == [("Set by hand", 123456789)]
-    assert [(t.label, t.points) for t in waiting("42").terms[-2:]] == [("Nice", -1000000), ("Floor", 992823)]
-    assert (waiting("42").gap.label, waiting("39").gap.label, waiting("39").job.position) == ("Nice", "Fairshare", 8)
+    assert [(t.label, t.points) for t in waiting("42").terms[-2:]] == [
+        ("Nice", -1000000),
+        ("Floor", 992823),
+    ]
+    assert (waiting("42").gap.label, waiting("39").gap.label, waiting("39").job.position) == (
+        "Nice",
+        "Fairshare",
+        8,
+    )
     assert [(row["factors"], row["position"]) for row in priority(command, "45")] == [(None, None)]
 
 
@@ -70,9 +95,9 @@ def test_queues_qos_arrays_and_heterogeneous_jobs(cluster, command):
         ("cpu", "normal", 9058),
     ]
     assert {row["job_id"] for row in priority(command, "57")} == {"57+0", "57+1"}
-    assert [priority(command, name)[0]["job_id"] for name in ("56", "56_7", "40_19")] == ["56_[1,3,5,7,9]"] * 2 + [
-        "40_[2-19%2]"
-    ]
+    assert [priority(command, name)[0]["job_id"] for name in ("56", "56_7", "40_19")] == [
+        "56_[1,3,5,7,9]"
+    ] * 2 + ["40_[2-19%2]"]
     assert "Fairshare" in command("priority", "49")
 
 
@@ -90,27 +115,41 @@ def test_a_cluster_without_the_multifactor_plugin(cluster, admin_client):
         ("DependencyNeverSatisfied", "did not end in the way", True),
         ("ReqNodeNotAvail, Reserved for maintenance", "planned maintenance", False),
         ("ReqNodeNotAvail, UnavailableNodes:c[1-2]", "down, drained", False),
-        ("QOSMaxJobsPerUserLimit", "limit on running jobs (3) for each person of the normal QOS", False),
+        (
+            "QOSMaxJobsPerUserLimit",
+            "limit on running jobs (3) for each person of the normal QOS",
+            False,
+        ),
         ("QOSMaxCpuPerUserLimit", "By itself it asks for more than the limit on cores (8)", True),
         ("QOSMaxWallDurationPerJobLimit", "limit on run time (5 min)", True),
         ("QOSMinGRES", "less than the lower limit on GPUs of", True),
         ("AssocGrpMemLimit", "limit on memory (64 GiB) of the physics account", False),
-        ("AssocGrpCPUMinutesLimit", "Too little is left of the limit on core-hours (100) of the astro account", False),
+        (
+            "AssocGrpCPUMinutesLimit",
+            "Too little is left of the limit on core-hours (100) of the astro account",
+            False,
+        ),
         ("MaxGRESPerAccount", "limit on GPUs for each account", False),
         ("SomethingNew{id}", "“SomethingNew{id}”", False),
     ],
 )
 def test_reasons(cluster, code, words, never):
     setup.store_partitions(
-        cluster, file("slurm-22.05/scontrol-config.txt"), file("slurm-22.05/scontrol-partition-oneline.txt")
+        cluster,
+        file("slurm-22.05/scontrol-config.txt"),
+        file("slurm-22.05/scontrol-partition-oneline.txt"),
     )
     load_queue(cluster, "22.05")
     Qos.objects.create(
-        cluster=cluster, name="normal", limits={"maxjobspu": "3", "maxtrespu": "cpu=8", "maxwall": "00:05:00"}
+        cluster=cluster,
+        name="normal",
+        limits={"maxjobspu": "3", "maxtrespu": "cpu=8", "maxwall": "00:05:00"},
     )
     store(
         cluster,
-        AssociationLine("physics", "", "", "root", limits={"grptres": "mem=64G", "grptresmins": "cpu=60000"}),
+        AssociationLine(
+            "physics", "", "", "root", limits={"grptres": "mem=64G", "grptresmins": "cpu=60000"}
+        ),
         AssociationLine("astro", "", "", "physics", limits={"grptresmins": "cpu=6000"}),
     )
     PendingJob.objects.update(reason=code)
@@ -122,12 +161,22 @@ def test_recent_waits_need_enough_similar_jobs(cluster):
     load_queue(cluster, "22.05")
 
     def waited(minutes, cores=12):
-        return run(f"{cores}{minutes}0", cores=cores, seconds=600, submit=NOW - 86400 - minutes * 60, eligible=None)
+        return run(
+            f"{cores}{minutes}0",
+            cores=cores,
+            seconds=600,
+            submit=NOW - 86400 - minutes * 60,
+            eligible=None,
+        )
 
     store(cluster, *map(waited, range(1, 10)), waited(500, cores=100))
     assert waiting("39").similar_waits is None
     store(cluster, waited(10))
-    assert vars(waiting("39").similar_waits) == {"runs": 10, "median_seconds": 300, "ninetieth_percentile_seconds": 540}
+    assert vars(waiting("39").similar_waits) == {
+        "runs": 10,
+        "median_seconds": 300,
+        "ninetieth_percentile_seconds": 540,
+    }
 
 
 def test_the_queue_page_counts_and_fairshare(cluster):
@@ -135,9 +184,19 @@ def test_the_queue_page_counts_and_fairshare(cluster):
     store(cluster, *read(file("slurm-22.05/sacctmgr-assoc-ids.txt")))
     queue.store_shares(cluster, file("slurm-22.05/sshare-partitions.txt"))
     gpu = next(row for row in queue_rows(cluster) if row.queue == "gpu")
-    assert (gpu.cores_free, gpu.gpus_busy, gpu.gpus_free, gpu.waiting_by_reason) == (15, 2, 0, {"Resources": 1})
+    assert (gpu.cores_free, gpu.gpus_busy, gpu.gpus_free, gpu.waiting_by_reason) == (
+        15,
+        2,
+        0,
+        {"Resources": 1},
+    )
     astro, _ = standings(User.objects.create(username="lab_ana"), cluster)
-    assert [level.user or level.account for level in astro.levels] == ["science", "physics", "astro", "lab_ana"]
+    assert [level.user or level.account for level in astro.levels] == [
+        "science",
+        "physics",
+        "astro",
+        "lab_ana",
+    ]
     assert (astro.own.fairshare, astro.heaviest.account) == (0.571429, "science")
 
 
@@ -149,13 +208,22 @@ def test_the_same_address_shows_the_wait_and_then_the_report(cluster, admin_clie
 
 
 @pytest.mark.parametrize("jobs", [5, 3000])
-def test_storing_a_queue_takes_a_fixed_number_of_queries(cluster, django_assert_max_num_queries, jobs):
+def test_storing_a_queue_takes_a_fixed_number_of_queries(
+    cluster, django_assert_max_num_queries, jobs
+):
     squeue = TextFile.of("JOBID|REASON\n" + "".join(f"{n}|Priority\n" for n in range(jobs)))
     with django_assert_max_num_queries(6):
-        assert queue.store_queue(cluster, queue.QueueOutput(squeue, file("slurm-22.05/sinfo-O.txt")), NOW) == jobs
+        assert (
+            queue.store_queue(
+                cluster, queue.QueueOutput(squeue, file("slurm-22.05/sinfo-O.txt")), NOW
+            )
+            == jobs
+        )
 
 
-def test_a_job_that_can_never_start_is_marked_in_lists_and_has_no_place(cluster, admin_client, command):
+def test_a_job_that_can_never_start_is_marked_in_lists_and_has_no_place(
+    cluster, admin_client, command
+):
     load_queue(cluster, "22.05")
     assert "The jobs ahead lead mostly on" in " ".join(command("priority", "39").split())
     PendingJob.objects.update(reason="PartitionTimeLimit")
@@ -166,7 +234,10 @@ def test_a_job_that_can_never_start_is_marked_in_lists_and_has_no_place(cluster,
 def test_a_large_array_leaves_the_other_queues_their_waits(cluster):
     store(cluster, *(run(str(n), queue="gpu", start=NOW - 3 * 86400) for n in range(10)))
     store(cluster, *(run(f"99_{n}") for n in range(waits.MAX_RUNS)))
-    assert {queue: found.runs for queue, found in waits.waits_by_queue(cluster).items()} == {"cpu": 10_000, "gpu": 10}
+    assert {queue: found.runs for queue, found in waits.waits_by_queue(cluster).items()} == {
+        "cpu": 10_000,
+        "gpu": 10,
+    }
 
 
 @pytest.mark.parametrize(
@@ -177,11 +248,18 @@ def test_the_qos_of_the_queue_comes_first(cluster, admin_client, overrides_queue
     load_queue(cluster, "22.05")
     cluster.queues.update(qos="part")
     Qos.objects.create(cluster=cluster, name="part", limits={"maxtrespu": "cpu=20"})
-    Qos.objects.create(cluster=cluster, name="normal", limits={"maxtrespu": "cpu=8"}, overrides_queue=overrides_queue)
+    Qos.objects.create(
+        cluster=cluster,
+        name="normal",
+        limits={"maxtrespu": "cpu=8"},
+        overrides_queue=overrides_queue,
+    )
     PendingJob.objects.filter(job_id="39").update(reason="QOSMaxCpuPerUserLimit")
     job = waiting("39")
     assert (words in job.reason.sentence, job.reason.never_starts) == (True, never)
-    assert (job.job in admin_client.get("/queue/?everyone=1").context["waiting"].never_starting) == never
+    assert (
+        job.job in admin_client.get("/queue/?everyone=1").context["waiting"].never_starting
+    ) == never
 
 
 def test_a_personal_limit_is_not_put_down_to_the_account(cluster):
