@@ -53,7 +53,7 @@ def _spreads(workload: Workload) -> Iterator[charts.Chart]:
             "How much memory do they need?",
             "GiB on the fullest node",
             GIB,
-            lambda r: r.node_memory_bytes,
+            lambda r: r.node_peak_bytes,
             node_limit_bytes,
             change.node_memory_bytes,
         ),

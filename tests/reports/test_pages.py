@@ -14,6 +14,7 @@ from hpcportal.demo import site as demo
 from hpcportal.models import ApiToken
 from jobs.models import Cluster, Job, Poll, User
 from reports.display import charts
+from reports.job import listing
 from tests.support.data import DAY, NOW, run, store, summary
 
 

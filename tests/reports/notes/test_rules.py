@@ -144,7 +144,7 @@ def test_sqlite_and_postgresql_agree(postgres, tmp_path):
     collect()
     (tmp_path / "conditions").write_text(json.dumps(conditions))
     code = (
-        "import sys; sys.path.insert(0, '.'); from tests.reports.test_rules import *; "
+        "import sys; sys.path.insert(0, '.'); from tests.reports.notes.test_rules import *; "
         "store(Cluster.objects.create(name='alpha', timezone='UTC'), *RUNS); "
         f"print(json.dumps(list(map(matched, json.load(open('{tmp_path}/conditions'))))))"
     )
