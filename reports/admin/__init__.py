@@ -1,5 +1,5 @@
 """The admin pages. Importing a module registers its pages."""
 
-from reports.admin import budgets, job, notes
+from reports.subjects import modules_in
 
-__all__ = ["budgets", "job", "notes"]
+modules_in(__name__)

@@ -2,8 +2,9 @@
 
 from ninja import Router
 
-from reports.api import cost, job, usage, waiting
+from reports.subjects import modules_in
 
 router = Router()
-for subject in (job, waiting, usage, cost):
-    router.add_router("", subject.router)
+for subject in modules_in(__name__):
+    if hasattr(subject, "router"):
+        router.add_router("", subject.router)

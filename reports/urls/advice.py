@@ -1,0 +1,7 @@
+from django.urls import path
+
+from reports.views import workloads
+
+urlpatterns = [
+    path("workloads/<cluster_name>/", workloads.workload, name="workload"),
+]
