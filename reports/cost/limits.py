@@ -1,0 +1,293 @@
+"""The limits on one job: what its queue, its QOS and its owner's association allow."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from jobs.models import Association, Cluster, Qos, Queue
+from jobs.models.accounts import AccountTree
+from jobs.sources.parsing.values import MIB, duration_seconds, size_bytes
+from jobs.sources.queue_names import submitted_queue
+from jobs.sources.slurm import tres
+from reports.display.formatting import counted, duration, size
+
+
+@dataclass(frozen=True)
+class Limit:
+    amount: int
+    # Words that fit in a sentence, such as "the long QOS".
+    set_by: str
+
+
+@dataclass(frozen=True)
+class Level:
+    """A QOS or an association, with its limits as sacctmgr lists them, by lower-case column."""
+
+    name: str
+    limits: dict[str, str]
+
+    def limit(self, column: str, resource: str = "") -> Limit | None:
+        """Return one limit, in seconds, bytes or a count. A TRES column needs a resource."""
+        text = self.limits.get(column, "")
+        if "tres" in column:
+            text = tres.pairs(text).get(resource, "")
+        if "wall" in column:
+            amount = duration_seconds(text)
+        elif resource == "mem":
+            amount = size_bytes(text, MIB)
+        else:
+            amount = size_bytes(text)
+        if amount is None:
+            return None
+        return Limit(int(amount), self.name)
+
+
+@dataclass(frozen=True)
+class JobSize:
+    """What one job would hold, over all of its nodes. A figure that is None is not checked."""
+
+    nodes: int = 1
+    cores: int | None = None
+    gpus: int | None = None
+    memory_bytes: int | None = None
+    seconds: int | None = None
+
+
+@dataclass(frozen=True)
+class JobLimits:
+    """The most that one job may ask for. None means that no limit is known.
+
+    The limits for each node include the size of the queue's largest node. Slurm does not refuse
+    a job above `memory_per_core_bytes`: it gives it more cores, and charges for them.
+    """
+
+    seconds: Limit | None = None
+    nodes: Limit | None = None
+    cores: Limit | None = None
+    gpus: Limit | None = None
+    memory_bytes: Limit | None = None
+    cores_per_node: Limit | None = None
+    gpus_per_node: Limit | None = None
+    memory_per_node_bytes: Limit | None = None
+    memory_per_core_bytes: Limit | None = None
+    core_minutes: Limit | None = None
+    gpu_minutes: Limit | None = None
+    fewest_nodes: Limit | None = None
+    fewest_cores: Limit | None = None
+    fewest_gpus: Limit | None = None
+    least_memory_bytes: Limit | None = None
+    # Why no job of this user, account and QOS may run in the queue, whatever its size.
+    refusals: tuple[str, ...] = ()
+
+    def problems(self, job: JobSize) -> list[str]:
+        """Return a sentence for each limit that the job breaks. With none, it is accepted."""
+        minutes = (job.seconds or 0) / 60
+        cores = job.cores or 0
+        gpus = job.gpus or 0
+        memory_bytes = job.memory_bytes or 0
+        sentences = [
+            *self.refusals,
+            _too_much(job.seconds or 0, self.seconds, "time"),
+            _too_much(job.nodes, self.nodes, "node"),
+            _too_much(cores, self.cores, "core"),
+            _too_much(gpus, self.gpus, "GPU"),
+            _too_much(memory_bytes, self.memory_bytes, "memory"),
+            _too_much(cores / job.nodes, self.cores_per_node, "core", " on a node"),
+            _too_much(gpus / job.nodes, self.gpus_per_node, "GPU", " on a node"),
+            _too_much(memory_bytes / job.nodes, self.memory_per_node_bytes, "memory", " on a node"),
+            _too_much(cores * minutes, self.core_minutes, "core-minute"),
+            _too_much(gpus * minutes, self.gpu_minutes, "GPU-minute"),
+            _too_little(job.nodes, self.fewest_nodes, "node"),
+            _too_little(job.cores, self.fewest_cores, "core"),
+            _too_little(job.gpus, self.fewest_gpus, "GPU"),
+            _too_little(job.memory_bytes, self.least_memory_bytes, "memory"),
+        ]
+        return [sentence for sentence in sentences if sentence]
+
+
+def _too_much(asked: float, limit: Limit | None, unit: str, where: str = "") -> str:
+    if limit is None or asked <= limit.amount:
+        return ""
+    return (
+        f"It needs {_spelled(asked, unit)}{where}, "
+        f"and {limit.set_by} allows {_spelled(limit.amount, unit)}."
+    )
+
+
+def _too_little(asked: int | None, limit: Limit | None, unit: str) -> str:
+    if limit is None or asked is None or asked >= limit.amount:
+        return ""
+    return (
+        f"It has {_spelled(asked, unit)}, "
+        f"and {limit.set_by} takes no job with less than {_spelled(limit.amount, unit)}."
+    )
+
+
+def _spelled(amount: float, unit: str) -> str:
+    if unit == "time":
+        return duration(amount)
+    if unit == "memory":
+        return f"{size(amount)} of memory"
+    return counted(amount, unit)
+
+
+class ClusterLimits:
+    """Answers for any number of jobs of the given users, reading each table at most once."""
+
+    def __init__(self, cluster: Cluster, users: Iterable[str] = ()) -> None:
+        self._cluster = cluster
+        self._users = set(users)
+        self._answers: dict[tuple[str, str, str, str], JobLimits] = {}
+
+    @cached_property
+    def queues(self) -> dict[str, Queue]:
+        return {queue.name: queue for queue in self._cluster.queues.all()}
+
+    @cached_property
+    def qos_by_name(self) -> dict[str, Qos]:
+        return {qos.name: qos for qos in self._cluster.qos_levels.all()}
+
+    @cached_property
+    def _tree(self) -> AccountTree:
+        return AccountTree.of(self._cluster.pk)
+
+    @cached_property
+    def _associations_by_account(self) -> dict[str, list[Association]]:
+        by_account = defaultdict(list)
+        # An association for one queue comes before the one for every queue, which it overrides.
+        rows = self._cluster.associations.filter(user__in={"", *self._users}).order_by("-queue")
+        for association in rows:
+            by_account[association.account].append(association)
+        return by_account
+
+    def of(self, *, queue: str, user: str = "", account: str = "", qos: str = "") -> JobLimits:
+        question = (queue, user, account, qos)
+        if question not in self._answers:
+            self._answers[question] = self._work_out(queue, user, account, qos)
+        return self._answers[question]
+
+    def qos_levels(self, *, queue: str, qos: str) -> list[Level]:
+        """Return the queue's QOS and the job's, with the one that Slurm prefers first."""
+        levels = []
+        if queue in self.queues and self.queues[queue].qos in self.qos_by_name:
+            of_queue = self.qos_by_name[self.queues[queue].qos]
+            levels.append(Level(f"the {queue} queue", of_queue.limits))
+        if qos in self.qos_by_name:
+            of_job = self.qos_by_name[qos]
+            levels.append(Level(f"the {qos} QOS", of_job.limits))
+            if of_job.overrides_queue:
+                levels.reverse()
+        return levels
+
+    def association_levels(self, *, queue: str, user: str, account: str) -> list[Level]:
+        """Return the user's association, then the account's, and so on up to the root."""
+        levels = []
+        for association in self._lineage(queue, user, account):
+            name = f"the {association.account} account"
+            if association.user:
+                name = f"the user's membership of {name}"
+            levels.append(Level(name, association.limits))
+        return levels
+
+    def _lineage(self, queue: str, user: str, account: str) -> list[Association]:
+        if not account:
+            return []
+        found = []
+        if user:
+            found.append(self._association(queue, user, account))
+        for name in self._tree.lineage(account):
+            found.append(self._association(queue, "", name))
+        return [association for association in found if association]
+
+    def _association(self, queue: str, user: str, account: str) -> Association | None:
+        for association in self._associations_by_account.get(account, []):
+            if association.user == user and association.queue in ("", queue):
+                return association
+        return None
+
+    def _work_out(self, queue_name: str, user: str, account: str, qos: str) -> JobLimits:
+        queue = self.queues.get(submitted_queue(queue_name)) or self.queues.get(queue_name)
+        if queue is None:
+            queue = Queue(name=queue_name)
+        policy = _Policy(qos_levels=[], association_levels=[])
+        if self._enforces("limits"):
+            policy = _Policy(
+                qos_levels=self.qos_levels(queue=queue.name, qos=qos),
+                association_levels=self.association_levels(
+                    queue=queue.name, user=user, account=account
+                ),
+            )
+
+        def of_queue(amount: int | None) -> Limit | None:
+            return None if amount is None else Limit(amount, f"the {queue.name} queue")
+
+        return JobLimits(
+            seconds=_tightest(of_queue(queue.max_seconds), policy.first("maxwall")),
+            nodes=_tightest(
+                of_queue(queue.nodes), of_queue(queue.max_nodes), policy.most_for_a_job("node")
+            ),
+            cores=policy.most_for_a_job("cpu"),
+            gpus=policy.most_for_a_job("gres/gpu"),
+            memory_bytes=policy.most_for_a_job("mem"),
+            cores_per_node=_tightest(
+                of_queue(queue.cores_per_node), policy.first("maxtrespernode", "cpu")
+            ),
+            gpus_per_node=_tightest(
+                of_queue(queue.gpus_per_node), policy.first("maxtrespernode", "gres/gpu")
+            ),
+            memory_per_node_bytes=_tightest(
+                of_queue(queue.memory_per_node_bytes), policy.first("maxtrespernode", "mem")
+            ),
+            memory_per_core_bytes=of_queue(queue.max_memory_per_core_bytes),
+            core_minutes=policy.first("maxtresmins", "cpu"),
+            gpu_minutes=policy.first("maxtresmins", "gres/gpu"),
+            fewest_nodes=policy.first("mintres", "node"),
+            fewest_cores=policy.first("mintres", "cpu"),
+            fewest_gpus=policy.first("mintres", "gres/gpu"),
+            least_memory_bytes=policy.first("mintres", "mem"),
+        )
+
+    def _enforces(self, what: str) -> bool:
+        """Where the setting has not been read, assume that what was set up is enforced."""
+        setting = self._cluster.slurm_config.get("AccountingStorageEnforce")
+        return not setting or what in setting.split(",")
+
+
+@dataclass(frozen=True)
+class _Policy:
+    """The levels that hold for one job, in Slurm's order of precedence."""
+
+    qos_levels: list[Level]
+    association_levels: list[Level]
+
+    def first(self, column: str, resource: str = "") -> Limit | None:
+        """The first level that sets a limit overrides the rest, even if theirs are tighter."""
+        return _first([*self.qos_levels, *self.association_levels], column, resource)
+
+    def most_for_a_job(self, resource: str) -> Limit | None:
+        """One job can have no more than its user, its account or its whole group may have."""
+        return _tightest(
+            self.first("maxtres", resource),
+            self.first("maxtrespu", resource),
+            self.first("maxtrespa", resource),
+            self._group_limit(resource),
+        )
+
+    def _group_limit(self, resource: str) -> Limit | None:
+        """Unless a QOS overrides them, the group limits of all the accounts hold together."""
+        of_accounts = [level.limit("grptres", resource) for level in self.association_levels]
+        return _first(self.qos_levels, "grptres", resource) or _tightest(*of_accounts)
+
+
+def _first(levels: list[Level], column: str, resource: str) -> Limit | None:
+    for level in levels:
+        limit = level.limit(column, resource)
+        if limit:
+            return limit
+    return None
+
+
+def _tightest(*limits: Limit | None) -> Limit | None:
+    known = [limit for limit in limits if limit]
+    return min(known, key=lambda limit: limit.amount, default=None)
