@@ -14,7 +14,7 @@ TICK_SECONDS = 1
 
 
 def main() -> None:
-    from jobs.polling import runner
+    from jobs.polling import runner, schedule
 
     parent = os.getppid()
     # One thread for each of a cluster's Slurm, log and Prometheus: a hung one delays no other.
@@ -29,8 +29,8 @@ def main() -> None:
 
     while os.getppid() == parent:
         try:
-            for poll in runner.take_due_polls():
-                key = (poll.cluster_id, runner.SOURCES[poll.source].needs)
+            for poll in schedule.take_due_polls():
+                key = (poll.cluster_id or 0, getattr(schedule.work_of(poll), "needs", ""))
                 if key not in lanes:
                     lanes[key] = SimpleQueue()
                     threading.Thread(target=work, args=[lanes[key]], daemon=True).start()

@@ -9,9 +9,9 @@ from django.db import DatabaseError, connection
 
 from hpcportal import datadir, schema
 from jobs.models import Cluster
-from jobs.polling import diagnosis
+from jobs.polling import diagnosis, registry
 from jobs.polling.findings import Finding, Level
-from jobs.polling.runner import polls_of
+from jobs.polling.schedule import polls_of
 from jobs.sources import present
 from reports.display.formatting import duration, size
 from reports.models import NoteRule
@@ -44,6 +44,11 @@ def examine(asks_sources: bool) -> dict[str, list[Finding]]:
             list(diagnosis.examine(cluster)) if asks_sources else diagnosis.last_findings(cluster)
         )
         sections[f"Cluster {cluster}"] = [*found, *_polls(cluster), *_files(cluster)]
+        for cluster_check in registry.cluster_checks():
+            sections[f"Cluster {cluster}"] += cluster_check.function(cluster)
+    for check in registry.portal_checks():
+        if asks_sources or not check.asks_a_server:
+            sections["Portal"] += check.function()
     if len(sections) == 1:
         fix = "Run `hpcportal cluster NAME` where Slurm answers, or `hpcportal ingest FILE`."
         sections["Portal"].append(Finding(Level.WARNING, "Clusters", "There is none yet.", fix))
@@ -168,7 +173,7 @@ def _polls(cluster: Cluster) -> Iterator[Finding]:
                 Level.FAULT,
                 subject,
                 f"{poll.error} ({poll.failures} in a row)",
-                diagnosis.fix_for(poll.error),
+                poll.fix,
             )
         elif poll.has_stalled(now) or not poll.succeeded_at:
             yield Finding(

@@ -1,6 +1,5 @@
 """Tries each of a cluster's sources, and names the fix for what fails."""
 
-import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict, replace
@@ -31,78 +30,6 @@ _TRIALS = {
     ("sprio", "--weights"): "queue",
     ("sshare",): "fairshare",
 }
-_FIXES = (
-    (
-        "was not found",
-        "Install Slurm's client commands for the poller, or set `hpcportal cluster NAME --ssh HOST`.",
-    ),
-    (
-        r"exit 127",
-        "Put Slurm's commands on the PATH that `ssh HOST COMMAND` gets, which is not that of a login shell.",
-    ),
-    (r"Could not resolve hostname", "Check the name given to `hpcportal cluster NAME --ssh HOST`."),
-    (
-        r"ssh: connect to host",
-        "Check that the host is up, and that this machine may reach its ssh port.",
-    ),
-    (
-        r"exit 255|Host key|publickey",
-        "Let the poller's user run `ssh HOST true` with no prompt: add its key and the host's.",
-    ),
-    (
-        r"gave no answer",
-        "Check slurmctld and slurmdbd. If they are just slow, raise HPCPORTAL_COMMAND_TIMEOUT_SECONDS.",
-    ),
-    (r"(?i)munge|credential (en|de)code", "Start munged here, with the cluster's key."),
-    (
-        r"(?i)storage is disabled",
-        "Slurm keeps no accounting. Set AccountingStorageType=accounting_storage/slurmdbd.",
-    ),
-    (
-        r"(?i)talking to the database|persistent connection|slurmdbd",
-        "Check that slurmdbd is running. Polls catch up by themselves.",
-    ),
-    (
-        r"(?i)contact slurm controller",
-        "Check that slurmctld is running. Polls catch up by themselves.",
-    ),
-    (
-        r"(?i)slurm\.conf|configuration source|DNS SRV",
-        "Point at slurm.conf with `hpcportal cluster NAME --slurm-conf PATH`.",
-    ),
-    (
-        r"(?i)access/permission denied",
-        "Give the poller's user operator rights: `sacctmgr modify user NAME set AdminLevel=Operator`.",
-    ),
-    (
-        r"refused the credentials|credential or CA",
-        "Check the files given to --prometheus-token-file, -basic-auth-file and -ca-file.",
-    ),
-    (
-        r"CERTIFICATE",
-        "Give the CA's certificate with `hpcportal cluster NAME --prometheus-ca-file PATH`.",
-    ),
-    (
-        r"Prometheus",
-        "Check the server, and the address given to `hpcportal cluster NAME --prometheus URL`.",
-    ),
-    (r"(?i)disk is full|No space", "Free some disk space. Nothing is lost: the poll is repeated."),
-    (
-        r"the log|accounting log|does not exist",
-        "Check the path given to --log-path, and that the poller's user may read it.",
-    ),
-)
-
-
-def fix_for(error: str) -> str:
-    fallback = (
-        "`hpcportal poll --dry-run` prints the commands. Run the failing one as the poller's user."
-    )
-    return next((fix for pattern, fix in _FIXES if re.search(pattern, error)), fallback)
-
-
-def _fault(subject: str, error: Exception) -> Finding:
-    return Finding(Level.FAULT, subject, str(error), fix_for(str(error)))
 
 
 def poll_diagnosis(session: Session) -> str:
@@ -129,7 +56,12 @@ def examine(cluster: Cluster) -> Iterator[Finding]:
                 path.open("rb").close()
             yield Finding(Level.OK, "Log", f"{cluster.log_path} can be read ({len(files)} files).")
         except (SourceError, OSError) as error:
-            yield Finding(Level.FAULT, "Log", str(error), _FIXES[-1][1])
+            yield Finding(
+                Level.FAULT,
+                "Log",
+                str(error),
+                "Check the path given to --log-path, and that the poller's user may read it.",
+            )
     if cluster.prometheus_url:
         with closing(
             replace(prometheus_for(cluster), timeout_seconds=TIMEOUT_SECONDS)
@@ -137,7 +69,7 @@ def examine(cluster: Cluster) -> Iterator[Finding]:
             try:
                 yield _prometheus(cluster, prometheus)
             except SourceError as error:
-                yield _fault("Prometheus", error)
+                yield Finding.of_error("Prometheus", error)
 
 
 def _slurm(cluster: Cluster, slurm: Slurm) -> Iterator[Finding]:
@@ -162,7 +94,7 @@ def _slurm(cluster: Cluster, slurm: Slurm) -> Iterator[Finding]:
                     Level.WARNING, program, message, "Check the load on slurmctld and slurmdbd."
                 )
                 continue
-            yield _fault(program, error)
+            yield Finding.of_error(program, error)
             if "exit 255" in str(error):
                 return  # ssh itself failed, as it would for every command
     if configs.get("scontrol", {}).get("JobAcctGatherType") in ("jobacct_gather/none", "(null)"):
@@ -172,8 +104,8 @@ def _slurm(cluster: Cluster, slurm: Slurm) -> Iterator[Finding]:
         if "sacctmgr" in configs:
             yield _view(slurm, configs["sacctmgr"].get("PrivateData", ""))
         yield from _clock(cluster, slurm)
-    except (SourceError, ValueError) as error:
-        yield _fault("Slurm", error)
+    except SourceError as error:
+        yield Finding.of_error("Slurm", error)
 
 
 def _view(slurm: Slurm, private_data: str) -> Finding:

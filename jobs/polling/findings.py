@@ -3,11 +3,16 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from jobs.sources.errors import SourceError
+
 
 class Level(StrEnum):
-    OK = "ok"
-    WARNING = "warning"
+    """From the most urgent to the least."""
+
     FAULT = "fault"
+    WARNING = "warning"
+    OFF = "off"
+    OK = "ok"
 
 
 @dataclass(frozen=True)
@@ -16,3 +21,13 @@ class Finding:
     subject: str
     message: str
     fix: str = ""
+    # When the evidence was gathered. None: just now.
+    found_at: int | None = None
+
+    @classmethod
+    def of_error(cls, subject: str, error: SourceError) -> "Finding":
+        return cls(Level.FAULT, subject, str(error), error.fix)
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.level in (Level.FAULT, Level.WARNING)

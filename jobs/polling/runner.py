@@ -1,163 +1,150 @@
-"""Decides which polls are due, and runs one under a lease so that no two pollers do the same work."""
+"""Runs one poll under a lease, so that no two pollers do the same work, and records how it went."""
 
 import logging
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from django.db import DatabaseError, connection
 from django.db.models import QuerySet
 
-from jobs.models import Cluster, Poll
-from jobs.polling import accounting, diagnosis, logs, metrics, queue, setup
+from jobs.models import Poll
+from jobs.polling import registry
+from jobs.polling.schedule import polls_of, take_due_polls  # noqa: F401
 from jobs.polling.session import Session
 from jobs.sources import present
 from jobs.sources.errors import SourceError
-from jobs.storing import upkeep
 
 # The holder renews its lease as it works, so this is only how long a killed one is waited for.
 LEASE_SECONDS = 30
 MAX_BACKOFF_SECONDS = 1800
+MAX_DOUBLINGS = 20
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Source:
-    poll: Callable[[Session], str]
-    interval_seconds: int
-    # The cluster's field that turns the source on; blank for always.
-    needs: str
-
-
-def _poll_upkeep(session: Session) -> str:
-    return f"{upkeep.catch_up(session.cluster):,} runs repriced"
-
-
-# In the order in which a first poll should run them: prices depend on partitions and QOS.
-SOURCES = {
-    "partitions": Source(setup.poll_partitions, 900, "polls_slurm"),
-    "accounts": Source(setup.poll_accounts, 900, "polls_slurm"),
-    "queue": Source(queue.poll_queue, 120, "polls_slurm"),
-    "jobs": Source(accounting.poll_jobs, 120, "polls_slurm"),
-    "fairshare": Source(queue.poll_fairshare, 300, "polls_slurm"),
-    "capacity": Source(setup.poll_capacity, 900, "polls_slurm"),
-    "backfill": Source(accounting.poll_backfill, 30, "polls_slurm"),
-    "recheck": Source(accounting.poll_recheck, 6 * 3600, "polls_slurm"),
-    "log": Source(logs.poll_log, 60, "log_path"),
-    "metrics": Source(metrics.poll_metrics, 60, "prometheus_url"),
-    "running": Source(metrics.poll_running, 300, "prometheus_url"),
-    "upkeep": Source(_poll_upkeep, 30, ""),
-    "diagnosis": Source(diagnosis.poll_diagnosis, 900, "has_source"),
-}
+def __getattr__(name: str) -> object:
+    if name == "SOURCES":
+        return registry.cluster_work()
+    raise AttributeError(name)
 
 
 @dataclass(frozen=True)
 class Result:
-    is_failure: bool
     message: str
+    is_failure: bool = False
+    fix: str = ""
+    warning: str = ""
     refused: int = 0
 
 
-def polls_of(cluster: Cluster) -> list[Poll]:
-    """Return a poll for each source that the cluster has, on or off."""
-    wanted = [
-        name
-        for name, source in SOURCES.items()
-        if not source.needs or getattr(cluster, source.needs)
-    ]
-    known = {poll.source: poll for poll in cluster.polls.all()}
-    for name in set(wanted) - set(known):
-        defaults = {"interval_seconds": SOURCES[name].interval_seconds}
-        known[name], _ = cluster.polls.get_or_create(source=name, defaults=defaults)
-    return [known[name] for name in wanted]
-
-
-def take_due_polls() -> Iterator[Poll]:
-    """Yield each poll whose time has come, putting off its next turn so that polls cannot pile up."""
-    now = present.now()
-    for cluster in Cluster.objects.prefetch_related("polls"):
-        for poll in polls_of(cluster):
-            is_due = poll.is_on and poll.due_at <= now and poll.lease_until < now
-            if is_due and Poll.objects.filter(pk=poll.pk, due_at=poll.due_at).update(
-                due_at=now + poll.interval_seconds
-            ):
-                yield poll
-
-
 def run_poll(pk: int) -> Result | None:
-    """Poll one source once, and record how it went. Return None if another poller is at it."""
-    holder, now = uuid.uuid4().hex, present.now()
-    if not Poll.objects.filter(pk=pk, lease_until__lt=now).update(
-        lease_holder=holder, lease_until=now + LEASE_SECONDS
-    ):
+    """Do one poll's work once, and record how it went. Return None if another poller is at it."""
+    started_at = present.now()
+    holder = uuid.uuid4().hex
+    free = Poll.objects.filter(pk=pk, lease_until__lt=started_at)
+    if not free.update(lease_holder=holder, lease_until=started_at + LEASE_SECONDS):
         return None
-    mine = Poll.objects.filter(pk=pk, lease_holder=holder)
-    poll = Poll.objects.select_related("cluster").get(pk=pk)
-    session = Session(poll.cluster, poll)
-    try:
-        with _renewing(mine):
-            message = SOURCES[poll.source].poll(session)
-    except Exception as error:
-        if not isinstance(error, SourceError | DatabaseError | OSError):
-            log.exception("Polling %s failed", poll)
-        if isinstance(error, DatabaseError):
-            connection.close()  # it may be broken; the next query opens another
-        delay = min(
-            poll.interval_seconds * 2 ** min(poll.failures, 20),
-            max(MAX_BACKOFF_SECONDS, poll.interval_seconds),
-        )
-        reason = str(error) or type(error).__name__
-        mine.update(
-            failures=poll.failures + 1,
-            error=reason,
-            due_at=present.now() + delay,
-            lease_until=0,
-            lease_holder="",
-        )
-        return Result(True, reason)
-    except BaseException:
-        mine.update(lease_until=0, lease_holder="")
-        raise
-    due_at = session.now + poll.interval_seconds
-    mine.update(
-        failures=0,
-        error="",
-        succeeded_at=session.now,
-        due_at=due_at,
-        lease_until=0,
-        lease_holder="",
-    )
-    return Result(False, message, session.counts.refused)
+    leased = Poll.objects.filter(pk=pk, lease_holder=holder)
+    with _holding(leased):
+        poll = Poll.objects.select_related("cluster").get(pk=pk)
+        result = _attempt(poll)
+        if result.is_failure:
+            _record_failure(leased, poll, result)
+        else:
+            _record_success(leased, poll, result, started_at)
+    return result
 
 
-def run_poll_and_log(pk: int, name: str) -> None:
-    """For a worker thread, whose database connection nobody else would close."""
+def run_poll_and_log(pk: int, label: str) -> None:
+    """Run a poll in a worker thread, whose database connection nobody else would close."""
     try:
         result = run_poll(pk)
     except DatabaseError as error:
-        result = Result(True, f"the database failed: {error}")
+        log.warning("Poll of %s: the database failed: %s", label, error)
+        return
     finally:
         connection.close()
-    if result:
-        log.log(
-            logging.WARNING if result.is_failure else logging.DEBUG,
-            "Poll of %s: %s",
-            name,
-            result.message,
-        )
+    if result is None:
+        return
+    if result.is_failure:
+        log.warning("Poll of %s: %s", label, result.message)
+    else:
+        log.debug("Poll of %s: %s", label, result.message)
+
+
+def _attempt(poll: Poll) -> Result:
+    try:
+        return _do_work(poll)
+    except SourceError as error:
+        return _failure(error, error.fix)
+    except DatabaseError as error:
+        # The connection may be broken. The next query opens another.
+        connection.close()
+        fix = "Check the portal's database and its disk. Nothing is lost: the poll is repeated."
+        return _failure(error, fix)
+    except OSError as error:
+        fix = "Check the poller's disk space and rights. Nothing is lost: the poll is repeated."
+        return _failure(error, fix)
+    except Exception as error:
+        log.exception("Polling %s failed", poll)
+        return _failure(error, "This is a fault in hpcportal. Report it, with the poller's log.")
+
+
+def _do_work(poll: Poll) -> Result:
+    if poll.cluster is None:
+        return Result(registry.portal_work()[poll.source].function())
+    session = Session(poll.cluster, poll)
+    message = registry.cluster_work()[poll.source].function(session)
+    return Result(message, warning="\n".join(session.warnings), refused=session.counts.refused)
+
+
+def _failure(error: Exception, fix: str) -> Result:
+    return Result(str(error) or type(error).__name__, is_failure=True, fix=fix)
+
+
+def _record_success(leased: QuerySet[Poll], poll: Poll, result: Result, started_at: int) -> None:
+    leased.update(
+        tried_at=started_at,
+        succeeded_at=started_at,
+        due_at=started_at + poll.interval_seconds,
+        warning=result.warning,
+        failures=0,
+        failing_since=None,
+        error="",
+        fix="",
+    )
+
+
+def _record_failure(leased: QuerySet[Poll], poll: Poll, result: Result) -> None:
+    now = present.now()
+    leased.update(
+        tried_at=now,
+        due_at=now + _backoff_seconds(poll),
+        failures=poll.failures + 1,
+        failing_since=poll.failing_since or now,
+        error=result.message,
+        fix=result.fix,
+    )
+
+
+def _backoff_seconds(poll: Poll) -> int:
+    doubled = poll.interval_seconds << min(poll.failures, MAX_DOUBLINGS)
+    longest = max(MAX_BACKOFF_SECONDS, poll.interval_seconds)
+    return min(doubled, longest)
 
 
 @contextmanager
-def _renewing(mine: QuerySet[Poll]) -> Iterator[None]:
+def _holding(leased: QuerySet[Poll]) -> Iterator[None]:
+    """Renew the lease while the block runs, and give it up afterwards."""
     finished = threading.Event()
 
     def renew() -> None:
         while not finished.wait(LEASE_SECONDS / 3):
-            # A lapsed lease costs only repeated work: storing is safe to repeat.
+            # A lapsed lease costs only repeated work, as storing is safe to repeat.
             with suppress(DatabaseError):
-                mine.update(lease_until=present.now() + LEASE_SECONDS)
+                leased.update(lease_until=present.now() + LEASE_SECONDS)
             connection.close()
 
     threading.Thread(target=renew, daemon=True).start()
@@ -165,3 +152,4 @@ def _renewing(mine: QuerySet[Poll]) -> Iterator[None]:
         yield
     finally:
         finished.set()
+        leased.update(lease_holder="", lease_until=0)

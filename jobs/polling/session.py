@@ -1,7 +1,7 @@
 """What a poll function is given: its cluster, its cursor and the way to the scheduler."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,8 @@ from jobs.sources.records import Record, Refusal
 from jobs.sources.slurm.client import Slurm
 from jobs.storing.loading import load
 from jobs.storing.runs import Counts
+
+MAX_WARNINGS = 5
 
 
 def slurm_for(cluster: Cluster) -> Slurm:
@@ -42,20 +44,24 @@ def prometheus_for(cluster: Cluster) -> Prometheus:
 class Session:
     cluster: Cluster
     poll: Poll
-
-    def __post_init__(self) -> None:
-        self.now, self.counts = present.now(), Counts()
+    now: int = field(default_factory=present.now)
+    counts: Counts = field(default_factory=Counts)
+    # What a source complained of, though it answered. The status page shows these.
+    warnings: list[str] = field(default_factory=list)
 
     @cached_property
     def slurm(self) -> Slurm:
         return slurm_for(self.cluster)
 
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings and len(self.warnings) < MAX_WARNINGS:
+            self.warnings.append(warning)
+
     def move_cursor(self, **values: Any) -> None:
-        """Call this only once what came before is stored. A poll that has lost its lease moves nothing."""
+        """Call this once what came before is stored. A poll that lost its lease moves nothing."""
         self.poll.cursor |= values
-        Poll.objects.filter(pk=self.poll.pk, lease_holder=self.poll.lease_holder).update(
-            cursor=self.poll.cursor
-        )
+        leased = Poll.objects.filter(pk=self.poll.pk, lease_holder=self.poll.lease_holder)
+        leased.update(cursor=self.poll.cursor)
 
     def load(self, records: Iterable[Record], origin: str, lines_before: int = 0) -> None:
         def note(refusal: Refusal) -> None:

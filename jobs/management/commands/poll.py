@@ -8,7 +8,7 @@ from django.db import transaction
 
 from jobs.management.base import SOME_REFUSED, PortalCommand, moment, wrong_call
 from jobs.models import Cluster, Poll
-from jobs.polling import runner
+from jobs.polling import registry, runner, schedule
 from jobs.polling.session import Session
 
 PAUSE_BETWEEN_SLICES_SECONDS = 1
@@ -55,6 +55,8 @@ class Command(PortalCommand):
                     results += self._backfill(cluster, poll, options["since"])
                 else:
                     results.append(self._run(poll))
+        if not options["dry_run"]:
+            results += [self._run(poll) for poll in schedule.portal_polls() if poll.is_on]
         if failures := sum(result.is_failure for result in results if result):
             raise CommandError(
                 f"{failures} of {len(results)} polls failed. `hpcportal doctor` says how to mend them"
@@ -92,7 +94,7 @@ class Command(PortalCommand):
 
     def _describe(self, cluster: Cluster, poll: Poll) -> None:
         self.say(f"# {poll}, every {poll.interval_seconds} s")
-        needs = runner.SOURCES[poll.source].needs
+        needs = registry.cluster_work()[poll.source].needs
         if needs != "polls_slurm":
             reads = {"": "only the database", "has_source": "what `hpcportal doctor` does"}
             self.say(f"#   reads {reads.get(needs) or getattr(cluster, needs)}")
@@ -103,5 +105,5 @@ class Command(PortalCommand):
             lambda argv: self.say(shlex.join(argv)),
         )
         with transaction.atomic():
-            runner.SOURCES[poll.source].poll(session)
+            registry.cluster_work()[poll.source].function(session)
             transaction.set_rollback(True)

@@ -13,6 +13,7 @@ from functools import cached_property
 from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.slurm import queue, sacct
+from jobs.sources.slurm.errors import NoAnswerError, NotInstalledError, failure_of
 
 # A person's own defaults for these commands would change what they print.
 _PERSONAL = (
@@ -85,9 +86,7 @@ class Slurm:
                 process_group=0,
             )
         except FileNotFoundError:
-            raise SourceError(
-                f"{argv[0]} was not found. Put it on the PATH, or reach the cluster with --ssh"
-            ) from None
+            raise NotInstalledError(f"{argv[0]} was not found") from None
         try:
             complaint = (
                 process.communicate(timeout=self.timeout_seconds)[1]
@@ -95,7 +94,7 @@ class Slurm:
                 .strip()
             )
         except subprocess.TimeoutExpired:
-            raise SourceError(f"{program} gave no answer in {self.timeout_seconds:g} s") from None
+            raise NoAnswerError(f"{program} gave no answer in {self.timeout_seconds:g} s") from None
         finally:
             if process.returncode is None:
                 os.killpg(process.pid, signal.SIGKILL)
@@ -106,9 +105,7 @@ class Slurm:
         ]  # and not ssh's banner
         is_tolerated = tolerate and errors and all(tolerate in line for line in errors)
         if (process.returncode or errors) and not is_tolerated:
-            raise SourceError(
-                f"{program} failed (exit {process.returncode}): {complaint[-500:] or 'it said nothing'}"
-            )
+            raise failure_of(program, process.returncode, complaint)
         return TextFile(output)
 
     @cached_property

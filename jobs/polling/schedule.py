@@ -1,0 +1,61 @@
+"""Gives each piece of registered work its row, and says which are due."""
+
+from collections.abc import Iterable, Iterator
+
+from jobs.models import Cluster, Poll
+from jobs.polling import registry
+from jobs.polling.registry import ClusterWork, PortalWork
+from jobs.sources import present
+
+
+def polls_of(cluster: Cluster) -> list[Poll]:
+    """Return a poll for each piece of work that the cluster has, on or off."""
+    wanted = [work for work in registry.cluster_work().values() if work.applies_to(cluster)]
+    return _polls_for(wanted, cluster, stored=cluster.polls.all())
+
+
+def portal_polls() -> list[Poll]:
+    """Return a poll for each piece of work that belongs to no cluster, on or off."""
+    wanted = registry.portal_work().values()
+    return _polls_for(wanted, None, stored=Poll.objects.filter(cluster=None))
+
+
+def all_polls() -> list[Poll]:
+    polls = []
+    for cluster in Cluster.objects.prefetch_related("polls"):
+        polls += polls_of(cluster)
+    return polls + portal_polls()
+
+
+def work_of(poll: Poll) -> ClusterWork | PortalWork:
+    if poll.cluster_id is None:
+        return registry.portal_work()[poll.source]
+    return registry.cluster_work()[poll.source]
+
+
+def take_due_polls() -> Iterator[Poll]:
+    """Yield each poll whose time has come, and put off its next turn so that none can pile up."""
+    now = present.now()
+    for poll in all_polls():
+        if not poll.is_on or poll.due_at > now or poll.lease_until >= now:
+            continue
+        untaken = Poll.objects.filter(pk=poll.pk, due_at=poll.due_at)
+        if untaken.update(due_at=now + poll.interval_seconds):
+            yield poll
+
+
+def _polls_for(
+    wanted: Iterable[ClusterWork | PortalWork], cluster: Cluster | None, stored: Iterable[Poll]
+) -> list[Poll]:
+    stored_by_name = {poll.source: poll for poll in stored}
+    polls = []
+    for work in wanted:
+        poll = stored_by_name.get(work.name)
+        if poll is None:
+            poll, _ = Poll.objects.get_or_create(
+                cluster=cluster,
+                source=work.name,
+                defaults={"interval_seconds": work.interval_seconds},
+            )
+        polls.append(poll)
+    return polls
