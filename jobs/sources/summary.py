@@ -1,9 +1,20 @@
 """What exporters measured on each node and GPU of a run."""
 
 from dataclasses import dataclass, field
-from operator import attrgetter
+from typing import Any
 
 import orjson
+
+# Exactly zero would miss the node that spent a second starting up.
+IDLE_NODE_BUSY_CORES = 0.01
+IDLE_GPU_PERCENT = 1.0
+# A run that has gone on for longer than this since it was measured may have woken up.
+LAST_HOUR_HOLDS_SECONDS = 1200
+
+# Release 1.0 stored lists in place of objects, with the values in these orders.
+_LISTED_SUMMARY = ("nodes", "gpus", "partial_seconds")
+_LISTED_NODE = ("node", "cpu_seconds", "cores", "memory_used_bytes", "memory_limit_bytes")
+_LISTED_GPU = ("node", "gpu", "utilization_percent", "memory_used_bytes", "memory_total_bytes")
 
 
 @dataclass(slots=True)
@@ -14,6 +25,9 @@ class NodeUse:
     memory_used_bytes: float | None = None
     memory_limit_bytes: float | None = None
 
+    def was_idle_for(self, seconds: float) -> bool:
+        return self.cpu_seconds is not None and self.cpu_seconds < IDLE_NODE_BUSY_CORES * seconds
+
 
 @dataclass(slots=True)
 class GpuUse:
@@ -23,6 +37,18 @@ class GpuUse:
     memory_used_bytes: float | None = None
     memory_total_bytes: float | None = None
 
+    @property
+    def was_idle(self) -> bool:
+        return self.utilization_percent is not None and self.utilization_percent < IDLE_GPU_PERCENT
+
+
+@dataclass(slots=True)
+class LastHour:
+    """How many of a running job's nodes and GPUs did nothing for an hour. None is not known."""
+
+    idle_nodes: int | None = None
+    idle_gpus: int | None = None
+
 
 @dataclass(slots=True)
 class Summary:
@@ -30,24 +56,42 @@ class Summary:
     gpus: list[GpuUse] = field(default_factory=list)
     # The run time that the figures cover, where the run had not ended yet.
     partial_seconds: int | None = None
+    last_hour: LastHour = field(default_factory=LastHour)
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self.nodes or self.gpus)
+
+    def last_hour_at(self, elapsed_seconds: int | None) -> LastHour:
+        """Return the last hour, unless the run has gone on well past it."""
+        if self.partial_seconds is None or elapsed_seconds is None:
+            return LastHour()
+        if elapsed_seconds - self.partial_seconds > LAST_HOUR_HOLDS_SECONDS:
+            return LastHour()
+        return self.last_hour
 
     def to_json(self) -> str:
-        return orjson.dumps([_rows(self.nodes), _rows(self.gpus), self.partial_seconds]).decode()
+        return orjson.dumps(self).decode()
 
     @classmethod
     def from_json(cls, text: str) -> "Summary":
-        nodes, gpus, partial_seconds = orjson.loads(text)
+        stored = _by_name(orjson.loads(text), _LISTED_SUMMARY)
         return cls(
-            [NodeUse(*node) for node in nodes], [GpuUse(*gpu) for gpu in gpus], partial_seconds
+            nodes=[NodeUse(**_by_name(node, _LISTED_NODE)) for node in stored["nodes"]],
+            gpus=[GpuUse(**_by_name(gpu, _LISTED_GPU)) for gpu in stored["gpus"]],
+            partial_seconds=stored["partial_seconds"],
+            last_hour=LastHour(**stored.get("last_hour", {})),
         )
 
 
-def _rows(parts: list[NodeUse] | list[GpuUse]) -> list[tuple[object, ...]]:
-    return [attrgetter(*part.__slots__)(part) for part in parts]
+def _by_name(stored: dict[str, Any] | list[Any], names: tuple[str, ...]) -> dict[str, Any]:
+    if isinstance(stored, list):
+        return dict(zip(names, stored, strict=True))
+    return stored
 
 
 def measurement(value: object, at_most: float) -> float | None:
-    """Return a usable number. NaN, negatives and the huge values that stand for "no value" are not."""
+    """Return a usable number: not NaN, not negative, and not a huge stand-in for "no value"."""
     if isinstance(value, int | float) and 0 <= value <= at_most:
         return value
     return None
