@@ -1,16 +1,11 @@
-"""A run's figures, each from the best source that has it. Unknown is None, never zero."""
+"""What a run used, each figure from the best source that has it. Unknown is None, never zero."""
 
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from statistics import fmean
 
-from jobs.figures.pricing import PriceList
-from jobs.figures.workload import workload_of
 from jobs.sources.records import UNFINISHED, Doubt, Run
-from jobs.sources.summary import GpuUse, NodeUse, Summary
-
-# Exactly zero would miss the node that spent a second starting up.
-IDLE_NODE_BUSY_CORES = 0.01
-IDLE_GPU_PERCENT = 1.0
+from jobs.sources.summary import IDLE_NODE_BUSY_CORES, Summary
 
 
 class FigureSource(StrEnum):
@@ -21,151 +16,192 @@ class FigureSource(StrEnum):
 
 _ACCOUNTING = FigureSource.ACCOUNTING.value
 
+# Each summary with the name of its source, the best first.
+Summaries = list[tuple[str, Summary]]
 
-class Figures(NamedTuple):
-    array_id: str | None
-    workload: str
-    cpu_seconds_used: float | None
-    cpu_efficiency: float | None
-    cpu_source: str
-    cpu_doubt: str
-    idle_nodes: int | None
-    memory_allocated_bytes: int | None
-    memory_used_bytes: int | None
-    node_peak_bytes: int | None
-    memory_efficiency: float | None
-    memory_source: str
-    memory_doubt: str
-    gpu_efficiency: float | None
-    gpu_source: str
-    idle_gpus: int | None
-    gpu_memory_used_bytes: int | None
-    gpu_memory_efficiency: float | None
-    gpu_memory_source: str
-    time_efficiency: float | None
-    charge_micro_su: int | None
-    unused_micro_su: int | None
-    cost_micros: int | None
+
+@dataclass(slots=True)
+class CpuUse:
+    seconds: float | None = None
+    efficiency: float | None = None
+    source: str = ""
+    doubt: str = ""
+    idle_nodes: int | None = None
+
+    @property
+    def trusted_efficiency(self) -> float | None:
+        return None if self.doubt else self.efficiency
+
+
+@dataclass(slots=True)
+class MemoryUse:
+    allocated_bytes: int | None = None
+    used_bytes: int | None = None
+    node_peak_bytes: int | None = None
+    efficiency: float | None = None
+    source: str = ""
+    doubt: str = ""
+
+    @property
+    def trusted_efficiency(self) -> float | None:
+        return None if self.doubt else self.efficiency
+
+
+@dataclass(frozen=True, slots=True)
+class GpuActivity:
+    efficiency: float | None = None
+    source: str = ""
+    idle_gpus: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class GpuMemoryUse:
+    used_bytes: int | None = None
+    efficiency: float | None = None
+    source: str = ""
+
+
+_UNKNOWN_GPU_ACTIVITY = GpuActivity()
+_UNKNOWN_GPU_MEMORY = GpuMemoryUse()
 
 
 def ratio(part: float | None, whole: float | None) -> float | None:
-    return part / whole if whole and part is not None else None
+    if part is None or not whole:
+        return None
+    return part / whole
 
 
-def summaries(prometheus_json: str, jobstats_json: str, state: str) -> list[tuple[str, Summary]]:
-    """Return a run's summaries, best first. One taken while it ran does not speak for it once it has ended."""
-    stored = (
-        (FigureSource.PROMETHEUS.value, prometheus_json),
-        (FigureSource.JOBSTATS.value, jobstats_json),
-    )
-    found = [(source, Summary.from_json(text)) for source, text in stored if text]
-    return [pair for pair in found if pair[1].partial_seconds is None or state in UNFINISHED]
+def summaries(prometheus_json: str, jobstats_json: str, state: str) -> Summaries:
+    found = []
+    if prometheus_json:
+        summary = Summary.from_json(prometheus_json)
+        # One taken while the run was going does not speak for it once it has ended.
+        if summary.partial_seconds is None or state in UNFINISHED:
+            found.append((FigureSource.PROMETHEUS.value, summary))
+    if jobstats_json:
+        found.append((FigureSource.JOBSTATS.value, Summary.from_json(jobstats_json)))
+    return found
 
 
-def node_is_idle(node: NodeUse, seconds: float | None) -> bool:
-    return node.cpu_seconds is not None and node.cpu_seconds < IDLE_NODE_BUSY_CORES * (seconds or 0)
-
-
-def gpu_is_idle(gpu: GpuUse) -> bool:
-    return gpu.utilization_percent is not None and gpu.utilization_percent < IDLE_GPU_PERCENT
-
-
-def figures(run: Run, prices: PriceList) -> Figures:
-    has_summary = run.prometheus_json or run.jobstats_json
-    measured = summaries(run.prometheus_json, run.jobstats_json, run.state) if has_summary else []
-    cpu, memory = _cpu(run, measured), _memory(run, measured)
-    gpu = _gpu(measured) + _gpu_memory(measured) if measured else (None, "", None, None, None, "")
-    # A doubtful figure says nothing about what went unused.
-    charges = prices.charges(
-        run, None if cpu[3] else cpu[1], None if memory[5] else memory[3], gpu[0]
-    )
-    array_id, is_task, _ = run.job_id.partition("_")
-    time_efficiency = ratio(run.elapsed_seconds, run.time_limit_seconds) if run.start else None
-    family = (array_id if is_task else None, workload_of(run.name, run.comment))
-    return Figures._make((*family, *cpu, *memory, *gpu, time_efficiency, *charges))
-
-
-def _cpu(
-    run: Run, measured: list[tuple[str, Summary]]
-) -> tuple[float | None, float | None, str, str, int | None]:
+def cpu_use(run: Run, measured: Summaries) -> CpuUse:
     for source, summary in measured:
+        nodes = [node for node in summary.nodes if node.cores and node.cpu_seconds is not None]
+        if not nodes:
+            continue
         seconds = summary.partial_seconds or run.elapsed_seconds or 0
-        if nodes := [node for node in summary.nodes if node.cores and node.cpu_seconds is not None]:
-            used = sum(node.cpu_seconds or 0 for node in nodes)
-            efficiency = ratio(used, seconds * sum(node.cores or 0 for node in nodes))
-            idle = sum(node_is_idle(node, seconds) for node in nodes)
-            return used, efficiency, source, _missing(len(nodes), run), idle
+        used_seconds = sum(node.cpu_seconds or 0 for node in nodes)
+        cores = sum(node.cores or 0 for node in nodes)
+        return CpuUse(
+            seconds=used_seconds,
+            efficiency=ratio(used_seconds, cores * seconds),
+            source=source,
+            doubt=_doubt_of_missing_nodes(run, len(nodes)),
+            idle_nodes=sum(node.was_idle_for(seconds) for node in nodes),
+        )
+    return _accounted_cpu_use(run)
+
+
+def _accounted_cpu_use(run: Run) -> CpuUse:
     if run.accounted_cpu_seconds is None:
-        return None, None, "", "", None
-    used, seconds = (
-        run.accounted_cpu_seconds + (run.task_cpu_seconds or 0),
-        run.elapsed_seconds or 0,
-    )
-    is_one_sound_node = run.nodes == 1 and not run.accounted_cpu_doubt
-    idle_nodes = int(used < IDLE_NODE_BUSY_CORES * seconds) if is_one_sound_node else None
-    return (
-        used,
-        ratio(used, (run.cores or 0) * seconds),
-        _ACCOUNTING,
-        run.accounted_cpu_doubt,
-        idle_nodes,
+        return CpuUse()
+    used_seconds = run.accounted_cpu_seconds + (run.task_cpu_seconds or 0)
+    seconds = run.elapsed_seconds or 0
+    # Accounting gives one total, which says nothing of each node when there are several.
+    idle_nodes = None
+    if run.nodes == 1 and not run.accounted_cpu_doubt:
+        idle_nodes = int(used_seconds < IDLE_NODE_BUSY_CORES * seconds)
+    return CpuUse(
+        seconds=used_seconds,
+        efficiency=ratio(used_seconds, (run.cores or 0) * seconds),
+        source=_ACCOUNTING,
+        doubt=run.accounted_cpu_doubt,
+        idle_nodes=idle_nodes,
     )
 
 
-def _memory(
-    run: Run, measured: list[tuple[str, Summary]]
-) -> tuple[int | None, int | None, int | None, float | None, str, str]:
+def memory_use(run: Run, measured: Summaries) -> MemoryUse:
     for source, summary in measured:
-        if nodes := [
+        nodes = [
             node
             for node in summary.nodes
             if node.memory_limit_bytes and node.memory_used_bytes is not None
-        ]:
-            peaks = [round(node.memory_used_bytes or 0) for node in nodes]
-            limit, doubt = (
-                round(sum(node.memory_limit_bytes or 0 for node in nodes)),
-                _missing(len(nodes), run),
-            )
-            allocated = run.memory_granted_bytes if doubt else limit
-            return allocated, sum(peaks), max(peaks), ratio(sum(peaks), limit), source, doubt
-    used, allocated = run.accounted_memory_bytes, run.memory_granted_bytes
-    if used is None:
-        return allocated, None, None, None, "", ""
-    efficiency = ratio(used, allocated or run.memory_requested_bytes)
-    return (
-        allocated,
-        used,
-        run.accounted_node_peak_bytes,
-        efficiency,
-        _ACCOUNTING,
-        run.accounted_memory_doubt,
+        ]
+        if not nodes:
+            continue
+        peaks_bytes = [round(node.memory_used_bytes or 0) for node in nodes]
+        limit_bytes = round(sum(node.memory_limit_bytes or 0 for node in nodes))
+        doubt = _doubt_of_missing_nodes(run, len(nodes))
+        return MemoryUse(
+            allocated_bytes=run.memory_granted_bytes if doubt else limit_bytes,
+            used_bytes=sum(peaks_bytes),
+            node_peak_bytes=max(peaks_bytes),
+            efficiency=ratio(sum(peaks_bytes), limit_bytes),
+            source=source,
+            doubt=doubt,
+        )
+    return _accounted_memory_use(run)
+
+
+def _accounted_memory_use(run: Run) -> MemoryUse:
+    if run.accounted_memory_bytes is None:
+        return MemoryUse(allocated_bytes=run.memory_granted_bytes)
+    limit_bytes = run.memory_granted_bytes or run.memory_requested_bytes
+    return MemoryUse(
+        allocated_bytes=run.memory_granted_bytes,
+        used_bytes=run.accounted_memory_bytes,
+        node_peak_bytes=run.accounted_node_peak_bytes,
+        efficiency=ratio(run.accounted_memory_bytes, limit_bytes),
+        source=_ACCOUNTING,
+        doubt=run.accounted_memory_doubt,
     )
 
 
-def _gpu(measured: list[tuple[str, Summary]]) -> tuple[float | None, str, int | None]:
+def gpu_activity(measured: Summaries) -> GpuActivity:
     for source, summary in measured:
-        if percents := [
+        percents = [
             gpu.utilization_percent for gpu in summary.gpus if gpu.utilization_percent is not None
-        ]:
-            return sum(percents) / len(percents) / 100, source, sum(map(gpu_is_idle, summary.gpus))
-    return None, "", None
+        ]
+        if percents:
+            return GpuActivity(
+                efficiency=fmean(percents) / 100,
+                source=source,
+                idle_gpus=sum(gpu.was_idle for gpu in summary.gpus),
+            )
+    return _UNKNOWN_GPU_ACTIVITY
 
 
-def _gpu_memory(measured: list[tuple[str, Summary]]) -> tuple[int | None, float | None, str]:
+def gpu_memory_use(measured: Summaries) -> GpuMemoryUse:
     for source, summary in measured:
-        if gpus := [
+        gpus = [
             gpu
             for gpu in summary.gpus
             if gpu.memory_total_bytes and gpu.memory_used_bytes is not None
-        ]:
-            used = sum(gpu.memory_used_bytes or 0 for gpu in gpus)
-            return (
-                round(used),
-                ratio(used, sum(gpu.memory_total_bytes or 0 for gpu in gpus)),
-                source,
+        ]
+        if gpus:
+            used_bytes = sum(gpu.memory_used_bytes or 0 for gpu in gpus)
+            total_bytes = sum(gpu.memory_total_bytes or 0 for gpu in gpus)
+            return GpuMemoryUse(
+                used_bytes=round(used_bytes),
+                efficiency=ratio(used_bytes, total_bytes),
+                source=source,
             )
-    return None, None, ""
+    return _UNKNOWN_GPU_MEMORY
 
 
-def _missing(nodes_measured: int, run: Run) -> str:
-    return Doubt.MISSING_NODES.value if nodes_measured < (run.nodes or 0) else ""
+def _doubt_of_missing_nodes(run: Run, nodes_measured: int) -> str:
+    if nodes_measured < (run.nodes or 0):
+        return Doubt.MISSING_NODES.value
+    return ""
+
+
+def __getattr__(name: str):  # type: ignore[no-untyped-def]
+    """Serve the old names until their users have moved."""
+    if name == "node_is_idle":
+        return lambda node, seconds: node.was_idle_for(seconds or 0)
+    if name == "gpu_is_idle":
+        return lambda gpu: gpu.was_idle
+    if name in ("Figures", "figures"):
+        from jobs.figures import run_figures
+
+        return getattr(run_figures, name)
+    raise AttributeError(name)

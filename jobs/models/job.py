@@ -1,4 +1,4 @@
-"""Runs. The fields up to `threads_per_core` mirror `Run`; the rest mirror `Figures`."""
+"""Runs, as they are stored."""
 
 from collections.abc import Collection
 from typing import Any, Self
@@ -8,6 +8,7 @@ from django.db.models import F, Q
 from django.urls import reverse
 
 from jobs.figures import waits
+from jobs.figures.kind import Kind
 from jobs.models.cluster import Cluster
 from jobs.models.gate import OwnedQuerySet
 from jobs.models.job_filters import JobQuerySet
@@ -24,12 +25,18 @@ class PrometheusStatus(models.TextChoices):
 
 
 def run_label(submit: int, rerun_start: int) -> str:
-    """Tells a run from others with the same id. It is made of the key, so it outlasts a reload."""
-    return f"{submit}-{rerun_start}" if rerun_start else str(submit)
+    """Tell a run from others with the same id. It is made of the key, so it outlasts a reload."""
+    if rerun_start:
+        return f"{submit}-{rerun_start}"
+    return str(submit)
 
 
 class Job(models.Model):
+    """One run of a job. Times are epoch seconds, and null or blank is not known."""
+
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="jobs", db_index=False)
+
+    # What the sources said. `Run` has the same fields, and explains them.
     job_id = models.TextField("job id")
     submit = models.BigIntegerField()
     state = models.TextField()
@@ -72,12 +79,15 @@ class Job(models.Model):
     accounted_gpu_memory_bytes = models.BigIntegerField(null=True)
     step_count = models.BigIntegerField(null=True)
     steps_out_of_memory = models.BigIntegerField(null=True)
+    steps_killed = models.BigIntegerField(null=True)
     read_in_zone = models.TextField()
     request_form = models.TextField()
     node_list = models.TextField()
     comment = models.TextField()
     work_dir = models.TextField()
     log_path = models.TextField()
+    reason = models.TextField(default="")
+    heads_pipeline = models.BooleanField(null=True)
     steps_json = models.TextField()
     jobstats_json = models.TextField()
     prometheus_json = models.TextField()
@@ -86,13 +96,18 @@ class Job(models.Model):
     usage_factor = models.FloatField(null=True)
     threads_per_core = models.IntegerField(null=True)
 
+    # What is worked out from the run alone. `Figures` has the same fields.
     array_id = models.TextField(null=True)  # noqa: DJ001 - null keeps other jobs out of the index
     workload = models.TextField()
+    pipeline_key = models.TextField(default="")
+    kind = models.TextField(default=Kind.BATCH.value)
+    cause_of_death = models.TextField(default="")
     cpu_seconds_used = models.FloatField(null=True)
     cpu_efficiency = models.FloatField(null=True)
     cpu_source = models.TextField()
     cpu_doubt = models.TextField()
     idle_nodes = models.BigIntegerField(null=True)
+    idle_nodes_last_hour = models.BigIntegerField(null=True)
     memory_allocated_bytes = models.BigIntegerField(null=True)
     memory_used_bytes = models.BigIntegerField(null=True)
     node_peak_bytes = models.BigIntegerField(null=True)
@@ -102,6 +117,7 @@ class Job(models.Model):
     gpu_efficiency = models.FloatField(null=True)
     gpu_source = models.TextField()
     idle_gpus = models.BigIntegerField(null=True)
+    idle_gpus_last_hour = models.BigIntegerField(null=True)
     gpu_memory_used_bytes = models.BigIntegerField(null=True)
     gpu_memory_efficiency = models.FloatField(null=True)
     gpu_memory_source = models.TextField()
@@ -110,17 +126,29 @@ class Job(models.Model):
     unused_micro_su = models.BigIntegerField(null=True)
     cost_micros = models.BigIntegerField(null=True)
 
+    # The id of the pipeline run that it is a task of. Only together with the user is it unique.
+    pipeline_run = models.TextField(null=True)  # noqa: DJ001 - as for array_id
+
     objects = JobQuerySet.as_manager()
 
     class Meta:
-        # No index starts with the cluster: most sites have one, and a planner that picked it would read every run.
+        # No index starts with the cluster. Most sites have one, so a planner that picked such an
+        # index would read every run.
         constraints = [
             models.UniqueConstraint(
                 fields=["job_id", "cluster", "submit", "rerun_start"], name="run_key"
             )
         ]
         indexes = [
-            models.Index(fields=["until", "submit"], name="run_by_time"),
+            models.Index(fields=["until", "submit", "start", "eligible"], name="run_by_time"),
+            models.Index(fields=["state", "until"], name="run_by_state"),
+            models.Index(fields=["job_id"], condition=Q(end__isnull=True), name="run_without_end"),
+            models.Index(
+                fields=["pipeline_run"],
+                condition=Q(pipeline_run__isnull=False),
+                name="run_by_pipeline",
+            ),
+            models.Index(fields=["until"], condition=~Q(pipeline_key=""), name="task_by_time"),
             models.Index(fields=["user", "until"], name="run_by_user"),
             models.Index(fields=["account", "until"], name="run_by_account"),
             models.Index(
@@ -165,11 +193,15 @@ class Job(models.Model):
 
     @property
     def busy_cores(self) -> float | None:
-        return (
-            None
-            if self.cpu_efficiency is None or self.cores is None
-            else self.cpu_efficiency * self.cores
-        )
+        if self.cpu_efficiency is None or self.cores is None:
+            return None
+        return self.cpu_efficiency * self.cores
+
+    @property
+    def node_memory_limit_bytes(self) -> int | None:
+        if not self.memory_limit_bytes:
+            return None
+        return self.memory_limit_bytes // (self.nodes or 1)
 
 
 class ParallelTask(models.Model):

@@ -47,14 +47,17 @@ class Outcome(StrEnum):
     EXCEEDED_TIME_LIMIT = "exceeded_time_limit"
 
 
-_OUTCOMES = dict.fromkeys(State, Outcome.FAIL.value) | {
-    State.COMPLETED: Outcome.SUCCESS.value,
-    State.TIMEOUT: Outcome.EXCEEDED_TIME_LIMIT.value,
-    State.RESIZING: "",
-    State.RUNNING: "",
-    State.SUSPENDED: "",
-}
-OUTCOME_OF_STATE: dict[str, str] = {state.value: outcome for state, outcome in _OUTCOMES.items()}
+def _outcome_of(state: State) -> str:
+    if state in UNFINISHED or state == State.RESIZING:
+        return ""
+    if state == State.COMPLETED:
+        return Outcome.SUCCESS.value
+    if state == State.TIMEOUT:
+        return Outcome.EXCEEDED_TIME_LIMIT.value
+    return Outcome.FAIL.value
+
+
+OUTCOME_OF_STATE = {state.value: _outcome_of(state) for state in State}
 
 
 class Doubt(StrEnum):
@@ -115,7 +118,7 @@ class Run:
     accounted_cpu_seconds: float | None = None
     accounted_cpu_doubt: str = ""
     accounted_memory_bytes: int | None = None
-    # What a memory request has to cover: the fullest node's peak, with tasks spread evenly; else the job's total.
+    # What a memory request has to cover: the fullest node's peak, with tasks spread evenly.
     accounted_node_peak_bytes: int | None = None
     accounted_memory_basis: str = ""
     accounted_memory_doubt: str = ""
@@ -124,14 +127,21 @@ class Run:
     accounted_gpu_memory_bytes: int | None = None
     step_count: int | None = None
     steps_out_of_memory: int | None = None
-    # The zone in which its local times were read, so that they can follow a correction. Blank for epoch seconds.
+    # Steps that srun launched and a signal ended.
+    steps_killed: int | None = None
+    # The zone of its local times, so that they can follow a correction. Blank for epoch seconds.
     read_in_zone: str = ""
-    # What advice must keep the form of: PBS's select, or the Grid Engine resource that asked for memory.
+    # What advice must keep the form of: PBS's select, the Grid Engine resource that asked for
+    # memory, or the kinds of option that a Snakemake rule uses.
     request_form: str = ""
     node_list: str = ""
     comment: str = ""
     work_dir: str = ""
     log_path: str = ""
+    # The last reason for which it waited.
+    reason: str = ""
+    # True where it is known to run a pipeline tool.
+    heads_pipeline: bool | None = None
     # JSON stays text all the way to the database, so that storing a run never parses it.
     steps_json: str = ""
     jobstats_json: str = ""
@@ -148,25 +158,20 @@ class Run:
 
     def checked(self) -> "Run":
         """Return the run, or raise ValueError for what no scheduler could have recorded."""
-        names = (
-            f"{self.job_id}{self.raw_id}{self.user}{self.account}{self.queue}{self.qos}{self.wckey}"
-        )
-        if len(names) > MAX_KEY_CHARACTERS:
+        names = self.job_id + self.raw_id + self.user + self.account + self.queue + self.qos
+        if len(names) + len(self.wckey) > MAX_KEY_CHARACTERS:
             raise ValueError(
-                f"its ids, user, account, queue, QOS and wckey pass {MAX_KEY_CHARACTERS} characters in all"
+                "its ids, user, account, queue, QOS and wckey pass "
+                f"{MAX_KEY_CHARACTERS} characters in all"
             )
-        if self.start is not None and self.until < self.start:
+        start = self.until if self.start is None else self.start
+        if self.until < start:
             raise ValueError("it ends before it starts; is the time zone right?")
-        held_seconds = (self.elapsed_seconds or 0) + (self.suspended_seconds or 0)
-        if (
-            self.until - self.submit > MAX_RUN_SECONDS
-            or self.until - (self.start or self.until) > MAX_RUN_SECONDS
-        ):
+        if self.until - min(self.submit, start) > MAX_RUN_SECONDS:
             raise ValueError("it spans more than ten years")
-        if (
-            held_seconds > MAX_RUN_SECONDS
-            or ((self.cores or 0) + (self.billing or 0)) * held_seconds > MAX_CORE_SECONDS
-        ):
+        held_seconds = (self.elapsed_seconds or 0) + (self.suspended_seconds or 0)
+        charged_units = (self.cores or 0) + (self.billing or 0)
+        if held_seconds > MAX_RUN_SECONDS or charged_units * held_seconds > MAX_CORE_SECONDS:
             raise ValueError("its run time, or that times its cores, is beyond any real cluster")
         return self
 

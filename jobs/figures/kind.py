@@ -1,0 +1,51 @@
+"""Some jobs look wasteful and are not: a person is at the keyboard, or the job only waits."""
+
+import re
+from enum import StrEnum
+from functools import lru_cache
+
+from jobs.sources.records import Run
+
+MAX_CONTROLLER_CORES = 4
+# A head job that keeps more cores busy than this also does work of its own.
+_MAX_HEAD_JOB_BUSY_CORES = 0.5
+
+_INTERACTIVE_NAME = re.compile(
+    r"""
+    (interactive|bash|sh|zsh|tcsh|QLOGIN|QRLOGIN)\Z
+    | (?i:spawner-jupyterhub|ood-)
+    # Open OnDemand may put its portal's name first, and sites may replace the slashes.
+    | (?i:(.+[/_-])?sys[/_-]dashboard[/_-](?!.*project-manager))
+    """,
+    re.VERBOSE,
+)
+_CONTROLLER_NAME = re.compile(
+    "nextflow|nf-core|snakemake|cromwell|miniwdl|dask-scheduler", re.IGNORECASE
+)
+
+
+class Kind(StrEnum):
+    BATCH = "batch"
+    INTERACTIVE = "interactive"
+    CONTROLLER = "controller"
+
+
+def kind_of(run: Run, busy_cores: float | None) -> Kind:
+    """Return the kind of a run that is no pipeline's task. A task is always batch work."""
+    named_kind = _kind_by_name(run.name)
+    if named_kind is Kind.INTERACTIVE:
+        return Kind.INTERACTIVE
+    if run.cores is None or run.cores > MAX_CONTROLLER_CORES:
+        return Kind.BATCH
+    if run.heads_pipeline and (busy_cores or 0) <= _MAX_HEAD_JOB_BUSY_CORES:
+        return Kind.CONTROLLER
+    return named_kind
+
+
+@lru_cache(maxsize=4096)
+def _kind_by_name(name: str) -> Kind:
+    if _INTERACTIVE_NAME.match(name):
+        return Kind.INTERACTIVE
+    if _CONTROLLER_NAME.search(name):
+        return Kind.CONTROLLER
+    return Kind.BATCH

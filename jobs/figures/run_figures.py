@@ -1,0 +1,122 @@
+"""Everything that is worked out from one run, and stored beside it."""
+
+from typing import NamedTuple
+
+from jobs.figures import efficiency
+from jobs.figures.death import cause_of_death
+from jobs.figures.kind import Kind, kind_of
+from jobs.figures.pricing import PriceList
+from jobs.figures.workload import script_workload, task_of
+from jobs.sources.records import Run, Scheduler
+from jobs.sources.summary import LastHour
+
+_UNKNOWN_LAST_HOUR = LastHour()
+
+
+class Figures(NamedTuple):
+    """Each field is a column of `Job`."""
+
+    array_id: str | None
+    workload: str
+    pipeline_key: str
+    kind: str
+    cause_of_death: str
+    cpu_seconds_used: float | None
+    cpu_efficiency: float | None
+    cpu_source: str
+    cpu_doubt: str
+    idle_nodes: int | None
+    idle_nodes_last_hour: int | None
+    memory_allocated_bytes: int | None
+    memory_used_bytes: int | None
+    node_peak_bytes: int | None
+    memory_efficiency: float | None
+    memory_source: str
+    memory_doubt: str
+    gpu_efficiency: float | None
+    gpu_source: str
+    idle_gpus: int | None
+    idle_gpus_last_hour: int | None
+    gpu_memory_used_bytes: int | None
+    gpu_memory_efficiency: float | None
+    gpu_memory_source: str
+    time_efficiency: float | None
+    charge_micro_su: int | None
+    unused_micro_su: int | None
+    cost_micros: int | None
+
+
+def figures(run: Run, prices: PriceList, scheduler: str = Scheduler.SLURM) -> Figures:
+    measured = efficiency.summaries(run.prometheus_json, run.jobstats_json, run.state)
+    cpu = efficiency.cpu_use(run, measured)
+    memory = efficiency.memory_use(run, measured)
+    gpu = efficiency.gpu_activity(measured)
+    gpu_memory = efficiency.gpu_memory_use(measured)
+    last_hour = _last_hour(run, measured)
+    death = cause_of_death(run, memory.efficiency)
+    charge_micro_su, unused_micro_su, cost_micros = prices.charges(
+        run,
+        cpu_efficiency=cpu.trusted_efficiency,
+        memory_efficiency=memory.trusted_efficiency,
+        gpu_efficiency=gpu.efficiency,
+    )
+
+    task = task_of(run, scheduler)
+    if task:
+        workload = task.workload
+        pipeline_key = task.pipeline_key
+        kind = Kind.BATCH
+    else:
+        workload = script_workload(run.name)
+        pipeline_key = ""
+        kind = kind_of(run, busy_cores=efficiency.ratio(cpu.seconds, run.elapsed_seconds))
+
+    return Figures(
+        array_id=_array_id(run),
+        workload=workload,
+        pipeline_key=pipeline_key,
+        kind=str(kind),
+        cause_of_death=str(death or ""),
+        cpu_seconds_used=cpu.seconds,
+        cpu_efficiency=cpu.efficiency,
+        cpu_source=cpu.source,
+        cpu_doubt=cpu.doubt,
+        idle_nodes=cpu.idle_nodes,
+        idle_nodes_last_hour=last_hour.idle_nodes,
+        memory_allocated_bytes=memory.allocated_bytes,
+        memory_used_bytes=memory.used_bytes,
+        node_peak_bytes=memory.node_peak_bytes,
+        memory_efficiency=memory.efficiency,
+        memory_source=memory.source,
+        memory_doubt=memory.doubt,
+        gpu_efficiency=gpu.efficiency,
+        gpu_source=gpu.source,
+        idle_gpus=gpu.idle_gpus,
+        idle_gpus_last_hour=last_hour.idle_gpus,
+        gpu_memory_used_bytes=gpu_memory.used_bytes,
+        gpu_memory_efficiency=gpu_memory.efficiency,
+        gpu_memory_source=gpu_memory.source,
+        time_efficiency=_time_efficiency(run),
+        charge_micro_su=charge_micro_su,
+        unused_micro_su=unused_micro_su,
+        cost_micros=cost_micros,
+    )
+
+
+def _array_id(run: Run) -> str | None:
+    if "_" not in run.job_id:
+        return None
+    return run.job_id.partition("_")[0]
+
+
+def _time_efficiency(run: Run) -> float | None:
+    if not run.start:
+        return None
+    return efficiency.ratio(run.elapsed_seconds, run.time_limit_seconds)
+
+
+def _last_hour(run: Run, measured: efficiency.Summaries) -> LastHour:
+    if not measured:
+        return _UNKNOWN_LAST_HOUR
+    _, best_summary = measured[0]
+    return best_summary.last_hour_at(run.elapsed_seconds)
