@@ -1,5 +1,10 @@
+"""The error for a request that cannot be met, and help with spelling."""
+
 import difflib
 from collections.abc import Iterable
+
+# Comparing takes time that grows with the square of a word's length.
+_MAX_COMPARED_CHARACTERS = 60
 
 
 class BadRequestError(Exception):
@@ -7,9 +12,14 @@ class BadRequestError(Exception):
 
     def __init__(self, field: str, problem: str) -> None:
         super().__init__(f"{field}: {problem}")
-        self.field, self.problem = field, problem
+        self.field = field
+        self.problem = problem
 
 
 def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
-    close = difflib.get_close_matches(word[:60], list(choices), 1, cutoff)
-    return f" Did you mean {close[0]}?" if close else ""
+    """Return a sentence to add to a message, or nothing if no choice is close."""
+    typed = word[:_MAX_COMPARED_CHARACTERS]
+    close = difflib.get_close_matches(typed, list(choices), n=1, cutoff=cutoff)
+    if not close:
+        return ""
+    return f" Did you mean {close[0]}?"

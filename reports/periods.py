@@ -1,9 +1,11 @@
-"""A stretch of time. Its ends are local to each cluster unless they carry an offset, and the end is exclusive."""
+"""A stretch of time, and the presets that name one."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
+
+from dateutil.relativedelta import relativedelta
 
 from jobs.models import Cluster
 from jobs.sources import present
@@ -22,110 +24,167 @@ PRESETS = {
     "all": "All time",
 }
 DEFAULT_PRESET = "30d"
-_DAY = timedelta(days=1)
-_EARLIEST, _LATEST = date(1971, 1, 1), date(2200, 1, 1)
+ONE_DAY = timedelta(days=1)
+
+_DAYS_IN_PRESET = {"7d": 7, "30d": 30, "90d": 90}
+_MONTHS_IN_PRESET = {"month": 1, "quarter": 3, "year": 12}
+_EARLIEST = date(1971, 1, 1)
+_LATEST = date(2200, 1, 1)
+_UTC = ZoneInfo("UTC")
 
 
 def midnight(day: date) -> datetime:
     return datetime.combine(day, time())
 
 
-def _months(moment: datetime) -> int:
-    return moment.year * 12 + moment.month - 1
-
-
 def epoch(moment: datetime, zone: ZoneInfo) -> int:
+    """Return epoch seconds. The zone counts only where the moment has no offset of its own."""
     return int(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
 
 
 def local(seconds: float | None, cluster: Cluster) -> datetime | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, cluster.zone)
+    if seconds is None:
+        return None
+    return datetime.fromtimestamp(seconds, cluster.zone)
+
+
+def day_of(seconds: float, cluster: Cluster) -> date:
+    return datetime.fromtimestamp(seconds, cluster.zone).date()
+
+
+def start_of(day: date, cluster: Cluster) -> int:
+    """Return the first second of a day on the cluster."""
+    return epoch(midnight(day), cluster.zone)
 
 
 def today(clusters: Iterable[Cluster]) -> date:
     """Return the date in whichever of the clusters is furthest ahead."""
-    return max(
-        present.now_in(zone).date()
-        for zone in [cluster.zone for cluster in clusters] or [ZoneInfo("UTC")]
-    )
+    zones = [cluster.zone for cluster in clusters] or [_UTC]
+    return max(present.now_in(zone).date() for zone in zones)
+
+
+def day_label(day: date) -> str:
+    return f"{day.day} {day:%b %Y}"
 
 
 @dataclass(frozen=True)
 class Period:
+    """Its ends are local to each cluster unless they carry an offset. The end is left out."""
+
     start: datetime | None = None
     end: datetime | None = None
     preset: str = ""
 
     def __post_init__(self) -> None:
-        for field, moment in (("start", self.start), ("end", self.end)):
-            if moment and not _EARLIEST <= moment.date() <= _LATEST:
-                raise BadRequestError(
-                    field, f"it must be between {_EARLIEST.year} and {_LATEST.year}"
-                )
-        since, before = self.bounds(ZoneInfo("UTC"))
+        _check_year("start", self.start)
+        _check_year("end", self.end)
+        since, before = self.bounds(_UTC)
         if since >= before:
             raise BadRequestError("end", "it must be after the start, and is itself left out")
 
     @classmethod
     def of_days(cls, first: date | None, after_last: date | None, preset: str = "") -> "Period":
-        return cls(
-            midnight(first) if first else None, midnight(after_last) if after_last else None, preset
-        )
+        start = midnight(first) if first else None
+        end = midnight(after_last) if after_last else None
+        return cls(start, end, preset)
 
     @classmethod
     def named(cls, preset: str, day: date) -> "Period":
+        """Return what a preset means on a day."""
         if preset == "all":
             return cls(preset=preset)
-        if preset.endswith("d"):
-            return cls.of_days(day - (int(preset[:-1]) - 1) * _DAY, day + _DAY, preset)
-        months = {"month": 1, "quarter": 3, "year": 12}[preset.removeprefix("last-")]
-
-        def first_day(within: date) -> date:
-            return date(within.year, (within.month - 1) // months * months + 1, 1)
-
+        tomorrow = day + ONE_DAY
+        if preset in _DAYS_IN_PRESET:
+            return cls.of_days(tomorrow - timedelta(days=_DAYS_IN_PRESET[preset]), tomorrow, preset)
+        months = _MONTHS_IN_PRESET[preset.removeprefix("last-")]
+        first_day = day - relativedelta(months=(day.month - 1) % months, day=1)
         if preset.startswith("last-"):
-            return cls.of_days(first_day(first_day(day) - _DAY), first_day(day), preset)
-        return cls.of_days(first_day(day), day + _DAY, preset)
+            return cls.of_days(first_day - relativedelta(months=months), first_day, preset)
+        return cls.of_days(first_day, tomorrow, preset)
 
     def bounds(self, zone: ZoneInfo) -> tuple[int, int]:
-        return epoch(self.start or midnight(_EARLIEST), zone), epoch(
-            self.end or midnight(_LATEST), zone
-        )
+        """Return its first second and the one after its last."""
+        since = epoch(self.start or midnight(_EARLIEST), zone)
+        before = epoch(self.end or midnight(_LATEST), zone)
+        return since, before
 
     def previous(self) -> "Period | None":
-        """Return the period that ends where this one starts: as many whole months, or else of the same length."""
-        if not (self.start and self.end):
+        """Return the period to compare this one with.
+
+        Calendar periods go back by whole months, so the month so far is compared with the same days
+        of last month. Any other is compared with the same length of time just before it.
+        """
+        if self.start is None or self.end is None:
             return None
-        if all(edge == midnight(edge.date().replace(day=1)) for edge in (self.start, self.end)):
-            year, month = divmod(2 * _months(self.start) - _months(self.end), 12)
-            return (
-                Period(midnight(date(year, month + 1, 1)), self.start)
-                if year >= _EARLIEST.year
-                else None
-            )
-        length = self.end.replace(tzinfo=None) - self.start.replace(tzinfo=None)
-        has_room = timedelta(0) < length < self.start.date() - _EARLIEST
-        return Period(self.start - length, self.start) if has_room else None
+        step = self._step_back(self.start.replace(tzinfo=None), self.end.replace(tzinfo=None))
+        try:
+            return Period(self.start - step, self.end - step)
+        except BadRequestError:  # it would begin before the earliest year
+            return None
+
+    def _step_back(self, start: datetime, end: datetime) -> relativedelta | timedelta:
+        if self.preset in _MONTHS_IN_PRESET:
+            return relativedelta(months=_MONTHS_IN_PRESET[self.preset])
+        if _starts_a_month(start) and _starts_a_month(end):
+            return relativedelta(end, start)
+        return end - start
 
     @property
     def last_day(self) -> date | None:
-        return (self.end - timedelta(seconds=1)).date() if self.end else None
+        if self.end is None:
+            return None
+        return (self.end - timedelta(seconds=1)).date()
+
+    @property
+    def has_time_of_day(self) -> bool:
+        return any(edge.time() != time() for edge in (self.start, self.end) if edge)
 
     @property
     def dates(self) -> str:
-        first, last = (
-            f"{day.day} {day:%b %Y}" if day else "" for day in (self.start, self.last_day)
-        )
-        return (
-            f"{first} to {last}"
-            if first and last
-            else f"from {first}"
-            if first
-            else f"to {last}"
-            if last
-            else "all time"
-        )
+        """Say when it is, for the middle of a sentence."""
+        first, last = self._edge_labels()
+        if first and last:
+            return first if first == last else f"{first} to {last}"
+        if first:
+            return f"from {first}"
+        if last:
+            return f"to {last}"
+        return "all time"
+
+    def _edge_labels(self) -> tuple[str, str]:
+        if self.has_time_of_day:
+            return _moment_label(self.start), _moment_label(self.end)
+        first = day_label(self.start) if self.start else ""
+        last = day_label(self.last_day) if self.last_day else ""
+        return first, last
 
     @property
     def label(self) -> str:
-        return PRESETS.get(self.preset) or self.dates[0].upper() + self.dates[1:]
+        if self.preset:
+            return PRESETS[self.preset]
+        return self.dates[0].upper() + self.dates[1:]
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        """What asks for it in an address."""
+        if self.preset or not (self.start or self.end):
+            return {"period": self.preset or "all"}
+        edges = {"start": self.start, "end": self.end}
+        return {
+            name: edge.isoformat().removesuffix("T00:00:00") for name, edge in edges.items() if edge
+        }
+
+
+def _check_year(field: str, moment: datetime | None) -> None:
+    if moment and not _EARLIEST <= moment.date() <= _LATEST:
+        raise BadRequestError(field, f"it must be between {_EARLIEST.year} and {_LATEST.year}")
+
+
+def _starts_a_month(moment: datetime) -> bool:
+    return moment.day == 1 and moment.time() == time()
+
+
+def _moment_label(moment: datetime | None) -> str:
+    if moment is None:
+        return ""
+    return f"{day_label(moment)} {moment:%H:%M %Z}".rstrip()

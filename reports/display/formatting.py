@@ -15,43 +15,66 @@ def number(value: float | None) -> str:
     """Keep about two figures of a small number, and all the whole part of a large one."""
     if value is None:
         return UNKNOWN
-    if 0 < abs(value) < 0.005:
+    magnitude = abs(value)
+    if 0 < magnitude < 0.005:
         return "<0.01"
-    decimals = 0 if abs(value) >= 9.95 else 1 if abs(value) >= 0.995 else 2
-    text = f"{value:,.{decimals}f}"
-    return text.rstrip("0").rstrip(".") if decimals else text
+    if magnitude >= 9.95:
+        return f"{value:,.0f}"
+    decimals = 1 if magnitude >= 0.995 else 2
+    return f"{value:.{decimals}f}".rstrip("0").rstrip(".")
 
 
 def counted(amount: float | None, noun: str) -> str:
-    return f"{number(amount)} {noun}{'' if number(amount) == '1' else 's'}"
+    """Return "1 run" or "2 runs"."""
+    digits = number(amount)
+    if digits == "1":
+        return f"1 {noun}"
+    if noun == "person":
+        return f"{digits} people"
+    return f"{digits} {noun}s"
 
 
 def percent(fraction: float | None) -> str:
-    return UNKNOWN if fraction is None else f"{math.floor(fraction * 100 + 0.5):,}%"
+    if fraction is None:
+        return UNKNOWN
+    # Python's own rounding would take a half to the nearest even number.
+    return f"{math.floor(fraction * 100 + 0.5):,}%"
 
 
 def size(byte_count: float | None) -> str:
     if byte_count is None:
         return UNKNOWN
-    units = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
-    power = next((power for power in range(5) if byte_count < 1023.5 * 1024**power), 5)
-    return f"{number(byte_count / 1024**power)} {units[power]}"
+    amount = byte_count
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):
+        if amount < 1023.5:
+            return f"{number(amount)} {unit}"
+        amount /= 1024
+    return f"{number(amount)} PiB"
 
 
 def duration(seconds: float | None) -> str:
+    """Give the two largest units that matter: "4 min 10 s", "6 h 12 min" or "3 d 2 h"."""
     if seconds is None:
         return UNKNOWN
-    whole = max(round(seconds), 0)
-    if whole < 60:
-        return f"{whole} s"
-    if whole < 300:
-        parts = [(whole // 60, "min"), (whole % 60, "s")]
-    elif (minutes := round(whole / 60)) < 48 * 60:
-        parts = [(minutes // 60, "h"), (minutes % 60, "min")]
-    else:
-        days, hours = divmod(round(whole / 3600), 24)
-        parts = [(days, "d"), (hours, "h")]
-    return " ".join(f"{amount:,} {unit}" for amount, unit in parts if amount)
+    whole_seconds = max(round(seconds), 0)
+    if whole_seconds < 60:
+        return f"{whole_seconds} s"
+    if whole_seconds < 5 * 60:
+        return _in_two_units(whole_seconds, 60, "min", "s")
+    minutes = round(whole_seconds / 60)
+    if minutes < 48 * 60:
+        return _in_two_units(minutes, 60, "h", "min")
+    return _in_two_units(round(whole_seconds / 3600), 24, "d", "h")
+
+
+def _in_two_units(amount: int, small_per_large: int, large_unit: str, small_unit: str) -> str:
+    large, small = divmod(amount, small_per_large)
+    parts = []
+    if large:
+        parts.append(f"{large:,} {large_unit}")
+    if small:
+        parts.append(f"{small} {small_unit}")
+    return " ".join(parts)
 
 
 def clock(seconds: float) -> str:
@@ -61,30 +84,43 @@ def clock(seconds: float) -> str:
 
 
 def hours(seconds: float | None) -> str:
-    return number(None if seconds is None else seconds / 3600)
+    if seconds is None:
+        return UNKNOWN
+    return number(seconds / 3600)
 
 
 def service_units(amount: float | None) -> str:
-    return UNKNOWN if amount is None else f"{number(amount)} SU"
+    if amount is None:
+        return UNKNOWN
+    return f"{number(amount)} SU"
 
 
 def service_units_scaled(amount: float) -> str:
     """As NCI writes them: 90 SU, 6.5 KSU, 1.2 MSU."""
-    power = next(
-        (power for power, below in enumerate((999.5, 999_950, 999_950_000)) if amount < below), 3
-    )
-    return f"{amount / 1000**power:,.1f} {' KMG'[power]}SU" if power else service_units(amount)
+    if amount < 999.5:
+        return service_units(amount)
+    if amount < 999_950:
+        return f"{amount / 1e3:.1f} KSU"
+    if amount < 999_950_000:
+        return f"{amount / 1e6:.1f} MSU"
+    return f"{amount / 1e9:,.1f} GSU"
 
 
 def money(amount: float | None, currency: str) -> str:
+    """Put a code such as EUR after the amount, and a sign such as $ before it."""
     if amount is None or not currency:
         return ""
-    digits = f"{amount:,.0f}" if amount >= 1000 else f"{amount:,.2f}"
-    return f"{digits} {currency}" if currency.isalpha() else f"{currency}{digits}"
+    decimals = 0 if amount >= 1000 else 2
+    digits = f"{amount:,.{decimals}f}"
+    if currency.isalpha():
+        return f"{digits} {currency}"
+    return f"{currency}{digits}"
 
 
 def from_micro(amount: int | None) -> float | None:
-    return None if amount is None else amount / 1e6
+    if amount is None:
+        return None
+    return amount / 1e6
 
 
 def state_word(state: str) -> str:

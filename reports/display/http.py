@@ -31,11 +31,9 @@ class BadRequestMiddleware(MiddlewareMixin):
         return None
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
-        return (
-            render(request, "400.html", {"error": exception}, status=400)
-            if isinstance(exception, BadRequestError)
-            else None
-        )
+        if isinstance(exception, BadRequestError):
+            return render(request, "400.html", {"error": exception}, status=400)
+        return None
 
 
 def wants_csv(request: SignedInRequest) -> bool:
@@ -44,19 +42,18 @@ def wants_csv(request: SignedInRequest) -> bool:
 
 def csv_response(name: str, row_type: type, rows: Iterable[Any]) -> StreamingHttpResponse:
     # The byte-order mark is what tells Excel that the file is UTF-8.
-    response = StreamingHttpResponse(
-        chain(["\ufeff"], export.csv_lines(row_type, rows)), "text/csv; charset=utf-8"
+    content = chain(["\ufeff"], export.csv_lines(row_type, rows))
+    disposition = content_disposition_header(as_attachment=True, filename=f"{slugify(name)}.csv")
+    return StreamingHttpResponse(
+        content, "text/csv; charset=utf-8", headers={"Content-Disposition": disposition}
     )
-    response["Content-Disposition"] = str(content_disposition_header(True, f"{slugify(name)}.csv"))
-    return response
 
 
 def render_panel(request: SignedInRequest, template: str, context: dict[str, Any]) -> HttpResponse:
-    """A panel loads after its page. Without JavaScript, a link leads to it as a page of its own."""
-    response = render(
-        request,
-        template if request.htmx else "display/panel_page.html",
-        context | {"panel": template},
-    )
+    """A panel loads after its page. Without JavaScript, a link opens it as a page of its own."""
+    if request.htmx:
+        response = render(request, template, context)
+    else:
+        response = render(request, "display/panel_page.html", context | {"panel": template})
     response["Vary"] = "HX-Request"
     return response

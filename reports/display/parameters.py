@@ -1,15 +1,17 @@
 """Reads the cluster, the period and other choices out of an address."""
 
-from collections.abc import Iterable
-from datetime import date, datetime, timedelta
+from collections.abc import Collection
+from datetime import date, datetime
 
 from django.http import Http404
 
 from jobs.models import Cluster
 from reports.display.http import SignedInRequest
 from reports.errors import BadRequestError
-from reports.periods import DEFAULT_PRESET, PRESETS, Period, today
+from reports.periods import DEFAULT_PRESET, ONE_DAY, PRESETS, Period, today
 from reports.usage.sums import days_with_usage
+
+PERIOD_FIELDS = ("period", "start", "end", "last")
 
 
 def cluster_named(request: SignedInRequest, name: str) -> Cluster:
@@ -20,44 +22,66 @@ def cluster_named(request: SignedInRequest, name: str) -> Cluster:
 
 
 def chosen_clusters(request: SignedInRequest, name: str) -> list[Cluster]:
-    return [cluster_named(request, name)] if name else list(request.user.access.clusters.values())
+    """Return the cluster of that name, or all of them if the name is blank."""
+    if name:
+        return [cluster_named(request, name)]
+    return list(request.user.access.clusters.values())
+
+
+def choice_in_url(
+    request: SignedInRequest, field: str, choices: Collection[str], default: str
+) -> str:
+    value = request.GET.get(field)
+    if not value:
+        return default
+    if value not in choices:
+        raise BadRequestError(field, f"choose from {', '.join(filter(None, choices))}")
+    return value
 
 
 def date_in_url(request: SignedInRequest, field: str) -> datetime | None:
+    text = request.GET.get(field)
+    if not text:
+        return None
     try:
-        return datetime.fromisoformat(text) if (text := request.GET.get(field)) else None
+        return datetime.fromisoformat(text)
     except ValueError:
         raise BadRequestError(field, "it must be a date such as 2026-01-31") from None
 
 
 def period_in_url(request: SignedInRequest, clusters: list[Cluster]) -> Period | None:
-    """`end` is exclusive, as everywhere; the form sends `last`, the last day included, as a calendar does."""
-    start, end, last = (date_in_url(request, field) for field in ("start", "end", "last"))
-    if start or end or last:
-        return Period(
-            start, end or (last + timedelta(days=1) if last and last.date() < date.max else None)
-        )
-    preset = request.GET.get("period")
-    if preset and preset not in PRESETS:
-        raise BadRequestError("period", f"choose from {', '.join(PRESETS)}")
-    return Period.named(preset, today(clusters)) if preset else None
+    """`end` is left out, as everywhere. The period menu sends `last`, a day that is included."""
+    start = date_in_url(request, "start")
+    end = date_in_url(request, "end")
+    last = date_in_url(request, "last")
+    if last and not end:
+        return _period_between(start, last)
+    if start or end:
+        return Period(start, end)
+    preset = choice_in_url(request, "period", PRESETS, default="")
+    if not preset:
+        return None
+    return Period.named(preset, today(clusters))
+
+
+def _period_between(first: datetime | None, last: datetime) -> Period:
+    """Two days picked from a calendar mean the same in either order."""
+    if first and first.date() > last.date():
+        return _period_between(first=last, last=first)
+    if last.date() == date.max:
+        return Period(first, None)
+    return Period(first, last + ONE_DAY)
 
 
 def chosen_period(request: SignedInRequest, clusters: list[Cluster]) -> Period:
-    """By default the last 30 days; or, where the data stops before them, the last 30 days that there are."""
-    if period := period_in_url(request, clusters):
-        return period
+    return period_in_url(request, clusters) or _default_period(clusters)
+
+
+def _default_period(clusters: list[Cluster]) -> Period:
+    """Return the last 30 days or, where the records stop before those, their own last 30."""
     recent = Period.named(DEFAULT_PRESET, today(clusters))
-    last = max((span[1] for span in map(days_with_usage, clusters) if span), default=None)
-    if last and recent.start and last < recent.start.date():
-        return Period.of_days(last - timedelta(days=29), last + timedelta(days=1))
+    last_day = max((span[1] for span in map(days_with_usage, clusters) if span), default=None)
+    if last_day and recent.start and last_day < recent.start.date():
+        latest = Period.named(DEFAULT_PRESET, last_day)
+        return Period(latest.start, latest.end)
     return recent
-
-
-def choice_in_url(
-    request: SignedInRequest, field: str, choices: Iterable[str], default: str
-) -> str:
-    value = request.GET.get(field) or default
-    if value not in choices:
-        raise BadRequestError(field, f"choose from {', '.join(choices)}")
-    return value

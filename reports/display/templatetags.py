@@ -1,6 +1,5 @@
 """Filters and tags that every template has. They format; they work nothing out."""
 
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
@@ -10,82 +9,104 @@ from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from jobs.figures.efficiency import ratio
-from jobs.models import Cluster, Poll
+from jobs.models import Cluster
 from jobs.sources import present
 from reports import periods
 from reports.advice.workloads import label_of
 from reports.display import formatting
+from reports.display.links import url_with
+from reports.display.navigation import Navigation
+from reports.display.parameters import PERIOD_FIELDS
+from reports.usage.freshness import Freshness
 from reports.waiting.reasons import family_of
 
+_PAGING_FIELDS = ("after", "page")
+
 register = template.Library()
-for _name in (
-    "number",
-    "counted",
-    "percent",
-    "size",
-    "duration",
-    "hours",
-    "service_units",
-    "money",
-    "from_micro",
-    "state_word",
-):
-    register.filter(_name, getattr(formatting, _name))
+register.filter(formatting.number)
+register.filter(formatting.counted)
+register.filter(formatting.percent)
+register.filter(formatting.size)
+register.filter(formatting.duration)
+register.filter(formatting.hours)
+register.filter(formatting.service_units)
+register.filter(formatting.money)
+register.filter(formatting.from_micro)
+register.filter(formatting.state_word)
 register.filter("share_of", ratio)
 register.filter("workload_label", label_of)
 register.filter("reason_family", family_of)
+register.simple_tag(url_with)
 
 
 @register.filter
 def when(seconds: int | None, cluster: Cluster) -> str:
+    """Give a moment in the cluster's zone, with its year unless that is this one."""
     moment = periods.local(seconds, cluster)
     if moment is None:
         return formatting.UNKNOWN
-    year = "" if moment.year == periods.today([cluster]).year else f" {moment.year}"
-    return f"{moment.day} {moment:%b}{year} {moment:%H:%M}"
+    if moment.year == present.now_in(cluster.zone).year:
+        return f"{moment.day} {moment:%b %H:%M}"
+    return f"{moment.day} {moment:%b %Y %H:%M}"
+
+
+@register.filter
+def ago(seconds: int) -> str:
+    minutes = (present.now() - seconds) // 60
+    if minutes < 1:
+        return "just now"
+    return f"{formatting.duration(minutes * 60)} ago"
 
 
 @register.filter
 def wckey_label(wckey: str | None) -> str:
     """Slurm writes * for none."""
-    return wckey if wckey and wckey != "*" else "(none)"
-
-
-@register.filter
-def ago(seconds: int) -> str:
-    gap = present.now() - seconds
-    return "just now" if gap < 60 else f"{formatting.duration(gap // 60 * 60)} ago"
+    if not wckey or wckey == "*":
+        return "(none)"
+    return wckey
 
 
 @register.filter
 def code_spans(text: str) -> SafeString:
     """Set `commands` in a typewriter face. Everything is escaped first."""
-    parts = (conditional_escape(part) for part in text.split("`"))
-    return mark_safe(
-        "".join(f"<code>{part}</code>" if index % 2 else part for index, part in enumerate(parts))
-    )
+    pieces = []
+    for index, part in enumerate(text.split("`")):
+        is_between_backticks = index % 2 == 1
+        if is_between_backticks:
+            pieces.append(format_html("<code>{}</code>", part))
+        else:
+            pieces.append(conditional_escape(part))
+    return mark_safe("".join(pieces))
+
+
+@register.simple_tag
+def current(value: object, chosen: object = True) -> SafeString:
+    """Mark a link as the chosen one: `{% current is_chosen %}` or `{% current key chosen_key %}`."""
+    if value == chosen:
+        return mark_safe('aria-current="true"')
+    return mark_safe("")
 
 
 @register.simple_tag
 def bar(value: float | None, flag: str = "") -> SafeString:
+    filled_share = min(max(value or 0, 0), 1)
     return format_html(
-        '<span class="bar {}"><i style="width:{}%"></i></span>',
-        flag,
-        round(min(max(value or 0, 0), 1) * 100),
+        '<span class="bar {flag}"><i style="width:{percent}%"></i></span>',
+        flag=flag,
+        percent=round(filled_share * 100),
     )
 
 
 @register.simple_tag
 def mini_meter(value: float | None, flag: str = "") -> SafeString:
+    """A meter for a table's cell. The flag is "low", "over" or "doubtful", and is shown as a word."""
     if value is None:
         return mark_safe('<span class="muted" title="not measured">–</span>')
-    mark = {"low": "↓", "over": "↑", "doubtful": "?"}.get(flag, "")
     return format_html(
-        '<span class="mini {0}" title="{0}">{1}<b>{3}{2}</b></span>',
-        flag,
-        bar(value, flag),
-        formatting.percent(value),
-        mark,
+        '<span class="mini {flag}"><span>{flag} {bar}</span><b>{percent}</b></span>',
+        flag=flag or "",
+        bar=bar(value, flag),
+        percent=formatting.percent(value),
     )
 
 
@@ -109,85 +130,59 @@ def change(now: float | None, before: float | None, in_points: bool = False) -> 
 
 @register.simple_tag(takes_context=True)
 def sort_header(context: Context, label: str, key: str, css: str = "num") -> SafeString:
-    current, query = context["sort"], context["request"].GET.copy()
-    order = {key: "ascending", f"-{key}": "descending"}.get(current, "none")
-    query["sort"] = key if current == f"-{key}" or (order == "none" and css != "num") else f"-{key}"
-    query.pop("after", None)
+    """A column's heading. Numbers sort largest first, text from A, and a second click reverses."""
+    if context["sort"] == key:
+        order = "ascending"
+        next_sort = f"-{key}"
+    elif context["sort"] == f"-{key}":
+        order = "descending"
+        next_sort = key
+    else:
+        order = "none"
+        next_sort = f"-{key}" if css == "num" else key
+    query = _query_without(context, *_PAGING_FIELDS) | {"sort": next_sort}
     return format_html(
-        '<th scope="col" class="{}" aria-sort="{}"><a href="?{}">{}</a></th>',
-        css,
-        order,
-        query.urlencode(),
-        label,
+        '<th scope="col" class="{css}" aria-sort="{order}"><a href="?{query}">{label}</a></th>',
+        css=css,
+        order=order,
+        query=urlencode(query),
+        label=label,
     )
 
 
 @register.simple_tag(takes_context=True)
 def same_period(context: Context) -> str:
-    """Carries the chosen period into a link."""
+    """Carry the page's period into a link."""
     period = context.get("period")
     if not period:
         return ""
-    if period.preset:
-        return f"period={period.preset}"
-    return urlencode(
-        {
-            name: moment.isoformat()
-            for name, moment in (("start", period.start), ("end", period.end))
-            if moment
-        }
-    )
+    return urlencode(period.parameters)
 
 
 @register.inclusion_tag("display/period.html", takes_context=True)
 def period_picker(context: Context) -> dict[str, object]:
-    request = context["request"]
-    kept = [
-        (name, value)
-        for name, value in request.GET.items()
-        if name not in ("period", "start", "end", "last", "after", "page")
+    kept = _query_without(context, *PERIOD_FIELDS, *_PAGING_FIELDS)
+    presets = [
+        {"key": key, "label": label, "query": urlencode(kept | {"period": key})}
+        for key, label in periods.PRESETS.items()
     ]
-    return {
-        "period": context["period"],
-        "presets": periods.PRESETS,
-        "kept": kept,
-        "query": urlencode(kept),
-    }
+    return {"period": context["period"], "presets": presets, "kept": kept.items()}
 
 
-@dataclass(frozen=True)
-class Freshness:
-    cluster: Cluster
-    as_of: int | None
-    has_stalled: bool
-    is_backfilling: bool
+def _query_without(context: Context, *fields: str) -> dict[str, str]:
+    return {name: value for name, value in context["request"].GET.items() if name not in fields}
+
+
+@register.simple_tag(takes_context=True)
+def navigation(context: Context) -> Navigation:
+    return Navigation(context["request"], context.get("cluster"))
 
 
 @register.simple_tag(takes_context=True)
 def freshness(context: Context) -> list[Freshness]:
+    """For the page's cluster, or for all if it has none."""
+    cluster = context.get("cluster")
+    if cluster:
+        return Freshness.of_each([cluster])
     user: Any = context["user"]
-    clusters = (
-        [context["cluster"]] if context.get("cluster") else list(user.access.clusters.values())
-    )
-    polls = {
-        (poll.cluster_id, poll.source): poll
-        for poll in Poll.objects.filter(source__in=["jobs", "log", "backfill"])
-    }
-    now, found = present.now(), []
-    for cluster in clusters:
-        poll = (
-            polls.get((cluster.pk, "jobs" if cluster.polls_slurm else "log"))
-            if cluster.polls_slurm or cluster.log_path
-            else None
-        )
-        backfill = polls.get((cluster.pk, "backfill")) if cluster.polls_slurm else None
-        is_backfilling = bool(
-            backfill
-            and backfill.is_on
-            and backfill.cursor.get("before", now) > now - cluster.backfill_days * 86400
-        )
-        as_of = poll.succeeded_at if poll and poll.succeeded_at else cluster.loaded_at
-        found.append(
-            Freshness(cluster, as_of, bool(poll and poll.has_stalled(now)), is_backfilling)
-        )
-    return found
+    return Freshness.of_each(list(user.access.clusters.values()))

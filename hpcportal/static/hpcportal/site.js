@@ -1,11 +1,19 @@
 // Everything here is an extra: the pages work without it.
-const plotlyUrl = document.currentScript.dataset.plotly;
+
+// Charts
+
+const PLOTLY_URL = document.currentScript.dataset.plotly;
+// About the width of A4 or Letter paper inside its margins.
+const PAPER_PIXELS = 660;
 let plotlyLoaded;
 
 // Plotly is large, so only a page with a chart fetches it.
 function loadPlotly() {
-  plotlyLoaded ??= new Promise((onload) => {
-    document.head.append(Object.assign(document.createElement("script"), { src: plotlyUrl, onload }));
+  plotlyLoaded ??= new Promise((resolve) => {
+    const script = document.createElement("script");
+    script.src = PLOTLY_URL;
+    script.onload = resolve;
+    document.head.append(script);
   });
   return plotlyLoaded;
 }
@@ -14,61 +22,148 @@ function colour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }
 
-async function draw(plot) {
-  plot.figureText ??= plot.querySelector("script").textContent;
-  plot.classList.add("drawn");
-  await loadPlotly();
-  const { data, layout } = JSON.parse(plot.figureText);
-  for (const trace of data) {
-    trace.marker = { color: colour(trace.meta), size: 5 };
-    if (trace.type === "scatter") trace.line = { width: 1.75, ...trace.line, color: colour(trace.meta) };
+function themedTrace(trace) {
+  const color = colour(trace.meta);
+  const themed = { ...trace, marker: { color, size: 5 } };
+  if (trace.type === "scatter") {
+    themed.line = { width: 1.75, ...trace.line, color };
   }
-  const axis = { automargin: true, separatethousands: true, fixedrange: true, gridcolor: colour("line"), zerolinecolor: colour("edge") };
+  return themed;
+}
+
+function themedAxis(axis, showgrid) {
+  return {
+    automargin: true,
+    separatethousands: true,
+    fixedrange: true,
+    gridcolor: colour("line"),
+    zerolinecolor: colour("edge"),
+    ticklabelstandoff: 5,
+    showgrid,
+    ...axis,
+    title: { ...axis.title, font: { size: 12 }, standoff: 10 },
+  };
+}
+
+function themedLayout({ data, layout }) {
   const isSideways = data[0]?.orientation === "h";
-  const themed = {
-    font: { family: getComputedStyle(plot).fontFamily, size: 12, color: colour("soft") },
+  return {
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("soft") },
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",
     margin: { l: 8, r: 8, t: 8, b: 8 },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
-    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("edge"), font: { color: colour("text") } },
+    hoverlabel: {
+      bgcolor: colour("card"),
+      bordercolor: colour("edge"),
+      font: { color: colour("text") },
+    },
     ...layout,
-    xaxis: { ...axis, showgrid: isSideways, ticklabelstandoff: 4, ...layout.xaxis },
-    yaxis: { ...axis, showgrid: !isSideways, ticklabelstandoff: 6, ...layout.yaxis },
+    xaxis: themedAxis(layout.xaxis, isSideways),
+    yaxis: themedAxis(layout.yaxis, !isSideways),
   };
-  for (const { title } of [themed.xaxis, themed.yaxis]) Object.assign(title ?? {}, { font: { size: 12 }, standoff: 10 });
-  // By default Plotly adds a button that sends the chart to its cloud.
-  Plotly.react(plot, data, themed, { displayModeBar: false, showSendToCloud: false, responsive: true });
 }
 
-function enhance() {
-  document.querySelectorAll(".plot:not(.drawn)").forEach(draw);
-  document.querySelectorAll("[data-copy]").forEach((button) => (button.hidden = false));
+// With no width, the chart follows the width of its card.
+function draw(plot, width) {
+  const figure = JSON.parse(plot.figureText);
+  const layout = { ...themedLayout(figure), width, height: plot.clientHeight };
+  // By default Plotly adds a button that sends the chart to its cloud.
+  const config = { displayModeBar: false, showSendToCloud: false, responsive: !width };
+  Plotly.newPlot(plot, figure.data.map(themedTrace), layout, config);
 }
+
+function drawNewCharts() {
+  for (const plot of document.querySelectorAll(".plot:not(.drawn)")) {
+    plot.figureText = plot.querySelector("script").textContent;
+    plot.classList.add("drawn");
+    loadPlotly().then(() => draw(plot));
+  }
+}
+
+function redrawCharts(width) {
+  if (window.Plotly) {
+    document.querySelectorAll(".plot.drawn").forEach((plot) => draw(plot, width));
+  }
+}
+
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
+  if (!document.documentElement.classList.contains("printing")) redrawCharts();
+});
+
+// The print style sheet does not apply yet, so the class brings in the light colours.
+addEventListener("beforeprint", () => {
+  document.documentElement.classList.add("printing");
+  redrawCharts(PAPER_PIXELS);
+});
+addEventListener("afterprint", () => {
+  document.documentElement.classList.remove("printing");
+  redrawCharts();
+});
+
+// Copy buttons
 
 async function copy(button) {
   const source = document.getElementById(button.dataset.copy);
   getSelection().selectAllChildren(source);
   // The clipboard API exists only over HTTPS and on localhost.
-  if (navigator.clipboard) await navigator.clipboard.writeText(source.textContent);
-  else document.execCommand("copy");
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(source.textContent);
+  } else {
+    document.execCommand("copy");
+  }
   button.textContent = "Copied";
 }
 
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
-  document.querySelectorAll(".menu[open]").forEach((menu) => (menu.open = menu.contains(target)));
 });
-document.addEventListener("change", ({ target }) => {
-  if (target.matches("select, [type=checkbox]")) target.closest("[data-submit-on-change]")?.requestSubmit();
-});
-// Paper is laid out before Plotly could draw again, so the charts are scaled to it.
-addEventListener("beforeprint", () => {
-  for (const svg of document.querySelectorAll(".main-svg")) {
-    svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+
+// Menus
+
+function openMenus() {
+  return document.querySelectorAll(".menu[open]");
+}
+
+document.addEventListener("click", ({ target }) => {
+  for (const menu of openMenus()) {
+    menu.open = menu.contains(target);
   }
 });
-addEventListener("afterprint", () => document.querySelectorAll(".main-svg").forEach((svg) => svg.removeAttribute("viewBox")));
+document.addEventListener("keydown", ({ key }) => {
+  if (key !== "Escape") return;
+  for (const menu of openMenus()) {
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  }
+});
+
+// Filters
+
+// Each arrow key changes a select, so someone at the keyboard submits when they are ready.
+let isUsingKeyboard = false;
+document.addEventListener("keydown", () => (isUsingKeyboard = true));
+document.addEventListener("pointerdown", () => (isUsingKeyboard = false));
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("select, [type=checkbox]") && !isUsingKeyboard) {
+    target.closest("[data-submit-on-change]")?.requestSubmit();
+  }
+});
+
+// After Back, a browser shows the choice that led away, which does not apply to this page.
+addEventListener("pageshow", () => {
+  for (const form of document.querySelectorAll("[data-submit-on-change], .menu form")) {
+    form.autocomplete = "off";
+    form.reset();
+  }
+  openMenus().forEach((menu) => (menu.open = false));
+});
+
+// Runs for the page, and again for each panel that loads later.
+function enhance() {
+  drawNewCharts();
+  document.querySelectorAll("[data-copy]").forEach((button) => (button.hidden = false));
+}
+
 document.addEventListener("htmx:afterSettle", enhance);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => document.querySelectorAll(".plot").forEach(draw));
 enhance();
