@@ -57,7 +57,7 @@ ENTRIES = {
         Tab("Jobs", "jobs", ("jobs", "find"), cluster_in=ClusterIn.QUERY, has_period=True),
         Tab("Workloads", "workloads", ("workloads",), cluster_in=ClusterIn.QUERY, has_period=True),
         Tab("Pipelines", "pipelines", ("pipelines",), has_period=True),
-        Tab("Idle now", "idle", ("idle",)),
+        Tab("Idle now", "idle", ("idle",), Audience.STAFF),
     ],
     "Queue": [Tab("Queue", "queue", ("queue",))],
     "Cost": [Tab("Cost", "cost", ("cost",))],

@@ -81,7 +81,7 @@ def code_spans(text: str) -> SafeString:
 
 @register.simple_tag
 def current(value: object, chosen: object = True) -> SafeString:
-    """Mark a link as the chosen one: `{% current is_chosen %}` or `{% current key chosen_key %}`."""
+    """Mark the chosen link: `{% current is_chosen %}` or `{% current key chosen_key %}`."""
     if value == chosen:
         return mark_safe('aria-current="true"')
     return mark_safe("")
@@ -99,7 +99,7 @@ def bar(value: float | None, flag: str = "") -> SafeString:
 
 @register.simple_tag
 def mini_meter(value: float | None, flag: str = "") -> SafeString:
-    """A meter for a table's cell. The flag is "low", "over" or "doubtful", and is shown as a word."""
+    """A meter for a table. Its flag ("low", "over" or "doubtful") is shown as a word."""
     if value is None:
         return mark_safe('<span class="muted" title="not measured">–</span>')
     return format_html(
