@@ -71,7 +71,7 @@ class ClusterAdmin(PricedAdmin):
         "prometheus_labels",
     ]
     fieldsets = [
-        (None, {"fields": ["name", "scheduler", "timezone", "currency"]}),
+        (None, {"fields": ["name", "scheduler", "timezone", "currency", "sends_alerts"]}),
         (
             "Who sees what",
             {"fields": ["match_users_by_name", "coordinators_lead", "members_see_totals"]},

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from typing import Generic, NamedTuple, TypeVar
 
 from jobs.models import Cluster, Queue, Rate
 from jobs.models.rates import first_second
@@ -12,10 +13,15 @@ from jobs.sources.records import Run
 MICRO = 1_000_000
 _LARGEST_STORED = 2**62
 
+_Value = TypeVar("_Value")
+
 
 @dataclass(frozen=True, slots=True)
 class Tariff:
-    """One queue's charge rule at one time. With nothing set up, Slurm's billing or else cores, at rate 1."""
+    """One queue's charge rule at one time.
+
+    With nothing set up it charges Slurm's billing, or else cores, at rate 1.
+    """
 
     by_larger_share: bool = False
     rate: float = 1
@@ -23,12 +29,23 @@ class Tariff:
     weights: dict[str, float] = field(default_factory=dict)
     priority_flags: str = ""
 
+    def charged_memory_bytes(self, requested_bytes: int | None, granted_bytes: int | None) -> int:
+        """A share of a node is charged as it was asked for, while Slurm bills what it granted."""
+        if self.by_larger_share:
+            return requested_bytes or granted_bytes or 0
+        return granted_bytes or requested_bytes or 0
+
     def terms(
         self, cores: float, memory_bytes: float, gpus: int, gpu_type: str, nodes: int
     ) -> dict[str, float]:
-        """Return each part of Slurm's billing. A typed GPU is billed under its type as well as being a GPU."""
-        amounts = {"cpu": cores, "mem": memory_bytes / MIB, "node": nodes, "gres/gpu": gpus}
-        amounts[f"gres/gpu:{gpu_type.lower()}"] = gpus
+        """Return each part of Slurm's billing. A typed GPU counts as its type and as a GPU."""
+        amounts = {
+            "cpu": cores,
+            "mem": memory_bytes / MIB,
+            "node": nodes,
+            "gres/gpu": gpus,
+            f"gres/gpu:{gpu_type.lower()}": gpus,
+        }
         return {
             name: amount * self.weights[name]
             for name, amount in amounts.items()
@@ -39,30 +56,55 @@ class Tariff:
         self, cores: float, memory_bytes: float, gpus: int = 0, gpu_type: str = "", nodes: int = 1
     ) -> float:
         """Return the charge for an hour at rate 1, before Slurm cuts it to a whole number."""
-        if self.by_larger_share:
-            return max(
-                cores,
-                memory_bytes / self.memory_per_core_bytes if self.memory_per_core_bytes else 0,
-            )
-        if not self.weights:
+        if self.by_larger_share and self.memory_per_core_bytes:
+            return max(cores, memory_bytes / self.memory_per_core_bytes)
+        if self.by_larger_share or not self.weights:
             return cores
         terms = self.terms(cores, memory_bytes, gpus, gpu_type, nodes)
-        if "MAX_TRES" not in self.priority_flags:
-            return sum(terms.values())
-        on_top = [
-            name
-            for name in terms
-            if name.startswith("gres/") and "MAX_TRES_GRES" in self.priority_flags
-        ]
-        return sum(terms.pop(name) for name in on_top) + max(terms.values(), default=0)
+        if "MAX_TRES_GRES" in self.priority_flags:
+            gpu_terms = [term for name, term in terms.items() if name.startswith("gres/")]
+            other_terms = [term for name, term in terms.items() if not name.startswith("gres/")]
+            return sum(gpu_terms) + max(other_terms, default=0)
+        if "MAX_TRES" in self.priority_flags:
+            return max(terms.values(), default=0)
+        return sum(terms.values())
 
-    def per_hour(self, units: float, usage_factor: float | None) -> float:
+    def per_hour(
+        self, units: float, usage_factor: float | None, billing: int | None = None
+    ) -> float:
+        """Return the SU for an hour. The `billing` that Slurm recorded wins over our own count."""
         if self.by_larger_share:
             return self.rate * units
-        return self.rate * int(units) * (1 if usage_factor is None else usage_factor)
+        if billing is None:
+            billing = int(units)
+        if usage_factor is None:
+            usage_factor = 1
+        return self.rate * billing * usage_factor
 
 
-_UNSET = Tariff()
+# A queue that the portal knows nothing about.
+_UNKNOWN = Tariff()
+
+
+class Charges(NamedTuple):
+    """A run's charge and its unused part in millionths of an SU, and its cost in millionths."""
+
+    charge_micro_su: int | None = None
+    unused_micro_su: int | None = None
+    cost_micros: int | None = None
+
+
+class Timeline(Generic[_Value]):
+    """Values that each hold from their moment until the next one's."""
+
+    def __init__(self) -> None:
+        self.changes: dict[int, _Value] = {}
+
+    def at(self, moment: int) -> _Value | None:
+        for since in sorted(self.changes, reverse=True):
+            if since <= moment:
+                return self.changes[since]
+        return None
 
 
 class PriceList:
@@ -71,45 +113,46 @@ class PriceList:
     def __init__(self, cluster: Cluster) -> None:
         self.queues = {queue.name: queue for queue in cluster.queues.all()}
         self.usage_factors = dict(cluster.qos_levels.values_list("name", "usage_factor"))
-        self._prices = [
-            (first_second(p.valid_from, cluster), float(p.per_service_unit))
-            for p in cluster.prices.all()
-        ]
+
+        # A number with no currency is not money, so it is neither stored nor shown.
+        self._prices: Timeline[float] = Timeline()
+        if cluster.currency:
+            for price in cluster.prices.all():
+                since = first_second(price.valid_from, cluster)
+                self._prices.changes[since] = float(price.per_service_unit)
+
         flags = cluster.slurm_config.get("PriorityFlags", "")
-        self._unset = {
-            name: Tariff(weights=q.billing_weights, priority_flags=flags)
-            for name, q in self.queues.items()
+        self._without_rate = {
+            name: Tariff(weights=queue.billing_weights, priority_flags=flags)
+            for name, queue in self.queues.items()
         }
-        self._tariffs: dict[str, list[tuple[int, Tariff]]] = defaultdict(list)
+        self._with_rate: dict[str, Timeline[Tariff]] = defaultdict(Timeline)
         for rate in Rate.objects.filter(queue__cluster=cluster).select_related("queue"):
-            memory, cores = float(rate.mem_gib_per_node or 0) * GIB, rate.cores_per_node
-            tariff = replace(
-                self._unset.get(rate.queue.name, _UNSET),
-                by_larger_share=rate.rule == Rate.Rule.LARGER_SHARE,
-                rate=float(rate.rate),
-                memory_per_core_bytes=memory / cores if memory and cores else None,
-            )
-            self._tariffs[rate.queue.name].append((first_second(rate.valid_from, cluster), tariff))
+            name = rate.queue.name
+            since = first_second(rate.valid_from, cluster)
+            tariff = _with_rate(self._without_rate.get(name, _UNKNOWN), rate)
+            self._with_rate[name].changes[since] = tariff
 
     def queue(self, name: str) -> Queue | None:
-        """Return the queue that a job in `name` was submitted to, which holds its limits and rates."""
-        return self.queues.get(
-            name if name in self._tariffs else submitted_queue(name)
-        ) or self.queues.get(name)
+        """Return the queue that a job in `name` was submitted to: it holds the limits and rates."""
+        return self.queues.get(self._rated_as(name)) or self.queues.get(name)
 
     def tariff(self, queue: str, at: int) -> Tariff:
-        if self._tariffs:
-            dated = self._tariffs.get(queue) or self._tariffs.get(submitted_queue(queue), [])
-            for since, tariff in reversed(dated):
-                if since <= at:
-                    return tariff
-        return self._unset.get(queue, _UNSET)
+        rates = self._with_rate.get(self._rated_as(queue))
+        if rates is None:
+            return self._without_rate.get(queue, _UNKNOWN)
+        return rates.at(at) or self._without_rate.get(queue, _UNKNOWN)
 
     def price(self, at: int) -> float | None:
-        for since, price in reversed(self._prices):
-            if since <= at:
-                return price
-        return None
+        """Return what one SU costs, or None if the cluster has no price then, or no currency."""
+        return self._prices.at(at)
+
+    def moments_of_change(self) -> set[int]:
+        """Return when each rate and price takes effect, and the beginning of time."""
+        moments = {0, *self._prices.changes}
+        for rates in self._with_rate.values():
+            moments.update(rates.changes)
+        return moments
 
     def charges(
         self,
@@ -117,38 +160,49 @@ class PriceList:
         cpu_efficiency: float | None,
         memory_efficiency: float | None,
         gpu_efficiency: float | None,
-    ) -> tuple[int | None, int | None, int | None]:
-        """Return the charge and its unused part in millionths of an SU, and the cost in millionths of the currency."""
+    ) -> Charges:
+        """Price a run as of its start. Pass None for an efficiency that is unknown or doubtful."""
         if run.cores is None or run.elapsed_seconds is None:
-            return None, None, None
-        at = run.start or run.submit
-        tariff = self.tariff(run.queue, at)
-        granted, requested = run.memory_granted_bytes or 0, run.memory_requested_bytes or 0
-        memory = (requested or granted) if tariff.by_larger_share else (granted or requested)
-        whole = tariff.units(run.cores, memory, run.gpus or 0, run.gpu_type, run.nodes or 1)
-        units = whole if tariff.by_larger_share or run.billing is None else run.billing
-        charge = min(
-            round(tariff.per_hour(units, run.usage_factor) * run.elapsed_seconds * MICRO / 3600),
-            _LARGEST_STORED,
-        )
+            return Charges()
+        priced_at = run.start or run.submit
+        tariff = self.tariff(run.queue, priced_at)
+        memory = tariff.charged_memory_bytes(run.memory_requested_bytes, run.memory_granted_bytes)
+        units = tariff.units(run.cores, memory, run.gpus or 0, run.gpu_type, run.nodes or 1)
+        hourly = tariff.per_hour(units, run.usage_factor, run.billing)
+        charge = min(round(hourly * run.elapsed_seconds * MICRO / 3600), _LARGEST_STORED)
 
-        used_share = gpu_efficiency if run.gpus else cpu_efficiency
-        if (
-            tariff is not _UNSET
-            and whole
-            and not run.gpus
-            and cpu_efficiency is not None
-            and memory_efficiency is not None
-        ):
-            busy_cores, peak_bytes = (
-                min(cpu_efficiency, 1) * run.cores,
-                min(memory_efficiency, 1) * (granted or memory),
-            )
-            used_share = tariff.units(busy_cores, peak_bytes, nodes=run.nodes or 1) / whole
-        unused = None if used_share is None else round(charge * (1 - min(used_share, 1)))
-        price = self.price(at)
-        return (
-            charge,
-            unused,
-            None if price is None else min(round(charge * price), _LARGEST_STORED),
-        )
+        if run.gpus:
+            used_share = gpu_efficiency
+        elif cpu_efficiency is None or memory_efficiency is None or not units:
+            used_share = cpu_efficiency
+        else:
+            busy_cores = min(cpu_efficiency, 1) * run.cores
+            peak_bytes = min(memory_efficiency, 1) * (run.memory_granted_bytes or memory)
+            used_share = tariff.units(busy_cores, peak_bytes, nodes=run.nodes or 1) / units
+
+        unused = None
+        if used_share is not None:
+            unused = round(charge * (1 - min(used_share, 1)))
+        cost = None
+        price = self.price(priced_at)
+        if price is not None:
+            cost = min(round(charge * price), _LARGEST_STORED)
+        return Charges(charge, unused, cost)
+
+    def _rated_as(self, queue: str) -> str:
+        if queue in self._with_rate:
+            return queue
+        return submitted_queue(queue)
+
+
+def _with_rate(tariff: Tariff, rate: Rate) -> Tariff:
+    memory_per_core_bytes = None
+    if rate.rule == Rate.Rule.LARGER_SHARE and rate.mem_gib_per_node and rate.cores_per_node:
+        memory_per_core_bytes = float(rate.mem_gib_per_node) * GIB / rate.cores_per_node
+    return replace(
+        tariff,
+        # Charging for cores is the same rule with no share of memory to compare them with.
+        by_larger_share=rate.rule != Rate.Rule.BILLING,
+        rate=float(rate.rate),
+        memory_per_core_bytes=memory_per_core_bytes,
+    )

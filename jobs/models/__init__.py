@@ -1,10 +1,11 @@
 from jobs.models.accounts import Account, Association, Coordinator, Share
-from jobs.models.cluster import Cluster, Qos, Queue
+from jobs.models.cluster import Cluster
 from jobs.models.job import Job, JobSeries, ParallelTask, PrometheusStatus
 from jobs.models.job_filters import JobQuerySet
 from jobs.models.pending import PendingJob
 from jobs.models.people import ClusterLogin, Lead, User
 from jobs.models.poll import Poll
+from jobs.models.queues import Qos, Queue
 from jobs.models.rates import Price, Rate, Repricing
 from jobs.models.usage import CapacityEvent, DailyRuns, DailyUsage, MonthlyUsage
 

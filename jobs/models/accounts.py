@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.urls import reverse
 
@@ -27,6 +28,16 @@ class Account(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("group", args=[self.cluster.name, self.name])
 
+    def clean(self) -> None:
+        if not self.parent or self.cluster_id is None:
+            return
+        tree = AccountTree.of(self.cluster_id)
+        if self.name in tree.lineage(self.parent):
+            raise ValidationError({"parent": f"That would put {self.name} below itself."})
+        if self.parent not in tree:
+            problem = f"{self.cluster} has no account {self.parent!r}. Add it first."
+            raise ValidationError({"parent": problem})
+
 
 class AccountTree:
     """A cluster's accounts as they stand today. One with no known parent hangs from the root."""
@@ -41,23 +52,34 @@ class AccountTree:
     def of(cls, cluster_id: int) -> "AccountTree":
         return cls(Account.objects.filter(cluster=cluster_id).values_list("name", "parent"))
 
+    def __contains__(self, name: str) -> bool:
+        return name == ROOT or name in self._parents or name in self._children
+
     def parent(self, name: str) -> str | None:
-        return None if name == ROOT else self._parents.get(name) or ROOT
+        if name == ROOT:
+            return None
+        return self._parents.get(name) or ROOT
 
     def children(self, name: str) -> list[str]:
         return self._children.get(name, [])
 
     def lineage(self, name: str) -> list[str]:
-        """Return the account and those above it, ending at the root even if a listing holds a loop."""
+        """Return the account and those above it, ending at the root even if there is a loop."""
         names = [name]
-        while above := self.parent(names[-1]):
-            names.append(ROOT if above in names else above)
+        while names[-1] != ROOT:
+            above = self.parent(names[-1])
+            if above is None or above in names:
+                above = ROOT
+            names.append(above)
         return names
 
     def subtree(self, name: str) -> set[str]:
-        found, waiting = set(), [name]
+        """Return the account and all those below it."""
+        found = set()
+        waiting = [name]
         while waiting:
-            if (account := waiting.pop()) not in found:
+            account = waiting.pop()
+            if account not in found:
                 found.add(account)
                 waiting += self.children(account)
         return found
@@ -71,6 +93,8 @@ class Association(models.Model):
     user = models.CharField(max_length=255, blank=True, db_index=True)
     queue = models.CharField(max_length=255, blank=True)
     limits = models.JSONField(default=dict)
+    default_qos = models.CharField("default QOS", max_length=255, blank=True)
+    allowed_qos = models.JSONField("allowed QOS", default=list)
 
     class Meta:
         constraints = [

@@ -1,4 +1,4 @@
-"""A cluster, how it is reached, and its queues."""
+"""A cluster, and how it is reached."""
 
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -14,6 +14,7 @@ from jobs.sources.records import ReadOptions, Scheduler
 
 _FRACTION = [MinValueValidator(0), MaxValueValidator(1)]
 _LABEL_NAME = RegexValidator(r"^[A-Za-z_]\w*\Z", "Enter a Prometheus label name.")
+_PRIVACY_SETTINGS = ("PrivateData", "DatabasePrivateData")
 
 
 def validate_timezone(name: str) -> None:
@@ -33,6 +34,8 @@ class Cluster(models.Model):
             RegexValidator(r"^\w[\w.-]*\Z", "Use letters, digits, dots, dashes and underscores.")
         ],
     )
+    # Files and scripts go on using these after the cluster is renamed.
+    former_names = models.JSONField(default=list, editable=False)
     scheduler = models.CharField(
         max_length=16,
         default=Scheduler.SLURM.value,
@@ -42,13 +45,14 @@ class Cluster(models.Model):
         "time zone",
         max_length=64,
         validators=[validate_timezone],
-        help_text="Days, and times with no offset, are in this zone. After a change, the next poll sums usage again.",
+        help_text="Days, and times with no offset, are in this zone. After a change, usage and "
+        "charges are worked out again.",
     )
     currency = models.CharField(
         max_length=8, blank=True, help_text="Such as EUR or $. Money shows once there is a price."
     )
 
-    # These choose programs, paths and addresses, so only `hpcportal cluster` sets them: never a browser.
+    # These choose programs, paths and addresses, so only `hpcportal cluster` may set them.
     polls_slurm = models.BooleanField(default=False)
     ssh = models.CharField(
         max_length=255, blank=True, validators=[RegexValidator(r"^\w[\w.@:/\[\]-]*\Z")]
@@ -93,7 +97,8 @@ class Cluster(models.Model):
     memory_resources = models.CharField(
         max_length=255,
         default=",".join(ReadOptions.memory_resources),
-        help_text="Grid Engine: the resources that ask for memory. The first that a job names is used.",
+        help_text="Grid Engine: the resources that ask for memory. The first that a job names is "
+        "used.",
     )
     memory_is_per_job = models.BooleanField(
         default=False, help_text="Grid Engine: otherwise memory is per slot."
@@ -109,9 +114,11 @@ class Cluster(models.Model):
     members_see_totals = models.BooleanField(
         null=True,
         blank=True,
-        help_text=(
-            "Members see their accounts' totals and budgets. Unknown: yes, unless Slurm's PrivateData hides usage."
-        ),
+        help_text="Members see their accounts' totals and budgets. Unknown: yes, unless Slurm's "
+        "PrivateData hides usage.",
+    )
+    sends_alerts = models.BooleanField(
+        "send mail", default=False, help_text="Mail people about their jobs on this cluster."
     )
 
     low_cpu_threshold = models.FloatField("CPU is low below", default=0.65, validators=_FRACTION)
@@ -125,6 +132,7 @@ class Cluster(models.Model):
     priority_weights = models.JSONField(null=True, editable=False)
     loaded_at = models.BigIntegerField(null=True, editable=False)
     queue_read_at = models.BigIntegerField(null=True, editable=False)
+    # Setting this has every run's figures and every sum worked out again: see `storing.upkeep`.
     rollups_are_stale = models.BooleanField(default=False, editable=False)
 
     class Meta:
@@ -134,12 +142,29 @@ class Cluster(models.Model):
         return self.name
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        if Cluster.objects.filter(pk=self.pk).exclude(timezone=self.timezone).exists():
+        stored = Cluster.objects.filter(pk=self.pk).first()
+        if stored and stored.timezone != self.timezone:
             self.rollups_are_stale = True
+        if stored and stored.name != self.name:
+            self.former_names = sorted({*stored.former_names, stored.name} - {self.name})
         super().save(*args, **kwargs)
 
     def get_absolute_url(self) -> str:
         return reverse("cluster", args=[self.name])
+
+    @classmethod
+    def known_as(cls, name: str) -> "Cluster | None":
+        """Return the cluster that has this name, or that had it before it was renamed."""
+        for cluster in cls.objects.all():
+            if name == cluster.name or name in cluster.former_names:
+                return cluster
+        return None
+
+    def clean(self) -> None:
+        other = Cluster.known_as(self.name)
+        if other and other.pk != self.pk and other.name != self.name:
+            problem = f"{other} used to have that name, and files that carry it still load there."
+            raise ValidationError({"name": problem})
 
     @property
     def zone(self) -> ZoneInfo:
@@ -162,71 +187,16 @@ class Cluster(models.Model):
     @property
     def private_data(self) -> set[str]:
         """What either slurm.conf or slurmdbd.conf hides from ordinary users."""
-        lists = (self.slurm_config.get(key, "") for key in ("PrivateData", "DatabasePrivateData"))
-        return {word for words in lists for word in words.split(",")} - {"", "none"}
+        hidden = set()
+        for key in _PRIVACY_SETTINGS:
+            hidden.update(self.slurm_config.get(key, "").split(","))
+        return hidden - {"", "none"}
 
     @property
     def shows_totals_to_members(self) -> bool:
-        if self.members_see_totals is None:
-            is_known = (
-                not self.polls_slurm
-                or {"PrivateData", "DatabasePrivateData"} <= self.slurm_config.keys()
-            )
-            return is_known and "usage" not in self.private_data
-        return self.members_see_totals
-
-
-class Queue(models.Model):
-    """A Slurm partition, or a PBS or Grid Engine queue."""
-
-    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="queues")
-    name = models.CharField(max_length=255)
-    is_open = models.BooleanField(default=True, help_text="Offered by the cost estimator.")
-    is_default = models.BooleanField(default=False)
-    is_exclusive = models.BooleanField(default=False, help_text="Every job is given whole nodes.")
-    qos = models.CharField(
-        "QOS", max_length=255, blank=True, help_text="Its limits hold for every job in the queue."
-    )
-    max_seconds = models.PositiveBigIntegerField(
-        "longest time limit, in seconds", null=True, blank=True
-    )
-    max_nodes = models.PositiveBigIntegerField("most nodes for one job", null=True, blank=True)
-    nodes = models.PositiveIntegerField(null=True, blank=True)
-    cores_per_node = models.PositiveIntegerField(null=True, blank=True)
-    threads_per_core = models.PositiveIntegerField(null=True, blank=True)
-    memory_per_node_bytes = models.PositiveBigIntegerField(null=True, blank=True)
-    gpus_per_node = models.PositiveIntegerField("GPUs per node", null=True, blank=True)
-    gpu_types = models.JSONField("GPU types", default=list, blank=True)
-    default_memory_per_core_bytes = models.PositiveBigIntegerField(null=True, blank=True)
-    default_memory_per_node_bytes = models.PositiveBigIntegerField(null=True, blank=True)
-    max_memory_per_core_bytes = models.PositiveBigIntegerField(null=True, blank=True)
-    billing_weights = models.JSONField(default=dict, blank=True)
-    cores_total = models.IntegerField(null=True, editable=False)
-    cores_busy = models.IntegerField(null=True, editable=False)
-    cores_free = models.IntegerField(null=True, editable=False)
-    gpus_total = models.IntegerField(null=True, editable=False)
-    gpus_busy = models.IntegerField(null=True, editable=False)
-    gpus_free = models.IntegerField(null=True, editable=False)
-
-    class Meta:
-        ordering = ["cluster_id", "name"]
-        constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="queue_key")]
-
-    def __str__(self) -> str:
-        return f"{self.cluster} / {self.name}"
-
-
-class Qos(models.Model):
-    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="qos_levels")
-    name = models.CharField(max_length=255)
-    usage_factor = models.FloatField(default=1)
-    overrides_queue = models.BooleanField(default=False)
-    limits = models.JSONField(default=dict)
-
-    class Meta:
-        verbose_name = verbose_name_plural = "QOS"
-        ordering = ["cluster_id", "name"]
-        constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="qos_key")]
-
-    def __str__(self) -> str:
-        return self.name
+        if self.members_see_totals is not None:
+            return self.members_see_totals
+        has_read_privacy = all(key in self.slurm_config for key in _PRIVACY_SETTINGS)
+        if self.polls_slurm and not has_read_privacy:
+            return False
+        return "usage" not in self.private_data

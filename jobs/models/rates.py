@@ -1,31 +1,39 @@
-"""What a queue charges, what a service unit costs, and which runs are yet to follow a change in either."""
+"""What a queue charges, what a service unit costs, and the runs yet to follow a change."""
 
 from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
 
-from jobs.models.cluster import Cluster, Queue
+from jobs.models.cluster import Cluster
+from jobs.models.queues import Queue
+from jobs.sources.parsing.values import GIB
 
 _VALID_FROM = "Applies to runs that start on or after this day. Blank: all time."
 
 
 def first_second(day: date | None, cluster: Cluster) -> int:
-    return int(datetime.combine(day, time(), cluster.zone).timestamp()) if day else 0
+    """Return when a day begins on a cluster. No day stands for the beginning of time."""
+    if day is None:
+        return 0
+    return int(datetime.combine(day, time(), cluster.zone).timestamp())
 
 
 class Rate(models.Model):
     class Rule(models.TextChoices):
         LARGER_SHARE = "larger_share", "rate × the larger of cores and memory share × hours"
         BILLING = "billing", "rate × Slurm's billing × QOS usage factor × hours"
+        CORES = "cores", "rate × cores × hours"
 
     queue = models.ForeignKey(Queue, models.CASCADE, related_name="rates")
     valid_from = models.DateField(null=True, blank=True, help_text=_VALID_FROM)
     rule = models.CharField(max_length=16, choices=Rule, default=Rule.LARGER_SHARE)
     rate = models.DecimalField(max_digits=12, decimal_places=6, validators=[MinValueValidator(0)])
     cores_per_node = models.PositiveIntegerField(
-        null=True, blank=True, help_text="With memory, sets one core's share."
+        null=True, blank=True, help_text="With memory, sets one core's share. Blank: the queue's."
     )
     mem_gib_per_node = models.DecimalField(
         "memory per node, GiB",
@@ -48,11 +56,21 @@ class Rate(models.Model):
     def __str__(self) -> str:
         return f"{self.queue} from {self.valid_from or 'the beginning'}"
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if self.rule == Rate.Rule.LARGER_SHARE and not self.mem_gib_per_node:
+            self._copy_node_size()
+        super().save(*args, **kwargs)
+
     def clean(self) -> None:
         if bool(self.cores_per_node) != bool(self.mem_gib_per_node):
-            raise ValidationError(
-                "Give both cores and memory per node, or neither to charge for cores alone."
-            )
+            raise ValidationError("Give both cores and memory per node, or neither.")
+
+    def _copy_node_size(self) -> None:
+        """Keep the queue's node size with the rate, so that new hardware reprices no old run."""
+        queue = self.queue
+        if queue.cores_per_node and queue.memory_per_node_bytes:
+            self.cores_per_node = queue.cores_per_node
+            self.mem_gib_per_node = round(Decimal(queue.memory_per_node_bytes) / GIB, 6)
 
 
 class Price(models.Model):
@@ -76,7 +94,11 @@ class Price(models.Model):
 
 
 class Repricing(models.Model):
-    """Runs that have yet to be priced again. It is stored with the change, so a crash cannot lose it."""
+    """Runs whose figures have yet to be worked out again.
+
+    It is stored with the change that calls for it, so a crash cannot lose it. A blank queue means
+    all of them, and `after_job` is the primary key that the work has reached.
+    """
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="repricings")
     queue = models.CharField(max_length=255, blank=True)

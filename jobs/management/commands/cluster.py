@@ -10,7 +10,8 @@ from django.db import transaction
 
 from jobs.management.base import PortalCommand, day, save_valid, wrong_call
 from jobs.models import Cluster, Price
-from jobs.polling.runner import SOURCES, polls_of
+from jobs.polling import registry
+from jobs.polling.schedule import polls_of
 from jobs.sources.prometheus.presets import PRESETS
 from jobs.storing import upkeep
 
@@ -48,6 +49,7 @@ class Command(PortalCommand):
     help = "Make or change a cluster, and how it is reached. An empty value clears an option."
 
     def add_arguments(self, parser: CommandParser) -> None:
+        sources = list(registry.cluster_work())
         add = parser.add_argument
         add("name")
         add("--timezone", help="such as Europe/Berlin; by default, this machine's")
@@ -64,11 +66,17 @@ class Command(PortalCommand):
             "--off",
             action="append",
             default=[],
-            choices=SOURCES,
+            choices=sources,
             metavar="SOURCE",
-            help=f"one of {', '.join(SOURCES)}",
+            help=f"one of {', '.join(sources)}",
         )
-        add("--on", action="append", default=[], choices=SOURCES, metavar="SOURCE")
+        add("--on", action="append", default=[], choices=sources, metavar="SOURCE")
+        add(
+            "--alerts",
+            dest="sends_alerts",
+            action=BooleanOptionalAction,
+            help="mail people about their jobs",
+        )
         add("--rebuild", action="store_true", help="sum its usage again from the stored runs")
 
         add = parser.add_argument_group("Slurm").add_argument
