@@ -37,9 +37,13 @@ def kind_of(run: Run, busy_cores: float | None) -> Kind:
         return Kind.INTERACTIVE
     if run.cores is None or run.cores > MAX_CONTROLLER_CORES:
         return Kind.BATCH
-    if run.heads_pipeline and (busy_cores or 0) <= _MAX_HEAD_JOB_BUSY_CORES:
+    if run.heads_pipeline and is_idle_head_job(busy_cores):
         return Kind.CONTROLLER
     return named_kind
+
+
+def is_idle_head_job(busy_cores: float | None) -> bool:
+    return busy_cores is None or busy_cores <= _MAX_HEAD_JOB_BUSY_CORES
 
 
 @lru_cache(maxsize=4096)

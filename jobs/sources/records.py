@@ -208,6 +208,8 @@ class AssociationLine:
     deleted: bool = False
     users_are_coordinators: bool = False
     limits: dict[str, str] = field(default_factory=dict)
+    default_qos: str = ""
+    allowed_qos: tuple[str, ...] = ()
 
 
 class EventKind(StrEnum):
