@@ -1,17 +1,97 @@
-from django.contrib import admin
-from django.http import HttpRequest
+"""The admin's pages for users and their tokens."""
 
-from hpcportal.models import ApiToken
+from typing import Any
 
-admin.site.site_header = admin.site.site_title = "hpcportal admin"
+from django.contrib import admin, messages
+from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.forms import UserChangeForm
+from django.contrib.auth.models import Group
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.html import format_html
+
+from hpcportal.models import ApiToken, SignInLink
+from jobs.models import ClusterLogin, Lead, User
+
+admin.site.site_header = "hpcportal admin"
+admin.site.site_title = "hpcportal admin"
 admin.site.index_title = "Settings"
+admin.site.unregister(Group)
 
 
 @admin.register(ApiToken)
 class ApiTokenAdmin(admin.ModelAdmin[ApiToken]):
     """For revoking. People make their own tokens on their account page."""
 
-    list_display = fields = readonly_fields = ("name", "user", "created")
+    list_display = ["name", "user", "created", "last_used", "expires"]
+    fields = list_display
+    readonly_fields = ["name", "user", "created", "last_used"]
+    search_fields = ["name", "user__username"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
+
+
+class LeadInline(admin.TabularInline[Lead, User]):
+    model = Lead
+    autocomplete_fields = ["account"]
+    extra = 0
+
+
+class LoginInline(admin.TabularInline[ClusterLogin, User]):
+    model = ClusterLogin
+    extra = 0
+
+
+class PortalUserForm(UserChangeForm):  # type: ignore[type-arg]
+    def clean(self) -> dict[str, Any] | None:
+        stays_admin = self.cleaned_data.get("is_superuser") and self.cleaned_data.get("is_active")
+        admins = User.objects.filter(is_superuser=True, is_active=True)
+        if not stays_admin and not admins.exclude(pk=self.instance.pk).exists():
+            raise ValidationError("This is the only admin. Make someone else an admin first.")
+        return super().clean()
+
+
+@admin.register(User)
+class PortalUserAdmin(UserAdmin[User]):
+    form = PortalUserForm
+    list_display = ["username", "email", "is_superuser", "is_support", "is_active", "last_login"]
+    list_filter = ["is_superuser", "is_support", "is_active"]
+    readonly_fields = ["outside_email", "last_login"]
+    fieldsets = [
+        (None, {"fields": ["username", "password", "email", "outside_email", "last_login"]}),
+        ("Role", {"fields": ["is_active", "is_support", "is_superuser", "signs_in_outside"]}),
+    ]
+    inlines = [LeadInline, LoginInline]
+    actions = ["make_sign_in_links"]
+
+    def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        # Since no admin can delete themselves, one is always left.
+        return obj != request.user and super().has_delete_permission(request, obj)
+
+    def response_change(self, request: HttpRequest, obj: User) -> HttpResponse:
+        if "_sign_in_link" in request.POST:
+            self._show_sign_in_link(request, obj)
+            return redirect(request.path)
+        return super().response_change(request, obj)
+
+    @admin.action(description="Make a sign-in link")
+    def make_sign_in_links(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        for user in users:
+            self._show_sign_in_link(request, user)
+
+    def _show_sign_in_link(self, request: HttpRequest, user: User) -> None:
+        if not user.is_active:
+            self.message_user(request, f"{user} is deactivated, so gets no link.", messages.ERROR)
+            return
+        path = reverse("sign-in-link", args=[SignInLink.issue(user)])
+        message = format_html(
+            "Give {} this link. It works once, within a day: <code>{}</code>",
+            user,
+            request.build_absolute_uri(path),
+        )
+        self.message_user(request, message)
+        self.log_change(request, user, "Made a sign-in link.")

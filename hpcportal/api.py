@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import orjson
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -14,28 +13,32 @@ from ninja.security import HttpBearer
 from hpcportal.models import ApiToken
 from jobs.models import User
 from reports.api import router
+from reports.display import export
 from reports.errors import BadRequestError
 
 
-class Token(HttpBearer):
+class BearerToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> User | None:
-        if user := ApiToken.owner(token):
+        user = ApiToken.authenticate(token)
+        if user:
             request.user = user
         return user
 
 
 class Renderer(JSONRenderer):
-    """Spells an offset of zero as the commands do, where the default would write Z."""
+    """Writes JSON as the commands do."""
 
-    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
-        return orjson.dumps(data, default=str)
+    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> str:
+        return export.to_json(data)
 
 
 api = NinjaAPI(
     title="hpcportal",
     version="1",
-    description="Make a token on your account page. It sees what you see. Unknown figures are null.",
-    auth=Token(),
+    description=(
+        "Make a token on your account page. It sees what you see. Unknown figures are null."
+    ),
+    auth=BearerToken(),
     renderer=Renderer(),
     docs_url=None,
     urls_namespace="api",

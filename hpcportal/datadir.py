@@ -8,32 +8,30 @@ from filelock import FileLock
 from platformdirs import user_data_path
 
 _NETWORK_FILESYSTEMS = (
-    "nfs",
-    "lustre",
-    "gpfs",
-    "beegfs",
-    "cifs",
-    "smb",
-    "ceph",
-    "panfs",
-    "wekafs",
-    "fuse",
     "afs",
+    "beegfs",
+    "ceph",
+    "cifs",
+    "fuse",
+    "gpfs",
+    "lustre",
+    "nfs",
+    "panfs",
+    "smb",
+    "wekafs",
 )
 
 
 def location() -> Path:
-    return (
-        Path(os.environ.get("HPCPORTAL_DATA_DIR") or user_data_path("hpcportal"))
-        .expanduser()
-        .absolute()
-    )
+    chosen = os.environ.get("HPCPORTAL_DATA_DIR") or user_data_path("hpcportal")
+    return Path(chosen).expanduser().absolute()
 
 
 def private_file(directory: Path, name: str) -> Path:
     """Return a file that only its owner can read, making it and the directory if they are new."""
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not (path := directory / name).exists():
+    path = directory / name
+    if not path.exists():
         path.touch(mode=0o600)
     return path
 
@@ -48,14 +46,14 @@ def secret_key(directory: Path) -> str:
 
 def is_on_network(directory: Path, mounts: Path = Path("/proc/mounts")) -> bool:
     """SQLite's write-ahead log needs shared memory, which a network filesystem cannot give."""
-    entries = (
-        [line.split()[1:3] for line in mounts.read_text().splitlines()] if mounts.exists() else []
-    )
-    holding = [
-        (point, kind)
-        for point, kind in reversed(entries)
-        if directory.resolve().is_relative_to(point)
-    ]
-    return bool(holding) and max(holding, key=lambda entry: len(entry[0]))[1].startswith(
-        _NETWORK_FILESYSTEMS
-    )
+    if not mounts.exists():
+        return False
+    filesystem_at = {}
+    for line in mounts.read_text().splitlines():
+        _device, mount_point, filesystem, *_options = line.split()
+        filesystem_at[Path(mount_point)] = filesystem
+    directory = directory.resolve()
+    for folder in [directory, *directory.parents]:
+        if folder in filesystem_at:
+            return filesystem_at[folder].startswith(_NETWORK_FILESYSTEMS)
+    return False

@@ -3,18 +3,33 @@
 import hashlib
 import secrets
 from datetime import timedelta
-from typing import Any
+from typing import Any, Self, TypeVar
 
 from django.db import models
+from django.db.models import F
 from django.utils import timezone
 
 from jobs.models import User
 
 LINK_LIFETIME = timedelta(hours=24)
+# Recording every use would make each call to the API a write.
+USE_RECORDED_EVERY = timedelta(minutes=5)
+
+_Secret = TypeVar("_Secret", bound="Secret")
 
 
 def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+class SecretQuerySet(models.QuerySet[_Secret]):
+    def in_force(self) -> Self:
+        """Deactivating a user ends their secrets for good, even if the user is let back in."""
+        active = self.filter(user__is_active=True)
+        return active.exclude(user__reactivated_at__gt=F("created"))
+
+    def matching(self, secret: str) -> Self:
+        return self.in_force().filter(digest=_digest(secret)).select_related("user")
 
 
 class Secret(models.Model):
@@ -36,18 +51,40 @@ class Secret(models.Model):
 
 
 class SignInLink(Secret):
+    objects = SecretQuerySet["SignInLink"].as_manager()
+
     @classmethod
-    def redeem(cls, secret: str) -> User | None:
-        cls.objects.filter(created__lt=timezone.now() - LINK_LIFETIME).delete()
-        matching = cls.objects.filter(digest=_digest(secret), user__is_active=True)
-        user = User.objects.filter(signinlinks__in=matching).first()
-        # Of two requests at once, only one deletes the row.
-        return user if user and matching.delete()[0] else None
+    def find(cls, secret: str) -> "SignInLink | None":
+        oldest = timezone.now() - LINK_LIFETIME
+        return cls.objects.matching(secret).filter(created__gte=oldest).first()
+
+    def spend(self) -> bool:
+        """Use the link up. Of two requests at once, only one deletes the row and gets True."""
+        deleted, _ = SignInLink.objects.filter(pk=self.pk).delete()
+        SignInLink.objects.filter(created__lt=timezone.now() - LINK_LIFETIME).delete()
+        return deleted > 0
 
 
 class ApiToken(Secret):
     name = models.CharField(max_length=100)
+    last_used = models.DateTimeField(null=True, editable=False)
+    expires = models.DateTimeField(null=True, blank=True, help_text="Blank: never.")
+
+    objects = SecretQuerySet["ApiToken"].as_manager()
+
+    class Meta:
+        verbose_name = "API token"
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires is not None and self.expires <= timezone.now()
 
     @classmethod
-    def owner(cls, secret: str) -> User | None:
-        return User.objects.filter(apitokens__digest=_digest(secret), is_active=True).first()
+    def authenticate(cls, secret: str) -> User | None:
+        token = cls.objects.matching(secret).first()
+        if token is None or token.has_expired:
+            return None
+        now = timezone.now()
+        if token.last_used is None or now - token.last_used >= USE_RECORDED_EVERY:
+            cls.objects.filter(pk=token.pk).update(last_used=now)
+        return token.user

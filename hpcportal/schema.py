@@ -7,27 +7,26 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from filelock import FileLock
 
+OWN_APPS = ("hpcportal", "jobs", "reports")
+
 
 def prepare() -> None:
-    """Migrate SQLite. PostgreSQL may be shared by many hosts, so it is migrated only on request."""
-    if connection.vendor != "sqlite":
-        if _is_behind():
-            raise ImproperlyConfigured(
-                "The database is empty or out of date. Run `hpcportal migrate`."
-            )
-        return
-    with FileLock(settings.DATA_DIR / "migrate.lock"):
-        if _is_behind():
-            call_command("migrate", verbosity=0, skip_checks=True)
+    """Migrate SQLite. Many hosts may share PostgreSQL, so that is migrated only on request."""
+    if connection.vendor == "sqlite":
+        with FileLock(settings.DATA_DIR / "migrate.lock"):
+            if _needs_migrating():
+                call_command("migrate", verbosity=0, skip_checks=True)
+    elif _needs_migrating():
+        raise ImproperlyConfigured("The database is empty or out of date. Run `hpcportal migrate`.")
 
 
-def _is_behind() -> bool:
+def _needs_migrating() -> bool:
     loader = MigrationLoader(connection)
-    applied, known = set(loader.applied_migrations), set(loader.disk_migrations)
-    if newer := sorted(
-        key for key in applied - known if key[0] in ("hpcportal", "jobs", "reports")
-    ):
-        raise ImproperlyConfigured(
-            f"The database was made by a newer hpcportal (it has {'.'.join(newer[-1])}). Upgrade, or restore a backup."
-        )
-    return bool(set(loader.graph.leaf_nodes()) - applied)
+    applied = set(loader.applied_migrations)
+    for app, name in sorted(applied - set(loader.disk_migrations), reverse=True):
+        if app in OWN_APPS:
+            raise ImproperlyConfigured(
+                f"The database was made by a newer hpcportal (it has {app}.{name}). "
+                "Upgrade, or restore a backup."
+            )
+    return not applied.issuperset(loader.graph.leaf_nodes())

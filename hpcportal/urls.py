@@ -6,11 +6,12 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
 from hpcportal import api
+from hpcportal.signin import account
 from hpcportal.signin import views as signin
 from hpcportal.status import health
 
 admin.autodiscover()
-admin.site.site_url = f"{settings.FORCE_SCRIPT_NAME or ''}/"
+admin.site.site_url = f"{settings.URL_PREFIX}/"
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("reports.urls")),
@@ -18,7 +19,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("sign-in/link/<secret>", signin.by_link, name="sign-in-link"),
     path("sign-in/demo/<role>", signin.as_demo_role, name="demo-role"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
-    path("account/", signin.account, name="account"),
+    path("account/", account.account, name="account"),
     path("status/", health.status, name="status"),
     path("healthz", health.healthz, name="healthz"),
     path("metrics", health.metrics, name="metrics"),
@@ -32,20 +33,12 @@ urlpatterns: list[URLPattern | URLResolver] = [
 ]
 
 if settings.OIDC_RP_CLIENT_ID:
-    from mozilla_django_oidc.views import (
-        OIDCAuthenticationCallbackView,
-        OIDCAuthenticationRequestView,
-    )
+    # This package is an optional extra.
+    from mozilla_django_oidc import views as oidc
 
+    start = login_not_required(oidc.OIDCAuthenticationRequestView.as_view())
+    callback = login_not_required(oidc.OIDCAuthenticationCallbackView.as_view())
     urlpatterns += [
-        path(
-            "oidc/start/",
-            login_not_required(OIDCAuthenticationRequestView.as_view()),
-            name="oidc_authentication_init",
-        ),
-        path(
-            "oidc/callback/",
-            login_not_required(OIDCAuthenticationCallbackView.as_view()),
-            name="oidc_authentication_callback",
-        ),
+        path("oidc/start/", start, name="oidc_authentication_init"),
+        path("oidc/callback/", callback, name="oidc_authentication_callback"),
     ]

@@ -11,7 +11,7 @@ _django = get_wsgi_application()
 
 def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
     """Serve under the URL prefix, whether or not the proxy has already taken it off."""
-    prefix = settings.FORCE_SCRIPT_NAME
+    prefix = settings.URL_PREFIX
     if prefix and f"{environ['PATH_INFO']}/".startswith(f"{prefix}/"):
         environ["PATH_INFO"] = environ["PATH_INFO"].removeprefix(prefix)
     return _django(environ, start_response)

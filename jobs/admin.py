@@ -4,8 +4,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.auth.admin import UserAdmin
-from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.forms import BaseModelFormSet, ModelForm
 from django.http import HttpRequest
@@ -13,8 +11,6 @@ from django.utils.timesince import timesince
 
 from jobs import models
 from jobs.storing import upkeep
-
-admin.site.unregister(Group)
 
 
 class FactsAdmin(admin.ModelAdmin[Any]):
@@ -200,23 +196,6 @@ class AccountAdmin(admin.ModelAdmin[models.Account]):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
-
-
-class LoginInline(admin.TabularInline[models.ClusterLogin, models.User]):
-    model = models.ClusterLogin
-    extra = 0
-
-
-@admin.register(models.User)
-class PortalUserAdmin(UserAdmin[models.User]):
-    list_display = ["username", "email", "is_superuser", "is_support", "is_active", "last_login"]
-    list_filter = ["is_superuser", "is_support", "is_active"]
-    readonly_fields = ["last_login"]
-    fieldsets = [
-        (None, {"fields": ["username", "password", "email", "last_login"]}),
-        ("Role", {"fields": ["is_active", "is_support", "is_superuser", "signs_in_outside"]}),
-    ]
-    inlines = [LeadInline, LoginInline]
 
 
 @admin.register(models.Poll)

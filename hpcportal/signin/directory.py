@@ -1,3 +1,5 @@
+"""Sign-in by a password that an LDAP directory checks."""
+
 from typing import Any
 
 import ldap
@@ -5,7 +7,7 @@ from django.conf import settings
 from django_auth_ldap.backend import LDAPBackend
 from django_auth_ldap.config import LDAPSearch
 
-from hpcportal.signin.outside import outside_user
+from hpcportal.signin.outside import active_user, outside_user
 from jobs.models import User
 
 
@@ -22,10 +24,17 @@ class LdapBackend(LDAPBackend):  # type: ignore[misc]
 
     def get_or_build_user(self, username: str, ldap_user: Any) -> tuple[User, bool]:
         """Go by the directory's spelling of the name, since it matches any case."""
-        user = outside_user(ldap_user.attrs[settings.LDAP_USERNAME_ATTRIBUTE][0])
+        name = _first_value(ldap_user, settings.LDAP_USERNAME_ATTRIBUTE)
+        user = outside_user(name, _first_value(ldap_user, "mail"))
         if user is None:
             raise ldap_user.AuthenticationFailed("the name belongs to a local account")
-        return user, False
+        is_new = False  # The library would fill in a new user from the directory.
+        return user, is_new
 
     def get_user(self, user_id: int) -> User | None:
-        return User.objects.filter(pk=user_id, is_active=True).first()
+        return active_user(user_id)
+
+
+def _first_value(ldap_user: Any, attribute: str) -> str:
+    values = ldap_user.attrs.get(attribute, [])
+    return next(iter(values), "")

@@ -1,26 +1,75 @@
-from typing import Any
+"""Sign-in by OpenID Connect."""
 
+import logging
+from typing import Any
+from urllib.parse import quote
+
+import jwt
+import requests
 from django.conf import settings
+from django.core.exceptions import SuspiciousOperation
+from django.http import HttpRequest
 from mozilla_django_oidc.auth import OIDCAuthenticationBackend
 
-from hpcportal.signin.outside import outside_user
+from hpcportal.signin.outside import active_user, outside_user
 from jobs.models import User
+
+log = logging.getLogger(__name__)
 
 
 class OidcBackend(OIDCAuthenticationBackend):  # type: ignore[misc]
+    def authenticate(self, request: HttpRequest | None, **kwargs: Any) -> Any:
+        try:
+            return super().authenticate(request, **kwargs)
+        except (requests.RequestException, jwt.PyJWTError, SuspiciousOperation) as error:
+            log.warning("A sign-in by OpenID Connect failed: %s", error)
+            return None
+
+    def get_token(self, payload: dict[str, str]) -> Any:
+        """Send the client's secret in the form, or by HTTP Basic if the provider refuses that."""
+        try:
+            return super().get_token(payload)
+        except requests.HTTPError as error:
+            refusal = error.response
+            if refusal.status_code != 401 and "invalid_client" not in refusal.text:
+                raise
+        form = dict(payload)
+        # RFC 6749, section 2.3.1, has both parts percent-encoded.
+        client_id = quote(form["client_id"], safe="")
+        secret = quote(form.pop("client_secret"), safe="")
+        response = requests.post(
+            settings.OIDC_OP_TOKEN_ENDPOINT,
+            data=form,
+            auth=(client_id, secret),
+            timeout=settings.OIDC_TIMEOUT,
+        )
+        self.raise_token_response_error(response)
+        return response.json()
+
     def get_or_create_user(
         self, access_token: str, id_token: str, payload: dict[str, Any]
     ) -> User | None:
         """Match on the user name, where the library would match on the email address."""
-        claims = self.get_userinfo(access_token, id_token, payload)
-        audience = (
-            payload.get("aud") if isinstance(payload.get("aud"), list) else [payload.get("aud")]
-        )
-        if claims.get("sub") != payload.get("sub") or settings.OIDC_RP_CLIENT_ID not in (
-            audience or ()
-        ):
+        user_info = self.get_userinfo(access_token, id_token, payload)
+        if user_info.get("sub") != payload.get("sub") or not _is_for_this_portal(payload):
             return None
-        return outside_user(str((payload | claims).get(settings.OIDC_USERNAME_CLAIM, "")))
+        claims = payload | user_info
+        name = str(claims.get(settings.OIDC_USERNAME_CLAIM) or "")
+        return outside_user(name, _email_in(claims))
 
     def get_user(self, user_id: int) -> User | None:
-        return User.objects.filter(pk=user_id, is_active=True).first()
+        return active_user(user_id)
+
+
+def _is_for_this_portal(id_token: dict[str, Any]) -> bool:
+    audience = id_token.get("aud")
+    if isinstance(audience, list):
+        return settings.OIDC_RP_CLIENT_ID in audience
+    return audience == settings.OIDC_RP_CLIENT_ID
+
+
+def _email_in(claims: dict[str, Any]) -> str:
+    # Some providers send the flag as text, and many leave it out.
+    if claims.get("email_verified") in (False, "false"):
+        return ""
+    return str(claims.get("email") or "")

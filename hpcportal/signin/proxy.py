@@ -21,26 +21,35 @@ def _is_from_proxy(request: HttpRequest) -> bool:
     """Any user of this machine can reach loopback, so the address proves nothing."""
     if settings.PROXY_SECRET:
         return constant_time_compare(request.headers.get(SECRET_HEADER, ""), settings.PROXY_SECRET)
+    return _came_by_private_socket(request)
+
+
+def _came_by_private_socket(request: HttpRequest) -> bool:
     connection = request.META.get("gunicorn.socket")
     if connection is None or connection.family != socket.AF_UNIX:
         return False
     path = connection.getsockname()
-    return bool(path) and isinstance(path, str) and not Path(path).stat().st_mode & stat.S_IWOTH
+    # An abstract socket is named in bytes, and has no permissions.
+    if not path or not isinstance(path, str):
+        return False
+    return not Path(path).stat().st_mode & stat.S_IWOTH
 
 
 class ProxyHeaderMiddleware(RemoteUserMiddleware):
+    # No HTTP header maps to this key, so only the check below can set it.
     header = "hpcportal.proxy_user"
 
     def process_request(self, request: HttpRequest) -> None:
         if not settings.PROXY_USER_HEADER:
             return
-        if (name := request.headers.get(settings.PROXY_USER_HEADER)) and _is_from_proxy(request):
+        name = request.headers.get(settings.PROXY_USER_HEADER)
+        if name and _is_from_proxy(request):
             request.META[self.header] = name
         super().process_request(request)
 
 
 class ProxyHeaderBackend(RemoteUserBackend):
-    def authenticate(
+    def authenticate(  # type: ignore[override]
         self, request: HttpRequest | None, remote_user: str, **kwargs: Any
-    ) -> User | None:  # type: ignore[override]
+    ) -> User | None:
         return outside_user(remote_user)

@@ -1,13 +1,13 @@
 """Portal users, and what each may see."""
 
 from collections import defaultdict
-from functools import cached_property, reduce
-from operator import or_
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 
 from jobs.models.accounts import Account, AccountTree, Association, Coordinator
 from jobs.models.cluster import Cluster
@@ -21,17 +21,34 @@ class User(AbstractUser):
     )
     signs_in_outside = models.BooleanField(
         default=False,
-        help_text="OpenID Connect, LDAP or the proxy may sign this user in. Without it they are refused for "
-        "admins, support and anyone with a password.",
+        help_text="OpenID Connect, LDAP or the proxy may sign this user in. Without it they are "
+        "refused for admins, support and anyone with a password.",
     )
+    outside_email = models.EmailField(
+        "address from sign-in",
+        blank=True,
+        editable=False,
+        help_text="What OpenID Connect or LDAP last gave. The address above wins.",
+    )
+    # Sessions, links and tokens from before this moment no longer work.
+    reactivated_at = models.DateTimeField(null=True, editable=False)
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        self.is_staff = self.is_superuser  # the Django admin is for admins alone
+        self.is_staff = self.is_superuser  # The Django admin is for admins alone.
+        if self.is_active and User.objects.filter(pk=self.pk, is_active=False).exists():
+            self.reactivated_at = timezone.now()
         super().save(*args, **kwargs)
+
+    def get_session_auth_hash(self) -> str:
+        """Django ends every session that was started under another value of this."""
+        password_hash = super().get_session_auth_hash()
+        if self.reactivated_at is None:
+            return password_hash
+        return f"{password_hash}:{self.reactivated_at.timestamp()}"
 
     @classmethod
     def operator(cls) -> "User":
-        """Whoever runs a command. They can read the data directory, so there is nothing to keep from them."""
+        """Whoever runs a command. They can read the database, so nothing is kept from them."""
         return cls(is_superuser=True)
 
     @property
@@ -72,6 +89,16 @@ class ClusterLogin(models.Model):
         return f"{self.login} on {self.cluster}"
 
 
+class AccountKey(NamedTuple):
+    cluster_id: int
+    name: str
+
+
+def _account_keys(rows: QuerySet[Any]) -> set[AccountKey]:
+    pairs = rows.values_list("cluster", "account").distinct()
+    return {AccountKey(cluster_id, name) for cluster_id, name in pairs}
+
+
 class Access:
     """One user's logins and accounts, by cluster id. Worked out once per request."""
 
@@ -91,65 +118,73 @@ class Access:
     @cached_property
     def logins(self) -> dict[int, str]:
         name = self._user.username
-        logins = {pk: name for pk, cluster in self.clusters.items() if cluster.match_users_by_name}
-        mapped = list(ClusterLogin.objects.filter(Q(user=self._user.pk) | Q(login=name)))
+        mappings = ClusterLogin.objects.filter(Q(user=self._user.pk) | Q(login=name))
+        own_mappings = {row.cluster_id: row for row in mappings if row.user_id == self._user.pk}
         # A login that is given to someone else is not also this user's by name.
-        logins |= {row.cluster_id: "" for row in mapped}
-        logins |= {row.cluster_id: row.login for row in mapped if row.user_id == self._user.pk}
+        given_away = {row.cluster_id for row in mappings if row.user_id != self._user.pk}
+        logins = {}
+        for pk, cluster in self.clusters.items():
+            if pk in own_mappings:
+                logins[pk] = own_mappings[pk].login
+            elif cluster.match_users_by_name and pk not in given_away:
+                logins[pk] = name
         return {pk: login for pk, login in logins.items() if login}
 
     @cached_property
     def own(self) -> Q:
-        by_login = defaultdict(list)
-        for pk, login in self.logins.items():
-            by_login[login].append(pk)
-        return reduce(
-            or_, (Q(user=login, cluster__in=pks) for login, pks in by_login.items()), Q(pk__in=[])
-        )
+        """The filter for rows that carry one of the user's logins."""
+        clusters_by_login = defaultdict(list)
+        for cluster_id, login in self.logins.items():
+            clusters_by_login[login].append(cluster_id)
+        own = Q(pk__in=[])
+        for login, cluster_ids in clusters_by_login.items():
+            own |= Q(user=login, cluster__in=cluster_ids)
+        return own
 
     @cached_property
-    def top_led_accounts(self) -> set[tuple[int, str]]:
-        named = Lead.objects.filter(user=self._user.pk).values_list(
-            "account__cluster", "account__name"
-        )
+    def top_led_accounts(self) -> set[AccountKey]:
+        named = Account.objects.filter(leads__user__username=self._user.username)
         coordinated = Coordinator.objects.filter(self.own, cluster__coordinators_lead=True)
-        return {*named, *coordinated.values_list("cluster", "account")}
+        named_keys = {AccountKey(account.cluster_id, account.name) for account in named}
+        return named_keys | _account_keys(coordinated)
 
     @cached_property
     def led_accounts(self) -> dict[int, set[str]]:
+        """The accounts that the user leads, and all those below them."""
         led: dict[int, set[str]] = defaultdict(set)
-        for pk, name in self.top_led_accounts:
-            led[pk] |= self.tree(pk).subtree(name)
+        for cluster_id, name in self.top_led_accounts:
+            led[cluster_id] |= self.tree(cluster_id).subtree(name)
         return dict(led)
 
     @cached_property
     def led(self) -> Q:
-        parts = (
-            Q(cluster=pk) if ROOT in names else Q(cluster=pk, account__in=names)
-            for pk, names in self.led_accounts.items()
-        )
-        return reduce(or_, parts, Q(pk__in=[]))
+        """The filter for rows that are charged to an account that the user leads."""
+        led = Q(pk__in=[])
+        for cluster_id, names in self.led_accounts.items():
+            if ROOT in names:
+                led |= Q(cluster=cluster_id)
+            else:
+                led |= Q(cluster=cluster_id, account__in=names)
+        return led
 
     @cached_property
-    def member_accounts(self) -> set[tuple[int, str]]:
-        """Where the scheduler lists no associations, the accounts that the user has charged."""
-        listed = Association.objects.filter(cluster=models.OuterRef("pk"))
-        unlisted = list(Cluster.objects.filter(~models.Exists(listed)).values_list("pk", flat=True))
+    def member_accounts(self) -> set[AccountKey]:
+        """The user's associations or, where the scheduler lists none, the accounts they charged."""
+        has_associations = Exists(Association.objects.filter(cluster=OuterRef("pk")))
+        unlisted = list(Cluster.objects.filter(~has_associations).values_list("pk", flat=True))
         charged = MonthlyUsage.objects.filter(self.own, cluster__in=unlisted).exclude(account="")
         associated = Association.objects.filter(self.own)
-        return {
-            *associated.values_list("cluster", "account"),
-            *charged.values_list("cluster", "account").distinct(),
-        }
+        return _account_keys(associated) | _account_keys(charged)
 
     def sees_jobs_of(self, cluster_id: int, account: str) -> bool:
-        led = self.led_accounts.get(cluster_id, ()) if not self._user.sees_everything else (ROOT,)
+        if self._user.sees_everything:
+            return True
+        led = self.led_accounts.get(cluster_id, set())
         return account in led or ROOT in led
 
     def sees_totals_of(self, cluster_id: int, account: str) -> bool:
         if self.sees_jobs_of(cluster_id, account):
             return True
-        return (
-            self.clusters[cluster_id].shows_totals_to_members
-            and (cluster_id, account) in self.member_accounts
-        )
+        if not self.clusters[cluster_id].shows_totals_to_members:
+            return False
+        return AccountKey(cluster_id, account) in self.member_accounts

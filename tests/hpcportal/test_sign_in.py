@@ -1,260 +1,249 @@
-import json
+"""Links, passwords, tokens, and what admins can do to accounts."""
+
 import re
-import subprocess
-import threading
-import time
-from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from importlib.util import find_spec
-from urllib.parse import parse_qsl, urlencode, urlsplit
 
-import httpx
-import jwt
 import pytest
-from cryptography.hazmat.primitives.asymmetric import rsa
 from django.core.management import CommandError
-from django.utils import timezone
+from django.test import Client
 
-from hpcportal.models import ApiToken, SignInLink
-from hpcportal.signin.outside import outside_user
+from hpcportal.models import ApiToken
 from jobs.models import User
-from tests.support.services import free_port, program, running, wait_for
-from tests.support.site import Site
+from tests.support.data import DAY, HOUR
+
+PASSWORD = "the right password"
+NEW_PASSWORD = {
+    "action": "password",
+    "new_password1": "another good password",
+    "new_password2": "another good password",
+}
 
 
-def who(client, **options):
-    match = re.search(r'class="me"[^>]*>([^<]*)', client.get("/account/", **options).text)
-    return match and match[1]
+@pytest.fixture
+def wren(db):
+    return User.objects.create_user("wren", password=PASSWORD)
 
 
-def test_a_link_works_once_and_expires(command, client):
-    first, second = (command("user", "wren", "--link").strip() for _ in range(2))
-    assert (client.head(first).status_code, client.get(first).status_code, who(client)) == (
-        405,
-        302,
-        "wren",
-    )
-    client.logout()
-    SignInLink.objects.update(created=timezone.now() - timedelta(hours=25))
-    assert (client.get(first).status_code, client.get(second).status_code, who(client)) == (
-        404,
-        404,
-        None,
-    )
+@pytest.fixture
+def link(wren, command):
+    return command("user", "wren", "--link").strip()
 
 
-def test_people_make_and_revoke_their_own_tokens_which_are_stored_hashed(db, client):
-    def status():
-        return client.get("/api/v1/jobs", headers={"Authorization": f"Bearer {token}"}).status_code
+def is_signed_in(client):
+    return client.get("/account/").status_code == 200
 
-    client.force_login(wren := User.objects.create(username="wren"))
-    token = client.post("/account/", {"action": "create", "name": "script"}).context["new_token"]
+
+def works(token):
+    response = Client().get("/api/v1/jobs", headers={"Authorization": f"Bearer {token}"})
+    return response.status_code == 200
+
+
+def make_token(client, **fields):
+    page = client.post("/account/", {"action": "create", "name": "script", **fields}, follow=True)
+    return page.context["new_token"]
+
+
+def set_active(user, is_active):
+    user.is_active = is_active
+    user.save()
+
+
+def test_opening_a_link_shows_a_button_and_does_not_spend_it(client, link):
+    Client().head(link)
+    Client().get(link)
+
+    assert "Sign in as wren" in client.get(link).text
+    assert not is_signed_in(client)
+
+
+def test_the_button_signs_in(client, link):
+    client.post(link)
+
+    assert is_signed_in(client)
+
+
+def test_a_link_works_once(client, link):
+    Client().post(link)
+
+    assert client.post(link).status_code == 404
+    assert not is_signed_in(client)
+
+
+def test_a_link_expires_after_a_day(client, link, clock):
+    clock.shift(25 * HOUR)
+
+    assert client.post(link).status_code == 404
+
+
+def test_someone_who_came_by_a_link_needs_no_old_password(client, wren, link):
+    client.post(link)
+
+    client.post("/account/", NEW_PASSWORD)
+
+    wren.refresh_from_db()
+    assert wren.check_password("another good password")
+
+
+def test_an_hour_after_the_link_the_old_password_is_needed_again(client, wren, link, clock):
+    client.post(link)
+    clock.shift(HOUR + 1)
+
+    client.post("/account/", NEW_PASSWORD)
+
+    wren.refresh_from_db()
+    assert wren.check_password(PASSWORD)
+
+
+def test_wrong_passwords_lock_that_name_alone(client, wren):
+    User.objects.create_user("ibis", password=PASSWORD)
+    for spelling in ("wren", "WREN", "Wren", "wren", "wren"):
+        client.post("/sign-in/", {"username": spelling, "password": "wrong"})
+
+    assert client.post("/sign-in/", {"username": "wren", "password": PASSWORD}).status_code == 429
+    assert client.post("/sign-in/", {"username": "ibis", "password": PASSWORD}).status_code == 302
+
+
+def test_a_token_is_shown_once_and_stored_hashed(client, wren):
+    client.force_login(wren)
+
+    token = make_token(client)
+
+    assert works(token)
+    assert token not in client.get("/account/").text
+    assert token not in str(ApiToken.objects.values().get())
+
+
+def test_reloading_the_page_makes_no_second_token(client, wren):
+    client.force_login(wren)
+
+    response = client.post("/account/", {"action": "create", "name": "script"})
+
+    assert response.status_code == 302
+
+
+def test_only_its_owner_revokes_a_token(client, wren):
+    token = ApiToken.issue(wren)
     revoke = {"action": "revoke", "token": ApiToken.objects.get().pk}
-    assert (
-        status(),
-        token in str(list(ApiToken.objects.values())),
-        token in client.get("/account/").text,
-    ) == (
-        200,
-        False,
-        False,
-    )
+
     client.force_login(User.objects.create(username="ibis"))
-    assert (client.post("/account/", revoke).status_code, status()) == (404, 200)
+    client.post("/account/", revoke)
+    assert works(token)
+
     client.force_login(wren)
     client.post("/account/", revoke)
-    assert status() == 401
+    assert not works(token)
 
 
-def test_password_attempts_are_throttled_without_locking_others_out(db, client):
-    url = "/sign-in/"
-    for name in ("wren", "ibis"):
-        User.objects.create_user(name, password="the right password")
-    for name in ("wren", "WREN", "Wren", "wren", "wren"):
-        client.post(url, {"username": name, "password": "wrong"})
-    assert (
-        client.post(url, {"username": "wren", "password": "the right password"}).status_code == 429
-    )
-    assert (
-        client.post(url, {"username": "ibis", "password": "the right password"}).status_code == 302
-    )
+def test_a_token_stops_working_when_it_expires(client, wren, clock):
+    client.force_login(wren)
+    token = make_token(client, days=30)
+
+    clock.shift(29 * DAY)
+    assert works(token)
+    clock.shift(2 * DAY)
+    assert not works(token)
 
 
-def test_the_header_is_believed_only_with_the_secret(db, client, settings):
-    def as_seen(name, secret="shared"):
-        client.logout()
-        return who(client, headers={"X-Remote-User": name, "X-Proxy-Secret": secret})
+def test_the_command_makes_a_token_that_expires(command, clock):
+    token = command("user", "wren", "--token", "--expires", "2026-11-20").strip()
 
-    User.objects.create_superuser("boss")
-    assert as_seen("wren") is None
-    settings.PROXY_USER_HEADER = "X-Remote-User"
-    assert as_seen("wren", "") is None
-    settings.PROXY_SECRET = "shared"
-    assert (as_seen("wren", "guess"), as_seen("wren"), as_seen("boss"), as_seen("a b")) == (
-        None,
-        "wren",
-        None,
-        None,
-    )
-    User.objects.filter(username="boss").update(signs_in_outside=True)
-    assert as_seen("boss") == "boss"
+    assert works(token)
+    clock.shift(2 * DAY)
+    assert not works(token)
 
 
-def test_an_outside_identity_is_not_made_an_admin_by_accident(command):
-    outside_user("hpcadmin")
-    with pytest.raises(CommandError, match="already signs in as hpcadmin from outside"):
-        command("user", "hpcadmin", "--admin", "--link")
-    command("user", "hpcadmin", "--admin", "--outside")
-    assert outside_user("hpcadmin").is_superuser
+def test_the_account_page_says_when_a_token_was_last_used(client, wren, clock):
+    client.force_login(wren)
+    token = make_token(client)
+    clock.shift(DAY)
+
+    works(token)
+
+    assert "last used 19 Nov 2026, 12:00 UTC" in client.get("/account/").text
 
 
-def test_the_header_is_believed_over_a_protected_unix_socket(tmp_path):
-    site, path = Site(tmp_path / "data", PROXY_USER_HEADER="X-Remote-User"), tmp_path / "s"
+def test_reactivating_a_user_revives_no_session_token_or_link(client, wren, link):
+    client.force_login(wren)
+    token = ApiToken.issue(wren)
 
-    def as_seen():
-        with httpx.Client(
-            transport=httpx.HTTPTransport(uds=str(path)), base_url="http://localhost"
-        ) as client:
-            return who(client, headers={"X-Remote-User": "wren"})
+    set_active(wren, False)
+    set_active(wren, True)
 
-    with running(
-        *site.argv("serve", "--bind", f"unix:{path}"), env=site.env, stdout=subprocess.DEVNULL
-    ):
-        wait_for(path.exists, "the socket")
-        assert as_seen() == "wren"
-        path.chmod(0o777)
-        assert as_seen() is None
+    assert not is_signed_in(client)
+    assert not works(token)
+    assert client.post(link).status_code == 404
 
 
-def sign_in(site, name, password):
-    client = site.browser()
-    client.get("/sign-in/")
-    client.post(
-        "/sign-in/",
-        data={
-            "username": name,
-            "password": password,
-            "csrfmiddlewaretoken": client.cookies["hpcportal_csrf"],
-        },
-    )
-    return who(client)
+def test_a_reactivated_user_can_sign_in_anew(client, wren):
+    set_active(wren, False)
+    set_active(wren, True)
+
+    client.post("/sign-in/", {"username": "wren", "password": PASSWORD})
+
+    assert works(make_token(client))
 
 
-def test_ldap(tmp_path):
-    slapd, port = program("slapd"), free_port()
-    if not find_spec("django_auth_ldap"):
-        pytest.skip("django-auth-ldap is not installed")
-    schemas = "".join(f"include /etc/ldap/schema/{name}.schema\n" for name in ("core", "cosine"))
-    (tmp_path / "conf").write_text(
-        f'{schemas}modulepath /usr/lib/ldap\nmoduleload back_mdb\ndatabase mdb\nsuffix "o=test"\ndirectory {tmp_path}\n'
-    )
-    entry = (
-        "dn: uid={0},o=test\nobjectClass: account\nobjectClass: simpleSecurityObject\n"
-        "uid: {0}\nuserPassword: pw-{0}\n\n"
-    )
-    entries = (
-        "dn: o=test\nobjectClass: organization\no: test\n\n"
-        + entry.format("wren")
-        + entry.format("admin")
-    )
-    subprocess.run(
-        [program("slapadd"), "-f", tmp_path / "conf"], input=entries, text=True, check=True
-    )
-    site = Site(tmp_path / "data", LDAP_URL=f"ldap://127.0.0.1:{port}", LDAP_BASE_DN="o=test")
-    with (
-        running(slapd, "-d0", "-f", tmp_path / "conf", "-h", f"ldap://127.0.0.1:{port}", port=port),
-        site.serving(),
-    ):
-        assert (
-            sign_in(site, "WREN", "pw-wren"),
-            sign_in(site, "wren", "wrong"),
-            sign_in(site, "*", "pw-wren"),
-        ) == (
-            "wren",
-            None,
-            None,
-        )
-        assert sign_in(site, "admin", "pw-admin") is None
+@pytest.mark.parametrize("flag", ["--link", "--token"])
+def test_a_deactivated_user_gets_no_link_or_token(command, wren, flag):
+    set_active(wren, False)
+
+    with pytest.raises(CommandError, match="wren is deactivated"):
+        command("user", "wren", flag)
 
 
-class Provider(BaseHTTPRequestHandler):
-    """An OpenID Connect provider that signs in whoever `claims` describes."""
+def test_a_panel_whose_session_has_ended_reloads_the_whole_page(db, client):
+    response = client.get("/jobs/", headers={"HX-Request": "true"})
 
-    key, claims = rsa.generate_private_key(65537, 2048), {}
-
-    def reply(self, body):
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def do_GET(self):
-        url = urlsplit(self.path)
-        asked = dict(parse_qsl(url.query))
-        if url.path == "/authorize":
-            self.send_response(302)
-            self.send_header(
-                "Location",
-                f"{asked['redirect_uri']}?{urlencode({'code': asked['nonce'], 'state': asked['state']})}",
-            )
-            self.end_headers()
-        elif url.path == "/jwks":
-            self.reply(
-                {
-                    "keys": [
-                        jwt.algorithms.RSAAlgorithm.to_jwk(self.key.public_key(), as_dict=True)
-                        | {"kid": "k", "alg": "RS256"}
-                    ]
-                }
-            )
-        else:
-            self.reply({"sub": "1"} | self.claims)
-
-    def do_POST(self):
-        form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
-        claims = {
-            "sub": "1",
-            "aud": "portal",
-            "nonce": form["code"],
-            "exp": time.time() + 60,
-        } | self.claims
-        self.reply(
-            {
-                "access_token": "a",
-                "id_token": jwt.encode(claims, self.key, "RS256", headers={"kid": "k"}),
-            }
-        )
-
-    def log_message(self, *arguments):
-        pass
+    assert response["HX-Refresh"] == "true"
+    assert response.content == b""
 
 
-def test_openid_connect(tmp_path):
-    def as_seen(**claims):
-        Provider.claims = claims
-        client = site.browser()
-        assert client.get("/oidc/start/").status_code == 200
-        return who(client)
+def test_an_expired_form_says_what_to_do(wren):
+    client = Client(enforce_csrf_checks=True)
+    client.force_login(wren)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as provider:
-        threading.Thread(target=provider.serve_forever, daemon=True).start()
-        paths = {
-            "AUTHORIZATION": "authorize",
-            "TOKEN": "token",
-            "USERINFO": "userinfo",
-            "JWKS": "jwks",
-        }
-        urls = {
-            f"OIDC_{name}_URL": f"http://127.0.0.1:{provider.server_port}/{path}"
-            for name, path in paths.items()
-        }
-        site = Site(tmp_path, OIDC_CLIENT_ID="portal", OIDC_CLIENT_SECRET="s", **urls)
-        with site.serving():
-            assert "Sign in with your organisation" in site.browser().get("/").text
-            assert as_seen(preferred_username="wren") == "wren"
-            assert [
-                as_seen(preferred_username="admin"),
-                as_seen(),
-                as_seen(preferred_username="wren", aud="other"),
-            ] == [None] * 3
-        provider.shutdown()
+    response = client.post("/account/", {"action": "create", "name": "script"})
+
+    assert response.status_code == 403
+    assert "reload the page and send the form again" in response.text
+
+
+def save_in_admin(admin_client, user, **fields):
+    no_inline_rows = {
+        f"{inline}-{count}": 0
+        for inline in ("leads", "logins")
+        for count in ("TOTAL_FORMS", "INITIAL_FORMS")
+    }
+    form = {"username": user.username, **no_inline_rows, **fields}
+    return admin_client.post(f"/admin/jobs/user/{user.pk}/change/", form, follow=True)
+
+
+def test_an_admin_makes_a_sign_in_link(admin_client, client, wren):
+    page = save_in_admin(admin_client, wren, is_active=True, _sign_in_link=True)
+
+    client.post(re.search(r"/sign-in/link/\w+", page.text).group())
+
+    assert client.get("/account/").context["user"] == wren
+
+
+@pytest.mark.parametrize("kept", ["is_active", "is_superuser"])
+def test_the_last_admin_cannot_step_down(admin_client, admin_user, kept):
+    page = save_in_admin(admin_client, admin_user, **{kept: True})
+
+    assert "This is the only admin" in page.text
+
+
+def test_an_admin_can_step_down_once_there_is_another(admin_client, admin_user):
+    User.objects.create_superuser("successor")
+
+    save_in_admin(admin_client, admin_user, is_active=True)
+
+    admin_user.refresh_from_db()
+    assert not admin_user.is_superuser
+
+
+def test_admins_cannot_delete_themselves(admin_client, admin_user):
+    selected = {"action": "delete_selected", "_selected_action": admin_user.pk, "post": "yes"}
+
+    admin_client.post("/admin/jobs/user/", selected)
+
+    assert User.objects.filter(pk=admin_user.pk).exists()

@@ -11,10 +11,9 @@ from django.urls import URLResolver, get_resolver
 from hpcportal import settings
 from hpcportal.api import api
 from hpcportal.celery import app as celery_app
+from hpcportal.schema import OWN_APPS
 from reports.notes.texts import EXTRA_PLACEHOLDERS
 from reports.notes.variables import CONSTANTS, VARIABLES
-
-OWN_APPS = ("hpcportal", "jobs", "reports")
 
 
 def commands_and_flags():
@@ -33,7 +32,7 @@ def commands_and_flags():
 
 def setting_names():
     source = Path(settings.__file__).read_text()
-    names = re.findall(r'_(?:text|required|number|switch)\(\s*"([A-Z_]+)"', source)
+    names = re.findall(r'environment\.\w+\(\s*"([A-Z_]+)"', source)
     return [f"HPCPORTAL_{name}" for name in names]
 
 

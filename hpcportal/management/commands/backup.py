@@ -22,6 +22,6 @@ class Command(PortalCommand):
             with connection.cursor() as cursor:
                 cursor.execute("VACUUM INTO %s", [str(path)])
         except BaseException:
-            path.unlink()  # half a backup is worse than none
+            path.unlink()  # Half a backup is worse than none.
             raise
         self.say(f"Wrote {path}")
