@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.utils.timesince import timesince
 
 from jobs import models
-from jobs.storing import upkeep
+from jobs.storing.repricing import changing_prices
 
 
 class FactsAdmin(admin.ModelAdmin[Any]):
@@ -39,12 +39,12 @@ class PricedAdmin(admin.ModelAdmin[Any]):
         change: bool,
     ) -> None:
         cluster = getattr(form.instance, "cluster", form.instance)
-        with upkeep.changing_prices(cluster) as marks:
+        with changing_prices(cluster) as edit:
             super().save_formset(request, form, formset, change)
-        if marks:
+        if edit.marks:
             self.message_user(
                 request,
-                f"The next poll will reprice {upkeep.covered_runs(cluster, marks).count():,} runs.",
+                f"The next poll will reprice {edit.runs().count():,} runs.",
             )
 
 

@@ -111,6 +111,7 @@ class PriceList:
     """A cluster's rates and prices, read once so that any number of runs can be priced."""
 
     def __init__(self, cluster: Cluster) -> None:
+        self.currency = cluster.currency
         self.queues = {queue.name: queue for queue in cluster.queues.all()}
         self.usage_factors = dict(cluster.qos_levels.values_list("name", "usage_factor"))
 

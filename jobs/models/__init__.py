@@ -7,7 +7,16 @@ from jobs.models.people import ClusterLogin, Lead, User
 from jobs.models.poll import Poll
 from jobs.models.queues import Qos, Queue
 from jobs.models.rates import Price, Rate, Repricing
-from jobs.models.usage import CapacityEvent, DailyRuns, DailyUsage, MonthlyUsage
+from jobs.models.usage import (
+    CapacityEvent,
+    DailyOutcomes,
+    DailyQueueUsage,
+    DailyRuns,
+    DailyUsage,
+    HourlyLoad,
+    MonthlyUsage,
+    Rebuild,
+)
 
 __all__ = [
     "Account",
@@ -16,8 +25,11 @@ __all__ = [
     "Cluster",
     "ClusterLogin",
     "Coordinator",
+    "DailyOutcomes",
+    "DailyQueueUsage",
     "DailyRuns",
     "DailyUsage",
+    "HourlyLoad",
     "Job",
     "JobQuerySet",
     "JobSeries",
@@ -31,6 +43,7 @@ __all__ = [
     "Qos",
     "Queue",
     "Rate",
+    "Rebuild",
     "Repricing",
     "Share",
     "User",

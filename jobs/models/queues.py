@@ -80,6 +80,17 @@ class Queue(models.Model):
         known = [count for count in (self.max_nodes, self.nodes) if count]
         return min(known, default=None)
 
+    @property
+    def billing_weights_text(self) -> str:
+        """The weights as slurm.conf would have them, such as "cpu=1,mem=0.25G,gres/gpu=20"."""
+        parts = []
+        for name, weight in sorted(self.billing_weights.items()):
+            if name == "mem":
+                parts.append(f"mem={weight * 1024:.12g}G")
+            else:
+                parts.append(f"{name}={weight:.12g}")
+        return ",".join(parts)
+
     @staticmethod
     def default_among(queues: Collection["Queue"]) -> "Queue | None":
         """Return where a job goes if it names no queue: the one marked so, or the only one."""

@@ -65,6 +65,15 @@ class Rate(models.Model):
         if bool(self.cores_per_node) != bool(self.mem_gib_per_node):
             raise ValidationError("Give both cores and memory per node, or neither.")
 
+    @property
+    def terms(self) -> str:
+        """The rate in words."""
+        words = self.get_rule_display().replace("rate", f"{self.rate.normalize():f}", 1)
+        if self.rule == Rate.Rule.LARGER_SHARE and self.mem_gib_per_node:
+            memory = f"{self.mem_gib_per_node.normalize():f} GiB"
+            words += f", on nodes of {self.cores_per_node} cores and {memory}"
+        return words
+
     def _copy_node_size(self) -> None:
         """Keep the queue's node size with the rate, so that new hardware reprices no old run."""
         queue = self.queue

@@ -1,20 +1,25 @@
 """Usage summed by day and by month, and the capacity to compare it with."""
 
+from django.core.exceptions import ValidationError
 from django.db import models
 
 from jobs.models.cluster import Cluster
 from jobs.models.gate import OwnedQuerySet
 from jobs.sources.records import EventKind
 
+UNKNOWN_BAND = -1
+UNKNOWN_PRIORITY = -(2**62)
 
-class Usage(models.Model):
-    """`day` is in the cluster's zone. Each `_used` sum is a share of the `_measured` sum beside it."""
+
+class DaySums(models.Model):
+    """`day` is in the cluster's zone.
+
+    Each `_used` sum is a share of the `_measured` sum beside it. The `planned_` sums are what was
+    asked for, times how long it was waited for.
+    """
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
     day = models.DateField()
-    account = models.TextField()
-    user = models.TextField()
-    wckey = models.TextField()
 
     core_seconds = models.BigIntegerField()
     gpu_seconds = models.BigIntegerField()
@@ -32,7 +37,18 @@ class Usage(models.Model):
     unused_micro_su = models.BigIntegerField()
     cost_micros = models.BigIntegerField()
     planned_core_seconds = models.BigIntegerField()
+    planned_gpu_seconds = models.BigIntegerField(default=0)
+    planned_run_seconds = models.BigIntegerField(default=0)
     runs = models.BigIntegerField()
+
+    class Meta:
+        abstract = True
+
+
+class Usage(DaySums):
+    account = models.TextField()
+    user = models.TextField()
+    wckey = models.TextField()
 
     objects = OwnedQuerySet["Usage"].as_manager()
 
@@ -57,7 +73,7 @@ class DailyUsage(Usage):
 
 
 class MonthlyUsage(Usage):
-    """`day` is the first of the month. Keeping queue and QOS apart here too would triple the rows."""
+    """`day` is the first of the month. Keeping queue and QOS apart would triple the rows."""
 
     class Meta:
         constraints = [
@@ -68,29 +84,110 @@ class MonthlyUsage(Usage):
         indexes = [models.Index(fields=["user"], name="monthlyusage_by_user")]
 
 
+class DailyQueueUsage(DaySums):
+    """A queue's usage. It holds no names, and its rows do not grow with the number of people."""
+
+    queue = models.TextField()
+    # Blank for runs without GPUs, and "gpu" where their model is not named.
+    gpu_type = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["cluster", "day", "queue", "gpu_type"], name="dailyqueueusage_key"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.day} {self.queue}"
+
+
 class DailyRuns(models.Model):
     """The runs that ended on a day, by wait, size and outcome. It holds no names."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
     day = models.DateField()
     queue = models.TextField()
+    gpu_type = models.TextField(default="")
     wait_band = models.IntegerField()
     size_band = models.IntegerField()
     outcome = models.TextField()
 
     runs = models.BigIntegerField()
     core_seconds = models.BigIntegerField()
+    wait_seconds = models.BigIntegerField(default=0)
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["cluster", "day", "queue", "wait_band", "size_band", "outcome"],
+                fields=["cluster", "day", "queue", "gpu_type", "wait_band", "size_band", "outcome"],
                 name="dailyruns_key",
             )
         ]
 
     def __str__(self) -> str:
         return f"{self.day} {self.queue}"
+
+
+class DailyOutcomes(models.Model):
+    """The CPU time of the runs that ended on a day. It holds no names."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    day = models.DateField()
+    queue = models.TextField()
+    qos = models.TextField()
+    priority_band = models.BigIntegerField()
+    outcome = models.TextField()
+
+    runs = models.BigIntegerField()
+    runs_started = models.BigIntegerField()
+    runs_measured = models.BigIntegerField()
+    cpu_millis = models.BigIntegerField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["cluster", "day", "queue", "qos", "priority_band", "outcome"],
+                name="dailyoutcomes_key",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.day} {self.queue} {self.outcome}"
+
+
+class HourlyLoad(models.Model):
+    """How the cores that were held, and that were waited for, changed within an hour.
+
+    An hour's core-seconds are 3600 times the sum of all earlier changes, plus its own `_seconds`.
+    So a run touches three rows at most, however long it is.
+    """
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    # Its first second.
+    hour = models.BigIntegerField()
+
+    held_change = models.BigIntegerField()
+    held_seconds = models.BigIntegerField()
+    waiting_change = models.BigIntegerField()
+    waiting_seconds = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "hour"], name="hourlyload_key")]
+
+    def __str__(self) -> str:
+        return str(self.hour)
+
+
+class Rebuild(models.Model):
+    """How far a rebuild of a cluster's sums has got. There is a row only while one is under way."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="+")
+    timezone = models.CharField(max_length=64)
+    lowest_summed_pk = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return str(self.cluster)
 
 
 class CapacityEvent(models.Model):
@@ -123,3 +220,7 @@ class CapacityEvent(models.Model):
 
     def __str__(self) -> str:
         return f"{self.get_kind_display()} {self.name}"
+
+    def clean(self) -> None:
+        if self.start and self.end and self.end <= self.start:
+            raise ValidationError({"end": "It must end after it starts."})

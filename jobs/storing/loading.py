@@ -10,9 +10,7 @@ from jobs.sources.records import AssociationLine, EventLine, Record, Refusal, Ru
 from jobs.storing import accounts
 from jobs.storing.capacity import store_events
 from jobs.storing.runs import Counts, store_runs
-
-# About a second of work, so that other writers never wait long.
-BATCH_RUNS = 8000
+from jobs.storing.table import BATCH_RUNS
 
 
 def load(
@@ -65,8 +63,8 @@ def adopt_scheduler(cluster: Cluster, reader: Reader) -> None:
     if cluster.scheduler != reader.scheduler:
         if cluster.polls_slurm or cluster.jobs.exists():
             raise SourceError(
-                f"this is a {reader.scheduler} file, but {cluster} is a {cluster.scheduler} cluster. "
-                "Name another with --cluster"
+                f"this is a {reader.scheduler} file, but {cluster} is a {cluster.scheduler} "
+                "cluster. Name another with --cluster"
             )
         cluster.scheduler = reader.scheduler.value
         cluster.save(update_fields=["scheduler"])

@@ -7,37 +7,36 @@ from pathlib import Path
 from jobs.models import Cluster, Queue, Rate
 from jobs.sources.parsing.values import GIB
 from jobs.sources.rates import RateLine
-from jobs.storing.upkeep import changing_prices
+from jobs.storing.repricing import PriceChange, changing_prices
 
 GADI_EXAMPLE = Path(__file__).parent.parent / "examples/gadi.csv"
 
 
 def store_rates(
     cluster: Cluster, lines: Iterable[RateLine], valid_from: date | None = None
-) -> None:
-    with changing_prices(cluster):
+) -> PriceChange:
+    with changing_prices(cluster) as change:
         for line in lines:
-            shape = {
-                "cores_per_node": line.cores_per_node,
-                "memory_per_node_bytes": line.mem_gib_per_node and int(line.mem_gib_per_node * GIB),
-                "gpus_per_node": line.gpus_per_node,
-            }
+            queue, _ = Queue.objects.get_or_create(cluster=cluster, name=line.queue)
             # Slurm knows its own nodes better than a price list does.
-            known = (
-                {}
-                if cluster.polls_slurm
-                else {name: value for name, value in shape.items() if value is not None}
-            )
-            queue, _ = Queue.objects.update_or_create(
-                cluster=cluster, name=line.queue, defaults=known
-            )
-            terms = {
-                "rate": line.rate,
-                "cores_per_node": line.cores_per_node,
-                "mem_gib_per_node": line.mem_gib_per_node,
-            }
-            Rate.objects.update_or_create(
-                queue=queue,
-                valid_from=valid_from,
-                defaults=terms | {"rule": Rate.Rule.LARGER_SHARE},
-            )
+            if not cluster.polls_slurm:
+                _take_node_size(queue, line)
+            rate = queue.rates.filter(valid_from=valid_from).first()
+            if rate is None:
+                rate = Rate(queue=queue, valid_from=valid_from)
+            rate.rule = Rate.Rule.LARGER_SHARE
+            rate.rate = line.rate
+            rate.cores_per_node = line.cores_per_node
+            rate.mem_gib_per_node = line.mem_gib_per_node
+            rate.save()
+    return change
+
+
+def _take_node_size(queue: Queue, line: RateLine) -> None:
+    if line.cores_per_node is not None:
+        queue.cores_per_node = line.cores_per_node
+    if line.mem_gib_per_node is not None:
+        queue.memory_per_node_bytes = int(line.mem_gib_per_node * GIB)
+    if line.gpus_per_node is not None:
+        queue.gpus_per_node = line.gpus_per_node
+    queue.save()

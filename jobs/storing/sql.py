@@ -1,89 +1,76 @@
-"""All the SQL that differs between SQLite and PostgreSQL. It is raw because the ORM is four times slower at bulk."""
+"""All the SQL that differs between SQLite and PostgreSQL.
+
+It is raw because the ORM is four times slower in bulk.
+"""
 
 import json
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from django.db import connection, models
 
 Row = Sequence[Any]
-
-# With no adapter, sqlite3 raises and drops an exception for every None that it binds. A built-in is quickest.
-sqlite3.register_adapter(type(None), {None: None}.get)
+Table = type[models.Model]
 
 
-def _is_postgresql() -> bool:
-    return connection.vendor == "postgresql"
+def _bind_as_null(value: None) -> None:
+    """Spare sqlite3 its slow search for an adapter, which it would repeat for every None."""
 
 
-def _names(columns: Iterable[str]) -> str:
-    return ", ".join(map(connection.ops.quote_name, columns))
+sqlite3.register_adapter(type(None), _bind_as_null)
 
 
-def _insert(table: str, columns: Sequence[str], rows: Iterable[Row], suffix: str = "") -> None:
-    with connection.cursor() as cursor, connection.wrap_database_errors:
-        if _is_postgresql():
-            with cursor.copy(f"COPY {table} ({_names(columns)}) FROM STDIN") as copy:
-                for row in rows:
-                    copy.write_row(row)
-        else:
-            places = ", ".join(["%s"] * len(columns))
-            cursor.executemany(
-                f"INSERT INTO {table} ({_names(columns)}) VALUES ({places}) {suffix}", list(rows)
-            )
-
-
-def insert(model: type[models.Model], columns: Sequence[str], rows: Iterable[Row]) -> None:
-    _insert(model._meta.db_table, columns, rows)
-
-
-def add_up(
-    model: type[models.Model], keys: Sequence[str], sums: Sequence[str], rows: Iterable[Row]
-) -> None:
-    """Add each row's sums to the stored row with the same keys, making it if there is none."""
-    table, columns = model._meta.db_table, [*keys, *sums]
-    additions = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in sums)
-    on_conflict = f"ON CONFLICT ({_names(keys)}) DO UPDATE SET {additions}"
-    if not _is_postgresql():
-        _insert(table, columns, rows, on_conflict)
+def insert(model: Table, columns: Sequence[str], rows: Collection[Row]) -> None:
+    if not rows:
         return
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"CREATE TEMPORARY TABLE staged AS SELECT {_names(columns)} FROM {table} WITH NO DATA"
-        )
-        _insert("staged", columns, rows)
-        cursor.execute(
-            f"INSERT INTO {table} ({_names(columns)}) SELECT * FROM staged {on_conflict}"
-        )
-        cursor.execute("DROP TABLE staged")
-
-
-def _among(column: str, values: Iterable[str | int]) -> tuple[str, list[Any]]:
     if _is_postgresql():
-        return f"{column} = ANY(%s)", [list(values)]
-    return f"{column} IN (SELECT value FROM json_each(%s))", [json.dumps(list(values))]
+        _copy(model._meta.db_table, columns, rows)
+    else:
+        _insert_each(model._meta.db_table, columns, rows)
+
+
+def update(model: Table, columns: Sequence[str], rows: Collection[Row]) -> None:
+    """Give stored rows new values. Each row holds its id, and then `columns`."""
+    assignments = [f"{name} = excluded.{name}" for name in map(_quoted, columns)]
+    _upsert(model, ["id"], columns, assignments, rows)
+
+
+def add_up(model: Table, keys: Sequence[str], sums: Sequence[str], rows: Collection[Row]) -> None:
+    """Add each row's sums to the stored row with the same keys, making it if there is none."""
+    table = model._meta.db_table
+    assignments = [f"{name} = {table}.{name} + excluded.{name}" for name in map(_quoted, sums)]
+    _upsert(model, keys, sums, assignments, rows)
 
 
 def select(
-    model: type[models.Model], columns: Sequence[str], column: str, values: Iterable[str | int]
+    model: Table, columns: Sequence[str], keys: Sequence[str], wanted: Collection[Row]
 ) -> list[Row]:
-    condition, parameters = _among(column, values)
+    """Return the rows whose `keys` have one of the wanted values, however many those are."""
+    if not wanted:
+        return []
+    if _is_postgresql():
+        types = {field.column: field.db_type(connection) for field in model._meta.fields}
+        arrays = ", ".join(f"%s::{types[key]}[]" for key in keys)
+        source = f"unnest({arrays}) AS wanted ({_listed(keys)})"
+        values = [f"wanted.{_quoted(key)}" for key in keys]
+        parameters: list[Any] = [list(column) for column in zip(*wanted, strict=True)]
+    else:
+        source = "json_each(%s) AS wanted"
+        values = [f"json_extract(wanted.value, '$[{place}]')" for place in range(len(keys))]
+        parameters = [json.dumps(list(wanted))]
+    selected = ", ".join(f"stored.{_quoted(column)}" for column in columns)
+    matches = " AND ".join(
+        f"stored.{_quoted(key)} = {value}" for key, value in zip(keys, values, strict=True)
+    )
+    # CROSS JOIN makes SQLite start from the wanted values, and look each up in an index.
+    statement = (
+        f"SELECT {selected} FROM {source} CROSS JOIN {model._meta.db_table} AS stored "
+        f"WHERE {matches}"
+    )
     with connection.cursor() as cursor:
-        cursor.execute(
-            f"SELECT {_names(columns)} FROM {model._meta.db_table} WHERE {condition}", parameters
-        )
+        cursor.execute(statement, parameters)
         return list(cursor.fetchall())
-
-
-def replace(model: type[models.Model], columns: Sequence[str], rows: dict[int, Row]) -> None:
-    """Give existing rows new values. They keep their ids, and references are only checked on commit."""
-    if not rows:
-        return
-    condition, parameters = _among("id", rows)
-    with connection.cursor() as cursor:
-        cursor.execute(f"DELETE FROM {model._meta.db_table} WHERE {condition}", parameters)
-    insert(model, ["id", *columns], ((pk, *row) for pk, row in rows.items()))
 
 
 def refresh_statistics() -> None:
@@ -94,3 +81,58 @@ def refresh_statistics() -> None:
         else:
             cursor.execute("PRAGMA analysis_limit = 1000")
             cursor.execute("ANALYZE")
+
+
+def _upsert(
+    model: Table,
+    keys: Sequence[str],
+    values: Sequence[str],
+    assignments: Sequence[str],
+    rows: Collection[Row],
+) -> None:
+    if not rows:
+        return
+    table = model._meta.db_table
+    columns = [*keys, *values]
+    on_conflict = f"ON CONFLICT ({_listed(keys)}) DO UPDATE SET {', '.join(assignments)}"
+    if not _is_postgresql():
+        _insert_each(table, columns, rows, on_conflict)
+        return
+    # COPY is much the quickest way in, but it cannot update, so the rows stop over in a table.
+    names = _listed(columns)
+    with connection.cursor() as cursor:
+        cursor.execute(f"CREATE TEMPORARY TABLE staged AS SELECT {names} FROM {table} WITH NO DATA")
+        _copy("staged", columns, rows)
+        cursor.execute(f"INSERT INTO {table} ({names}) SELECT * FROM staged {on_conflict}")
+        cursor.execute("DROP TABLE staged")
+
+
+def _copy(table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
+    with (
+        connection.cursor() as cursor,
+        connection.wrap_database_errors,
+        cursor.copy(f"COPY {table} ({_listed(columns)}) FROM STDIN") as copy,
+    ):
+        for row in rows:
+            copy.write_row(row)
+
+
+def _insert_each(
+    table: str, columns: Sequence[str], rows: Iterable[Row], on_conflict: str = ""
+) -> None:
+    places = ", ".join("%s" for _ in columns)
+    statement = f"INSERT INTO {table} ({_listed(columns)}) VALUES ({places}) {on_conflict}"
+    with connection.cursor() as cursor:
+        cursor.executemany(statement, list(rows))
+
+
+def _is_postgresql() -> bool:
+    return connection.vendor == "postgresql"
+
+
+def _quoted(column: str) -> str:
+    return connection.ops.quote_name(column)
+
+
+def _listed(columns: Iterable[str]) -> str:
+    return ", ".join(map(_quoted, columns))

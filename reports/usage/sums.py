@@ -13,7 +13,6 @@ from jobs.models import Cluster, DailyUsage, Job, MonthlyUsage
 from jobs.models.gate import OwnedQuerySet
 from jobs.models.rates import first_second
 from jobs.storing.rollups import SUMS, month_after, sums_between
-from jobs.storing.runs import runs_of
 from reports.periods import Period, today
 
 # Slurm's name for each resource, with its column and its unit on a page.
@@ -196,10 +195,8 @@ def _from_runs(
         datetime.fromtimestamp(since, cluster.zone).date(),
         [SUMS.index(column) for column in columns],
     )
-    for run, figures in runs_of(
-        narrow(Job.objects.overlapping(since, before)).filter(cluster=cluster)
-    ):
-        amounts = sums_between(run, figures, since, before)
+    for run in narrow(Job.objects.overlapping(since, before)).filter(cluster=cluster):
+        amounts = sums_between(run, since, before)
         yield (
             tuple(day if key == "day" else getattr(run, key) for key in keys),
             [amounts[place] for place in places],

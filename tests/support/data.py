@@ -4,13 +4,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from jobs.models import DailyRuns, DailyUsage, Job, MonthlyUsage
+from jobs.models import Job
 from jobs.polling.queue import QueueOutput, store_queue
 from jobs.sources.detect import reader_for
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.parsing.values import GIB
 from jobs.sources.records import OUTCOME_OF_STATE, UNFINISHED, ReadOptions, Run
 from jobs.sources.summary import GpuUse, NodeUse, Summary
+from jobs.storing import derived
 from jobs.storing.loading import load
 from jobs.storing.runs import Counts
 
@@ -101,7 +102,7 @@ def rollups():
                 *(field.attname for field in model._meta.fields if not field.primary_key)
             )
         )
-        for model in (DailyUsage, MonthlyUsage, DailyRuns)
+        for model in derived.TABLES
     ]
 
 

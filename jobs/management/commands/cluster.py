@@ -14,6 +14,7 @@ from jobs.polling import registry
 from jobs.polling.schedule import polls_of
 from jobs.sources.prometheus.presets import PRESETS
 from jobs.storing import upkeep
+from jobs.storing.repricing import changing_prices
 
 
 def _path(text: str) -> str:
@@ -183,7 +184,7 @@ class Command(PortalCommand):
             if options["valid_from"]:
                 raise wrong_call("--valid-from goes with --price")
             return
-        with upkeep.changing_prices(cluster):
+        with changing_prices(cluster):
             key = {"cluster": cluster, "valid_from": options["valid_from"]}
             price = Price.objects.filter(**key).first() or Price(**key)
             price.per_service_unit = options["price"]

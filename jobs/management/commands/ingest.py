@@ -19,8 +19,9 @@ from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import ReadOptions, Refusal
 from jobs.storing import sql, upkeep
-from jobs.storing.loading import BATCH_RUNS, adopt_scheduler, load
+from jobs.storing.loading import adopt_scheduler, load
 from jobs.storing.runs import Counts
+from jobs.storing.table import BATCH_RUNS
 
 MAX_REFUSALS_SHOWN = 100
 

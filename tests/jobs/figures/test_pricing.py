@@ -5,7 +5,7 @@ from django.db.models import Sum
 
 from jobs.figures.pricing import Tariff
 from jobs.models import Job, MonthlyUsage, Qos, Queue, Rate
-from jobs.storing import upkeep
+from jobs.storing.repricing import changing_prices
 from tests.support.data import DAY, HOUR, run, store, stored, summary
 
 JANUARY_10 = 20098 * DAY
@@ -59,11 +59,11 @@ def test_a_new_rate_reprices_only_what_it_covers_and_the_mark_outlasts_a_crash(c
         run("2", start=JANUARY_10 + 9 * DAY),
         run("3", start=JANUARY_10 + 9 * DAY, queue="gpu"),
     )
-    with upkeep.changing_prices(cluster) as marks:
+    with changing_prices(cluster) as edit:
         Rate.objects.create(
             queue=Queue.objects.get(name="cpu"), valid_from=date(2025, 1, 15), rate=3
         )
-    assert (upkeep.covered_runs(cluster, marks).count(), charges()) == (1, [8, 8, 8])
+    assert (edit.runs().count(), charges()) == (1, [8, 8, 8])
     assert "1 runs repriced" in command("poll")
     assert (charges(), cluster.repricings.count()) == ([8, 24, 8], 0)
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jobs.figures.efficiency import Figures
+from jobs.figures.run_figures import Figures
 from jobs.models import Cluster, DailyUsage, Job
 from jobs.sources.records import RUN_COLUMNS, Run
 from jobs.sources.summary import NodeUse, Summary
@@ -20,6 +20,7 @@ def test_the_table_mirrors_the_records():
         "cluster",
         *RUN_COLUMNS,
         *Figures._fields,
+        "pipeline_run",
     ]
 
 
@@ -266,7 +267,7 @@ def test_any_order_overlap_and_repetition_of_loads_equals_a_rebuild(loads, zone)
         store(cluster, *map(replace, runs))
     kept = rollups()
     DailyUsage.objects.update(core_seconds=1)
-    upkeep.rebuild_rollups(cluster)
+    upkeep.rebuild(cluster)
     assert rollups() == kept
 
 

@@ -1,0 +1,94 @@
+"""What a change of rates or prices would do to the charges of the stored runs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import Case, Count, Sum, Value, When
+
+from jobs.figures.pricing import PriceList
+from jobs.storing.repricing import PriceChange
+
+# Runs that are alike in these, and are priced by the same rates, cost the same for an hour.
+_SHAPE = (
+    "queue",
+    "nodes",
+    "cores",
+    "gpus",
+    "gpu_type",
+    "billing",
+    "usage_factor",
+    "memory_requested_bytes",
+    "memory_granted_bytes",
+)
+
+
+@dataclass
+class Charged:
+    service_units: float = 0
+    # None while no run has a price.
+    cost: float | None = None
+
+    def add(self, shape: Any, prices: PriceList) -> None:
+        tariff = prices.tariff(shape.queue, shape.since)
+        memory_bytes = tariff.charged_memory_bytes(
+            shape.memory_requested_bytes, shape.memory_granted_bytes
+        )
+        units = tariff.units(
+            shape.cores, memory_bytes, shape.gpus or 0, shape.gpu_type, shape.nodes or 1
+        )
+        hourly = tariff.per_hour(units, shape.usage_factor, shape.billing)
+        service_units = hourly * int(shape.seconds) / 3600
+        self.service_units += service_units
+        price = prices.price(shape.since)
+        if price is not None:
+            self.cost = (self.cost or 0) + service_units * price
+
+
+@dataclass
+class QueueEffect:
+    queue: str
+    runs: int = 0
+    before: Charged = field(default_factory=Charged)
+    after: Charged = field(default_factory=Charged)
+
+
+def effects_of(change: PriceChange) -> list[QueueEffect]:
+    """Price the runs both ways, queue by queue. It holds also after the edit is rolled back."""
+    moments = change.before.moments_of_change() | change.after.moments_of_change()
+    latest_change_before_run = Case(
+        *[When(priced_at__gte=moment, then=Value(moment)) for moment in sorted(moments)[::-1]]
+    )
+    charged_runs = change.runs().filter(cores__isnull=False, elapsed_seconds__gt=0)
+    shapes = (
+        charged_runs.values(*_SHAPE, since=latest_change_before_run)
+        .annotate(runs=Count("*"), seconds=Sum("elapsed_seconds"))
+        .values_list(*_SHAPE, "since", "runs", "seconds", named=True)
+    )
+    effects: dict[str, QueueEffect] = {}
+    for shape in shapes:
+        effect = effects.setdefault(shape.queue, QueueEffect(shape.queue))
+        effect.runs += shape.runs
+        effect.before.add(shape, change.before)
+        effect.after.add(shape, change.after)
+    return [effects[queue] for queue in sorted(effects)]
+
+
+def preview_lines(change: PriceChange) -> list[str]:
+    """Say what was edited, and what that does to each queue's charges."""
+    lines = list(change.descriptions)
+    effects = effects_of(change)
+    for effect in effects:
+        before = _in_words(effect.before, change.before.currency)
+        after = _in_words(effect.after, change.after.currency)
+        runs = "1 run" if effect.runs == 1 else f"{effect.runs:,} runs"
+        lines.append(f"{effect.queue or 'No queue'}, {runs}: from {before} to {after}.")
+    if not effects:
+        lines.append("No stored run is affected.")
+    return lines
+
+
+def _in_words(charged: Charged, currency: str) -> str:
+    text = f"{charged.service_units:,.2f} SU"
+    if charged.cost is not None:
+        text += f" ({charged.cost:,.2f} {currency})"
+    return text

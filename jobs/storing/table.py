@@ -1,0 +1,127 @@
+"""Reads runs from the job table, and writes them there with all that follows from them."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from django.db import transaction
+
+from jobs.figures.pricing import PriceList
+from jobs.figures.run_figures import Figures, figures
+from jobs.models import Cluster, Job, Rebuild
+from jobs.sources.records import RUN_COLUMNS, Run, run_values
+from jobs.storing import derived, sql
+from jobs.storing.tally import Change
+
+# About a second of work, so that other writers never wait long.
+BATCH_RUNS = 8000
+VALUE_COLUMNS = (*RUN_COLUMNS, *Figures._fields)
+_WRITTEN_COLUMNS = ("cluster_id", *VALUE_COLUMNS)
+
+
+class StoredRun(NamedTuple):
+    pk: int
+    run: Run
+    figures: Figures
+
+
+@contextmanager
+def locked(cluster: Cluster) -> Iterator[Cluster]:
+    """Take the cluster's write lock for one transaction, and yield it as it now is."""
+    with transaction.atomic():
+        yield Cluster.objects.select_for_update(no_key=True).get(pk=cluster.pk)
+
+
+def run_and_figures(values: sql.Row) -> tuple[Run, Figures]:
+    """Read a row of VALUE_COLUMNS."""
+    run_length = len(RUN_COLUMNS)
+    return Run(*values[:run_length]), Figures._make(values[run_length:])
+
+
+def stored_with_pks(pks: Iterable[int]) -> list[StoredRun]:
+    return _stored(["id"], [(pk,) for pk in pks])
+
+
+def stored_with_ids(cluster: Cluster, job_ids: Iterable[str]) -> list[StoredRun]:
+    return _stored(["job_id", "cluster_id"], [(job_id, cluster.pk) for job_id in job_ids])
+
+
+def stored_as_submitted(
+    cluster: Cluster, submissions: Iterable[tuple[str, int]]
+) -> list[StoredRun]:
+    """Find runs by id and submit time. One id may have any number of runs, as under scrontab."""
+    wanted = [(job_id, cluster.pk, submit) for job_id, submit in submissions]
+    return _stored(["job_id", "cluster_id", "submit"], wanted)
+
+
+def _stored(keys: Sequence[str], wanted: Collection[sql.Row]) -> list[StoredRun]:
+    rows = sql.select(Job, ("id", *VALUE_COLUMNS), keys, wanted)
+    return [StoredRun(row[0], *run_and_figures(row[1:])) for row in rows]
+
+
+class Batch:
+    """Changes to a cluster's runs that are written together. Use it while `locked`."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.prices = PriceList(cluster)
+        self._cluster = cluster
+        self._new_rows: list[sql.Row] = []
+        self._changed_rows: list[sql.Row] = []
+        self._removed_pks: list[int] = []
+        self._pks_in_other_pipelines: list[int] = []
+        self._changes: list[Change] = []
+        # While the sums are being rebuilt, runs with a lower primary key are not yet in them.
+        rebuild = Rebuild.objects.filter(cluster=cluster).first()
+        self._lowest_summed_pk = rebuild.lowest_summed_pk if rebuild else 0
+
+    def add(self, run: Run) -> None:
+        worked_out = self._work_out(run)
+        self._new_rows.append((self._cluster.pk, *run_values(run), *worked_out))
+        self._changes.append(Change(run, worked_out, 1))
+
+    def update(self, stored: StoredRun, run: Run) -> None:
+        """Store `run` in the place of an earlier version, under the same primary key."""
+        worked_out = self._work_out(run)
+        is_changed = self._rewrite(stored, run, worked_out)
+        if is_changed and stored.pk >= self._lowest_summed_pk:
+            self._changes.append(Change(stored.run, stored.figures, -1))
+            self._changes.append(Change(run, worked_out, 1))
+
+    def remove(self, stored: StoredRun) -> None:
+        self._removed_pks.append(stored.pk)
+        if stored.pk >= self._lowest_summed_pk:
+            self._changes.append(Change(stored.run, stored.figures, -1))
+
+    def rebuild(self, stored: StoredRun) -> None:
+        """Work a run's figures out again, and add it to sums that do not hold it yet."""
+        run = replace(stored.run)
+        worked_out = self._work_out(run)
+        self._rewrite(stored, run, worked_out)
+        self._changes.append(Change(run, worked_out, 1))
+
+    def write(self) -> int:
+        """Return how many stored runs came out different."""
+        Job.objects.filter(pk__in=self._removed_pks).delete()
+        Job.objects.filter(pk__in=self._pks_in_other_pipelines).update(pipeline_run=None)
+        sql.update(Job, _WRITTEN_COLUMNS, self._changed_rows)
+        sql.insert(Job, _WRITTEN_COLUMNS, self._new_rows)
+        if self._changes:
+            derived.follow(self._cluster, self._changes)
+        return len(self._changed_rows)
+
+    def _rewrite(self, stored: StoredRun, run: Run, worked_out: Figures) -> bool:
+        if run == stored.run and worked_out == stored.figures:
+            return False
+        if stored.figures.pipeline_key not in ("", worked_out.pipeline_key):
+            self._pks_in_other_pipelines.append(stored.pk)
+        self._changed_rows.append((stored.pk, self._cluster.pk, *run_values(run), *worked_out))
+        return True
+
+    def _work_out(self, run: Run) -> Figures:
+        # A run keeps the settings that it first met, whatever they are changed to later.
+        if run.usage_factor is None:
+            run.usage_factor = self.prices.usage_factors.get(run.qos)
+        if run.threads_per_core is None and run.queue in self.prices.queues:
+            run.threads_per_core = self.prices.queues[run.queue].threads_per_core
+        return figures(run, self.prices, self._cluster.scheduler)
