@@ -9,6 +9,11 @@ from reports.display import formatting
 from reports.display.templatetags import when
 from reports.job.meters import meters
 
+_NAMES = ["report", "cluster", "name", "user", "account", "queue", "qos", "wckey", "state"]
+_TIMES = ["submitted", "started", "last_seen"]
+_ALLOCATION = ["nodes", "cores", "gpus", "memory", "node_list"]
+_USE = ["figures", "billing", "usage_factor", "charge", "prometheus_status"]
+
 
 @admin.register(Job)
 class JobAdmin(FactsAdmin):
@@ -17,38 +22,9 @@ class JobAdmin(FactsAdmin):
     search_help_text = "A job id, user or account, in full."
     ordering = ["-until"]
     fieldsets = [
-        (
-            None,
-            {
-                "fields": [
-                    "report",
-                    "cluster",
-                    "name",
-                    "user",
-                    "account",
-                    "queue",
-                    "qos",
-                    "wckey",
-                    "state",
-                ]
-            },
-        ),
-        (
-            "Run",
-            {
-                "fields": [
-                    "submitted",
-                    "started",
-                    "last_seen",
-                    "nodes",
-                    "cores",
-                    "gpus",
-                    "memory",
-                    "node_list",
-                ]
-            },
-        ),
-        ("Use", {"fields": ["figures", "billing", "usage_factor", "charge", "prometheus_status"]}),
+        (None, {"fields": _NAMES}),
+        ("Run", {"fields": _TIMES + _ALLOCATION}),
+        ("Use", {"fields": _USE}),
     ]
 
     @admin.display
@@ -74,7 +50,8 @@ class JobAdmin(FactsAdmin):
     @admin.display
     def figures(self, job: Job) -> str:
         return "\n".join(
-            f"{m.label} {formatting.percent(m.value)}: {m.caption}" for m in meters(job)
+            f"{meter.label} {formatting.percent(meter.value)}: {meter.caption}"
+            for meter in meters(job)
         )
 
     @admin.display

@@ -5,32 +5,46 @@ from django.http import Http404
 
 from jobs.models import Cluster, Job, User
 
+# A job that scrontab repeats has thousands of runs under one id.
+MAX_OTHER_RUNS = 20
+
 
 def runs_named(viewer: User, clusters: list[Cluster], job_id: str) -> QuerySet[Job]:
-    """Return a job's visible runs, latest first. An array task also answers to its own number, as in its log's name."""
-    visible = Job.objects.visible_to(viewer).filter(cluster__in=clusters).select_related("cluster")
-    latest_first = visible.order_by("-submit", "-until", "-rerun_start")
+    """Return a job's visible runs, latest first.
+
+    An array's task also answers to a number of its own, which the name of its log may have.
+    """
+    visible = Job.objects.visible_to(viewer).filter(cluster__in=clusters)
+    latest_first = visible.select_related("cluster").order_by("-submit", "-rerun_start")
     named = latest_first.filter(job_id=job_id)
-    if named or not job_id.isdecimal() or visible.filter(array_id=job_id).exists():
+    if not job_id.isdecimal() or named.exists() or visible.filter(array_id=job_id).exists():
         return named
+    # The first condition is that of the index on raw ids.
     return latest_first.filter(~Q(raw_id=F("job_id")), raw_id=job_id)
 
 
 def part_of(viewer: User, clusters: list[Cluster], job_id: str) -> Job | None:
-    """Return a task of the array, or the first component of the heterogeneous job, that has this number."""
+    """Return a task of the array with this number, or a heterogeneous job's first component."""
+    array_id = job_id.partition("_[")[0]
     visible = Job.objects.visible_to(viewer).filter(cluster__in=clusters)
-    return next(
-        iter(visible.filter(Q(array_id=job_id.partition("_[")[0]) | Q(job_id=f"{job_id}+0"))[:1]),
-        None,
-    )
+    parts = visible.filter(Q(array_id=array_id) | Q(job_id=f"{job_id}+0"))
+    # `first` would sort every task of the array.
+    return next(iter(parts[:1]), None)
 
 
-def pick_run(runs: list[Job], run: str) -> Job:
-    for job in runs:
-        if run in ("", job.run):
-            return job
-    raise Http404
+def pick_run(runs: QuerySet[Job], run_label: str) -> Job:
+    """Return the run with this label, or the latest if the label is blank."""
+    if run_label:
+        submit, _, rerun_start = run_label.partition("-")
+        try:
+            runs = runs.filter(submit=int(submit), rerun_start=int(rerun_start or 0))
+        except ValueError:
+            raise Http404 from None
+    job = runs.first()
+    if job is None:
+        raise Http404
+    return job
 
 
-def chosen_run(viewer: User, cluster: Cluster, job_id: str, run: str) -> Job:
-    return pick_run(list(runs_named(viewer, [cluster], job_id)), run)
+def chosen_run(viewer: User, cluster: Cluster, job_id: str, run_label: str) -> Job:
+    return pick_run(runs_named(viewer, [cluster], job_id), run_label)

@@ -1,13 +1,14 @@
-"""A run's meters: each a figure with its source, or the reason that there is none."""
+"""A run's meters: each is a figure with its source, or the reason that there is none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from jobs.figures.death import Death
 from jobs.figures.efficiency import FigureSource
-from jobs.models import Job, PrometheusStatus
+from jobs.models import Cluster, Job, PrometheusStatus
 from jobs.sources.records import Doubt, MemoryBasis, Scheduler, State
-from reports.advice.sizing import ran_out_of_memory
 from reports.display.formatting import counted, duration, number, percent, size
-from reports.job import traits
+from reports.job import judgement
+from reports.job.judgement import Flag, flag_of
 
 _SOURCES: dict[str, str] = {
     FigureSource.PROMETHEUS: "Prometheus",
@@ -15,137 +16,113 @@ _SOURCES: dict[str, str] = {
     FigureSource.ACCOUNTING: "accounting",
 }
 _DOUBTS: dict[str, str] = {
-    Doubt.ONE_NODE: "Probably too low: accounting saw only one node, as when MPI is started outside the scheduler.",
+    Doubt.ONE_NODE: (
+        "Probably too low: accounting saw only one node, "
+        "as when MPI is started outside the scheduler."
+    ),
     Doubt.KILLED_STEP: "Probably too low: a step was killed before its CPU time was counted.",
     Doubt.PARALLEL_STEPS: "Probably too low: steps ran side by side, and this is only the largest.",
-    Doubt.UNKNOWN_TASKS: "Probably too low: this is one task's peak, and the record does not say how many there were.",
+    Doubt.UNKNOWN_TASKS: (
+        "Probably too low: this is one task's peak, "
+        "and the record does not say how many there were."
+    ),
     Doubt.MISSING_NODES: "Only some of its nodes were measured. The others may have been idle.",
 }
 _FIRST_SLURM_COUNTING_PAGE_CACHE = "23.11"
+_FULL_SHARE = 0.7
+_NEARLY_FULL_SHARE = 0.9
+_SHORTEST_SAMPLED_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Meter:
     label: str
     value: float | None
-    # "low", "over" or "doubtful"; it is shown as a word, beside the colour.
-    flag: str = ""
+    flag: Flag = Flag.NONE
     # What the figure means in this run's own numbers, or why there is none.
     caption: str = ""
     source: str = ""
     remark: str = ""
 
-    @property
-    def width_percent(self) -> int:
-        return round(min(self.value or 0, 1) * 100)
+
+@dataclass(frozen=True)
+class BriefMeters:
+    """Figures and flags alone, as a row of a table shows them."""
+
+    cpu: Meter
+    memory: Meter
+    gpu: Meter
+    time: Meter
 
 
-def _flag(value: float | None, doubt: str, threshold: float | None) -> str:
-    if value is None:
-        return ""
-    if doubt:
-        return "doubtful"
-    return (
-        "over" if value >= 1.005 else "low" if threshold is not None and value < threshold else ""
+def brief_meters(job: Job) -> BriefMeters:
+    cpu_flag = flag_of(job.cpu_efficiency, judgement.cpu_is_low(job), job.cpu_doubt)
+    memory_flag = flag_of(job.memory_efficiency, judgement.memory_is_low(job), job.memory_doubt)
+    gpu_flag = flag_of(job.gpu_efficiency, judgement.gpu_is_low(job))
+    time_flag = flag_of(job.time_efficiency, judgement.time_is_low(job))
+    return BriefMeters(
+        cpu=Meter("CPU", job.cpu_efficiency, cpu_flag),
+        memory=Meter("Memory", job.memory_efficiency, memory_flag),
+        gpu=Meter("GPU", job.gpu_efficiency, gpu_flag),
+        time=Meter("Time", job.time_efficiency, time_flag),
     )
-
-
-def brief_meters(job: Job) -> dict[str, Meter]:
-    """Figures and flags alone, for lists. A run too short to judge, or whose waiting is its job, is never low."""
-    cluster = job.cluster
-    is_judged = (job.elapsed_seconds or 0) > traits.MIN_JUDGED_SECONDS and not traits.is_controller(
-        job
-    )
-    cpu_is_judged = is_judged and not job.gpus and not traits.has_spare_threads(job)
-    time_is_judged = is_judged and job.state == State.COMPLETED
-    figures = {
-        "cpu": (
-            "CPU",
-            job.cpu_efficiency,
-            job.cpu_doubt,
-            cluster.low_cpu_threshold if cpu_is_judged else None,
-        ),
-        "memory": (
-            "Memory",
-            job.memory_efficiency,
-            job.memory_doubt,
-            cluster.low_memory_threshold if is_judged else None,
-        ),
-        "gpu": ("GPU", job.gpu_efficiency, "", cluster.low_gpu_threshold if is_judged else None),
-        "gpu_memory": ("GPU memory", job.gpu_memory_efficiency, "", None),
-        "time": (
-            "Time",
-            job.time_efficiency,
-            "",
-            cluster.low_time_threshold if time_is_judged else None,
-        ),
-    }
-    return {
-        key: Meter(label, value, _flag(value, doubt, low))
-        for key, (label, value, doubt, low) in figures.items()
-    }
 
 
 def meters(job: Job) -> list[Meter]:
     brief = brief_meters(job)
+    found = [_cpu(job, brief.cpu), _memory(job, brief.memory)]
+    if judgement.has_gpu(job):
+        found += [_gpu(job, brief.gpu), _gpu_memory(job)]
+    return [*found, _time(job, brief.time)]
 
-    def full(key: str, caption: str, source: str, remark: str = "", why_not: str = "") -> Meter:
-        meter = brief[key]
-        if meter.value is None:
-            return Meter(
-                meter.label, None, caption=why_not or _why_not_measured(job, key), remark=remark
-            )
-        return Meter(
-            meter.label, meter.value, meter.flag, caption, _SOURCES.get(source, ""), remark
-        )
 
-    cpu_remark = _DOUBTS.get(job.cpu_doubt, "")
-    if brief["cpu"].flag == "over":
-        cpu_remark = "It used more cores than it was given, which slows its neighbours."
-    elif traits.has_spare_threads(job):
-        cpu_remark = f"It asked for one core and got its {job.cores} threads, so {percent(1 / (job.cores or 1))} is full use."
-    no_limit = (
-        f"It peaked at {size(job.memory_used_bytes)}, but its limit is not recorded."
-        if job.memory_used_bytes
-        else ""
+def fallback_remark(job: Job) -> str:
+    """Say so where Prometheus should have given the figures, and they come from elsewhere."""
+    why_not = _why_not_from_prometheus(job)
+    if why_not and job.cpu_source not in ("", FigureSource.PROMETHEUS):
+        return f"{why_not} These figures are from the next best source."
+    return ""
+
+
+def _cpu(job: Job, meter: Meter) -> Meter:
+    if meter.value is None:
+        return replace(meter, caption=_why_not_measured(job))
+    return replace(
+        meter,
+        caption=f"{number(job.busy_cores)} of {counted(job.cores, 'core')} busy",
+        source=_SOURCES[job.cpu_source],
+        remark=_cpu_remark(job, meter.flag),
     )
-    found = [
-        full(
-            "cpu",
-            f"{number(job.busy_cores)} of {counted(job.cores, 'core')} busy",
-            job.cpu_source,
-            cpu_remark,
-        ),
-        full(
-            "memory",
-            f"{size(job.memory_used_bytes)} of {size(job.memory_limit_bytes)} at peak",
-            job.memory_source,
-            _memory_remark(job),
-            no_limit,
-        ),
-    ]
-    if job.gpus or job.gpu_efficiency is not None:
-        busiest = job.accounted_gpu_peak_percent if job.gpu_efficiency is None else None
-        fullest = job.accounted_gpu_memory_bytes if job.gpu_memory_efficiency is None else None
-        found += [
-            full("gpu", f"average over {counted(job.gpus, 'GPU')}", job.gpu_source,
-                 f"Slurm saw a peak of {busiest}%, added over tasks. That is not an average." * (busiest is not None)),
-            full("gpu_memory", f"{size(job.gpu_memory_used_bytes)} at peak", job.gpu_memory_source,
-                 f"Slurm saw a peak of {size(fullest)}, added over tasks." * (fullest is not None)),
-        ]  # fmt: skip
-    unlimited = (
-        f"It ran {duration(job.elapsed_seconds)}; no limit is recorded."
-        if job.start and job.elapsed_seconds
-        else ""
+
+
+def _cpu_remark(job: Job, flag: Flag) -> str:
+    if flag == Flag.OVER:
+        return "It used more cores than it was given, which slows its neighbours."
+    if job.cores and judgement.has_spare_threads(job):
+        full_use = percent(1 / job.cores)
+        return f"It asked for one core and got its {job.cores} threads, so {full_use} is full use."
+    return _DOUBTS.get(job.cpu_doubt, "")
+
+
+def _memory(job: Job, meter: Meter) -> Meter:
+    if job.memory_used_bytes is None:
+        return replace(meter, caption=_why_not_measured(job))
+    peak = size(job.memory_used_bytes)
+    meter = replace(meter, remark=_memory_remark(job))
+    if meter.value is None:
+        return replace(meter, caption=f"It peaked at {peak}, but its limit is not recorded.")
+    return replace(
+        meter,
+        caption=f"{peak} of {size(job.memory_limit_bytes)} at peak",
+        source=_SOURCES[job.memory_source],
     )
-    caption = f"{duration(job.elapsed_seconds)} of {duration(job.time_limit_seconds)}"
-    return [*found, full("time", caption, FigureSource.ACCOUNTING, why_not=unlimited)]
 
 
 def _memory_remark(job: Job) -> str:
-    if job.memory_doubt or job.memory_used_bytes is None:
+    share = job.memory_efficiency or 0
+    if job.memory_doubt:
         return _DOUBTS.get(job.memory_doubt, "")
-    if ran_out_of_memory(job) and (job.memory_efficiency or 0) < 0.9:
+    if job.cause_of_death == Death.MEMORY and share < _NEARLY_FULL_SHARE:
         return "Memory is sampled, so the spike that stopped it was missed."
     if job.memory_source != FigureSource.ACCOUNTING:
         return ""
@@ -153,37 +130,84 @@ def _memory_remark(job: Job) -> str:
         return "This is virtual memory, which can be well above what was really used."
     if job.accounted_memory_basis == MemoryBasis.LARGEST_TASK:
         return "This is the largest task times the number of tasks, so it may be high."
-    config = job.cluster.slurm_config
-    leaves_cache_out = (
-        config.get("JobAcctGatherType", "cgroup").endswith("linux")
-        or "no_file_cache" in config.get("JobAcctGatherParams", "")
-        or config.get("SLURM_VERSION", _FIRST_SLURM_COUNTING_PAGE_CACHE)
-        < _FIRST_SLURM_COUNTING_PAGE_CACHE
-    )
-    is_sound_and_full = job.state == State.COMPLETED and (job.memory_efficiency or 0) > 0.7
-    may_be_cache = (
-        job.cluster.scheduler == Scheduler.SLURM and not leaves_cache_out and is_sound_and_full
-    )
-    return (
-        "This peak may include cached files (page cache), so the job may need less."
-        if may_be_cache
-        else ""
-    )
+    was_sound = job.state == State.COMPLETED and not job.cause_of_death
+    if was_sound and share > _FULL_SHARE and _may_count_page_cache(job.cluster):
+        return "This peak may include cached files (page cache), so the job may need less."
+    return ""
 
 
-def _why_not_measured(job: Job, key: str) -> str:
+def _may_count_page_cache(cluster: Cluster) -> bool:
+    """Where Slurm's settings are not known, it may."""
+    if cluster.scheduler != Scheduler.SLURM:
+        return False
+    config = cluster.slurm_config
+    if config.get("JobAcctGatherType", "").endswith("linux"):
+        return False
+    if "no_file_cache" in config.get("JobAcctGatherParams", ""):
+        return False
+    version: str = config.get("SLURM_VERSION", _FIRST_SLURM_COUNTING_PAGE_CACHE)
+    return version >= _FIRST_SLURM_COUNTING_PAGE_CACHE
+
+
+def _gpu(job: Job, meter: Meter) -> Meter:
+    if meter.value is not None:
+        caption = f"average over {counted(job.gpus, 'GPU')}"
+        return replace(meter, caption=caption, source=_SOURCES[job.gpu_source])
+    meter = replace(meter, caption=_why_gpu_not_measured(job))
+    if job.accounted_gpu_peak_percent is None:
+        return meter
+    peak = f"{job.accounted_gpu_peak_percent}%"
+    remark = f"Slurm saw a peak of {peak}, added over tasks. That is not an average."
+    return replace(meter, remark=remark)
+
+
+def _gpu_memory(job: Job) -> Meter:
+    meter = Meter("GPU memory", job.gpu_memory_efficiency, flag_of(job.gpu_memory_efficiency))
+    if meter.value is not None:
+        caption = f"{size(job.gpu_memory_used_bytes)} at peak"
+        return replace(meter, caption=caption, source=_SOURCES[job.gpu_memory_source])
+    meter = replace(meter, caption=_why_gpu_not_measured(job))
+    if job.accounted_gpu_memory_bytes is None:
+        return meter
+    peak = size(job.accounted_gpu_memory_bytes)
+    return replace(meter, remark=f"Slurm saw a peak of {peak}, added over tasks.")
+
+
+def _time(job: Job, meter: Meter) -> Meter:
+    elapsed = duration(job.elapsed_seconds)
+    if meter.value is not None:
+        caption = f"{elapsed} of {duration(job.time_limit_seconds)}"
+        return replace(meter, caption=caption, source=_SOURCES[FigureSource.ACCOUNTING])
+    if job.start and job.elapsed_seconds:
+        return replace(meter, caption=f"It ran {elapsed}; no limit is recorded.")
+    return replace(meter, caption=_why_not_measured(job))
+
+
+def _why_not_from_prometheus(job: Job) -> str:
+    if job.prometheus_status in ("", PrometheusStatus.DONE):
+        return ""
+    return str(PrometheusStatus(job.prometheus_status).label)
+
+
+def _why_not_measured(job: Job) -> str:
     if job.start is None:
         return "It never started."
-    if job.prometheus_status and job.prometheus_status != PrometheusStatus.DONE:
-        return str(PrometheusStatus(job.prometheus_status).label)
-    if key.startswith("gpu"):
-        if job.gpu_memory_efficiency is not None:
-            return "The exporter gives no figure, as is usual for a GPU slice (MIG)."
-        return "Accounting does not measure this; it takes a GPU exporter."
+    return _why_not_from_prometheus(job) or _why_not_from_accounting(job)
+
+
+def _why_not_from_accounting(job: Job) -> str:
     if not job.has_ended:
         return "Accounting gives this once the job ends."
     if job.state in (State.NODE_FAIL, State.RESIZING):
         return "Accounting loses this when a node fails or a job is resized."
-    if (job.elapsed_seconds or 0) < 60:
+    if (job.elapsed_seconds or 0) < _SHORTEST_SAMPLED_SECONDS:
         return "It ended before it could be sampled."
     return "The accounting record does not have it."
+
+
+def _why_gpu_not_measured(job: Job) -> str:
+    if job.start is None or _why_not_from_prometheus(job):
+        return _why_not_measured(job)
+    if job.gpu_memory_efficiency is not None:
+        return "The exporter gives no figure, as is usual for a GPU slice (MIG)."
+    return "Accounting does not measure this; it takes a GPU exporter."

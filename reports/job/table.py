@@ -2,27 +2,107 @@
 
 from dataclasses import dataclass
 
-from jobs.models import Job
-from reports.job.listing import ArrayTotals
-from reports.job.meters import Meter, brief_meters
+from jobs.figures.workload import tool_of
+from jobs.models import Job, PendingJob
+from reports.job import judgement
+from reports.job.filters import Selection
+from reports.job.folds import Fold
+from reports.job.judgement import flag_of, is_below
+from reports.job.listing import Entry
+from reports.job.meters import BriefMeters, Meter, brief_meters
+from reports.job.phrases import title_of
 from reports.models import NoteRule
 from reports.notes.matching import RuleBook
 
 
 @dataclass(frozen=True)
-class TableRow:
-    """A row of the job table."""
-
+class RunRow:
     job: Job
-    meters: dict[str, Meter]
     rules: list[NoteRule]
-    array: ArrayTotals | None
+
+    @property
+    def title(self) -> str:
+        return title_of(self.job)
+
+    @property
+    def meters(self) -> BriefMeters:
+        return brief_meters(self.job)
+
+    @property
+    def other_labels(self) -> list[str]:
+        return [rule.label for rule in self.rules[1:]]
 
 
-def table_rows(
-    jobs: list[Job], rules: RuleBook, arrays: dict[int, ArrayTotals] | None = None
-) -> list[TableRow]:
-    shown = rules.shown_on([job.pk for job in jobs]) if jobs else {}
-    return [
-        TableRow(job, brief_meters(job), shown[job.pk], (arrays or {}).get(job.pk)) for job in jobs
-    ]
+@dataclass(frozen=True)
+class FoldRow:
+    # One of its tasks, for what they all share.
+    job: Job
+    fold: Fold
+    has_waiting_tasks: bool
+
+    @property
+    def title(self) -> str:
+        tool = tool_of(self.job.workload)
+        if tool and self.job.pipeline_run:
+            return f"{tool.capitalize()} pipeline"
+        return title_of(self.job)
+
+    @property
+    def has_ended(self) -> bool:
+        return not self.fold.running and not self.has_waiting_tasks
+
+    @property
+    def meters(self) -> BriefMeters:
+        """Each is the mean over the tasks, weighted by what they held and for how long."""
+        fold = self.fold
+        cluster = self.job.cluster
+        cpu_threshold = cluster.low_cpu_threshold
+        if fold.most_gpus or judgement.has_spare_threads(self.job):
+            cpu_threshold = 0
+        return BriefMeters(
+            cpu=self._meter("CPU", fold.cpu_efficiency, cpu_threshold),
+            memory=self._meter("Memory", fold.memory_efficiency, cluster.low_memory_threshold),
+            gpu=self._meter("GPU", fold.gpu_efficiency, cluster.low_gpu_threshold),
+            time=self._meter("Time", fold.time_efficiency, self._time_threshold),
+        )
+
+    @property
+    def _time_threshold(self) -> float:
+        """Tasks that still run, or that failed early, have not shown how long they need."""
+        if self.fold.running or self.fold.failed == self.fold.tasks:
+            return 0
+        return self.job.cluster.low_time_threshold
+
+    def _meter(self, label: str, share: float | None, threshold: float) -> Meter:
+        is_judged = (self.fold.longest_seconds or 0) > judgement.MIN_JUDGED_SECONDS
+        return Meter(label, share, flag_of(share, is_low=is_judged and is_below(share, threshold)))
+
+
+def table_rows(jobs: list[Job], rules: RuleBook) -> list[RunRow]:
+    shown = rules.shown_on([job.pk for job in jobs])
+    return [RunRow(job, shown[job.pk]) for job in jobs]
+
+
+def rows_of_entries(entries: list[Entry], selection: Selection) -> list[RunRow | FoldRow]:
+    visible = Job.objects.visible_to(selection.viewer)
+    jobs = visible.in_bulk([entry.place.tie for entry in entries])
+    clusters = {cluster.pk: cluster for cluster in selection.clusters}
+    for job in jobs.values():
+        job.cluster = clusters[job.cluster_id]
+    shown = selection.rules.shown_on(jobs)
+    array_ids = {job.array_id for job in jobs.values()} - {None}
+    waiting = PendingJob.objects.filter(base_id__in=array_ids)
+    waiting_arrays = set(waiting.values_list("cluster", "user", "base_id").distinct())
+
+    rows: list[RunRow | FoldRow] = []
+    for entry in entries:
+        # A run may have gone since its list was prepared.
+        if entry.place.tie not in jobs:
+            continue
+        job = jobs[entry.place.tie]
+        if entry.fold:
+            is_waiting = (job.cluster_id, job.user, job.array_id) in waiting_arrays
+            rows.append(FoldRow(job, entry.fold, has_waiting_tasks=is_waiting))
+        else:
+            rows.append(RunRow(job, shown[job.pk]))
+    return rows

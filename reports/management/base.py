@@ -39,15 +39,18 @@ class ReportCommand(PortalCommand):
             raise wrong_call(str(error)) from None
 
     def print_data(self, row_type: type, rows: Iterable[Any]) -> bool:
-        """Print CSV or JSON if that was asked for. Otherwise return False, for the caller to print a table."""
-        if self.format == "table":
+        """Print CSV or JSON if that was asked for. Otherwise return False, to call for a table."""
+        if self.format == "json":
+            pieces = export.json_list(rows)
+        elif self.format == "csv":
+            pieces = export.csv_lines(row_type, rows)
+        else:
             return False
-        for piece in (
-            export.json_list(rows) if self.format == "json" else export.csv_lines(row_type, rows)
-        ):
-            self.stdout.write(
-                printable(piece.replace("\r\n", "\n")) if self.stdout.isatty() else piece, ending=""
-            )
+        for piece in pieces:
+            # A file gets the exact text, and a terminal none that could steer it.
+            if self.stdout.isatty():
+                piece = printable(piece.replace("\r\n", "\n"))
+            self.stdout.write(piece, ending="")
         return True
 
     def console(self) -> Console:
@@ -55,26 +58,26 @@ class ReportCommand(PortalCommand):
 
     def print_table(self, headings: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
         """Stream aligned columns. A heading that starts with > is aligned right."""
-        cells = (
-            [printable(cell or "").replace("\n", " ").replace("\t", " ") for cell in row]
-            for row in rows
-        )
-        first = [[heading.removeprefix(">") for heading in headings], *islice(cells, ROWS_MEASURED)]
-        widths = [
-            min(max(map(cell_len, column)), MAX_CELL_WIDTH) for column in zip(*first, strict=True)
-        ]
-        for row in chain(first, cells):
-            columns = zip(headings, row, widths, strict=True)
-            padded = (
-                cell.rjust(width) if name.startswith(">") else _fitted(cell, width)
-                for name, cell, width in columns
-            )
+        lines = ([_on_one_line(cell) for cell in row] for row in rows)
+        first_lines = list(islice(lines, ROWS_MEASURED))
+        titles = [heading.removeprefix(">") for heading in headings]
+        columns = zip(titles, *first_lines, strict=True)
+        widths = [min(max(map(cell_len, column)), MAX_CELL_WIDTH) for column in columns]
+        aligners = [str.rjust if heading.startswith(">") else _left_aligned for heading in headings]
+        for line in chain([titles], first_lines, lines):
+            cells = zip(aligners, line, widths, strict=True)
+            padded = [align(cell, width) for align, cell, width in cells]
             self.stdout.write("  ".join(padded).rstrip())
-        if len(first) == 1:
+        if not first_lines:
             self.warn("Nothing matches.")
 
 
-def _fitted(cell: str, width: int) -> str:
+def _on_one_line(cell: str | None) -> str:
+    return printable(cell or "").replace("\n", " ").replace("\t", " ")
+
+
+def _left_aligned(cell: str, width: int) -> str:
+    """Widths are in the terminal's cells, of which some characters take two."""
     if cell_len(cell) > MAX_CELL_WIDTH:
         return set_cell_size(cell, MAX_CELL_WIDTH - 1) + "…"
     return cell + " " * (width - cell_len(cell))

@@ -1,12 +1,15 @@
 """The rules that put notes on jobs."""
 
+from collections.abc import Collection
+
 from django.core.validators import URLValidator
 from django.db import models
 
 from jobs.models import Cluster
 
 
-# The variables are querysets, which cannot be built until every model has loaded; hence the late imports.
+# These two import late because the rule variables hold querysets, which Django cannot build until
+# every model has loaded.
 def validate_condition(text: str) -> None:
     from reports.notes import conditions
 
@@ -36,7 +39,9 @@ class NoteRule(models.Model):
     )
     condition = models.TextField(
         validators=[validate_condition],
-        help_text="Such as: gpus &gt; 0 and gpu_efficiency &lt; 0.15 and elapsed_seconds &gt; 10 * minute",
+        help_text=(
+            "Such as: gpus &gt; 0 and gpu_efficiency &lt; 0.15 and elapsed_seconds &gt; 10 * minute"
+        ),
     )
     text = models.TextField(
         validators=[validate_text],
@@ -53,9 +58,16 @@ class NoteRule(models.Model):
         default=100, help_text="Within a severity, the lowest is shown first."
     )
     is_on = models.BooleanField("on", default=True)
+    is_mailed = models.BooleanField(
+        "send by mail",
+        default=False,
+        help_text="Tell the job's owner, on clusters where alerts are on.",
+    )
     clusters = models.ManyToManyField(
         Cluster, blank=True, related_name="+", help_text="None: every cluster."
     )
+    # Without this, removing a rule's last cluster would turn the rule on everywhere.
+    is_for_some_clusters = models.BooleanField(default=False, editable=False)
     supersedes = models.ManyToManyField(
         "self",
         blank=True,
@@ -74,3 +86,19 @@ class NoteRule(models.Model):
     @property
     def label(self) -> str:
         return self.title or self.slug
+
+    def limit_to(self, clusters: Collection[Cluster]) -> None:
+        """Apply the rule on these clusters only, or on every cluster if there are none."""
+        self.clusters.set(clusters)
+        self.is_for_some_clusters = bool(clusters)
+        self.save(update_fields=["is_for_some_clusters"])
+
+
+class ShippedRule(models.Model):
+    """A default rule as it was last offered, by which a site's edits and deletions are known."""
+
+    slug = models.SlugField(unique=True)
+    default = models.JSONField()
+
+    def __str__(self) -> str:
+        return self.slug

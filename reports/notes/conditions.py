@@ -1,30 +1,35 @@
 """Turns a rule's condition into SQL, through a whitelist. Nothing is ever evaluated as Python.
 
-Comparisons are lookup expressions, so SQL's own logic applies: one with an unknown side is not true, negated or not.
+Comparisons are lookup expressions, so SQL's own logic applies: one with an unknown side is not
+true, whether or not it is negated.
 """
 
 import ast
 import operator
 import re
 import warnings
+from dataclasses import dataclass
 from functools import lru_cache, reduce
-from typing import Any, NoReturn
+from itertools import pairwise
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db.models import FloatField, Q, TextField, Value, lookups
 from django.db.models.functions import Cast, NullIf, StrIndex
 
-from jobs.sources.records import State
 from reports.errors import did_you_mean
-from reports.notes.variables import CONSTANTS, FLAG, NUMBER, TEXT, VARIABLES
+from reports.notes.variables import CONSTANTS, FLAG, NUMBER, SHARE, TEXT, VARIABLES
 
 MAX_CHARACTERS = 1000
 MAX_DEPTH = 8
-# With these, no product can overflow a float, which is an error on PostgreSQL and infinity on SQLite.
+# With these three limits no product can overflow a float, which is an error on PostgreSQL.
 MAX_PRODUCTS = 8
-SMALLEST, LARGEST = 1e-6, 1e15
+SMALLEST_NUMBER = 1e-6
+LARGEST_NUMBER = 1e15
+# No job keeps ten times its cores busy, so a share this large was meant as a percentage.
+LARGEST_SHARE = 10
 
-_COMPARISONS: dict[type[ast.AST], Any] = {
+_ORDERINGS: dict[type[ast.AST], Any] = {
     ast.Lt: lookups.LessThan,
     ast.LtE: lookups.LessThanOrEqual,
     ast.Gt: lookups.GreaterThan,
@@ -36,11 +41,7 @@ _ARITHMETIC: dict[type[ast.AST], Any] = {
     ast.Mult: operator.mul,
     ast.Div: lambda top, bottom: top / NullIf(bottom, Value(0.0)),
 }
-_FUNCTIONS = ("known", "startswith")
 _SHARE_HINT = " Efficiencies run from 0 to 1, so 15% is 0.15."
-_HINTS = {"=": " Did you mean ==?", r"(AND|OR|NOT|&|\|)": " Write and, or and not, in lower case."}
-# No job keeps ten times its cores busy, so a number like this is a percentage.
-_LARGEST_SHARE = 10
 
 
 class ConditionError(ValueError):
@@ -58,160 +59,212 @@ def validate_condition(text: str) -> None:
 def compile_condition(text: str) -> Q:
     if len(text) > MAX_CHARACTERS:
         raise ConditionError(f"A condition can have at most {MAX_CHARACTERS:,} characters.")
-    line = "".join(" " if character.isspace() else character for character in text.strip())
+    line = re.sub(r"\s", " ", text.strip())
+    return _Translator(line).test(_parse(line), depth=0)
+
+
+def _parse(line: str) -> ast.expr:
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(line, mode="eval")
+            return ast.parse(line, mode="eval").body
     except SyntaxError as error:
         position = min(error.offset or len(line), len(line)) or 1
-        hint = next(
-            (hint for start, hint in _HINTS.items() if re.match(start, line[position - 1 :])), ""
-        )
-        hint = hint or _SHARE_HINT * bool(re.search(r"\d ?%", line))
+        hint = _syntax_hint(line, position)
         raise ConditionError(
             f"At character {position}: this cannot be read ({error.msg}).{hint}"
         ) from None
     except (ValueError, RecursionError, MemoryError):
         raise ConditionError("This cannot be read as a condition.") from None
-    return _Translator(line).test(tree.body, 0)
+
+
+def _syntax_hint(line: str, position: int) -> str:
+    rest = line[position - 1 :]
+    if rest.startswith("="):
+        return " Did you mean ==?"
+    if rest.startswith(("AND", "OR", "NOT", "&", "|")):
+        return " Write and, or and not, in lower case."
+    if re.search(r"\d ?%", line):
+        return _SHARE_HINT
+    return ""
+
+
+@dataclass(frozen=True)
+class _Term:
+    kind: str
+    sql: Any
 
 
 class _Translator:
     def __init__(self, line: str) -> None:
-        self._line, self._products = line, 0
+        self._line = line
+        self._products = 0
 
-    def _fail(self, node: ast.expr, problem: str) -> NoReturn:
-        position = len(self._line.encode()[: node.col_offset].decode()) + 1
-        raise ConditionError(f"At character {position}: {problem}")
+    def test(self, node: ast.expr, depth: int) -> Q:
+        """Translate a part that is true or false."""
+        self._check_depth(node, depth)
+        match node:
+            case ast.BoolOp(ast.And(), parts):
+                return reduce(operator.and_, (self.test(part, depth + 1) for part in parts))
+            case ast.BoolOp(ast.Or(), parts):
+                return reduce(operator.or_, (self.test(part, depth + 1) for part in parts))
+            case ast.UnaryOp(ast.Not(), operand):
+                return ~self.test(operand, depth + 1)
+            case ast.Compare():
+                return self._chain(node, depth + 1)
+            case ast.Call():
+                return self._call(node, depth)
+        term = self._term(node, depth)
+        if term.kind == TEXT:
+            raise self._error(node, "this is text. Compare it with something.")
+        if term.kind == NUMBER:
+            raise self._error(node, "this is a number. Compare it with something.")
+        return Q(lookups.Exact(term.sql, 1))
+
+    def _call(self, node: ast.Call, depth: int) -> Q:
+        match node:
+            case ast.Call(ast.Name("known"), [ast.Name() as variable], []):
+                return Q(lookups.IsNull(self._term(variable, depth).sql, False))
+            case ast.Call(ast.Name("startswith"), [whole, start], []):
+                place = StrIndex(self._sql(whole, TEXT, depth), self._sql(start, TEXT, depth))
+                return Q(lookups.Exact(place, 1))
+        problem = "the only functions are known(variable) and startswith(text, 'start')."
+        if isinstance(node.func, ast.Name):
+            problem += did_you_mean(node.func.id, ["known", "startswith"])
+        raise self._error(node, problem)
+
+    def _chain(self, node: ast.Compare, depth: int) -> Q:
+        """Read `a < b < c` as `a < b and b < c`."""
+        chain = Q()
+        pairs = pairwise([node.left, *node.comparators])
+        for how, (left, right) in zip(node.ops, pairs, strict=True):
+            chain &= self._comparison(left, how, right, depth)
+        return chain
+
+    def _comparison(self, left: ast.expr, how: ast.cmpop, right: ast.expr, depth: int) -> Q:
+        self._products = 0
+        term = self._term(left, depth)
+        if term.kind == FLAG:
+            raise self._error(left, "this is already true or false. Write it alone, or after not.")
+        self._check_meaning(variable=left, compared_with=right)
+        if not isinstance(how, ast.In | ast.NotIn):
+            self._check_meaning(variable=right, compared_with=left)
+        match how:
+            case ast.Eq():
+                return self._equals(term, right, depth)
+            case ast.NotEq():
+                return ~self._equals(term, right, depth)
+            case ast.In():
+                return self._is_in(term, right, depth)
+            case ast.NotIn():
+                return ~self._is_in(term, right, depth)
+            case ast.Is() | ast.IsNot():
+                raise self._error(left, "use == or !=, or known(variable).")
+        if term.kind != NUMBER:
+            raise self._error(left, "only numbers can be compared with < and >.")
+        return Q(_ORDERINGS[type(how)](term.sql, self._sql(right, NUMBER, depth)))
+
+    def _equals(self, term: _Term, other: ast.expr, depth: int) -> Q:
+        return Q(lookups.Exact(term.sql, self._sql(other, term.kind, depth)))
+
+    def _is_in(self, term: _Term, whole: ast.expr, depth: int) -> Q:
+        if isinstance(whole, ast.Tuple | ast.List) and whole.elts:
+            return reduce(operator.or_, (self._equals(term, item, depth) for item in whole.elts))
+        if term.kind != TEXT:
+            raise self._error(whole, "give a list, such as (1, 2, 4).")
+        # LIKE ignores case on SQLite and not on PostgreSQL. Finding a place is the same on both.
+        place = StrIndex(self._sql(whole, TEXT, depth), term.sql)
+        return Q(lookups.GreaterThan(place, 0))
+
+    def _check_meaning(self, variable: ast.expr, compared_with: ast.expr) -> None:
+        """Catch the slips that would quietly match every job, or none."""
+        if not isinstance(variable, ast.Name) or variable.id not in VARIABLES:
+            return
+        name = variable.id
+        choices = VARIABLES[name].choices
+        match compared_with:
+            case ast.Tuple(items) | ast.List(items):
+                for item in items:
+                    self._check_meaning(variable, item)
+            case ast.Constant(str(word)) if word and choices and word not in choices:
+                hint = did_you_mean(word.upper(), choices) or did_you_mean(word.lower(), choices)
+                raise self._error(compared_with, f"there is no {name} {word[:40]!r}.{hint}")
+            case ast.Constant(int(amount) | float(amount)) if amount >= LARGEST_SHARE:
+                if VARIABLES[name].unit == SHARE:
+                    raise self._error(compared_with, f"this is too large for {name}.{_SHARE_HINT}")
+
+    def _sql(self, node: ast.expr, kind: str, depth: int) -> Any:
+        """Translate a value that has to be of one kind."""
+        term = self._term(node, depth + 1)
+        if term.kind == kind:
+            return term.sql
+        if kind == TEXT:
+            raise self._error(node, "text in quotes is needed here.")
+        raise self._error(node, "a number is needed here.")
+
+    def _term(self, node: ast.expr, depth: int) -> _Term:
+        self._check_depth(node, depth)
+        match node:
+            case ast.Name():
+                return self._name(node)
+            case ast.Constant(""):
+                raise self._error(
+                    node, "blank text counts as unknown. Write, say, not known(queue)."
+                )
+            case ast.Constant(str(text)) if text.isprintable():
+                return _Term(TEXT, Cast(Value(text), TextField()))
+            case ast.Constant(int(amount) | float(amount)) if not isinstance(amount, bool):
+                return self._number(node, amount)
+            case ast.UnaryOp(ast.USub(), operand):
+                return _Term(NUMBER, self._float(operand, depth) * Value(-1.0))
+            case ast.BinOp() if type(node.op) in _ARITHMETIC:
+                return self._arithmetic(node, depth)
+        raise self._error(
+            node,
+            "this is not allowed. "
+            "Use variables, numbers, 'text', + - * /, comparisons, and, or and not.",
+        )
+
+    def _name(self, node: ast.Name) -> _Term:
+        if node.id in VARIABLES:
+            variable = VARIABLES[node.id]
+            return _Term(variable.kind, variable.sql)
+        if node.id in CONSTANTS:
+            return _Term(NUMBER, Value(CONSTANTS[node.id]))
+        hint = did_you_mean(node.id, [*VARIABLES, *CONSTANTS]) or " Text needs quotes."
+        raise self._error(node, f"there is no variable {node.id}.{hint}")
+
+    def _number(self, node: ast.expr, amount: float) -> _Term:
+        if amount and not SMALLEST_NUMBER <= amount <= LARGEST_NUMBER:
+            raise self._error(
+                node, f"a number must be 0, or from {SMALLEST_NUMBER:g} to {LARGEST_NUMBER:g}."
+            )
+        return _Term(NUMBER, Value(amount))
+
+    def _arithmetic(self, node: ast.BinOp, depth: int) -> _Term:
+        if isinstance(node.op, ast.Mult | ast.Div):
+            self._products += 1
+        if self._products > MAX_PRODUCTS:
+            raise self._error(
+                node, f"a comparison can multiply or divide at most {MAX_PRODUCTS} times."
+            )
+        work_out = _ARITHMETIC[type(node.op)]
+        left = self._float(node.left, depth)
+        right = self._float(node.right, depth)
+        return _Term(NUMBER, work_out(left, right))
+
+    def _float(self, node: ast.expr, depth: int) -> Any:
+        """Integers would overflow, and lose the remainder of a division."""
+        number = self._sql(node, NUMBER, depth)
+        # Arithmetic is already in floats, and SQLite's parser allows only so much nesting.
+        if isinstance(node, ast.BinOp):
+            return number
+        return Cast(number, FloatField())
 
     def _check_depth(self, node: ast.expr, depth: int) -> None:
         if depth > MAX_DEPTH:
-            self._fail(node, "this is nested too deeply. Split it into two rules.")
+            raise self._error(node, "this is nested too deeply. Split it into two rules.")
 
-    def test(self, node: ast.expr, depth: int) -> Q:
-        self._check_depth(node, depth)
-        match node:
-            case ast.BoolOp(op, values):
-                return reduce(
-                    operator.and_ if isinstance(op, ast.And) else operator.or_,
-                    (self.test(v, depth + 1) for v in values),
-                )
-            case ast.UnaryOp(ast.Not(), operand):
-                return ~self.test(operand, depth + 1)
-            case ast.Compare(left, operators, rights):
-                sides = zip([left, *rights], operators, rights, strict=False)
-                return reduce(operator.and_, (self._compare(*side, depth + 1) for side in sides))
-            case ast.Call(ast.Name("known"), [ast.Name() as name], []):
-                return Q(lookups.IsNull(self._value(name, depth)[1], False))
-            case ast.Call(ast.Name("startswith"), [whole, start], []):
-                return Q(
-                    lookups.Exact(
-                        StrIndex(self._typed(whole, TEXT, depth), self._typed(start, TEXT, depth)),
-                        1,
-                    )
-                )
-            case ast.Call(function):
-                hint = (
-                    did_you_mean(ast.unparse(function), _FUNCTIONS)
-                    if isinstance(function, ast.Name)
-                    else ""
-                )
-                self._fail(
-                    node,
-                    f"the only functions are known(variable) and startswith(text, 'start').{hint}",
-                )
-        kind, expression = self._value(node, depth)
-        if kind != FLAG:
-            self._fail(
-                node,
-                f"this is {'text' if kind == TEXT else 'a number'}. Compare it with something.",
-            )
-        return Q(lookups.Exact(expression, 1))
-
-    def _compare(self, left: ast.expr, how: ast.cmpop, right: ast.expr, depth: int) -> Q:
-        self._products = 0
-        kind, value = self._value(left, depth)
-        if kind == FLAG:
-            self._fail(left, "this is already true or false. Write it alone, or after not.")
-        self._check_meaning(left, right)
-        if type(how) in _COMPARISONS:
-            if kind != NUMBER:
-                self._fail(left, "only numbers can be compared with < and >.")
-            return Q(_COMPARISONS[type(how)](value, self._typed(right, NUMBER, depth)))
-        if isinstance(how, ast.Eq | ast.NotEq):
-            match = Q(lookups.Exact(value, self._typed(right, kind, depth)))
-        elif isinstance(how, ast.Is | ast.IsNot):
-            self._fail(left, "use == or !=, or known(variable).")
-        elif isinstance(right, ast.Tuple | ast.List) and right.elts:
-            match = reduce(
-                operator.or_,
-                (Q(lookups.Exact(value, self._typed(e, kind, depth))) for e in right.elts),
-            )
-        elif kind == TEXT:
-            # LIKE ignores case on SQLite and not on PostgreSQL; finding a position is the same on both.
-            match = Q(lookups.GreaterThan(StrIndex(self._typed(right, TEXT, depth), value), 0))
-        else:
-            self._fail(right, "give a list, such as (1, 2, 4).")
-        return ~match if isinstance(how, ast.NotEq | ast.NotIn) else match
-
-    def _check_meaning(self, left: ast.expr, right: ast.expr) -> None:
-        """Catch the slips that would quietly match every job, or none."""
-        if not isinstance(left, ast.Name) or left.id not in VARIABLES:
-            return
-        for node in right.elts if isinstance(right, ast.Tuple | ast.List) else [right]:
-            match node:
-                case ast.Constant(str(word)) if (
-                    left.id == "state" and word not in State.__members__
-                ):
-                    self._fail(
-                        node,
-                        f"there is no state {word[:40]!r}.{did_you_mean(word.upper(), State.__members__)}",
-                    )
-                case ast.Constant(int(n) | float(n)) if (
-                    VARIABLES[left.id].unit == "0 to 1" and n >= _LARGEST_SHARE
-                ):
-                    self._fail(node, f"this is too large for {left.id}.{_SHARE_HINT}")
-
-    def _typed(self, node: ast.expr, wanted: str, depth: int) -> Any:
-        kind, expression = self._value(node, depth + 1)
-        if kind != wanted:
-            self._fail(
-                node,
-                "text in quotes is needed here." if wanted == TEXT else "a number is needed here.",
-            )
-        return expression
-
-    def _value(self, node: ast.expr, depth: int) -> tuple[str, Any]:
-        self._check_depth(node, depth)
-        match node:
-            case ast.Name(name) if name in VARIABLES:
-                return VARIABLES[name].kind, VARIABLES[name].expression
-            case ast.Name(name) if name in CONSTANTS:
-                return NUMBER, Value(CONSTANTS[name])
-            case ast.Name(name):
-                hint = did_you_mean(name, [*VARIABLES, *CONSTANTS]) or " Text needs quotes."
-                self._fail(node, f"there is no variable {name}.{hint}")
-            case ast.Constant(str(text)) if text and text.isprintable():
-                return TEXT, Cast(Value(text), TextField())
-            case ast.Constant(int(amount) | float(amount)) if not isinstance(amount, bool):
-                if amount and not SMALLEST <= amount <= LARGEST:
-                    self._fail(node, f"a number must be 0, or from {SMALLEST:g} to {LARGEST:g}.")
-                return NUMBER, Value(amount)
-            case ast.UnaryOp(ast.USub(), operand):
-                return NUMBER, Cast(self._typed(operand, NUMBER, depth), FloatField()) * Value(-1.0)
-            case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
-                self._products += isinstance(op, ast.Mult | ast.Div)
-                if self._products > MAX_PRODUCTS:
-                    self._fail(
-                        node, f"a comparison can multiply or divide at most {MAX_PRODUCTS} times."
-                    )
-                sides = (self._typed(side, NUMBER, depth) for side in (left, right))
-                floats = (
-                    s if isinstance(n, ast.BinOp) else Cast(s, FloatField())
-                    for n, s in zip((left, right), sides, strict=True)
-                )
-                return NUMBER, _ARITHMETIC[type(op)](*floats)
-        return self._fail(
-            node,
-            "this is not allowed. Use variables, numbers, 'text', + - * /, comparisons, and, or and not.",
-        )
+    def _error(self, node: ast.expr, problem: str) -> ConditionError:
+        # Python counts a node's place in bytes, and people count characters.
+        text_before = self._line.encode()[: node.col_offset].decode()
+        return ConditionError(f"At character {len(text_before) + 1}: {problem}")

@@ -20,9 +20,13 @@ _CODES = {
     126: "a command could not be run; check that it is executable",
     127: "a command was not found; check its spelling, and the modules that the script loads",
 }
+# A shell whose command is ended by a signal exits with this plus the signal's number.
+_SHELL_SIGNAL_BASE = 128
 
 
 def exit_meaning(job: Job) -> str | None:
     code = job.exit_code or 0
-    # Slurm before 25.11 prints exit code 137 as 9, which is also an ordinary exit code; so only 137 is explained.
-    return _SIGNALS.get(job.exit_signal or code - 128) or _CODES.get(code)
+    # Slurm before 25.11 prints exit code 137 as 9. That is also an ordinary code, so it is not
+    # taken for a signal.
+    signal = job.exit_signal or code - _SHELL_SIGNAL_BASE
+    return _SIGNALS.get(signal) or _CODES.get(code)

@@ -7,30 +7,46 @@ from django.db.models import Count
 from jobs.models import Job, User
 from reports.job.report import JobReport
 from reports.models import NoteRule
-from reports.notes.matching import Note, matches
+from reports.notes.matching import Matcher, RuleBook
+from reports.notes.texts import Note
 from reports.periods import DEFAULT_PRESET, Period, today
 
 EXAMPLES = 5
 
 
 @dataclass(frozen=True)
+class Example:
+    job: Job
+    note: Note
+
+
+@dataclass(frozen=True)
 class Preview:
-    of_jobs: int
-    jobs: int
+    recent_runs: int
+    # The runs that would show the note, and their owners.
+    runs: int
     users: int
-    examples: list[tuple[Job, Note]]
+    # The runs that match, but show a note that supersedes this one.
+    superseded_runs: int
+    examples: list[Example]
 
 
-def preview(viewer: User, rule: NoteRule, cluster_ids: list[int]) -> Preview:
+def preview(viewer: User, draft: NoteRule, cluster_ids: list[int]) -> Preview:
     clusters = viewer.access.clusters.values()
-    recent = Job.objects.visible_to(viewer).in_period(
-        Period.named(DEFAULT_PRESET, today(clusters)), clusters
-    )
-    matched = recent.filter(matches(rule.condition, cluster_ids))
-    counts = matched.aggregate(jobs=Count("*"), users=Count("user", distinct=True))
-    latest = matched.select_related("cluster").order_by("-until")[:EXAMPLES]
+    period = Period.named(DEFAULT_PRESET, today(clusters))
+    recent = Job.objects.visible_to(viewer).in_period(period, clusters)
+    matching = recent.filter(Matcher(draft.condition, tuple(cluster_ids)).matches())
+    showing = matching.filter(RuleBook().not_superseded(draft))
+    counts = showing.aggregate(runs=Count("*"), users=Count("user", distinct=True))
+
+    examples = []
+    for job in showing.select_related("cluster").order_by("-until")[:EXAMPLES]:
+        [note] = JobReport(viewer, job).notes_from([draft])
+        examples.append(Example(job, note))
     return Preview(
-        recent.count(),
-        **counts,
-        examples=[(job, JobReport(viewer, job).notes_from([rule])[0]) for job in latest],
+        recent_runs=recent.count(),
+        runs=counts["runs"],
+        users=counts["users"],
+        superseded_runs=matching.count() - counts["runs"],
+        examples=examples,
     )

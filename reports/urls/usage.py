@@ -9,7 +9,6 @@ urlpatterns = [
     path("outcomes/", usage.outcomes, name="outcomes"),
     path("groups/", groups.groups, name="groups"),
     path("groups/<cluster_name>/<path:account>/", groups.group, name="group"),
-    path("notes/<cluster_name>/<path:account>/", groups.notes, name="group-notes"),
     path("clusters/", clusters.clusters, name="clusters"),
     path("clusters/<cluster_name>/", clusters.cluster, name="cluster"),
 ]

@@ -7,12 +7,11 @@ from django.shortcuts import redirect, render
 from jobs.models.gate import ROOT
 from reports.billing.budgets import BudgetStatus, budget_statuses, slurm_limits
 from reports.display import charts
-from reports.display.http import SignedInRequest, csv_response, render_panel, wants_csv
+from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.parameters import choice_in_url, chosen_clusters, chosen_period, cluster_named
-from reports.notes.matching import RuleBook
 from reports.usage.group import Group, TotalsRow, group_list
 
-MAX_MEMBERS_SHOWN, MAX_NOTES_SHOWN = 100, 8
+MAX_MEMBERS_SHOWN = 100
 _SORTS = [sign + field.name for field in fields(TotalsRow) for sign in ("", "-")]
 
 
@@ -92,15 +91,3 @@ def _burn_down(status: BudgetStatus) -> charts.Chart:
         lines=lines,
         limit=("At the recent pace", projected),
     )
-
-
-def notes(request: SignedInRequest, cluster_name: str, account: str) -> HttpResponse:
-    report = _group(request, cluster_name, account)
-    counts = RuleBook().tally(report.jobs)[:MAX_NOTES_SHOWN]
-    context = {
-        "cluster": report.cluster,
-        "account": account,
-        "counts": counts,
-        "title": f"Commonest notes in {account}",
-    }
-    return render_panel(request, "notes/commonest.html", context)

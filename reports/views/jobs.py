@@ -2,86 +2,82 @@
 
 import logging
 from collections.abc import Iterator
-from urllib.parse import urlencode
 
-from django.http import HttpResponse
+from django.db.models import QuerySet
+from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
 
 from jobs.models import Cluster, Job, PendingJob
 from jobs.sources.errors import SourceError
-from jobs.sources.parsing.values import GIB, MIB
+from jobs.sources.parsing.values import GIB
 from jobs.sources.prometheus.series import MAX_LINES, Series
-from jobs.sources.queue_names import submitted_queue
-from reports.advice.sizing import node_limit_bytes
 from reports.display import charts
 from reports.display.http import SignedInRequest, render_panel
+from reports.display.links import url_with
 from reports.display.parameters import cluster_named
-from reports.job.lookup import chosen_run, part_of, pick_run, runs_named
+from reports.job.lookup import MAX_OTHER_RUNS, chosen_run, part_of, pick_run, runs_named
+from reports.job.next_request import estimator_url
 from reports.job.report import JobReport
 from reports.job.series import may_have_series, series_of
 from reports.periods import local
 from reports.waiting.priority import Waiting, entries_named
 from reports.waiting.queues import queue_is_stale
 
-MAX_ROWS_UNFOLDED = 12
+MAX_PARTS_UNFOLDED = 12
 
 
 def job(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpResponse:
-    cluster, run = cluster_named(request, cluster_name), request.GET.get("run", "")
-    runs = list(runs_named(request.user, [cluster], job_id))
-    entries = [] if run else entries_named(request.user, [cluster], job_id)
+    viewer = request.user
+    cluster = cluster_named(request, cluster_name)
+    runs = runs_named(viewer, [cluster], job_id)
+    run_label = request.GET.get("run")
+    if run_label:
+        return _report(request, pick_run(runs, run_label), runs)
+
+    latest = runs.first()
+    if latest is None and job_id.isdecimal():
+        part = part_of(viewer, [cluster], job_id)
+        if part:
+            return _redirect_to_parts(cluster, part)
+
+    entries = entries_named(viewer, [cluster], job_id)
     # The queue and the runs are polled apart, so an entry may be of a run that has since started.
-    if entries and (not runs or (entries[0].submit or 0) > runs[0].submit):
-        return _waiting(request, cluster, entries, runs)
-    if not runs and (part := part_of(request.user, [cluster], job_id)):
-        array = urlencode({"cluster": cluster.name, "array": part.array_id or "", "period": "all"})
-        return (
-            redirect(f"{reverse('jobs')}?{array}")
-            if part.array_id
-            else redirect("job", cluster.name, part.job_id)
-        )
-    shown = pick_run(runs, run)
+    if entries and (latest is None or (entries[0].submit or 0) > latest.submit):
+        return _waiting(request, cluster, entries, list(runs[:MAX_OTHER_RUNS]))
+    if latest:
+        return _report(request, latest, runs)
+
+    # This is left for a range such as 7_[5-9], all of whose tasks have started by now.
+    part = part_of(viewer, [cluster], job_id)
+    if part:
+        return _redirect_to_parts(cluster, part)
+    raise Http404
+
+
+def _redirect_to_parts(cluster: Cluster, part: Job) -> HttpResponse:
+    if part.array_id:
+        return redirect(url_with("jobs", cluster=cluster.name, array=part.array_id, period="all"))
+    return redirect("job", cluster.name, part.job_id)
+
+
+def _report(request: SignedInRequest, shown: Job, runs: QuerySet[Job]) -> HttpResponse:
     report = JobReport(request.user, shown)
     nodes = sorted(report.per_node, key=lambda node: not node.idle)
     gpus = sorted(report.per_gpu, key=lambda gpu: not gpu.idle)
     context = {
-        "cluster": cluster,
+        "cluster": shown.cluster,
         "job": shown,
         "report": report,
-        "other_runs": [other for other in runs if other.pk != shown.pk],
+        "other_runs": list(runs.exclude(pk=shown.pk)[:MAX_OTHER_RUNS]),
         "has_series": may_have_series(shown),
-        "cost_query": _cost_query(report),
-        "sees_group": shown.account
-        and request.user.access.sees_totals_of(cluster.pk, shown.account),
-        "nodes": [nodes[:MAX_ROWS_UNFOLDED], nodes[MAX_ROWS_UNFOLDED:]],
-        "gpus": [gpus[:MAX_ROWS_UNFOLDED], gpus[MAX_ROWS_UNFOLDED:]],
+        "estimator_url": estimator_url(shown, report.workload),
+        "sees_group": request.user.access.sees_totals_of(shown.cluster_id, shown.account),
+        "nodes": nodes[:MAX_PARTS_UNFOLDED],
+        "more_nodes": nodes[MAX_PARTS_UNFOLDED:],
+        "gpus": gpus[:MAX_PARTS_UNFOLDED],
+        "more_gpus": gpus[MAX_PARTS_UNFOLDED:],
     }
     return render(request, "job/report.html", context)
-
-
-def _cost_query(report: JobReport) -> str:
-    """Fill the estimator in with the advised request."""
-    job, change = report.job, report.suggestion
-    memory = (change.node_memory_bytes or node_limit_bytes(job) or 0) * (
-        change.nodes or job.nodes or 1
-    )
-    minutes = (change.seconds or job.time_limit_seconds or 3600) // 60 or 1
-    return urlencode(
-        {
-            "cluster": job.cluster.name,
-            "queue": submitted_queue(job.queue.split(",")[0]),
-            "ncpus": change.cores or job.cores or job.cores_requested or 1,
-            "mem": ""
-            if not memory
-            else f"{memory // MIB}MB"
-            if memory % GIB
-            else f"{memory // GIB}GB",
-            "time": f"{minutes // 60}:{minutes % 60:02}",
-            "gpus": change.gpus or job.gpus or 0,
-            "qos": job.qos,
-        }
-    )
 
 
 def _waiting(
@@ -145,7 +141,7 @@ def _series_charts(job: Job, found: dict[str, Series]) -> Iterator[charts.Chart]
             f"GiB{per_node}",
             GIB,
             "Asked for",
-            node_limit_bytes(job),
+            job.node_memory_limit_bytes,
         ),
         "gpu": ("How busy were the GPUs?", "% of each GPU", 1, "Fully busy", 100),
         "gpu_memory": (

@@ -11,98 +11,9 @@ from django.test.utils import CaptureQueriesContext
 from plotly.graph_objects import Figure
 
 from hpcportal.demo import site as demo
-from hpcportal.models import ApiToken
 from jobs.models import Cluster, Job, Poll, User
 from reports.display import charts
-from reports.job import listing
-from tests.support.data import DAY, NOW, run, store, summary
-
-
-def ids(client, query=""):
-    return [line.job.job_id for line in client.get(f"/jobs/?{query}").context["lines"]]
-
-
-@pytest.mark.parametrize(
-    ("query", "expected"),
-    [
-        ("user=ibis", "2"),
-        ("account=bio", "2"),
-        ("queue=gpu", "3"),
-        ("state=FAILED", "2"),
-        ("name=%25", "3"),
-        ("inefficient=1", "3"),
-        ("rule=gpu_low", "3"),
-        ("period=all&sort=time", "4123"),
-        ("start=2020-01-01&last=2020-01-01", "4"),
-    ],
-)
-def test_filters(cluster, admin_client, query, expected):
-    store(
-        cluster,
-        run("1"),
-        run("2", "FAILED", user="ibis", account="bio"),
-        run("4", start=1577880000),
-    )
-    store(
-        cluster,
-        run("3", name="100%", queue="gpu-exec", gpus=1, jobstats_json=summary(0.9, gpus=[5])),
-    )
-    assert ids(admin_client, query) == list(expected)
-
-
-def test_the_default_period_widens_when_it_is_empty(cluster, admin_client):
-    store(cluster, run("1", start=NOW - 90 * DAY))
-    assert ids(admin_client) == ["1"]
-    assert "none in the last 30 days" in admin_client.get("/jobs/").text
-    store(cluster, run("2"))
-    assert ids(admin_client) == ["2"]
-
-
-@pytest.mark.parametrize("sort", [sign + name for name in listing.SORTS for sign in ("", "-")])
-def test_paging_gives_every_run_once_in_order_with_unknown_last(cluster, admin_user, client, sort):
-    store(
-        cluster,
-        *(
-            run(str(n), seconds=600 + n % 3, cpu=[None, 0.1, 1 / 3][n % 3], peak_gib=n % 2 or None)
-            for n in range(11)
-        ),
-    )
-    headers, after, seen = {"Authorization": f"Bearer {ApiToken.issue(admin_user)}"}, "", []
-    while after is not None:
-        page = client.get(
-            "/api/v1/jobs", {"sort": sort, "limit": 2, "after": after}, headers=headers
-        ).json()
-        seen, after = seen + [item["job_id"] for item in page["items"]], page["next"]
-    values = [
-        getattr(Job.objects.get(job_id=job_id), listing.SORTS[sort.lstrip("-")]) for job_id in seen
-    ]
-    known = sorted((value for value in values if value is not None), reverse=sort.startswith("-"))
-    assert (len(set(seen)), values) == (11, known + [None] * (11 - len(known)))
-
-
-def test_an_array_folds_into_a_row(cluster, admin_client):
-    store(
-        cluster, run("9"), *(run(f"7_{n}", "FAILED" if n < 2 else "COMPLETED") for n in range(60))
-    )
-    folded, _ = admin_client.get("/jobs/?fold=1").context["lines"]
-    assert (folded.array.tasks, folded.array.failed, folded.array.charge_micro_su) == (
-        60,
-        2,
-        480_000_000,
-    )
-    store(cluster, run("10", cores=40))
-    assert ids(admin_client, "fold=1&sort=-charge") == ["7_59", "10", "9"]
-    assert ids(admin_client, "fold=1&sort=charge&after=80000000_999999") == ["7_59"]
-    assert len(admin_client.get("/jobs/alpha/7/", follow=True).context["lines"]) == 50
-
-
-@pytest.mark.parametrize(
-    ("text", "url"),
-    [("7[3].server", "/jobs/alpha/7_3/"), ("wren", "/people/wren/"), ("rel", "/jobs/?name=rel")],
-)
-def test_the_search_box(cluster, admin_client, text, url):
-    store(cluster, run("7_3"))
-    assert admin_client.get("/find/", {"q": text}).url == url
+from tests.support.data import DAY, NOW, run, store
 
 
 def test_csv_streams_and_keeps_a_formula_as_text(cluster, admin_client):
@@ -178,8 +89,6 @@ def test_an_empty_site_has_no_dead_page(admin_client, url, has_cluster):
 
 QUERIES = {
     "/": 26,
-    "/jobs/": 18,
-    "/jobs/alpha/1/": 22,
     "/groups/alpha/astro/": 29,
     "/clusters/alpha/": 12,
     "/usage/": 14,

@@ -53,7 +53,7 @@ def test_every_default_rule_is_valid(db):
     assert (
         NoteRule.objects.filter(is_on=True).count(),
         NoteRule.objects.filter(is_on=False).count(),
-    ) == (29, 7)
+    ) == (37, 7)
 
 
 def test_a_sound_job_is_told_so(cluster):
@@ -213,8 +213,8 @@ def test_a_note_says_to_keep_a_request_that_other_runs_need(cluster):
     store(cluster, run("2", gib=64, peak_gib=60, seconds=20 * HOUR))
     notes = report(stored(cluster, gib=64, peak_gib=4, cpu=0.25, time_limit_seconds=DAY)).notes
     assert [note.detail for note in notes if "over" in note.rule] == [
-        "Other runs of it have needed 20 h, so keep the limit.",
-        "Other runs of it have needed 60 GiB per node, so keep the request.",
+        "Other runs of it have needed 20 h, so do not lower the limit.",
+        "Other runs of it have needed 60 GiB per node, so do not ask for less.",
     ]
 
 

@@ -1,0 +1,128 @@
+"""The tasks of a pipeline run or of an array, folded into one row of the list."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Count, Exists, F, FloatField, Max, OuterRef, Q, QuerySet, Sum
+from django.db.models.functions import Cast, Coalesce, Least, NullIf
+
+from jobs.models import Job
+from jobs.models.job_filters import HAS_FAILED, IS_UNFINISHED
+from reports.job.ordering import Place, Sort
+
+IS_NO_TASK = Q(pipeline_run=None, array_id=None)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The sums over those of the tasks that the list's period and filters let through."""
+
+    runs: int
+    # A requeued task has several runs. It counts once, and has failed only if its last run did.
+    tasks: int
+    failed: int
+    running: int
+    until: int
+    longest_seconds: int | None
+    most_cores: int | None
+    most_gpus: int | None
+    cpu_efficiency: float | None
+    memory_efficiency: float | None
+    gpu_efficiency: float | None
+    time_efficiency: float | None
+    charge_micro_su: int | None
+    unused_micro_su: int | None
+
+
+def _mean(share: str, weight: Any, only: Q | None = None) -> Any:
+    """Average a share over the runs that have it, capping each at 1."""
+    has_share = Q((f"{share}__isnull", False)) & (only or Q())
+    used = Sum(Least(share, 1.0) * weight, filter=has_share)
+    return used / NullIf(Sum(weight, filter=has_share), 0.0)
+
+
+_SECONDS = Cast("elapsed_seconds", FloatField())
+_MEMORY_BYTES = Coalesce("memory_allocated_bytes", "memory_requested_bytes")
+
+# What a folded row shows in each column, which is also what it is sorted by.
+_SORT_KEYS = {
+    "time": Max("until"),
+    "elapsed": Max("elapsed_seconds"),
+    "cores": Max("cores"),
+    "cpu": _mean("cpu_efficiency", _SECONDS * F("cores"), only=Q(cpu_doubt="")),
+    "memory": _mean("memory_efficiency", _SECONDS * _MEMORY_BYTES, only=Q(memory_doubt="")),
+    "gpu": _mean("gpu_efficiency", _SECONDS * F("gpus")),
+    "limit": _mean("time_efficiency", Cast("time_limit_seconds", FloatField())),
+    "charge": Sum("charge_micro_su"),
+    "unused": Sum("unused_micro_su"),
+}
+
+
+@dataclass(frozen=True)
+class Family:
+    """One way in which tasks belong together. A fold's last-stored run stands for it."""
+
+    column: str
+    is_member: Q
+
+    def places(
+        self, runs: QuerySet[Job], sort: Sort, after: Place | None, count: int, near: Q | None
+    ) -> list[Place]:
+        """Return the list's first folds. With `near`, only those with a run that it matches."""
+        tasks = runs.filter(self.is_member)
+        if near is not None:
+            tasks = tasks.filter(**{f"{self.column}__in": tasks.filter(near).values(self.column)})
+        folds = self._grouped(tasks).annotate(key=_SORT_KEYS[sort.name], tie=Max("pk"))
+        return [Place(row["key"], row["tie"]) for row in sort.rows(folds, after)[:count]]
+
+    def folds(self, runs: QuerySet[Job], shown: Iterable[Job]) -> dict[int, Fold]:
+        """Return the folds of some tasks, by the primary key of the run that stands for each."""
+        names = {getattr(job, self.column) for job in shown} - {None}
+        tasks = runs.filter(self.is_member, **{f"{self.column}__in": names})
+        later_runs = Job.objects.filter(
+            job_id=OuterRef("job_id"),
+            cluster=OuterRef("cluster"),
+            user=OuterRef("user"),
+            until__gt=OuterRef("until"),
+        )
+        rows = self._grouped(tasks).annotate(
+            tie=Max("pk"),
+            runs=Count("*"),
+            tasks=Count("job_id", distinct=True),
+            failed=Count("pk", filter=HAS_FAILED & ~Exists(later_runs)),
+            running=Count("pk", filter=IS_UNFINISHED),
+            most_gpus=Max("gpus"),
+            **{f"by_{name}": key for name, key in _SORT_KEYS.items()},
+        )
+        return {row["tie"]: _fold_of(row) for row in rows if row["runs"] > 1}
+
+    def _grouped(self, tasks: QuerySet[Job]) -> QuerySet[Job, Any]:
+        return tasks.values("cluster", "user", self.column)
+
+
+# Asked plainly for the runs that have an array, SQLite would walk the index of every array there
+# has been, and not the runs of the period. It does not look inside NOT.
+FAMILIES = [
+    Family("pipeline_run", is_member=~Q(pipeline_run=None)),
+    Family("array_id", is_member=~Q(array_id=None) & Q(pipeline_run=None)),
+]
+
+
+def _fold_of(row: dict[str, Any]) -> Fold:
+    return Fold(
+        runs=row["runs"],
+        tasks=row["tasks"],
+        failed=row["failed"],
+        running=row["running"],
+        until=row["by_time"],
+        longest_seconds=row["by_elapsed"],
+        most_cores=row["by_cores"],
+        most_gpus=row["most_gpus"],
+        cpu_efficiency=row["by_cpu"],
+        memory_efficiency=row["by_memory"],
+        gpu_efficiency=row["by_gpu"],
+        time_efficiency=row["by_limit"],
+        charge_micro_su=row["by_charge"],
+        unused_micro_su=row["by_unused"],
+    )

@@ -1,0 +1,21 @@
+from jobs.polling.registry import ClusterWork, register
+from jobs.polling.session import Session
+from reports.display.formatting import counted
+from reports.job.long_lists import prepare_long_lists
+from reports.periods import DEFAULT_PRESET, Period, today
+
+
+def prepare_lists(session: Session) -> str:
+    period = Period.named(DEFAULT_PRESET, today([session.cluster]))
+    lists = prepare_long_lists(session.cluster, period)
+    return f"{counted(lists, 'long job list')} prepared"
+
+
+register(
+    ClusterWork(
+        "lists",
+        prepare_lists,
+        interval_seconds=300,
+        when_off="Very long job lists are slower to open, and show their totals only on request.",
+    )
+)

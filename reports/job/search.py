@@ -1,0 +1,55 @@
+"""What people type into the search box: a job's id in any of its spellings, or its log's name."""
+
+import re
+
+from jobs.models import Cluster, User
+from reports.job.lookup import part_of, runs_named
+from reports.waiting.priority import entries_named
+
+# 123, 123_4, 123+1 or 123_[5-9], and on PBS 123[4] or 123[], each perhaps with the server's name.
+_ID = re.compile(
+    r"(?P<number>\d+) (?: (?P<part>[_+][\d\[\],%:-]+) | \[(?P<task>\d*)\] )? (?:\.[\w.-]+)?",
+    re.VERBOSE,
+)
+_LOG_NAMES = [
+    # slurm-123.out, slurm-123_4.out, fit_123.err
+    re.compile(r"(?:.*?[/._-])??(?P<number>\d+)(?:_(?P<task>\d+))?\.(?:out|err|log)"),
+    # fit.o123 on PBS and Grid Engine, and fit.o123.4 or fit.o123-4 for a task
+    re.compile(r".+\.[oe](?P<number>\d+)(?:[.-](?P<task>\d+))?"),
+]
+_MAX_LOG_PATH_CHARACTERS = 1000
+
+
+def job_id_in(text: str) -> str | None:
+    """Return the id as the portal spells it, if the text is nothing but an id."""
+    match = _ID.fullmatch(text)
+    if match is None:
+        return None
+    if match["part"]:
+        return match["number"] + match["part"]
+    return _spelled(match)
+
+
+def job_id_of_log(text: str) -> str | None:
+    for pattern in _LOG_NAMES:
+        match = pattern.fullmatch(text[-_MAX_LOG_PATH_CHARACTERS:])
+        if match:
+            return _spelled(match)
+    return None
+
+
+def _spelled(match: re.Match[str]) -> str:
+    if match["task"]:
+        return f"{match['number']}_{match['task']}"
+    return match["number"]
+
+
+def clusters_with(viewer: User, job_id: str) -> list[Cluster]:
+    """Return the clusters on which the viewer can see a job with this id, waiting or not."""
+    return [
+        cluster
+        for cluster in viewer.access.clusters.values()
+        if runs_named(viewer, [cluster], job_id).exists()
+        or part_of(viewer, [cluster], job_id)
+        or entries_named(viewer, [cluster], job_id)
+    ]
