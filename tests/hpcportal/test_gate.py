@@ -38,6 +38,7 @@ ROUTES = {
     "job-series": {"/jobs/alpha/1/series/": OWNERS},
     "workload": {f"/workloads/alpha/?user=owner&name={NAME}": OWNERS},
     "queue": {"/queue/": SIGNED_IN, "/queue/?everyone=1": SIGNED_IN},
+    "idle": {"/idle/": SIGNED_IN},
     "cost": {"/cost/": SIGNED_IN},
     "usage": {
         f"/usage/?report={report}&format={form}": SIGNED_IN

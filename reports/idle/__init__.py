@@ -1,0 +1,1 @@
+"""Running jobs that have stopped doing anything."""
