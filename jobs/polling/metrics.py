@@ -9,85 +9,102 @@ from django.db.models import QuerySet
 from jobs.models import Job, PrometheusStatus
 from jobs.polling.session import Session, prometheus_for
 from jobs.sources.prometheus.client import Prometheus
-from jobs.sources.prometheus.summaries import MAX_RUNS_PER_QUERY, summarise
+from jobs.sources.prometheus.summaries import Answer, summarise
 from jobs.sources.records import UNFINISHED, Run
-from jobs.sources.summary import Summary
+from jobs.sources.summary import LastHour, Summary
 from jobs.storing.runs import revise_runs, runs_of
 
 MAX_RUNS_PER_POLL = 10_000
+RUNS_PER_WRITE = 200
 # Remote storage can lag, so an empty or partial answer is not final until this long after the end.
 RETRY_SECONDS = 900
+# A shorter run has too few samples, and an ended run's last samples take this long to arrive.
+MIN_SCRAPES = 2
+DAY = 86400
 
 
 def poll_metrics(session: Session) -> str:
     """Summarise the runs that have ended."""
     cluster = session.cluster
-    retained_since = session.now - cluster.retention_days * 86400
-    settings = repr(prometheus_for(cluster)) + str(cluster.retention_days)
-    fingerprint = hashlib.sha256(settings.encode()).hexdigest()[:16]
-    if session.poll.cursor.get("settings") != fingerprint:
-        # New settings may find what the old ones missed.
-        recent = cluster.jobs.filter(until__gte=retained_since, start__isnull=False)
-        recent.exclude(prometheus_status=PrometheusStatus.DONE).update(
-            prometheus_status=PrometheusStatus.DUE
-        )
-        session.move_cursor(settings=fingerprint)
+    retained_since = session.now - cluster.retention_days * DAY
+    _ask_again_if_settings_changed(session, retained_since)
     due = cluster.jobs.filter(prometheus_status=PrometheusStatus.DUE)
     due.filter(until__lt=retained_since).update(prometheus_status=PrometheusStatus.EXPIRED)
-    ended = due.ended()
-    return _summarise(session, ended.filter(until__lte=session.now - 2 * cluster.scrape_seconds))
+    settled_before = session.now - MIN_SCRAPES * cluster.scrape_seconds
+    return _summarise(session, due.ended().filter(until__lte=settled_before))
 
 
 def poll_running(session: Session) -> str:
     """Refresh the runs that are still going."""
-    return _summarise(
-        session,
-        session.cluster.jobs.filter(
-            prometheus_status=PrometheusStatus.DUE, state__in=list(UNFINISHED)
-        ),
-    )
+    due = session.cluster.jobs.filter(prometheus_status=PrometheusStatus.DUE)
+    return _summarise(session, due.unfinished())
+
+
+def _ask_again_if_settings_changed(session: Session, retained_since: int) -> None:
+    """New settings may find what the old ones missed."""
+    cluster = session.cluster
+    settings = repr(prometheus_for(cluster)) + str(cluster.retention_days)
+    fingerprint = hashlib.sha256(settings.encode()).hexdigest()[:16]
+    if session.poll.cursor.get("settings") == fingerprint:
+        return
+    retained = cluster.jobs.filter(until__gte=retained_since, start__isnull=False)
+    missed = retained.exclude(prometheus_status=PrometheusStatus.DONE)
+    missed.update(prometheus_status=PrometheusStatus.DUE)
+    session.move_cursor(settings=fingerprint)
 
 
 def _summarise(session: Session, jobs: QuerySet[Job]) -> str:
     pks = list(jobs.order_by("-until").values_list("pk", flat=True)[:MAX_RUNS_PER_POLL])
-    step = 4 * MAX_RUNS_PER_QUERY
     with closing(prometheus_for(session.cluster)) as prometheus:
-        for first in range(0, len(pks), step):
-            _summarise_batch(session, prometheus, pks[first : first + step])
+        for first in range(0, len(pks), RUNS_PER_WRITE):
+            _summarise_and_store(session, prometheus, pks[first : first + RUNS_PER_WRITE])
     return f"{len(pks):,} runs in {prometheus.requests_made:,} requests"
 
 
-def _summarise_batch(session: Session, prometheus: Prometheus, pks: list[int]) -> None:
-    def key(run: Run) -> tuple[object, ...]:
-        return *run.key, run.state in UNFINISHED
-
+def _summarise_and_store(session: Session, prometheus: Prometheus, pks: list[int]) -> None:
     def is_short(run: Run) -> bool:
-        return (run.elapsed_seconds or 0) < 2 * prometheus.scrape_seconds
+        return (run.elapsed_seconds or 0) < MIN_SCRAPES * prometheus.scrape_seconds
 
     runs = [run for run, _ in runs_of(Job.objects.filter(pk__in=pks)) if not is_short(run)]
-    answers = dict(zip(map(key, runs), summarise(prometheus, runs), strict=True))
+    answers = {
+        (run.key, run.state): answer
+        for run, answer in zip(runs, summarise(prometheus, runs), strict=True)
+    }
+    if any(answer.was_refused for answer in answers.values()):
+        session.warn("Prometheus refused the queries about some runs as too large or too slow.")
 
     def with_answer(run: Run) -> Run:
         if is_short(run):
             return replace(run, prometheus_status=PrometheusStatus.SHORT.value)
-        if key(run) not in answers:
-            return replace(run)  # it ended while Prometheus was being asked, and is still due
-        summary = answers[key(run)]
-        status = _status(run, summary, prometheus, session.now)
-        has_data = summary is not None and bool(summary.nodes or summary.gpus)
-        text = summary.to_json() if summary and has_data else run.prometheus_json
-        return replace(run, prometheus_json=text, prometheus_status=status.value)
+        answer = answers.get((run.key, run.state))
+        if answer is None:
+            # It ended while Prometheus was being asked, and is still due.
+            return replace(run)
+        return replace(
+            run,
+            prometheus_json=_json_to_keep(run, answer.summary),
+            prometheus_status=_status(run, answer, prometheus, session.now).value,
+        )
 
     revise_runs(session.cluster, pks, with_answer)
 
 
-def _status(
-    run: Run, summary: Summary | None, prometheus: Prometheus, now: int
-) -> PrometheusStatus:
-    if summary is None:
+def _json_to_keep(run: Run, summary: Summary) -> str:
+    if summary.has_data or summary.last_hour != LastHour():
+        return summary.to_json()
+    if not run.prometheus_json:
+        return ""
+    # An empty answer blanks no known figure, but the last hour is no longer known.
+    return replace(Summary.from_json(run.prometheus_json), last_hour=LastHour()).to_json()
+
+
+def _status(run: Run, answer: Answer, prometheus: Prometheus, now: int) -> PrometheusStatus:
+    if answer.was_refused:
         return PrometheusStatus.REFUSED
-    nodes_expected = (run.nodes or 1) if prometheus.preset.cpu_counters else 0
-    is_partial = len(summary.nodes) < nodes_expected or len(summary.gpus) < (run.gpus or 0)
-    if is_partial and run.state not in UNFINISHED and now - run.until < RETRY_SECONDS:
+    summary = answer.summary
+    lacks_nodes = bool(prometheus.preset.cpu_counters) and len(summary.nodes) < (run.nodes or 1)
+    lacks_gpus = len(summary.gpus) < (run.gpus or 0)
+    has_just_ended = run.state not in UNFINISHED and now - run.until < RETRY_SECONDS
+    if has_just_ended and (lacks_nodes or lacks_gpus):
         return PrometheusStatus.DUE
-    return PrometheusStatus.DONE if summary.nodes or summary.gpus else PrometheusStatus.EMPTY
+    return PrometheusStatus.DONE if summary.has_data else PrometheusStatus.EMPTY

@@ -1,11 +1,11 @@
 from django.urls import path
 
-from reports.views import job_list, jobs, notes
+from reports.views import job_list, jobs, notes, series
 
 urlpatterns = [
     path("find/", job_list.find, name="find"),
     path("jobs/", job_list.jobs, name="jobs"),
     path("jobs/<cluster_name>/<job_id>/", jobs.job, name="job"),
-    path("jobs/<cluster_name>/<job_id>/series/", jobs.series, name="job-series"),
+    path("jobs/<cluster_name>/<job_id>/series/", series.series, name="job-series"),
     path("notes/<cluster_name>/<path:account>/", notes.commonest, name="group-notes"),
 ]

@@ -1,25 +1,19 @@
 """One job: why it waits, and later its report, at the same address."""
 
-import logging
-from collections.abc import Iterator
 
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 
 from jobs.models import Cluster, Job, PendingJob
-from jobs.sources.errors import SourceError
-from jobs.sources.parsing.values import GIB
-from jobs.sources.prometheus.series import MAX_LINES, Series
 from reports.display import charts
-from reports.display.http import SignedInRequest, render_panel
+from reports.display.http import SignedInRequest
 from reports.display.links import url_with
 from reports.display.parameters import cluster_named
-from reports.job.lookup import MAX_OTHER_RUNS, chosen_run, part_of, pick_run, runs_named
+from reports.job.lookup import MAX_OTHER_RUNS, part_of, pick_run, runs_named
 from reports.job.next_request import estimator_url
 from reports.job.report import JobReport
-from reports.job.series import may_have_series, series_of
-from reports.periods import local
+from reports.job.series import may_have_series
 from reports.waiting.priority import Waiting, entries_named
 from reports.waiting.queues import queue_is_stale
 
@@ -107,74 +101,3 @@ def _waiting(
         "chart": chart,
     }
     return render(request, "waiting/job.html", context)
-
-
-def series(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpResponse:
-    cluster = cluster_named(request, cluster_name)
-    shown = chosen_run(request.user, cluster, job_id, request.GET.get("run", ""))
-    try:
-        drawn, has_failed = list(_series_charts(shown, series_of(shown))), False
-    except SourceError as error:
-        logging.warning("No series for job %s on %s: %s", shown, cluster, error)
-        drawn, has_failed = [], True
-    context = {
-        "cluster": cluster,
-        "charts": drawn,
-        "has_failed": has_failed,
-        "title": f"Job {shown} over time",
-    }
-    return render_panel(request, "job/series.html", context)
-
-
-def _series_charts(job: Job, found: dict[str, Series]) -> Iterator[charts.Chart]:
-    per_node = " per node" if (job.nodes or 1) > 1 else ""
-    kinds = {
-        "cpu": (
-            "How many cores were busy?",
-            f"cores{per_node}",
-            1,
-            "Asked for",
-            (job.cores or 0) / (job.nodes or 1),
-        ),
-        "memory": (
-            "How much memory was in use?",
-            f"GiB{per_node}",
-            GIB,
-            "Asked for",
-            job.node_memory_limit_bytes,
-        ),
-        "gpu": ("How busy were the GPUs?", "% of each GPU", 1, "Fully busy", 100),
-        "gpu_memory": (
-            "How much GPU memory was in use?",
-            "GiB per GPU",
-            GIB,
-            "Capacity",
-            _gpu_capacity_bytes(job),
-        ),
-    }
-    for kind, (title, unit, scale, limit_name, limit) in kinds.items():
-        if kind not in found:
-            continue
-        times, count = (
-            [f"{local(time, job.cluster):%Y-%m-%d %H:%M:%S}" for time in found[kind]["times"]],
-            found[kind]["count"],
-        )
-        lines = {
-            f"{name} of {count:,}" if count > MAX_LINES else name: [
-                value and value / scale for value in line
-            ]
-            for name, line in found[kind]["lines"].items()
-        }
-        yield charts.over_time(
-            title,
-            unit,
-            times,
-            lines=lines,
-            limit=(limit_name, [limit / scale] * len(times)) if limit else None,
-        )
-
-
-def _gpu_capacity_bytes(job: Job) -> float | None:
-    if not (job.gpu_memory_efficiency and job.gpu_memory_used_bytes and job.gpus):
-        return None
-    return job.gpu_memory_used_bytes / job.gpu_memory_efficiency / job.gpus

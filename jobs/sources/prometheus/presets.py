@@ -1,26 +1,58 @@
-"""What each family of exporters calls things. `$job` stands for the labels that select one job."""
+"""What each family of exporters calls things, as PromQL for one instant.
+
+`$job` stands for the labels that select one job, and `$nodes` for those that select its nodes.
+`$raw_id` is the job's number, and `$node` is the label that names a node.
+"""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class GpuMetrics:
+    percent: str
+    memory_bytes: str
+    capacity_bytes: str
+
+    @property
+    def needs_nodes(self) -> bool:
+        return "$nodes" in self.percent
+
+    # These drop NaN, one of which would spoil a mean, and the huge numbers that mean "no value".
+    @property
+    def sound_percent(self) -> str:
+        return f"({self.percent} <= 100)"
+
+    @property
+    def sound_memory_bytes(self) -> str:
+        return f"({self.memory_bytes} < 1e15)"
+
+    @property
+    def sound_capacity_bytes(self) -> str:
+        return f"({self.capacity_bytes} < 1e15)"
+
+
+@dataclass(frozen=True)
 class Preset:
-    """PromQL for each quantity at an instant; blank where the family does not export it."""
+    """An expression is blank where the family does not export the quantity."""
 
     job_label: str
-    # A series that every running job has, for `doctor` to look for.
+    # A series that every running job has on each of its nodes.
     telltale: str
-    # Added together, then divided by cpu_units_per_second.
+    gpu_metrics: GpuMetrics
+    # The label that numbers a card, and those that tell apart the MIG slices of one card.
+    card_label: str
+    slice_label: str = ""
+    uuid_label: str = ""
+    # For the runs that have none of the series in gpu_metrics.
+    older_gpu_metrics: GpuMetrics | None = None
+    # These are added together, and then divided by cpu_units_per_second.
     cpu_counters: tuple[str, ...] = ()
     cpu_units_per_second: float = 1
     cores: str = ""
     memory_bytes: str = ""
     memory_limit_bytes: str = ""
-    gpu_percent: str = ""
-    gpu_memory_bytes: str = ""
-    gpu_capacity_bytes: str = ""
-    # The first tells cards apart to people. The others tell apart MIG slices, which share it.
-    gpu_labels: tuple[str, ...] = ()
+    # The page cache, for a family that counts shared memory in it and in nothing else.
+    cache_with_shared_bytes: str = ""
 
 
 def _cgroup(metric: str) -> str:
@@ -28,31 +60,46 @@ def _cgroup(metric: str) -> str:
     return f'cgroup_{metric}{{$job,step="",task=""}}'
 
 
-def _nvidia(metric: str) -> str:
-    """Exporters older than September 2025 have no job label: the job is the value of another series."""
-    return f"(nvidia_gpu_{metric}{{$job}} or (nvidia_gpu_{metric}{{$site}} and nvidia_gpu_jobId{{$site}} == $raw_id))"
+def _plus_if_present(always: str, sometimes: str) -> str:
+    return f"({always} + {sometimes} or {always})"
 
 
-def _dcgm(selector: str) -> tuple[str, str, str]:
-    used, free, reserved = (
-        f"DCGM_FI_DEV_FB_{part}{{{selector}}}" for part in ("USED", "FREE", "RESERVED")
-    )
-    return (
-        f"(DCGM_FI_DEV_GPU_UTIL{{{selector}}} <= 100 or DCGM_FI_PROF_GR_ENGINE_ACTIVE{{{selector}}} * 100)",
-        f"({used} * 1048576)",
-        f"(({used} + {free} + {reserved} or {used} + {free}) * 1048576)",
+def _unlabelled_nvidia(metric: str) -> str:
+    """Before September 2025 this exporter had no job label: the job is another series' value."""
+    return f"(nvidia_gpu_{metric}{{$nodes}} and nvidia_gpu_jobId{{$nodes}} == $raw_id)"
+
+
+def _dcgm(selector: str) -> GpuMetrics:
+    whole_card = f"DCGM_FI_DEV_GPU_UTIL{{{selector}}}"
+    mig_slice = f"DCGM_FI_PROF_GR_ENGINE_ACTIVE{{{selector}}}"
+    used_mib = f"DCGM_FI_DEV_FB_USED{{{selector}}}"
+    free_mib = f"DCGM_FI_DEV_FB_FREE{{{selector}}}"
+    reserved_mib = f"DCGM_FI_DEV_FB_RESERVED{{{selector}}}"
+    capacity_mib = _plus_if_present(f"{used_mib} + {free_mib}", reserved_mib)
+    return GpuMetrics(
+        percent=f"({whole_card} <= 100 or {mig_slice} * 100)",
+        memory_bytes=f"({used_mib} * 1048576)",
+        capacity_bytes=f"({capacity_mib} * 1048576)",
     )
 
 
 def _through_ceems(expression: str) -> str:
-    """CEEMS knows which cards a job has. dcgm-exporter's labels are renamed to match, if the site has not."""
-    for ceems_label, dcgm_label in (("gpuuuid", "UUID"), ("gpuiid", "GPU_I_ID")):
-        expression = f'label_replace({expression}, "{ceems_label}", "$1", "{dcgm_label}", "(.+)")'
-    return f"({expression} and on (gpuuuid, gpuiid) ceems_compute_unit_gpu_index_flag{{$job}})"
+    """CEEMS knows which cards and slices a job has, under other labels than dcgm-exporter's.
+
+    Each side's two labels become one, as VictoriaMetrics tells an empty label from a missing one.
+    """
+    flags = "ceems_compute_unit_gpu_index_flag{$job}"
+    of_job = f'label_join({flags}, "device", "/", "gpuuuid", "gpuiid")'
+    of_nodes = f'label_join({expression}, "device", "/", "UUID", "GPU_I_ID")'
+    return f"({of_nodes} and on (device) {of_job})"
 
 
-_DCGM_BY_JOB, _DCGM_BY_CARD = _dcgm("$job"), _dcgm("$site")
-_RSS = _cgroup("memory_rss_bytes")
+_DCGM_ON_NODES = _dcgm("$nodes")
+# The kernel counts shared memory as cache, but keeps it off the two lists of cached files.
+_CACHE_THAT_IS_NO_FILE = (
+    "clamp_min(slurm_job_memory_cache{$job}"
+    " - slurm_job_memory_active_file{$job} - slurm_job_memory_inactive_file{$job}, 0)"
+)
 
 PRESETS = {
     "jobstats": Preset(
@@ -60,12 +107,23 @@ PRESETS = {
         telltale="cgroup_cpus",
         cpu_counters=(_cgroup("cpu_total_seconds"),),
         cores=_cgroup("cpus"),
-        memory_bytes=f"({_RSS} + {_cgroup('memory_shmem_bytes')} or {_RSS})",
+        memory_bytes=_plus_if_present(_cgroup("memory_rss_bytes"), _cgroup("memory_shmem_bytes")),
         memory_limit_bytes=_cgroup("memory_total_bytes"),
-        gpu_percent=f"({_nvidia('duty_cycle')} or nvidia_gpu_graphics_util_percent{{$job}} * 100)",
-        gpu_memory_bytes=_nvidia("memory_used_bytes"),
-        gpu_capacity_bytes=_nvidia("memory_total_bytes"),
-        gpu_labels=("minor_number", "GPU_I_ID", "uuid"),
+        gpu_metrics=GpuMetrics(
+            percent=(
+                "(nvidia_gpu_duty_cycle{$job} or nvidia_gpu_graphics_util_percent{$job} * 100)"
+            ),
+            memory_bytes="nvidia_gpu_memory_used_bytes{$job}",
+            capacity_bytes="nvidia_gpu_memory_total_bytes{$job}",
+        ),
+        older_gpu_metrics=GpuMetrics(
+            percent=_unlabelled_nvidia("duty_cycle"),
+            memory_bytes=_unlabelled_nvidia("memory_used_bytes"),
+            capacity_bytes=_unlabelled_nvidia("memory_total_bytes"),
+        ),
+        card_label="minor_number",
+        slice_label="GPU_I_ID",
+        uuid_label="uuid",
     ),
     "slurm-job-exporter": Preset(
         job_label="slurmjobid",
@@ -73,20 +131,21 @@ PRESETS = {
         cpu_counters=("slurm_job_core_usage_total{$job}",),
         cpu_units_per_second=1e9,
         cores="count by ($node) (count by ($node, core) (slurm_job_core_usage_total{$job}))",
-        memory_bytes="slurm_job_memory_rss{$job}",
+        memory_bytes=_plus_if_present("slurm_job_memory_rss{$job}", _CACHE_THAT_IS_NO_FILE),
         memory_limit_bytes="slurm_job_memory_limit{$job}",
-        gpu_percent="slurm_job_utilization_gpu{$job}",
-        gpu_memory_bytes="slurm_job_memory_usage_gpu{$job}",
-        gpu_capacity_bytes="slurm_job_memory_total_gpu{$job}",
-        gpu_labels=("gpu",),
+        gpu_metrics=GpuMetrics(
+            percent="slurm_job_utilization_gpu{$job}",
+            memory_bytes="slurm_job_memory_usage_gpu{$job}",
+            capacity_bytes="slurm_job_memory_total_gpu{$job}",
+        ),
+        card_label="gpu",
     ),
     "dcgm": Preset(
         job_label="hpc_job",
         telltale="DCGM_FI_DEV_FB_USED",
-        gpu_percent=_DCGM_BY_JOB[0],
-        gpu_memory_bytes=_DCGM_BY_JOB[1],
-        gpu_capacity_bytes=_DCGM_BY_JOB[2],
-        gpu_labels=("gpu", "GPU_I_ID"),
+        gpu_metrics=_dcgm("$job"),
+        card_label="gpu",
+        slice_label="GPU_I_ID",
     ),
     "ceems": Preset(
         job_label="uuid",
@@ -98,9 +157,13 @@ PRESETS = {
         cores="ceems_compute_unit_cpus{$job}",
         memory_bytes="ceems_compute_unit_memory_rss_bytes{$job}",
         memory_limit_bytes="ceems_compute_unit_memory_total_bytes{$job}",
-        gpu_percent=_through_ceems(_DCGM_BY_CARD[0]),
-        gpu_memory_bytes=_through_ceems(_DCGM_BY_CARD[1]),
-        gpu_capacity_bytes=_through_ceems(_DCGM_BY_CARD[2]),
-        gpu_labels=("gpu", "gpuiid"),
+        cache_with_shared_bytes="ceems_compute_unit_memory_cache_bytes{$job}",
+        gpu_metrics=GpuMetrics(
+            percent=_through_ceems(_DCGM_ON_NODES.percent),
+            memory_bytes=_through_ceems(_DCGM_ON_NODES.memory_bytes),
+            capacity_bytes=_through_ceems(_DCGM_ON_NODES.capacity_bytes),
+        ),
+        card_label="gpu",
+        slice_label="GPU_I_ID",
     ),
 }

@@ -1,82 +1,133 @@
 """One run's use over time, cut down to what a chart can show."""
 
+import math
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TypedDict
 
 from jobs.sources.parsing.values import MAX_BYTES
-from jobs.sources.prometheus.client import Prometheus, gpu_names
-from jobs.sources.records import Run
+from jobs.sources.prometheus.client import Prometheus, TimeSeries
+from jobs.sources.prometheus.errors import QueryRefusedError
+from jobs.sources.prometheus.gpu_search import spans_for_gpus
+from jobs.sources.prometheus.labels import gpu_names, gpu_of, node_of
+from jobs.sources.prometheus.queries import MAX_SUBQUERY_POINTS, Span
+from jobs.sources.records import UNFINISHED, Run
 from jobs.sources.summary import measurement
 
 MAX_POINTS = 240
 MAX_LINES = 8
-SPREAD = ("lowest", "mean", "highest")
+# `rate` needs two samples, and one of any three may be missing.
+SCRAPES_FOR_A_RATE = 3
 
 Line = list[float | None]
 
 
 class Series(TypedDict):
-    """`lines` has one per node or GPU; where `count` passes MAX_LINES, it has the three of SPREAD instead."""
+    """`lines` has one for each node or GPU. Where `count` passes MAX_LINES, it has their spread."""
 
     times: list[int]
     lines: dict[str, Line]
     count: int
 
 
+@dataclass
+class Charts:
+    """The kinds are cpu (busy cores), memory (bytes), gpu (percent) and gpu_memory (bytes)."""
+
+    by_kind: dict[str, Series] = field(default_factory=dict)
+    lacks_refused_gpus: bool = False
+
+
+def has_points(series: Series) -> bool:
+    return any(value is not None for line in series["lines"].values() for value in line)
+
+
 def condensed(times: list[int], lines: dict[str, Line]) -> Series:
-    count = len(lines)
-    if count > MAX_LINES:
-        moments = [
-            [value for value in moment if value is not None]
-            for moment in zip(*lines.values(), strict=True)
-        ]
-        spreads = [
-            (min(values), fmean(values), max(values)) if values else (None,) * 3
-            for values in moments
-        ]
-        lines = {name: [spread[index] for spread in spreads] for index, name in enumerate(SPREAD)}
-    rounded = {
-        name: [None if value is None else round(value, 2) for value in line]
-        for name, line in lines.items()
-    }
-    return {"times": times, "lines": rounded, "count": count}
+    shown = _spread(lines) if len(lines) > MAX_LINES else lines
+    rounded = {name: list(map(_rounded, line)) for name, line in shown.items()}
+    return {"times": times, "lines": rounded, "count": len(lines)}
 
 
-def fetch(prometheus: Prometheus, run: Run) -> dict[str, Series]:
-    """Return busy cores, memory in bytes, GPU percent and GPU memory in bytes, for those that have data."""
-    preset, scrape, node = prometheus.preset, prometheus.scrape_seconds, prometheus.node_label
-    start = run.start or run.until
-    step = max(-(-(run.until - start) // MAX_POINTS), scrape)
-    times = list(range(start + step, run.until + 1, step))
-    rates = (
-        f"sum by ({node}) (max by ({node}, core) (rate({c}[{max(step, 3 * scrape)}s])))"
-        for c in preset.cpu_counters
-    )
-    each_step = f"[{step}s:{max(scrape // 2, 1)}s]"
+def _spread(lines: dict[str, Line]) -> dict[str, Line]:
+    spread: dict[str, Line] = {"lowest": [], "mean": [], "highest": []}
+    for moment in zip(*lines.values(), strict=True):
+        values = [value for value in moment if value is not None]
+        spread["lowest"].append(min(values, default=None))
+        spread["mean"].append(fmean(values) if values else None)
+        spread["highest"].append(max(values, default=None))
+    return spread
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 2)
+
+
+def fetch(prometheus: Prometheus, run: Run) -> Charts:
+    span = Span.of_whole(prometheus, run)
+    times = _times_of(span)
+    charts = Charts()
+    if not times:
+        return charts
+    lines_by_kind = _node_lines(span, times)
+    try:
+        for gpu_span in spans_for_gpus(prometheus, {0: span}).values():
+            lines_by_kind |= _gpu_lines(gpu_span, times)
+    except QueryRefusedError:
+        charts.lacks_refused_gpus = True
+    shown_times = [min(time, span.end) for time in times]
+    for kind, lines in lines_by_kind.items():
+        series = condensed(shown_times, dict(sorted(lines.items())))
+        if has_points(series):
+            charts.by_kind[kind] = series
+    return charts
+
+
+def _times_of(span: Span) -> range:
+    """VictoriaMetrics and Thanos move the times to multiples of the step, so ask for those."""
+    step = max(math.ceil(span.seconds / MAX_POINTS), span.prometheus.scrape_seconds)
+    first = math.ceil(span.start / step + 1) * step
+    if span.run.state in UNFINISHED:
+        return range(first, span.end + 1, step)
+    # One step past the end takes in the last samples, which often show why the run ended.
+    return range(first, span.end + step, step)
+
+
+def _each_step(span: Span, times: range, function: str, expression: str) -> str:
+    fine_step = max(span.fine_step_seconds, math.ceil(span.seconds / MAX_SUBQUERY_POINTS))
+    return f"{function}_over_time(({span.select(expression)})[{times.step}s:{fine_step}s])"
+
+
+def _node_lines(span: Span, times: range) -> dict[str, dict[str, Line]]:
+    prometheus = span.prometheus
+    if not prometheus.preset.cpu_counters:
+        return {}
     queries = {
-        "cpu": preset.cpu_counters and f"({' + '.join(rates)}) / {preset.cpu_units_per_second}",
+        "cpu": span.busy_cores(max(times.step, SCRAPES_FOR_A_RATE * prometheus.scrape_seconds)),
         # Each point is its step's peak, so that a short spike is still on the chart.
-        "memory": preset.memory_bytes and f"max_over_time(({preset.memory_bytes}){each_step})",
-        "gpu": run.gpus != 0 and f"avg_over_time(({preset.gpu_percent} <= 100){each_step})",
-        "gpu_memory": run.gpus != 0
-        and f"max_over_time(({preset.gpu_memory_bytes} < 1e15){each_step})",
+        "memory": _each_step(span, times, "max", prometheus.preset.memory_bytes),
     }
-    found = {}
+    lines_by_kind = {}
     for kind, query in queries.items():
-        if not (times and isinstance(query, str) and query):
-            continue
-        results = prometheus.over_time(prometheus.for_run(query, run), times[0], times[-1], step)
-        gpus = (
-            gpu_names(list({prometheus.gpu_of(labels) for labels, _ in results}))
-            if "gpu" in kind
-            else {}
-        )
-        lines = {}
-        for labels, values in results:
-            name = prometheus.node_of(labels) + (
-                f" GPU {gpus[prometheus.gpu_of(labels)]}" if gpus else ""
-            )
-            lines[name] = [measurement(values.get(time), MAX_BYTES) for time in times]
-        if lines:
-            found[kind] = condensed(times, dict(sorted(lines.items())))
-    return found
+        found = prometheus.over_time(query, times)
+        lines_by_kind[kind] = {node_of(prometheus, one.labels): _line(one, times) for one in found}
+    return lines_by_kind
+
+
+def _gpu_lines(span: Span, times: range) -> dict[str, dict[str, Line]]:
+    prometheus = span.prometheus
+    queries = {
+        "gpu": _each_step(span, times, "avg", span.gpu_metrics.sound_percent),
+        "gpu_memory": _each_step(span, times, "max", span.gpu_metrics.sound_memory_bytes),
+    }
+    lines_by_kind = {}
+    for kind, query in queries.items():
+        found = {gpu_of(prometheus, one.labels): one for one in prometheus.over_time(query, times)}
+        lines_by_kind[kind] = {
+            f"{gpu.node} GPU {name}": _line(found[gpu], times)
+            for gpu, name in gpu_names(found).items()
+        }
+    return lines_by_kind
+
+
+def _line(series: TimeSeries, times: range) -> Line:
+    return [measurement(series.value_at.get(time), MAX_BYTES) for time in times]

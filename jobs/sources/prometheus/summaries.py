@@ -1,138 +1,175 @@
-"""Totals for many runs in few requests: each run gets its own window, and the terms are joined with `or`."""
+"""What each node and GPU of some runs did, over the whole run and over its last hour."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
 
-from jobs.sources.parsing.values import MAX_BYTES
-from jobs.sources.prometheus.client import Labels, Prometheus, QueryRefusedError, gpu_names
-from jobs.sources.records import UNFINISHED, Run
-from jobs.sources.summary import GpuUse, NodeUse, Summary, measurement
+from jobs.sources.prometheus.batches import Batch, Index
+from jobs.sources.prometheus.client import Prometheus
+from jobs.sources.prometheus.errors import QueryRefusedError
+from jobs.sources.prometheus.gpu_search import spans_for_gpus
+from jobs.sources.prometheus.labels import gpu_names
+from jobs.sources.prometheus.queries import Span
+from jobs.sources.records import UNFINISHED, Run, State
+from jobs.sources.summary import GpuUse, NodeUse, Summary
 
-# VictoriaMetrics refuses more than 16,384 bytes. Halving on a refusal finds that limit, and any other.
-MAX_RUNS_PER_QUERY = 50
-MIN_COVERED_SHARE, _COVERAGE_PROBES = 0.9, 50
-_TAG = "hpcportal_run"
+HOUR = 3600
+# Figures from a small part of a run would pass for a job that hardly worked.
+MIN_COVERED_SHARE = 0.9
+# Cache that could all be shared memory leaves the peak unknown, once it is this large beside it.
+MAX_CACHE_SHARE = 0.1
 
 
-def summarise(prometheus: Prometheus, runs: Sequence[Run]) -> list[Summary | None]:
-    """Return a summary for each run, empty where there are no series; None where the server refused to say."""
-    preset = prometheus.preset
-    nodes: list[dict[str, NodeUse]] = [{} for _ in runs]
-    gpus: list[dict[tuple[str, ...], GpuUse]] = [{} for _ in runs]
-    refused: set[int] = set()
+@dataclass
+class Answer:
+    summary: Summary = field(default_factory=Summary)
+    # Some query was too much for the server. The summary holds what the others found.
+    was_refused: bool = False
 
-    def ask(term: Callable[[Run], str], for_gpus: bool, attribute: str) -> None:
-        terms = {
-            index: term(run) for index, run in enumerate(runs) if not for_gpus or run.gpus != 0
-        }
-        for labels, value in _samples(prometheus, list(terms.items()), refused):
-            if measurement(value, MAX_BYTES) is None:
-                continue
-            index, node = int(labels[_TAG]), prometheus.node_of(labels)
-            owner: NodeUse | GpuUse
-            if for_gpus:
-                owner = gpus[index].setdefault(prometheus.gpu_of(labels), GpuUse(node, ""))
-            else:
-                owner = nodes[index].setdefault(node, NodeUse(node))
-            # Replicas of a server repeat each series, so take the larger and never the sum.
-            setattr(owner, attribute, max(value, getattr(owner, attribute) or 0))
 
-    def ask_over_run(function: str, expression: str, for_gpus: bool, attribute: str) -> None:
-        if expression:
-            ask(lambda run: _over_run(prometheus, function, expression, run), for_gpus, attribute)
+def summarise(prometheus: Prometheus, runs: Sequence[Run]) -> list[Answer]:
+    """Return an answer for each run. Its summary is empty where there are no series."""
+    spans = {index: Span.of_whole(prometheus, run) for index, run in enumerate(runs)}
+    answers = [Answer() for _ in runs]
+    for run, answer in zip(runs, answers, strict=True):
+        if run.state in UNFINISHED:
+            answer.summary.partial_seconds = run.elapsed_seconds
+    if prometheus.preset.cpu_counters:
+        _add_nodes(Batch(prometheus, spans), answers)
+        _add_idle_nodes(Batch(prometheus, _last_hours(spans)), answers)
+    try:
+        gpu_spans = spans_for_gpus(prometheus, spans)
+        _add_gpus(Batch(prometheus, gpu_spans), answers)
+        _add_idle_gpus(Batch(prometheus, _last_hours(gpu_spans)), answers)
+    except QueryRefusedError:
+        for run, answer in zip(runs, answers, strict=True):
+            if run.gpus != 0:
+                answer.was_refused = True
+    return answers
 
-    if preset.cpu_counters:
-        ask(lambda run: _cpu_seconds(prometheus, run), False, "cpu_seconds")
-    ask_over_run("max", preset.cores, False, "cores")
-    ask_over_run("max", preset.memory_bytes, False, "memory_used_bytes")
-    ask_over_run("max", preset.memory_limit_bytes, False, "memory_limit_bytes")
-    # The comparisons drop NaN, one of which would spoil a mean, and the huge numbers that mean "no value".
-    ask_over_run("avg", f"({preset.gpu_percent} <= 100)", True, "utilization_percent")
-    ask_over_run("max", f"({preset.gpu_memory_bytes} < 1e15)", True, "memory_used_bytes")
-    ask_over_run("max", f"({preset.gpu_capacity_bytes} < 1e15)", True, "memory_total_bytes")
 
-    # Figures from a small part of a run would pass for a job that hardly worked.
-    def well_covered(expression: str, for_gpus: bool) -> set[tuple[int, object]]:
-        terms = [
-            (i, _coverage(prometheus, expression, run))
-            for i, run in enumerate(runs)
-            if (gpus if for_gpus else nodes)[i]
-        ]
-        name_of = prometheus.gpu_of if for_gpus else prometheus.node_of
-        found = _samples(prometheus, terms, refused)
-        return {
-            (int(labels[_TAG]), name_of(labels))
-            for labels, share in found
+def _add_nodes(batch: Batch, answers: list[Answer]) -> None:
+    preset = batch.prometheus.preset
+
+    def peaks(expression: str) -> dict[Index, dict[str, float]]:
+        return batch.by_node(lambda span: span.over_time("max", expression) if expression else [])
+
+    # Multiplying drops the names, which would keep two series of one node apart.
+    any_series = f"{preset.cores} * 0 or {preset.memory_limit_bytes} * 0"
+    covered = batch.by_node(lambda span: span.covered_share(any_series))
+    batch.keep_only(covered)
+    cpu_seconds = batch.by_node(Span.cpu_seconds_since_start)
+    cores = peaks(preset.cores)
+    used_bytes = peaks(preset.memory_bytes)
+    cache_bytes = peaks(preset.cache_with_shared_bytes)
+    limit_bytes = peaks(preset.memory_limit_bytes)
+
+    for index in batch.refused:
+        answers[index].was_refused = True
+    for index in covered.keys() - batch.refused:
+        answers[index].summary.nodes = [
+            NodeUse(
+                node=node,
+                cpu_seconds=cpu_seconds[index].get(node),
+                cores=cores[index].get(node),
+                memory_used_bytes=_with_shared_memory(
+                    used_bytes[index].get(node), cache_bytes[index].get(node, 0)
+                ),
+                memory_limit_bytes=limit_bytes[index].get(node),
+            )
+            for node, share in sorted(covered[index].items())
             if share >= MIN_COVERED_SHARE
-        }
-
-    # Multiplying drops the names, which would keep two series of one node or GPU apart.
-    covered = well_covered(f"{preset.cores} * 0 or {preset.memory_limit_bytes} * 0", False)
-    covered |= well_covered(f"{preset.gpu_percent} * 0 or {preset.gpu_memory_bytes} * 0", True)
-
-    summaries: list[Summary | None] = []
-    for index, run in enumerate(runs):
-        for key, name in gpu_names(list(gpus[index])).items():
-            gpus[index][key].gpu = name
-        # Missing nodes make a figure doubtful; a mean over some of the GPUs would just be wrong.
-        has_every_gpu = all((index, key) in covered for key in gpus[index])
-        summary = Summary(
-            [use for key, use in sorted(nodes[index].items()) if (index, key) in covered],
-            [use for _, use in sorted(gpus[index].items())] if has_every_gpu else [],
-            run.elapsed_seconds if run.state in UNFINISHED else None,
-        )
-        summaries.append(None if index in refused else summary)
-    return summaries
+        ]
+        _forget_memory_unless_whole(answers[index].summary.nodes)
 
 
-def _samples(
-    prometheus: Prometheus, terms: list[tuple[int, str]], refused: set[int]
-) -> Iterator[tuple[Labels, float]]:
-    size = MAX_RUNS_PER_QUERY
-    while terms:
-        # The tag keeps two runs of one requeued job apart; `or` would drop the second.
-        query = " or ".join(
-            f'label_replace({term}, "{_TAG}", "{index}", "", "")' for index, term in terms[:size]
-        )
-        try:
-            yield from prometheus.instant(query)
-        except QueryRefusedError:
-            if min(size, len(terms)) > 1:
-                size = min(size, len(terms)) // 2
-                continue
-            # One job may be too large for the server. If many are, the fault is not theirs.
-            if len(refused) > 2:
-                raise
-            refused.add(terms[0][0])
-        terms = terms[size:]
+def _with_shared_memory(used_bytes: float | None, cache_bytes: float) -> float | None:
+    if used_bytes is None or cache_bytes > MAX_CACHE_SHARE * used_bytes:
+        return None
+    return used_bytes + cache_bytes
 
 
-def _seconds(run: Run) -> int:
-    return max(run.until - (run.start or run.until), 1)
+def _forget_memory_unless_whole(nodes: list[NodeUse]) -> None:
+    """The next source's figure for the whole job is better than one for some of its nodes."""
+    if any(node.memory_used_bytes is None for node in nodes):
+        for node in nodes:
+            node.memory_used_bytes = None
 
 
-def _over_run(prometheus: Prometheus, function: str, expression: str, run: Run) -> str:
-    selected = prometheus.for_run(expression, run)
-    if expression.endswith("}"):
-        return f"{function}_over_time({selected}[{_seconds(run)}s] @ {run.until})"
-    # A subquery's steps fall on round times, so it runs on a little to see the last sample.
-    # It starts one scrape in, because until then it would look back at an earlier run of the same job.
-    step = max(prometheus.scrape_seconds // 2, 1)
-    seconds = max(_seconds(run) + step - 1 - prometheus.scrape_seconds, step)
-    return f"{function}_over_time(({selected})[{seconds}s:{step}s] @ {run.until + step - 1})"
+def _add_gpus(batch: Batch, answers: list[Answer]) -> None:
+    def covered_share(span: Span) -> str:
+        metrics = span.gpu_metrics
+        return span.covered_share(f"{metrics.percent} * 0 or {metrics.memory_bytes} * 0")
+
+    covered = batch.by_gpu(covered_share)
+    batch.keep_only(covered)
+    percents = batch.by_gpu(
+        lambda span: span.over_time("avg", span.gpu_metrics.sound_percent), combine=fmean
+    )
+    used_bytes = batch.by_gpu(
+        lambda span: span.over_time("max", span.gpu_metrics.sound_memory_bytes)
+    )
+    total_bytes = batch.by_gpu(
+        lambda span: span.over_time("max", span.gpu_metrics.sound_capacity_bytes)
+    )
+
+    for index in batch.refused:
+        answers[index].was_refused = True
+    for index in covered.keys() - batch.refused:
+        gpus = sorted({*percents[index], *used_bytes[index]})
+        # Missing nodes make a figure doubtful, but a mean over some of the GPUs is just wrong.
+        if any(covered[index].get(gpu, 0) < MIN_COVERED_SHARE for gpu in gpus):
+            continue
+        answers[index].summary.gpus = [
+            GpuUse(
+                node=gpu.node,
+                gpu=name,
+                utilization_percent=percents[index].get(gpu),
+                memory_used_bytes=used_bytes[index].get(gpu),
+                memory_total_bytes=total_bytes[index].get(gpu),
+            )
+            for gpu, name in gpu_names(gpus).items()
+        ]
 
 
-def _coverage(prometheus: Prometheus, expression: str, run: Run) -> str:
-    """Probe at even steps, as a count of samples would trust the scrape interval. Two may precede the first scrape."""
-    step = max(_seconds(run) // _COVERAGE_PROBES, prometheus.scrape_seconds)
-    seen = f"count_over_time(({prometheus.for_run(expression, run)})[{_seconds(run)}s:{step}s] @ {run.until})"
-    return f"({seen} + 2) / {max(_seconds(run) // step, 1)}"
+def _last_hours(spans: dict[Index, Span]) -> dict[Index, Span]:
+    """Accounting does not say when a job was suspended, and then it had no choice but to idle."""
+    return {
+        index: replace(span, start=span.end - HOUR)
+        for index, span in spans.items()
+        if span.run.state == State.RUNNING
+        and span.seconds >= HOUR
+        and not span.run.suspended_seconds
+    }
 
 
-def _cpu_seconds(prometheus: Prometheus, run: Run) -> str:
-    """A counter's last value is exact. Only across a reset is `increase`, which extrapolates, the better."""
-    node, totals = prometheus.node_label, []
-    for counter in prometheus.preset.cpu_counters:
-        window = f"{prometheus.for_run(counter, run)}[{_seconds(run)}s] @ {run.until}"
-        total = f"(increase({window}) and resets({window}) > 0) or max_over_time({window})"
-        totals.append(f"sum by ({node}) (max by ({node}, core) ({total}))")
-    return f"({' + '.join(totals)}) / {prometheus.preset.cpu_units_per_second}"
+def _add_idle_nodes(batch: Batch, answers: list[Answer]) -> None:
+    counter = batch.prometheus.preset.cpu_counters[0]
+    covered = batch.by_node(lambda span: span.covered_share(counter))
+    cpu_seconds = batch.by_node(Span.cpu_seconds_within)
+    for index, span in batch.spans.items():
+        verdicts = [
+            NodeUse(node, cpu_seconds=seconds).was_idle_for(HOUR)
+            for node, seconds in cpu_seconds[index].items()
+            if covered[index].get(node, 0) >= 1
+        ]
+        answers[index].summary.last_hour.idle_nodes = _count_idle(verdicts, span.run.nodes)
+
+
+def _add_idle_gpus(batch: Batch, answers: list[Answer]) -> None:
+    covered = batch.by_gpu(lambda span: span.covered_share(span.gpu_metrics.sound_percent))
+    percents = batch.by_gpu(lambda span: span.over_time("avg", span.gpu_metrics.sound_percent))
+    for index, span in batch.spans.items():
+        verdicts = [
+            GpuUse(gpu.node, gpu.card, utilization_percent=percent).was_idle
+            for gpu, percent in percents[index].items()
+            if covered[index].get(gpu, 0) >= 1
+        ]
+        answers[index].summary.last_hour.idle_gpus = _count_idle(verdicts, span.run.gpus)
+
+
+def _count_idle(verdicts: list[bool], allocated: int | None) -> int | None:
+    """There is a verdict on each part that was measured all hour. One short, nothing is known."""
+    if len(verdicts) < (allocated or 1):
+        return None
+    return sum(verdicts)
