@@ -15,8 +15,11 @@ from hpcportal.models import ApiToken
 from jobs.models import User
 from jobs.sources import present
 from reports.display.http import SignedInRequest
+from reports.mail.choices import MailChoicesForm
+from reports.models.mail import Mail
 
 PASSWORD_RESET_SECONDS = 3600
+RECENT_MAILS = 5
 
 
 class TokenForm(forms.Form):
@@ -45,6 +48,7 @@ def account(request: SignedInRequest) -> HttpResponse:
     user = request.user
     token_form = TokenForm(_posted(request, "create"))
     password_form = _password_form(request)
+    mail_form = MailChoicesForm(user, _posted(request, "mail"))
 
     if token_form.is_valid():
         # The token is shown after a redirect, so that reloading the page does not make another.
@@ -58,6 +62,10 @@ def account(request: SignedInRequest) -> HttpResponse:
         request.session.pop("may_reset_password_until", None)
         messages.success(request, "Your password is set.")
         return redirect("account")
+    if mail_form.is_valid():
+        mail_form.save()
+        messages.success(request, "Your choices are saved.")
+        return redirect("account")
 
     access = user.access
     context = {
@@ -66,6 +74,9 @@ def account(request: SignedInRequest) -> HttpResponse:
         "new_token": request.session.pop("new_token", None),
         "token_form": token_form,
         "password_form": password_form,
+        "mail_form": mail_form,
+        "mail_is_on": any(cluster.sends_alerts for cluster in access.clusters.values()),
+        "recent_mail": Mail.objects.sent_to(user)[:RECENT_MAILS],
     }
     return render(request, "signin/account.html", context)
 

@@ -67,6 +67,8 @@ ROUTES = {
     "demo-role": {"POST /sign-in/demo/admin": "404 " * 7},
     "sign-out": {"/sign-out/": "302 " + "405 " * 6},
     "account": {"/account/": SIGNED_IN},
+    "mail": {"/mail/0/": "302 " + "404 " * 6},
+    "unsubscribe": {"/mail/unsubscribe/wrong": "404 " * 7},
     "status": {"/status/": "302 404 404 404 404 404 200"},
     "healthz": {"/healthz": EVERYONE},
     "metrics": {"/metrics": "404 " * 7},

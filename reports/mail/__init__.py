@@ -1,0 +1,1 @@
+"""Mail: what is due, to whom, and getting it there once."""

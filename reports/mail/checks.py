@@ -1,0 +1,83 @@
+"""What `doctor` and the status page say about mail."""
+
+from collections.abc import Iterator
+from email.utils import parseaddr
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+
+from jobs.polling.findings import Finding, Level
+from jobs.sources import present
+from reports.display.formatting import counted
+from reports.mail import outbox
+from reports.mail.drafts import DEFAULT_ORIGIN, cluster_names
+from reports.mail.mailing import WEEK_SECONDS, clusters_with_mail
+from reports.mail.recipients import admins
+from reports.models.mail import Mail
+
+LONG_WAIT_SECONDS = 3600
+
+
+def settings_findings() -> Iterator[Finding]:
+    clusters = clusters_with_mail()
+    if not clusters:
+        yield Finding(Level.OK, "Mail", "It is off. `hpcportal cluster NAME --alerts` turns it on.")
+        return
+    if not settings.EMAIL_URL:
+        message = f"It is on for {cluster_names(clusters)}, but no mail server is set."
+        yield Finding(Level.FAULT, "Mail", message, "Set HPCPORTAL_EMAIL_URL to smtp://HOST:PORT.")
+        return
+    yield Finding(Level.OK, "Mail", f"It is on for {cluster_names(clusters)}.")
+    if not _is_address(settings.DEFAULT_FROM_EMAIL):
+        message = f"{settings.DEFAULT_FROM_EMAIL} is not a full address, so servers may refuse it."
+        yield Finding(Level.WARNING, "Mail sender", message, "Set HPCPORTAL_EMAIL_FROM.")
+    if not settings.PUBLIC_ORIGIN:
+        message = f"They lead to {DEFAULT_ORIGIN}, which only this machine can open."
+        yield Finding(Level.WARNING, "Links in mail", message, "Set HPCPORTAL_URL.")
+    if not settings.EMAIL_DOMAIN:
+        message = "Only users whose address is known get mail."
+        fix = "Set HPCPORTAL_EMAIL_DOMAIN, if LOGIN@DOMAIN reaches everyone."
+        yield Finding(Level.WARNING, "Mail addresses", message, fix)
+    if not any(admin.address for admin in admins()):
+        message = "No admin has an address, so nobody is told when a source fails."
+        fix = "Run `hpcportal user NAME --admin --email ADDRESS`."
+        yield Finding(Level.WARNING, "Mail to admins", message, fix)
+
+
+def outbox_findings() -> Iterator[Finding]:
+    now = present.now()
+    overdue = Mail.objects.waiting().filter(created_at__lt=now - LONG_WAIT_SECONDS).count()
+    if overdue:
+        message = f"It has held {counted(overdue, 'mail')} for over an hour."
+        yield Finding(Level.WARNING, "Outbox", message, "Run `hpcportal notify` to see why.")
+    refused = Mail.objects.filter(state=Mail.State.REFUSED, created_at__gte=now - WEEK_SECONDS)
+    latest = refused.order_by("pk").last()
+    if latest:
+        message = (
+            f"The mail server refused {counted(refused.count(), 'mail')} this week. "
+            f"For {latest.to} it said: {latest.error}"
+        )
+        fix = "Correct the address, and choose “Try again” in the admin's mail outbox."
+        yield Finding(Level.WARNING, "Outbox", message, fix)
+
+
+def server_findings() -> Iterator[Finding]:
+    if not settings.EMAIL_URL:
+        return
+    try:
+        with outbox.mail_server():
+            pass
+    except outbox.MailServerError as error:
+        yield Finding(Level.FAULT, "Mail server", str(error), error.fix)
+    else:
+        yield Finding(Level.OK, "Mail server", "It answers.")
+
+
+def _is_address(sender: str) -> bool:
+    _, address = parseaddr(sender)
+    try:
+        validate_email(address)
+    except ValidationError:
+        return False
+    return True

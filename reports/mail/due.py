@@ -1,0 +1,23 @@
+"""Which mail is due."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from reports.mail.drafts import Draft
+from reports.mail.kinds import budget, source
+from reports.mail.mailing import Mailing
+from reports.models.mail import MailKind
+
+FINDERS: dict[MailKind, Callable[[Mailing], Iterator[Draft]]] = {
+    MailKind.SOURCE: source.due,
+    MailKind.BUDGET: budget.due,
+}
+# These are cheap to look for, and worth less with every minute that they wait.
+ALERTS = [MailKind.SOURCE]
+DIGESTS = [kind for kind in FINDERS if kind not in ALERTS]
+
+
+def due_drafts(mailing: Mailing, kinds: Iterable[MailKind] = FINDERS) -> Iterator[Draft]:
+    if not mailing.clusters:
+        return
+    for kind in kinds:
+        yield from FINDERS[kind](mailing)

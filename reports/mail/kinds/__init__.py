@@ -1,0 +1,1 @@
+"""A module for each kind of mail. Its `due` function yields the drafts that are due."""

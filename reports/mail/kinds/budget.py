@@ -1,0 +1,112 @@
+"""To leads: a budget is nearly spent, is spent, or will run out early."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+
+from jobs.models import Account, Cluster, User
+from reports.billing.budgets import BudgetStatus, budget_statuses
+from reports.display.formatting import percent, service_units
+from reports.mail.drafts import Draft, Figure, Link, Section, one_line
+from reports.mail.mailing import Mailing, told_topics
+from reports.mail.recipients import Recipient, nearest_leads
+from reports.models.mail import MailKind
+from reports.periods import day_label, today
+
+# Before this, a few large jobs would decide the forecast.
+MIN_DAYS_FOR_A_FORECAST = 7
+
+
+class Alarm(StrEnum):
+    SPENT = "spent"
+    NEARLY_SPENT = "nearly spent"
+    RUNS_OUT_EARLY = "runs out early"
+
+
+def due(mailing: Mailing) -> Iterator[Draft]:
+    for cluster in mailing.clusters:
+        for status in _budgets_in_use(mailing, cluster):
+            alarms = _alarms(status, mailing.settings.budget_warning_percent)
+            if not alarms:
+                continue
+            for lead in nearest_leads(cluster, status.budget.account.name):
+                if lead.gets(MailKind.BUDGET):
+                    yield from _untold(status, alarms, lead)
+
+
+def _budgets_in_use(mailing: Mailing, cluster: Cluster) -> Iterator[BudgetStatus]:
+    """A budget that nothing was charged to this week is history."""
+    operator = User.operator()
+    tree = operator.access.tree(cluster.pk)
+    recent_jobs = cluster.jobs.filter(until__gte=mailing.week_ago)
+    accounts = Account.objects.filter(cluster=cluster, budgets__last_day__gte=today([cluster]))
+    for account in accounts.distinct():
+        if recent_jobs.charged_to(account.name, tree).exists():
+            yield from budget_statuses(operator, cluster, account.name)
+
+
+def _alarms(status: BudgetStatus, warning_percent: int) -> list[Alarm]:
+    """Return the alarms that hold, the gravest first."""
+    if status.left <= 0:
+        return [Alarm.SPENT]
+    alarms = []
+    if status.spent * 100 >= warning_percent * status.budget.service_units:
+        alarms.append(Alarm.NEARLY_SPENT)
+    has_forecast = len(status.left_by_day) > MIN_DAYS_FOR_A_FORECAST
+    if has_forecast and status.runs_out and status.runs_out < status.budget.last_day:
+        alarms.append(Alarm.RUNS_OUT_EARLY)
+    return alarms
+
+
+def _topic(status: BudgetStatus, alarm: Alarm) -> str:
+    # With the amount in it, a budget that is raised warns anew.
+    return f"{status.budget.pk}:{status.budget.service_units}:{alarm}"
+
+
+def _untold(status: BudgetStatus, alarms: list[Alarm], lead: Recipient) -> Iterator[Draft]:
+    told = told_topics(lead, MailKind.BUDGET)
+    untold = [alarm for alarm in alarms if _topic(status, alarm) not in told]
+    if not untold:
+        return
+    account = status.budget.account
+    news = f"{one_line(account.name)} {_news(status, untold[0])}"
+    yield Draft(
+        kind=MailKind.BUDGET,
+        recipient=lead,
+        cluster_names=account.cluster.name,
+        topics=[_topic(status, alarm) for alarm in untold],
+        subject=f"{account.cluster}: {news}",
+        summary=f"On {account.cluster}, your group {news}. {_outlook(status)}",
+        sections=[_figures(status)],
+        link=Link("See who used it, and what could be saved", account.get_absolute_url()),
+    )
+
+
+def _news(status: BudgetStatus, alarm: Alarm) -> str:
+    if alarm is Alarm.SPENT:
+        return "has spent its whole budget"
+    if alarm is Alarm.NEARLY_SPENT:
+        return f"has spent {percent(min(status.spent_share, 0.99))} of its budget"
+    return "is likely to run out of its budget early"
+
+
+def _outlook(status: BudgetStatus) -> str:
+    if status.left <= 0:
+        return "The portal stops no jobs, but your site may."
+    if status.runs_out:
+        return f"At the recent pace, it runs out on {day_label(status.runs_out)}."
+    return "At the recent pace, it lasts to the end."
+
+
+def _figures(status: BudgetStatus) -> Section:
+    budget = status.budget
+    figures = [
+        Figure("Budget", service_units(budget.service_units)),
+        Figure("Spent", service_units(status.spent)),
+    ]
+    if status.overspent:
+        figures.append(Figure("Over by", service_units(status.overspent)))
+    else:
+        figures.append(Figure("Left", service_units(status.left)))
+    figures.append(Figure("Recent pace", f"{service_units(status.daily_pace)} a day"))
+    heading = f"{day_label(budget.first_day)} to {day_label(budget.last_day)}"
+    return Section(heading, figures=figures)

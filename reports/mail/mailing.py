@@ -1,0 +1,93 @@
+"""What every kind of mail needs in order to tell what is due."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from django.db.models import Q
+
+from jobs.models import Cluster, Job, JobQuerySet
+from jobs.models.accounts import AccountTree
+from jobs.sources import present
+from jobs.sources.queue_names import names_of_queue
+from reports.mail.recipients import Recipient, owner_of
+from reports.models.mail import Mail, MailKind, MailSettings, MailTopic
+from reports.periods import Period
+
+DAY_SECONDS = 86400
+WEEK_SECONDS = 7 * DAY_SECONDS
+
+
+def clusters_with_mail() -> list[Cluster]:
+    return list(Cluster.objects.filter(sends_alerts=True))
+
+
+@dataclass(frozen=True)
+class Mailing:
+    """One look at some clusters, at one moment."""
+
+    clusters: list[Cluster] = field(default_factory=clusters_with_mail)
+    now: int = field(default_factory=present.now)
+    settings: MailSettings = field(default_factory=MailSettings.current)
+
+    @property
+    def week_ago(self) -> int:
+        """Nothing older is mailed about, so that loading history floods nobody."""
+        return self.now - WEEK_SECONDS
+
+    @property
+    def week(self) -> Period:
+        start = datetime.fromtimestamp(self.week_ago, UTC)
+        return Period(start, datetime.fromtimestamp(self.now + 1, UTC))
+
+    def unexempt_jobs(self) -> JobQuerySet:
+        """Return the runs on these clusters, of any age, that the site has not exempted."""
+        exempt = Q(user__in=_names_in(self.settings.exempt_logins))
+        for queue in _names_in(self.settings.exempt_queues):
+            exempt |= Q(queue__in=names_of_queue(queue))
+        for cluster in self.clusters:
+            for account in _names_in(self.settings.exempt_accounts):
+                accounts = AccountTree.of(cluster.pk).subtree(account)
+                exempt |= Q(cluster=cluster, account__in=accounts)
+        return Job.objects.filter(cluster__in=self.clusters).exclude(exempt)
+
+    def owners(self, logins: Iterable[tuple[int, str]], kind: MailKind) -> list[Recipient]:
+        """Return who gets this kind of mail for some pairs of a cluster's id and a login."""
+        cluster_ids_by_login = defaultdict(set)
+        for cluster_id, login in logins:
+            cluster_ids_by_login[login].add(cluster_id)
+        owners = []
+        for login, cluster_ids in cluster_ids_by_login.items():
+            for cluster in self.clusters:
+                if cluster.pk in cluster_ids:
+                    owners.append(owner_of(cluster, login))
+        return [owner for owner in dict.fromkeys(owners) if owner and owner.gets(kind)]
+
+    def is_cooling_down(self, last: Mail | None, days: int) -> bool:
+        if last is None:
+            return False
+        if last.state == Mail.State.WAITING:
+            return True
+        return self.now - (last.sent_at or last.created_at) < days * DAY_SECONDS
+
+
+def last_mail(recipient: Recipient, kind: MailKind) -> Mail | None:
+    mails = Mail.objects.filter(recipient=recipient.name, kind=kind)
+    return mails.defer("text", "html").order_by("pk").last()
+
+
+def topic_after(last: Mail | None) -> str:
+    """Two workers that saw the same last mail name the same topic, so only one of them mails."""
+    if last is None:
+        return "first"
+    return f"after mail {last.pk}"
+
+
+def told_topics(recipient: Recipient, kind: MailKind) -> set[str]:
+    topics = MailTopic.objects.filter(recipient=recipient.name, kind=kind)
+    return set(topics.values_list("key", flat=True))
+
+
+def _names_in(text: str) -> list[str]:
+    return text.replace(",", " ").split()
