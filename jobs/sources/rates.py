@@ -6,12 +6,21 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from jobs.sources.errors import SourceError
-from jobs.sources.parsing import table
+from jobs.sources.parsing.table import NamedRow, Schema, Table, named_rows
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import MAX_NAME_CHARACTERS, Refusal
 
-COLUMNS = ("queue", "rate", "cores_per_node", "mem_gib_per_node", "gpus_per_node")
+NUMBER_COLUMNS = ("rate", "cores_per_node", "mem_gib_per_node", "gpus_per_node")
+COLUMNS = ("queue", *NUMBER_COLUMNS)
+NEEDED_COLUMNS = frozenset(COLUMNS) - {"gpus_per_node"}
 MAX_VALUE = 10**6
+
+_NUMBER = re.compile(r"(\d{1,9}([.,]\d{0,9})?|[.,]\d{1,9})([eE][+-]?0?\d)?", re.ASCII)
+_BLANK_BETWEEN_THOUSANDS = re.compile(r"(?<=\d)[\s'](?=\d{3})")
+# 1,470 may be thousands or a fraction, whereas the mark in 1,25 or 0,125 can only be decimal.
+_THREE_DIGITS_AFTER_MARK = re.compile(r"[1-9]\d{0,2}(?P<mark>[.,])\d{3}(?P<fraction>[.,]\d+)?")
+_PLAINLY_DECIMAL = re.compile(r"\d+[.,](\d\d?|\d{4,})|0[.,]\d+")
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -23,82 +32,113 @@ class RateLine:
     gpus_per_node: int | None
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[ -]+", "_", name)
+def _column_name(heading: str) -> str:
+    return re.sub(r"[ -]+", "_", heading)
+
+
+_SCHEMA = Schema(
+    is_header=lambda headings: "queue" in headings and "rate" in headings,
+    is_needed=lambda heading: _column_name(heading) in NEEDED_COLUMNS,
+)
 
 
 def read_rates(file: TextFile) -> Iterator[RateLine | Refusal]:
-    schema = table.Schema(
-        lambda names: {"queue", "rate"} <= set(names),
-        needed=lambda name: _plain(name) in COLUMNS[:4],
-    )
-    found = table.find_header(file.head, schema)
-    if not found or not set(COLUMNS[:4]) <= set(map(_plain, found[1].columns)):
+    table = Table.find(file, _SCHEMA)
+    if table is None or not NEEDED_COLUMNS.issubset(map(_column_name, table.layout.columns)):
         raise SourceError(f"the file needs a header with the columns {','.join(COLUMNS)}")
-    rows = [row if isinstance(row, Refusal) else (row[0], {_plain(k): v.strip() for k, v in row[1].items()})
-            for row in table.named_rows(file, schema)]  # fmt: skip
-    numbers = [
-        row[1].get(name, "") for row in rows if isinstance(row, tuple) for name in COLUMNS[1:]
-    ]
-    # 1,470 could be either; a value such as 1,25 elsewhere in the file settles which mark is the decimal one.
-    settling = (text for text in numbers if re.fullmatch(r"\d+[.,](\d\d?|\d{4,})|0[.,]\d+", text))
-    marks = {text.strip("0123456789") for text in settling}
-    decimal_mark, is_comma_separated = (
-        marks.pop() if len(marks) == 1 else "",
-        found[1].delimiter == ",",
-    )
-    seen: set[str] = set()
-    for row in rows:
-        if isinstance(row, Refusal):
-            yield row
+    records = list(named_rows(file, _SCHEMA))
+    rows = [_by_column(record) for record in records if isinstance(record, NamedRow)]
+    numbers = _Numbers(_decimal_mark(rows), is_among_commas=table.layout.delimiter == ",")
+    queues_seen: set[str] = set()
+    for record in records:
+        if isinstance(record, Refusal):
+            yield record
             continue
         try:
-            line = _rate(row[1], decimal_mark, is_comma_separated)
-            if re.fullmatch(r"(grand )?totals?:?", line.queue, re.IGNORECASE):
-                raise ValueError(f"{line.queue!r} is taken for a spreadsheet's sum, not a queue")
-            if line.queue in seen:
-                raise ValueError(f"queue {line.queue!r} is listed twice")
-            seen.add(line.queue)
-            yield line
+            line = _rate_line(_by_column(record), numbers)
         except ValueError as error:
-            yield Refusal(row[0], str(error))
+            yield Refusal(record.line, str(error))
+            continue
+        if line.queue in queues_seen:
+            yield Refusal(record.line, f"queue {line.queue!r} is listed twice")
+        else:
+            queues_seen.add(line.queue)
+            yield line
 
 
-def _rate(row: dict[str, str], decimal_mark: str, is_comma_separated: bool) -> RateLine:
-    def number(name: str) -> Decimal | None:
-        text = row.get(name, "")
+def _by_column(row: NamedRow) -> dict[str, str]:
+    cells = {_column_name(heading): cell.strip() for heading, cell in row.cells.items()}
+    return {column: cells.get(column, "") for column in COLUMNS}
+
+
+def _decimal_mark(rows: list[dict[str, str]]) -> str:
+    """Return the mark that the file plainly uses for fractions, or "" if it shows none or both."""
+    marks = set()
+    for row in rows:
+        for column in NUMBER_COLUMNS:
+            if _PLAINLY_DECIMAL.fullmatch(row[column]):
+                marks.add("," if "," in row[column] else ".")
+    return marks.pop() if len(marks) == 1 else ""
+
+
+@dataclass(frozen=True)
+class _Numbers:
+    """Reads numbers in the style of one file."""
+
+    decimal_mark: str
+    is_among_commas: bool
+
+    def read(self, row: dict[str, str], column: str) -> Decimal | None:
+        text = row[column]
         if not text:
             return None
-        digits = re.sub(r"(?<=\d)[\s'](?=\d{3})", "", text)
-        if grouped := re.fullmatch(r"[1-9]\d{0,2}([.,])\d{3}([.,]\d+)?", digits):
-            # Among commas a point is decimal; and a node has 1,470 GiB, never 1.47. A rate could be either.
-            mark = decimal_mark or "." * (
-                is_comma_separated and (name, grouped[1]) != ("rate", ",")
-            )
-            if not (mark or grouped[2]):
-                raise ValueError(
-                    f"{name}: {text!r} could be thousands or a fraction; write it without the mark"
-                )
-            if grouped[2] or grouped[1] != mark:
-                digits = digits.replace(grouped[1], "", 1)
-        if not re.fullmatch(
-            r"(\d{1,9}([.,]\d{0,9})?|[.,]\d{1,9})([eE][+-]?0?\d)?", digits, re.ASCII
-        ):
-            raise ValueError(f"{name}: {text[:60]!r} is not a number of zero or more")
+        digits = _BLANK_BETWEEN_THOUSANDS.sub("", text)
+        match = _THREE_DIGITS_AFTER_MARK.fullmatch(digits)
+        if match and self._separates_thousands(match, column):
+            digits = digits.replace(match["mark"], "", 1)
+        if not _NUMBER.fullmatch(digits):
+            raise ValueError(f"{column}: {text[:60]!r} is not a number of zero or more")
         value = Decimal(digits.replace(",", "."))
         if value >= MAX_VALUE:
-            raise ValueError(f"{name}: {text!r} is too large")
+            raise ValueError(f"{column}: {text!r} is too large")
         return value
 
-    rate, cores, memory, gpus = map(number, COLUMNS[1:])
-    if not 0 < len(row["queue"]) <= MAX_NAME_CHARACTERS or rate is None:
+    def read_whole(self, row: dict[str, str], column: str) -> int | None:
+        value = self.read(row, column)
+        if value is None:
+            return None
+        if value != int(value):
+            raise ValueError(f"{column}: {row[column]!r} is not a whole number")
+        return int(value)
+
+    def _separates_thousands(self, number: re.Match[str], column: str) -> bool:
+        if number["fraction"]:
+            return True
+        if self.decimal_mark:
+            return number["mark"] != self.decimal_mark
+        if self.is_among_commas and number["mark"] == ".":
+            return False
+        # A node has 1,470 GiB, never 1.47, but a rate could be either.
+        if self.is_among_commas and column != "rate":
+            return True
+        raise ValueError(
+            f"{column}: {number[0]!r} could be thousands or a fraction; write it without the mark"
+        )
+
+
+def _rate_line(row: dict[str, str], numbers: _Numbers) -> RateLine:
+    queue = row["queue"]
+    if _TOTAL.fullmatch(queue):
+        raise ValueError(f"{queue!r} is taken for a spreadsheet's sum, not a queue")
+    if len(queue) > MAX_NAME_CHARACTERS:
+        raise ValueError(f"the queue's name is longer than {MAX_NAME_CHARACTERS} characters")
+    rate = numbers.read(row, "rate")
+    if not queue or rate is None:
         raise ValueError("it needs a queue and a rate")
-    if any(value and value % 1 for value in (cores, gpus)):
-        raise ValueError("cores_per_node and gpus_per_node must be whole numbers")
     return RateLine(
-        row["queue"],
-        rate,
-        int(cores or 0) or None,
-        memory or None,
-        None if gpus is None else int(gpus),
+        queue=queue,
+        rate=rate,
+        cores_per_node=numbers.read_whole(row, "cores_per_node") or None,
+        mem_gib_per_node=numbers.read(row, "mem_gib_per_node") or None,
+        gpus_per_node=numbers.read_whole(row, "gpus_per_node"),
     )

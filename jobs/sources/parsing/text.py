@@ -1,6 +1,5 @@
-"""Bytes to lines: gzip, byte-order marks, UTF-16, stray Latin-1 and every kind of line end."""
+"""Bytes to lines, from a file (gzipped or not) or from a command."""
 
-import codecs
 import gzip
 import io
 import zlib
@@ -10,23 +9,31 @@ from functools import cached_property
 from itertools import chain
 from typing import IO
 
+import charset_normalizer
+
 from jobs.sources.errors import SourceError
 
 MAX_LINE_CHARACTERS = 2**21
 HEAD_CHARACTERS = 2**18
 BLOCK_CHARACTERS = 2**16
 
+# Stands in for a line that passes the limit. No real line equals it, as NUL is replaced on reading.
+OVERLONG_LINE = "\0"
+OVERLONG_CAUSE = f"it is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
 
-def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
-
-
-codecs.register_error("latin-1-fallback", _as_latin_1)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_BYTES_BEYOND_ASCII = bytes(range(128, 256))
+_GZIP_START = b"\x1f\x8b"
+_PACKED_FORMS = {
+    b"PK\x03\x04": "a zip file or a workbook. Unpack it, or save it as CSV",
+    b"\xfd7zXZ": "packed with xz. Unpack it first",
+    b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it first",
+    b"BZh9": "packed with bzip2. Unpack it first",
+}
 
 
 class TextFile:
-    """A seekable file that can be read from the top any number of times, even while it is being read."""
+    """A seekable file that can be read from the top again, even while it is being read."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
@@ -34,7 +41,9 @@ class TextFile:
 
     @classmethod
     def of(cls, content: str | bytes) -> "TextFile":
-        return cls(io.BytesIO(content.encode() if isinstance(content, str) else content))
+        if isinstance(content, str):
+            content = content.encode()
+        return cls(io.BytesIO(content))
 
     @property
     def position_bytes(self) -> int:
@@ -47,61 +56,99 @@ class TextFile:
     @cached_property
     def head(self) -> list[str]:
         """The first lines, from which the kind of file is told."""
-        with self._open() as text:
+        with self._open_text() as text:
             return text.read(HEAD_CHARACTERS).split("\n")
+
+    @property
+    def is_blank(self) -> bool:
+        return not any(line.strip() for line in self.head)
 
     def whole(self, max_characters: int) -> str | None:
         """Return all the text, or None if there is more than `max_characters`."""
-        with self._open() as text:
+        with self._open_text() as text:
             content = text.read(max_characters + 1)
-        return content if len(content) <= max_characters else None
+        if len(content) > max_characters:
+            return None
+        return content
 
     def lines(self) -> Iterator[str]:
-        """Yield each line without its newline. The last is "" unless the file stops in the middle of a line."""
-        return chain.from_iterable(self._blocks_of_lines())
+        """Yield each line without its newline. The last is "" unless the file stops in a line."""
+        return self.split("\n")
 
-    def _blocks_of_lines(self) -> Iterator[list[str]]:
-        number, rest = 1, ""
-        with self._open() as text:
+    def split(self, separator: str) -> Iterator[str]:
+        """Like str.split, in bounded memory: a piece past the limit comes as OVERLONG_LINE."""
+        return chain.from_iterable(self._blocks_of_pieces(separator))
+
+    def _blocks_of_pieces(self, separator: str) -> Iterator[list[str]]:
+        unfinished = ""
+        with self._open_text() as text:
             while block := text.read(BLOCK_CHARACTERS):
-                lines = (rest + block.replace("\0", "\ufffd")).split("\n")
-                if len(lines[0]) > MAX_LINE_CHARACTERS:
-                    raise SourceError(
-                        f"line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
-                    )
-                rest = lines.pop()
-                number += len(lines)
-                yield lines
-        yield [rest]
+                pieces = (unfinished + block.replace("\0", "\ufffd")).split(separator)
+                unfinished = pieces.pop()
+                if pieces and _is_overlong(pieces[0]):
+                    pieces[0] = OVERLONG_LINE
+                if _is_overlong(unfinished):
+                    # Only its end is kept, where a separator may have begun.
+                    unfinished = OVERLONG_LINE + unfinished[-len(separator) :]
+                yield pieces
+        if _is_overlong(unfinished):
+            unfinished = OVERLONG_LINE
+        yield [unfinished]
+
+    @cached_property
+    def _encoding(self) -> str:
+        with self._open_bytes() as binary:
+            sample = binary.read(HEAD_CHARACTERS)
+        for start, form in _PACKED_FORMS.items():
+            if sample.startswith(start):
+                raise SourceError(f"this is {form}")
+        # The sample must not end in the middle of a character.
+        sample = sample.rstrip(_BYTES_BEYOND_ASCII)
+        match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
+        if match is None or match.encoding == "utf_8":
+            return "utf-8-sig"
+        return match.encoding
 
     @contextmanager
-    def _open(self) -> Iterator[io.TextIOWrapper]:
+    def _open_text(self) -> Iterator[io.TextIOWrapper]:
+        with self._open_bytes() as binary:
+            yield io.TextIOWrapper(binary, self._encoding, errors="replace")
+
+    @contextmanager
+    def _open_bytes(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+        binary = io.BufferedReader(_Cursor(self._stream), BLOCK_CHARACTERS)
+        if not binary.peek().startswith(_GZIP_START):
+            yield binary
+            return
         try:
-            binary: io.BufferedReader | gzip.GzipFile = io.BufferedReader(
-                _Cursor(self._stream), 2**16
-            )
-            if binary.peek(2).startswith(b"\x1f\x8b"):
-                binary = gzip.GzipFile(fileobj=binary)
-            yield io.TextIOWrapper(binary, _encoding(binary.peek(4)[:4]), errors="latin-1-fallback")
+            yield gzip.GzipFile(fileobj=binary)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise SourceError(f"the gzip data is damaged or cut short ({error})") from None
 
 
-def _encoding(start: bytes) -> str:
-    if start.startswith(b"PK\x03\x04"):
-        raise SourceError("this is a zip file or a workbook. Unpack it, or save it as CSV")
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if start[1::2] == b"\0\0":
-        return "utf-16-le"
-    return "utf-16-be" if start[::2] == b"\0\0" else "utf-8-sig"
+class CommandOutput(TextFile):
+    """What a command printed. Nothing in a value can change its encoding or its columns.
+
+    `delimiter` is Slurm's usual "|", or a mark that was made up for this call and ends every field.
+    """
+
+    _encoding = "utf-8"
+
+    def __init__(self, stream: IO[bytes], delimiter: str = "|") -> None:
+        super().__init__(stream)
+        self.delimiter = delimiter
+
+
+def _is_overlong(piece: str) -> bool:
+    return len(piece) > MAX_LINE_CHARACTERS or piece.startswith(OVERLONG_LINE)
 
 
 class _Cursor(io.RawIOBase):
     """One reader's own place in a shared stream."""
 
     def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self._offset = stream, 0
+        self._stream = stream
+        self._offset = 0
 
     def readable(self) -> bool:
         return True

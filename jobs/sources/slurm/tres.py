@@ -1,9 +1,29 @@
-"""Slurm's lists of trackable resources (TRES), such as cpu=3,mem=6G,gres/gpu=2."""
+"""Slurm's lists of trackable resources (TRES), such as cpu=3,mem=6G,gres/gpu=2, and older forms."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from jobs.sources.parsing.values import MIB, count, size_bytes
+from jobs.sources.parsing.values import (
+    ABSENT,
+    MIB,
+    bounded_bytes,
+    capped,
+    count,
+    duration_seconds,
+    size_bytes,
+)
+
+_TYPED_GPU = "gres/gpu:"
+# Some releases print the number by which they know the name "gpu".
+_GRES_GPU = re.compile(
+    r"(?P<scope>PER_[A-Z]+:)?(gres[:/])?(gpu|7696487)"
+    r"(:(?P<model>(?!\d+$)[^:=]+))?([:=](?P<count>\d{1,6}))?"
+)
+_GRES_DEVICES = re.compile(r"\([^()]*\)")
+# Some dumps from before 21.08 add this flag to a number of MiB, to say that it is for each CPU.
+_PER_CPU_FLAG_BYTES = 2**31 * MIB
+_MAX_PERCENT_DIGITS = 7
 
 
 class Resources(NamedTuple):
@@ -15,10 +35,22 @@ class Resources(NamedTuple):
     billing: int | None = None
 
 
+class Usage(NamedTuple):
+    """What a step was seen to use, added over its tasks."""
+
+    cpu_seconds: float | None = None
+    memory_bytes: int | None = None
+    gpu_peak_percent: int | None = None
+    gpu_memory_bytes: int | None = None
+
+
 def pairs(text: str) -> dict[str, str]:
-    return {
-        name: value for name, _, value in (pair.partition("=") for pair in text.split(",")) if value
-    }
+    found = {}
+    for pair in text.split(","):
+        name, _, value = pair.partition("=")
+        if value:
+            found[name] = value
+    return found
 
 
 @lru_cache(maxsize=8192)
@@ -27,29 +59,84 @@ def resources(text: str) -> Resources:
     found = pairs(text)
     if not found:
         return Resources()
-    typed = {
-        name[9:]: count(value) or 0 for name, value in found.items() if name.startswith("gres/gpu:")
+    gpus_by_model = {
+        name.removeprefix(_TYPED_GPU): count(value) or 0
+        for name, value in found.items()
+        if name.startswith(_TYPED_GPU)
     }
+    # The models break the total down; they are added up only where there is none.
+    gpus = count(found["gres/gpu"]) if "gres/gpu" in found else sum(gpus_by_model.values())
     return Resources(
         cores=count(found.get("cpu", "")),
         memory_bytes=size_bytes(found.get("mem", ""), MIB),
         nodes=count(found.get("node", "")),
-        # The typed entries break the total down; they add up only where there is none.
-        gpus=count(found["gres/gpu"]) if "gres/gpu" in found else sum(typed.values()),
-        gpu_type=",".join(sorted(typed)),
+        gpus=gpus,
+        gpu_type=capped(",".join(sorted(gpus_by_model))),
         billing=count(found.get("billing", "")),
     )
 
 
 def amounts(text: str) -> dict[str, int]:
-    """Return the five resources that usage is reported in, under Slurm's names. Memory is in MiB."""
+    """Return the five resources that usage is reported in, under Slurm's names. Memory is MiB."""
     found = resources(text)
-    memory_mib = found.memory_bytes and found.memory_bytes // MIB
-    every = {
+    by_name = {
         "cpu": found.cores,
         "gres/gpu": found.gpus,
-        "mem": memory_mib,
+        "mem": (found.memory_bytes or 0) // MIB,
         "node": found.nodes,
         "billing": found.billing,
     }
-    return {name: amount for name, amount in every.items() if amount}
+    return {name: amount for name, amount in by_name.items() if amount}
+
+
+@lru_cache(maxsize=256)
+def step_usage(text: str) -> Usage:
+    """Read TRESUsageInTot. Every step has this long list, so only what is needed is picked out."""
+    listed = "," + text
+    cpu_seconds = duration_seconds(_value_after(",cpu=", listed))
+    memory_bytes = size_bytes(_value_after(",mem=", listed))
+    if "gres/gpu" not in text:
+        return Usage(cpu_seconds, memory_bytes)
+    # --units turns the percentage into a size, and a GPU that cannot be measured into "infinite".
+    percent = _value_after(",gres/gpuutil=", listed)
+    is_percent = percent.isdecimal() and len(percent) <= _MAX_PERCENT_DIGITS
+    return Usage(
+        cpu_seconds,
+        memory_bytes,
+        gpu_peak_percent=int(percent) if is_percent else None,
+        gpu_memory_bytes=size_bytes(_value_after(",gres/gpumem=", listed)),
+    )
+
+
+def _value_after(label: str, text: str) -> str:
+    _, _, rest = text.partition(label)
+    value, _, _ = rest.partition(",")
+    return value
+
+
+def gpus_in_gres(text: str, nodes: int | None = 1) -> Resources:
+    """Read GRES such as gpu, gpu:2 or PER_JOB:gpu:v100:2. A plain count is for each of `nodes`."""
+    gpus = 0
+    models = set()
+    for entry in _GRES_DEVICES.sub("", text).split(","):
+        match = _GRES_GPU.fullmatch(entry)
+        if not match:
+            continue
+        copies = 1 if match["scope"] == "PER_JOB:" else nodes or 1
+        gpus += copies * int(match["count"] or 1)
+        if match["model"]:
+            models.add(match["model"])
+    return Resources(gpus=gpus, gpu_type=capped(",".join(sorted(models))))
+
+
+@lru_cache(maxsize=4096)
+def requested_bytes(text: str, cores: int | None, nodes: int | None) -> int | None:
+    """Read ReqMem, which before 21.08 ends in c for each CPU or n for each node."""
+    if text in ABSENT:
+        return None
+    if not text.endswith(("c", "n")):
+        return size_bytes(text, MIB) or None
+    amount = size_bytes(text[:-1], MIB) or 0
+    is_per_core = text.endswith("c") or amount >= _PER_CPU_FLAG_BYTES
+    copies = cores if is_per_core else nodes
+    return bounded_bytes(text, amount % _PER_CPU_FLAG_BYTES * (copies or 0)) or None
