@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import chain
 from typing import IO
 
-import charset_normalizer
+import chardet
 
 from jobs.sources.errors import SourceError
 
@@ -21,8 +21,7 @@ BLOCK_CHARACTERS = 2**16
 OVERLONG_LINE = "\0"
 OVERLONG_CAUSE = f"it is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-_BYTES_BEYOND_ASCII = bytes(range(128, 256))
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _GZIP_START = b"\x1f\x8b"
 _PACKED_FORMS = {
     b"PK\x03\x04": "a zip file or a workbook. Unpack it, or save it as CSV",
@@ -102,12 +101,8 @@ class TextFile:
         for start, form in _PACKED_FORMS.items():
             if sample.startswith(start):
                 raise SourceError(f"this is {form}")
-        # The sample must not end in the middle of a character.
-        sample = sample.rstrip(_BYTES_BEYOND_ASCII)
-        match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
-        if match is None or match.encoding == "utf_8":
-            return "utf-8-sig"
-        return match.encoding
+        found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+        return found["encoding"] or "utf-8"
 
     @contextmanager
     def _open_text(self) -> Iterator[io.TextIOWrapper]:

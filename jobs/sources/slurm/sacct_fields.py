@@ -19,8 +19,8 @@ FIELDS = (
     "ReqCPUS ReqMem ReqTRES AllocTRES NodeList TotalCPU MaxRSS TRESUsageInTot WorkDir StdOut "
     "AdminComment Comment JobName"
 ).split()
-# Releases before 24.11 lack the first two, and SubmitLine tells what is needed of the third.
-_NOT_EXPORTED = ("SLUID", "StdOut", "Comment")
+# Most releases in use lack these, and sacct refuses a field that it does not know.
+_NOT_EXPORTED = ("SLUID", "StdOut")
 EXPORT_COMMAND = "SLURM_TIME_FORMAT=%s sacct -a -D -P --noconvert -S 2026-01-01 -E now -o " + (
     ",".join(name for name in FIELDS if name not in _NOT_EXPORTED)
 )

@@ -164,7 +164,9 @@ def _exit_code(owner: Any) -> int:
 
 
 def _exit_signal(owner: Any) -> int:
-    return _number(owner, "exit_code.signal.id") or _number(owner, "exit_code.signal.signal_id") or 0
+    return (
+        _number(owner, "exit_code.signal.id") or _number(owner, "exit_code.signal.signal_id") or 0
+    )
 
 
 def _job_id(job: Any) -> str:

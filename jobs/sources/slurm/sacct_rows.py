@@ -124,7 +124,7 @@ class RowReader:
         return job_id, step_id
 
     def _id_before_spreadsheet(self, text: str, cells: list[str], current_job_id: str) -> str:
-        """A spreadsheet takes step 12.0 for a number and saves it as 12, and 12.1 perhaps as 12,1."""
+        """A spreadsheet takes a step's id for a number: 12.0 becomes 12, and 12.1 perhaps 12,1."""
         if "[" in text:
             return text
         present = [name for name in _COLUMNS_OF_JOBS_ONLY if name in self._positions]
@@ -201,7 +201,9 @@ class RowReader:
         must_work_out_end = not self._has_end and state not in UNFINISHED
         if must_work_out_end and times.start and held_seconds is not None:
             times.end = times.start + held_seconds
-        if job.nodelist == NO_NODES or (times.start == times.end and self._held_nothing(job, state)):
+        if job.nodelist == NO_NODES or (
+            times.start == times.end and self._held_nothing(job, state)
+        ):
             times.start = None
         return times
 

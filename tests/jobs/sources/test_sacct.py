@@ -85,7 +85,7 @@ def test_a_bad_record_is_named_and_the_rest_is_read():
 
 def test_a_record_that_was_cut_off_is_not_taken_for_part_of_a_name():
     run, refusal = read(f"{HEADER}1|a|COMPLETED|{TIMES}|1|1|n|||||x\n2|a|COMPL")[::-1]
-    assert (run.name, refusal) == ("x", Refusal(3, "too few fields: 3 where the header has 15"))
+    assert (run.name, refusal) == ("x", Refusal(3, "too few fields: 3 where 15 are named"))
 
 
 def test_mpi_started_outside_srun_is_doubtful():

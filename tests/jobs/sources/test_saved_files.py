@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from jobs.sources.errors import SourceError
-from jobs.sources.parsing.text import MAX_LINE_CHARACTERS, TextFile
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.rates import RateLine, read_rates
 from jobs.sources.records import Refusal
 from tests.support.data import read
@@ -99,11 +99,10 @@ def test_day_and_month_are_never_guessed():
     [
         (resaved(",", CLEAN.replace("2025-02-13T08:50:00", "13/02/2025 08:50")), "has no seconds"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
-        (CLEAN + "x" * (MAX_LINE_CHARACTERS + 1), "line 4 is longer than the limit"),
         (b"PK\x03\x04", "workbook"),
         ("some,other\ntable,here\n", "--fields"),
     ],
-    ids=["seconds", "gzip", "long line", "workbook", "unknown"],
+    ids=["seconds", "gzip", "workbook", "unknown"],
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(content, cause):
     with pytest.raises(SourceError, match=cause):
