@@ -4,7 +4,7 @@ from ninja import Query, Router, Schema
 
 from reports.cost.estimate import Estimate, Estimator
 from reports.cost.requests import typed_request
-from reports.cost.scripts import read_script
+from reports.cost.scripts.reading import read_script
 from reports.display.http import SignedInRequest
 from reports.display.parameters import chosen_clusters
 from reports.errors import BadRequestError
@@ -20,30 +20,33 @@ class CostRequest(Schema):
     time: str = ""
     gpus: int = 0
     qos: str = ""
+    nodes: int | None = None
 
 
 class Script(Schema):
     cluster: str = ""
     script: str
+    queue: str = ""
+    qos: str = ""
 
 
-def _estimator(request: SignedInRequest, name: str) -> Estimator:
-    clusters = chosen_clusters(request, name)
+def estimator_for(request: SignedInRequest, cluster_name: str) -> Estimator:
+    clusters = chosen_clusters(request, cluster_name)
     if len(clusters) != 1:
         raise BadRequestError("cluster", f"name one of: {', '.join(map(str, clusters))}")
-    return Estimator(clusters[0])
+    return Estimator(clusters[0], request.user)
 
 
 @router.get("/cost", response=Estimate, tags=["cost"])
 def cost(request: SignedInRequest, asked: Query[CostRequest]) -> Estimate:
     """The price of a request. `time` is H:MM:SS, and `mem` needs a unit."""
-    return _estimator(request, asked.cluster).estimate(
-        typed_request(asked.queue, asked.ncpus, asked.mem, asked.time, asked.gpus, asked.qos)
-    )
+    estimator = estimator_for(request, asked.cluster)
+    return estimator.estimate(typed_request(**asked.dict(exclude={"cluster"})))
 
 
 @router.post("/cost", response=Estimate, tags=["cost"])
 def cost_of_script(request: SignedInRequest, body: Script) -> Estimate:
-    """The price of a job script, which is read and never run."""
-    estimator = _estimator(request, body.cluster)
-    return estimator.estimate(read_script(body.script, estimator.cluster))
+    """The price of a job script, which is never run. `queue` and `qos` win over the script's."""
+    estimator = estimator_for(request, body.cluster)
+    asked = read_script(body.script, estimator.cluster, queue=body.queue, qos=body.qos)
+    return estimator.estimate(asked)

@@ -1,12 +1,13 @@
 """The limits on one job: what its queue, its QOS and its owner's association allow."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from jobs.models import Association, Cluster, Qos, Queue
 from jobs.models.accounts import AccountTree
+from jobs.models.gate import ROOT
 from jobs.sources.parsing.values import MIB, duration_seconds, size_bytes
 from jobs.sources.queue_names import submitted_queue
 from jobs.sources.slurm import tres
@@ -206,6 +207,22 @@ class ClusterLimits:
                 return association
         return None
 
+    def accounts_of(self, user: str) -> set[str]:
+        return {
+            account
+            for account, associations in self._associations_by_account.items()
+            if user in {association.user for association in associations}
+        }
+
+    def default_qos(self, *, queue: str, user: str, account: str) -> str:
+        """Return the QOS that Slurm gives a job which names none, or "" if that is not known."""
+        for association in self._lineage(queue, user, account or ROOT):
+            if association.default_qos:
+                return association.default_qos
+            if len(association.allowed_qos) == 1:
+                return str(association.allowed_qos[0])
+        return "normal" if "normal" in self.qos_by_name else ""
+
     def _work_out(self, queue_name: str, user: str, account: str, qos: str) -> JobLimits:
         queue = self.queues.get(submitted_queue(queue_name)) or self.queues.get(queue_name)
         if queue is None:
@@ -218,40 +235,78 @@ class ClusterLimits:
                     queue=queue.name, user=user, account=account
                 ),
             )
+        qos_flags = self.qos_by_name[qos].flags if qos in self.qos_by_name else []
 
-        def of_queue(amount: int | None) -> Limit | None:
-            return None if amount is None else Limit(amount, f"the {queue.name} queue")
+        def of_queue(amount: int | None, lifted_by: str = "") -> Limit | None:
+            if amount is None or lifted_by in qos_flags:
+                return None
+            return Limit(amount, f"the {queue.name} queue")
 
         return JobLimits(
-            seconds=_tightest(of_queue(queue.max_seconds), policy.first("maxwall")),
+            seconds=_tightest(
+                of_queue(queue.max_seconds, lifted_by="PartitionTimeLimit"),
+                policy.first("maxwall"),
+            ),
             nodes=_tightest(
-                of_queue(queue.nodes), of_queue(queue.max_nodes), policy.most_for_a_job("node")
+                of_queue(queue.nodes),
+                of_queue(queue.max_nodes, lifted_by="PartitionMaxNodes"),
+                policy.most_for_a_job("node"),
             ),
             cores=policy.most_for_a_job("cpu"),
             gpus=policy.most_for_a_job("gres/gpu"),
             memory_bytes=policy.most_for_a_job("mem"),
             cores_per_node=_tightest(
-                of_queue(queue.cores_per_node), policy.first("maxtrespernode", "cpu")
+                of_queue(queue.cores_per_node),
+                of_queue(queue.max_cores_per_node),
+                policy.first("maxtrespernode", "cpu"),
             ),
             gpus_per_node=_tightest(
                 of_queue(queue.gpus_per_node), policy.first("maxtrespernode", "gres/gpu")
             ),
             memory_per_node_bytes=_tightest(
-                of_queue(queue.memory_per_node_bytes), policy.first("maxtrespernode", "mem")
+                of_queue(queue.memory_per_node_bytes),
+                of_queue(queue.max_memory_per_node_bytes),
+                policy.first("maxtrespernode", "mem"),
             ),
             memory_per_core_bytes=of_queue(queue.max_memory_per_core_bytes),
             core_minutes=policy.first("maxtresmins", "cpu"),
             gpu_minutes=policy.first("maxtresmins", "gres/gpu"),
-            fewest_nodes=policy.first("mintres", "node"),
+            fewest_nodes=(
+                policy.first("mintres", "node")
+                or of_queue(queue.min_nodes, lifted_by="PartitionMinNodes")
+            ),
             fewest_cores=policy.first("mintres", "cpu"),
             fewest_gpus=policy.first("mintres", "gres/gpu"),
             least_memory_bytes=policy.first("mintres", "mem"),
+            refusals=tuple(self._refusals(queue, user, account, qos)),
         )
+
+    def _refusals(self, queue: Queue, user: str, account: str, qos: str) -> Iterator[str]:
+        if qos and not _admits(queue.allowed_qos, queue.denied_qos, [qos]):
+            yield f"The {queue.name} queue does not take the {qos} QOS."
+        if not account:
+            return
+        if not _admits(queue.allowed_accounts, queue.denied_accounts, self._tree.lineage(account)):
+            yield f"The {queue.name} queue does not take jobs of the {account} account."
+        if not user or account not in self.accounts_of(user):
+            return
+        own = self._association(queue.name, user, account)
+        if own is None and self._enforces("associations"):
+            yield f"The user may not charge the {account} account in the {queue.name} queue."
+        if own and qos and self._enforces("qos") and not _admits(own.allowed_qos, [], [qos]):
+            yield f"The user may not use the {qos} QOS with the {account} account."
 
     def _enforces(self, what: str) -> bool:
         """Where the setting has not been read, assume that what was set up is enforced."""
         setting = self._cluster.slurm_config.get("AccountingStorageEnforce")
         return not setting or what in setting.split(",")
+
+
+def _admits(allowed: list[str], denied: list[str], names: list[str]) -> bool:
+    """Slurm reads the list of those denied only where there is no list of those allowed."""
+    if allowed:
+        return any(name in allowed for name in names)
+    return not any(name in denied for name in names)
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ QUERIES = {
     "/clusters/alpha/": 12,
     "/usage/": 14,
     "/queue/": 14,
-    "/cost/": 18,
+    "/cost/": 21,
     "/outcomes/": 7,
 }
 

@@ -1,0 +1,128 @@
+"""What the cost page shows for the fields that are on the screen."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from jobs.models import Cluster, Queue, User
+from reports.billing.budgets import BudgetStatus, own_budgets
+from reports.cost import text
+from reports.cost.estimate import Estimate, Estimator
+from reports.cost.quote import Quote
+from reports.cost.requests import JobRequest, typed_request
+from reports.cost.scripts.reading import read_script
+from reports.errors import BadRequestError
+from reports.waiting.waits import Waits, waits_by_queue
+
+_LABELS = {
+    "ncpus": "Cores",
+    "nodes": "Nodes",
+    "mem": "Memory",
+    "time": "Time",
+    "gpus": "GPUs",
+    "qos": "QOS",
+    "queue": "Queue",
+    "script": "Script",
+}
+
+
+@dataclass
+class Fields:
+    """The page's fields, as they were typed. The defaults make a first price to look at."""
+
+    queue: str = ""
+    qos: str = ""
+    account: str = ""
+    nodes: str = ""
+    ncpus: str = "4"
+    mem: str = "16GB"
+    time: str = "2:00"
+    gpus: str = "0"
+
+    @classmethod
+    def among(cls, values: Mapping[str, str]) -> "Fields":
+        return cls(**{name: values[name].strip() for name in asdict(cls()) if name in values})
+
+
+@dataclass
+class Alternative:
+    quote: Quote
+    wait: Waits | None
+
+
+@dataclass
+class Answer:
+    estimate: Estimate
+    what_is_priced: str
+    what_sets_the_price: str
+    alternatives: list[Alternative]
+    budgets: list[BudgetStatus]
+
+
+class CostPage:
+    def __init__(self, viewer: User, cluster: Cluster, fields: Fields, script: str) -> None:
+        self.viewer = viewer
+        self.cluster = cluster
+        self.fields = fields
+        # A browser sends every line break as Windows would, whatever was pasted.
+        self.script = script.replace("\r\n", "\n") if script.strip() else ""
+        self.estimator = Estimator(cluster, viewer)
+        self.answer: Answer | None = None
+        self.error = ""
+
+        dropped = self._drop_choices_not_on_offer()
+        if not self.estimator.queues:
+            return
+        try:
+            request = self._request()
+            request.remarks += dropped
+            self.answer = self._answer(request)
+        except BadRequestError as error:
+            self.error = f"{_LABELS.get(error.field, error.field)}: {error.problem}."
+
+    @property
+    def usual_queue(self) -> str:
+        def unlikeliness(queue: Queue) -> tuple[bool, ...]:
+            return (not queue.is_default, queue.name != "normal", bool(queue.gpus_per_node))
+
+        return min(self.estimator.queues.values(), key=unlikeliness).name
+
+    def _drop_choices_not_on_offer(self) -> list[str]:
+        """A menu cannot show another cluster's choice, so the price must not be for it either."""
+        menus = {
+            "queue": self.estimator.queues,
+            "qos": self.estimator.qos_names,
+            "account": self.estimator.own_accounts,
+        }
+        remarks = []
+        for name, choices in menus.items():
+            chosen = getattr(self.fields, name)
+            if chosen and chosen not in choices:
+                setattr(self.fields, name, "")
+                if choices and name != "account":
+                    remarks.append(f"{_LABELS[name]} {chosen[:40]} is not on {self.cluster}.")
+        return remarks
+
+    def _request(self) -> JobRequest:
+        if self.script:
+            request = read_script(
+                self.script, self.cluster, queue=self.fields.queue, qos=self.fields.qos
+            )
+            request.account = self.fields.account or request.account
+        else:
+            request = typed_request(**asdict(self.fields))
+        request.queue = request.queue or self.usual_queue
+        return request
+
+    def _answer(self, request: JobRequest) -> Answer:
+        estimate = self.estimator.estimate(request)
+        waits = waits_by_queue(self.cluster)
+        return Answer(
+            estimate=estimate,
+            what_is_priced=text.what_is_priced(estimate),
+            what_sets_the_price=text.what_sets_the_price(estimate),
+            alternatives=[
+                Alternative(quote, waits.get(quote.queue.name))
+                for quote in self.estimator.alternatives(request)
+            ],
+            budgets=own_budgets(self.viewer, self.cluster, request.account),
+        )

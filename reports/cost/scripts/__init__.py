@@ -1,0 +1,1 @@
+"""Reads the request out of a job script. A script is parsed, never run."""
