@@ -44,7 +44,7 @@ def trusted_memory(column: str) -> Case:
     return Case(When(memory_doubt="", then=F(column)))
 
 
-def _overlaps(since: int, before: int) -> Q:
+def overlaps(since: int, before: int) -> Q:
     # A resized job can start before it was submitted, so all three times count.
     began_in_time = Q(submit__lt=before) | Q(start__lt=before) | Q(eligible__lt=before)
     return Q(until__gte=since) & began_in_time
@@ -53,7 +53,7 @@ def _overlaps(since: int, before: int) -> Q:
 class JobQuerySet(OwnedQuerySet["Job"]):
     def overlapping(self, since: int, before: int) -> Self:
         """Keep the runs that were waiting or running at some time between two moments."""
-        return self.filter(_overlaps(since, before))
+        return self.filter(overlaps(since, before))
 
     def in_period(self, period: Bounded, clusters: Iterable[Cluster]) -> Self:
         """Keep these clusters' runs that overlap the period, read in each cluster's zone."""
@@ -62,7 +62,7 @@ class JobQuerySet(OwnedQuerySet["Job"]):
             clusters_by_bounds[period.bounds(cluster.zone)].append(cluster.pk)
         inside = Q(pk__in=[])
         for (since, before), cluster_ids in clusters_by_bounds.items():
-            inside |= Q(cluster__in=cluster_ids) & _overlaps(since, before)
+            inside |= Q(cluster__in=cluster_ids) & overlaps(since, before)
         # One outer bound lets the index on time serve clusters in several zones.
         earliest = min((since for since, _ in clusters_by_bounds), default=0)
         return self.filter(inside, until__gte=earliest)

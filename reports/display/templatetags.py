@@ -12,7 +12,7 @@ from jobs.figures.efficiency import ratio
 from jobs.models import Cluster
 from jobs.sources import present
 from reports import periods
-from reports.advice.workloads import label_of
+from reports.advice.wording import label_of
 from reports.display import formatting
 from reports.display.links import url_with
 from reports.display.navigation import Navigation

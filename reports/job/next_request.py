@@ -3,8 +3,8 @@
 from jobs.models import Job
 from jobs.sources.parsing.values import GIB, MIB
 from jobs.sources.queue_names import submitted_queue
+from reports.advice.workloads import Workload
 from reports.display.links import url_with
-from reports.job.interim import Workload
 
 _UNKNOWN_LIMIT_SECONDS = 3600
 

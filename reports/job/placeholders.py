@@ -8,8 +8,8 @@ from jobs.figures.death import Death
 from jobs.figures.pricing import PriceList
 from jobs.models import Job
 from jobs.sources.parsing.values import MIB
+from reports.advice.workloads import Workload
 from reports.display.formatting import duration, number, size
-from reports.job.interim import Workload
 from reports.job.log_file import log_path, where_to_look
 from reports.job.parts import gpu_rows, node_rows
 from reports.notes.exits import exit_meaning

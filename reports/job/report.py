@@ -8,8 +8,8 @@ from jobs.models import Job, User
 from jobs.sources.records import State
 from jobs.sources.slurm.runs import Step, stored_steps
 from reports.advice.syntax import Snippet
+from reports.advice.workloads import Workload, workload_of_run
 from reports.job import phrases
-from reports.job.interim import Workload, workload_of_run
 from reports.job.log_file import log_path
 from reports.job.meters import Meter, fallback_remark, meters
 from reports.job.parts import GpuRow, NodeRow, gpu_rows, node_rows

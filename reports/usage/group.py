@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from jobs.models import Cluster, Job, User
 from jobs.models.gate import ROOT, OwnedQuerySet
-from reports.advice.workloads import Workload, top_savings
+from reports.advice.ranking import Ranking, rank
 from reports.periods import Period
 from reports.usage.sreport import with_parents
 from reports.usage.sums import Totals, days_with_usage, steps_of, sums, total
@@ -121,10 +121,8 @@ class Group:
         return self._named(Job.objects.all()).in_period(self.period, [self.cluster])
 
     @cached_property
-    def savings(self) -> list[Workload]:
-        return top_savings(
-            self._named(Job.objects.all()), {self.cluster.pk: self.cluster}, self.period
-        )
+    def savings(self) -> Ranking:
+        return rank(self._viewer, [self.cluster], self.period, account=self.account)
 
     def charges_over_time(self) -> tuple[list[date], dict[str, list[float]]]:
         """Return service units at each step, for the largest members that the viewer may see and for all the rest."""

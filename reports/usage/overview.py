@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from jobs.models import Job, PendingJob, User
 from jobs.models.gate import OwnedQuerySet
-from reports.advice.workloads import Workload, top_savings
+from reports.advice.ranking import Ranking, rank
 from reports.periods import DEFAULT_PRESET, Period, today
 from reports.usage.sums import Totals, days_with_usage, sums
 from reports.waiting.queues import WaitingList
@@ -48,8 +48,8 @@ class Overview:
         return WaitingList.of(self._theirs(PendingJob.objects.all()), SHOWN)
 
     @cached_property
-    def savings(self) -> list[Workload]:
-        return top_savings(self._theirs(Job.objects.all()), self._clusters, self.period)
+    def savings(self) -> Ranking:
+        return rank(self._viewer, self._clusters.values(), self.period, person=self._person)
 
     @cached_property
     def _by_day(self) -> dict[tuple[int, date], Totals]:

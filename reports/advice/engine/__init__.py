@@ -1,0 +1,1 @@
+"""The arithmetic of advice: a workload's history in, a request and its savings out. No Django."""

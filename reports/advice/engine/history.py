@@ -1,0 +1,178 @@
+"""What is known of a workload: its runs, summed up by request and by how they ended."""
+
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property
+
+# Memory is sampled about every 30 s, so a shorter run may have peaked unseen.
+MIN_MEASURED_SECONDS = 60
+
+
+class Ending(StrEnum):
+    COMPLETED = "completed"
+    # It completed, too soon to be measured.
+    BRIEF = "brief"
+    OUT_OF_MEMORY = "out_of_memory"
+    OUT_OF_TIME = "out_of_time"
+    # It never used its GPUs, or sat idle until its limit, so it shows nothing of the real work.
+    DID_NOTHING = "did_nothing"
+    # It failed, was cancelled or is still running. It needed at least what it used.
+    UNFINISHED = "unfinished"
+    NEVER_STARTED = "never_started"
+
+
+SUCCESSES = frozenset({Ending.COMPLETED, Ending.BRIEF})
+DEATHS = frozenset({Ending.OUT_OF_MEMORY, Ending.OUT_OF_TIME})
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What a run asked for. Cores and GPUs are totals, and None is not known."""
+
+    queue: str
+    nodes: int = 1
+    cores: int | None = None
+    gpus: int = 0
+    node_memory_bytes: int | None = None
+    seconds: int | None = None
+    # The rest decides prices and limits, but does not make it another request.
+    account: str = field(default="", compare=False)
+    qos: str = field(default="", compare=False)
+    gpu_type: str = field(default="", compare=False)
+    usage_factor: float | None = field(default=None, compare=False)
+    billing: int | None = field(default=None, compare=False)
+    asked_memory_bytes: int | None = field(default=None, compare=False)
+
+    @property
+    def memory_bytes(self) -> int | None:
+        if self.node_memory_bytes is None:
+            return None
+        return self.node_memory_bytes * self.nodes
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    """What to change. None is "as it was", and memory is for each node."""
+
+    queue: str | None = None
+    nodes: int | None = None
+    cores: int | None = None
+    gpus: int | None = None
+    memory_bytes: int | None = None
+    seconds: int | None = None
+
+    @classmethod
+    def between(cls, old: Request, new: Request) -> "Advice":
+        return cls(
+            queue=new.queue if new.queue != old.queue else None,
+            nodes=_if_changed(old.nodes, new.nodes),
+            cores=_if_changed(old.cores, new.cores),
+            gpus=_if_changed(old.gpus, new.gpus),
+            memory_bytes=_if_changed(old.node_memory_bytes, new.node_memory_bytes),
+            seconds=_if_changed(old.seconds, new.seconds),
+        )
+
+    def applied_to(self, request: Request) -> Request:
+        keeps_memory = self.memory_bytes is None and self.nodes is None
+        return replace(
+            request,
+            queue=self.queue or request.queue,
+            nodes=self.nodes or request.nodes,
+            cores=self.cores or request.cores,
+            gpus=self.gpus or request.gpus,
+            node_memory_bytes=self.memory_bytes or request.node_memory_bytes,
+            seconds=self.seconds or request.seconds,
+            billing=None,
+            asked_memory_bytes=request.asked_memory_bytes if keeps_memory else None,
+        )
+
+
+def _if_changed(old: int | None, new: int | None) -> int | None:
+    return new if new != old else None
+
+
+@dataclass(slots=True)
+class RunGroup:
+    """Runs that made the same request and ended in the same way.
+
+    A `most_` figure counts doubtful measurements, which are too low and so still a floor.
+    """
+
+    request: Request
+    ending: Ending
+    runs: int
+    first_submit: int
+    mean_submit: float
+    last_submit: int
+    # The names of the selections, such as periods, that the runs are in.
+    selections: frozenset[str] = frozenset()
+    # Any one of the runs, which shows how the request was written.
+    sample_id: int = 0
+    pipeline_run: str = ""
+    total_seconds: int = 0
+    most_seconds: int = 0
+    runs_with_memory: int = 0
+    total_node_peak_bytes: float = 0
+    most_node_peak_bytes: int = 0
+    runs_with_cpu: int = 0
+    total_cpu_seconds: float = 0
+    most_cpu_seconds: float = 0
+    most_busy_cores: float = 0
+    # What every one of the runs left idle. It is 0 unless all of them were measured.
+    always_idle_nodes: int = 0
+    always_idle_gpus: int = 0
+    service_units: float | None = None
+    unused_service_units: float | None = None
+
+
+@dataclass(frozen=True)
+class History:
+    groups: list[RunGroup]
+    # A pipeline tries a killed task again with a larger request. A plain script does not.
+    is_pipeline_step: bool = False
+
+    @cached_property
+    def latest(self) -> RunGroup | None:
+        """Return runs of the request that the workload would make next. For a step, its first try.
+
+        A run that failed or is still going does not yet show that its request is here to stay.
+        """
+        started = [group for group in self.groups if group.ending != Ending.NEVER_STARTED]
+        settled = [group for group in started if group.ending in SUCCESSES | DEATHS]
+        candidates = settled or started
+        if not candidates:
+            return None
+        last = max(candidates, key=lambda group: group.last_submit)
+        if not self.is_pipeline_step:
+            return last
+        same_run = [group for group in candidates if group.pipeline_run == last.pipeline_run]
+        first_try = _commonest_request(same_run)
+        return next(group for group in same_run if group.request == first_try)
+
+    @cached_property
+    def completed(self) -> list[RunGroup]:
+        return self.that_ended(Ending.COMPLETED)
+
+    def that_ended(self, *endings: Ending) -> list[RunGroup]:
+        return [group for group in self.groups if group.ending in endings]
+
+    @cached_property
+    def by_request(self) -> dict[Request, list[RunGroup]]:
+        """Return the runs that started, with the request that was made first at the top."""
+        by_request: dict[Request, list[RunGroup]] = {}
+        for group in sorted(self.groups, key=lambda group: group.first_submit):
+            if group.ending != Ending.NEVER_STARTED:
+                by_request.setdefault(group.request, []).append(group)
+        return by_request
+
+
+def count_runs(groups: list[RunGroup]) -> int:
+    return sum(group.runs for group in groups)
+
+
+def _commonest_request(groups: list[RunGroup]) -> Request:
+    """Of two that are equally common, return the earlier, as a retry comes after its first try."""
+    runs_by_request: dict[Request, int] = {}
+    for group in sorted(groups, key=lambda group: group.first_submit):
+        runs_by_request[group.request] = runs_by_request.get(group.request, 0) + group.runs
+    return max(runs_by_request, key=lambda request: runs_by_request[request])

@@ -1,0 +1,133 @@
+"""Sums a workload's runs up in the database, so that advice costs little however many there are."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from django.db.models import Avg, Case, Count, F, Max, Min, Q, QuerySet, Sum, Value, When
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import LessThan
+
+from jobs.figures.death import Death
+from jobs.models import Job
+from jobs.models.job_filters import trusted_cpu, trusted_memory
+from jobs.sources.queue_names import submitted_queue
+from jobs.sources.records import State
+from reports.advice.engine.history import MIN_MEASURED_SECONDS, Ending, Request, RunGroup
+from reports.display.formatting import from_micro
+
+
+class WorkloadKey(NamedTuple):
+    cluster_id: int
+    user: str
+    workload: str
+
+
+# In a shorter run, rounding to whole seconds distorts the number of busy cores.
+_MIN_SECONDS_FOR_BUSY_CORES = 10
+_MOST_BUSY_CORES_WHEN_IDLE = 0.01
+
+_BUSY_CORES = F("cpu_efficiency") * F("cores")
+_NEVER_USED_ITS_GPUS = Q(gpus__gt=0, idle_gpus__gte=F("gpus"))
+_IDLED_UNTIL_ITS_LIMIT = Q(
+    LessThan(_BUSY_CORES, _MOST_BUSY_CORES_WHEN_IDLE),
+    Q(gpus=0) | Q(gpus__isnull=True),
+    cause_of_death=Death.TIME,
+    cpu_doubt="",
+)
+_SUCCEEDED = Q(state=State.COMPLETED, cause_of_death="")
+_ENDING = Case(
+    When(start__isnull=True, then=Value(Ending.NEVER_STARTED.value)),
+    When(cause_of_death=Death.MEMORY, then=Value(Ending.OUT_OF_MEMORY.value)),
+    When(_NEVER_USED_ITS_GPUS | _IDLED_UNTIL_ITS_LIMIT, then=Value(Ending.DID_NOTHING.value)),
+    When(cause_of_death=Death.TIME, then=Value(Ending.OUT_OF_TIME.value)),
+    When(_SUCCEEDED, elapsed_seconds__gte=MIN_MEASURED_SECONDS, then=Value(Ending.COMPLETED.value)),
+    When(_SUCCEEDED, then=Value(Ending.BRIEF.value)),
+    default=Value(Ending.UNFINISHED.value),
+)
+
+# What `request_in` reads.
+REQUEST_COLUMNS = (
+    "queue",
+    "nodes",
+    "cores",
+    "gpus",
+    "memory_allocated_bytes",
+    "memory_requested_bytes",
+    "time_limit_seconds",
+    "account",
+    "qos",
+    "gpu_type",
+    "usage_factor",
+    "billing",
+)
+
+# These are named for the fields of `RunGroup` that they fill.
+_FIGURES = {
+    "runs": Count("*"),
+    "sample_id": Max("pk"),
+    "first_submit": Min("submit"),
+    "mean_submit": Avg("submit"),
+    "last_submit": Max("submit"),
+    "total_seconds": Sum("elapsed_seconds"),
+    "most_seconds": Max("elapsed_seconds"),
+    "runs_with_memory": Count(trusted_memory("node_peak_bytes")),
+    "total_node_peak_bytes": Sum(trusted_memory("node_peak_bytes")),
+    "most_node_peak_bytes": Max("node_peak_bytes"),
+    "runs_with_cpu": Count(trusted_cpu("cpu_efficiency")),
+    "total_cpu_seconds": Sum(trusted_cpu("cpu_seconds_used")),
+    "most_cpu_seconds": Max("cpu_seconds_used"),
+    "most_busy_cores": Max(_BUSY_CORES, filter=Q(elapsed_seconds__gte=_MIN_SECONDS_FOR_BUSY_CORES)),
+    "always_idle_nodes": Min(Coalesce(trusted_cpu("idle_nodes"), 0)),
+    "always_idle_gpus": Min(Coalesce("idle_gpus", 0)),
+}
+
+
+def run_groups(jobs: QuerySet[Job], selections: dict[str, Q]) -> dict[WorkloadKey, list[RunGroup]]:
+    """Group the runs of each workload, keeping apart those in and out of each named selection."""
+    marks = {}
+    for number, is_selected in enumerate(selections.values()):
+        marks[f"selection_{number}"] = Case(When(is_selected, then=True), default=False)
+    alike = jobs.values(
+        "cluster", "user", "workload", "pipeline_run", *REQUEST_COLUMNS, ending=_ENDING, **marks
+    )
+    rows = alike.annotate(
+        **_FIGURES, total_charge=Sum("charge_micro_su"), total_unused=Sum("unused_micro_su")
+    )
+
+    groups = defaultdict(list)
+    for row in rows.order_by():
+        selected_by = [name for name, mark in zip(selections, marks, strict=True) if row[mark]]
+        group = RunGroup(
+            request=request_in(row),
+            ending=Ending(row["ending"]),
+            selections=frozenset(selected_by),
+            pipeline_run=row["pipeline_run"] or "",
+            service_units=from_micro(row["total_charge"]),
+            unused_service_units=from_micro(row["total_unused"]),
+            **{name: row[name] or 0 for name in _FIGURES},
+        )
+        groups[WorkloadKey(row["cluster"], row["user"], row["workload"])].append(group)
+    return groups
+
+
+def request_of(job: Job) -> Request:
+    return request_in({column: getattr(job, column) for column in REQUEST_COLUMNS})
+
+
+def request_in(row: dict[str, Any]) -> Request:
+    nodes = row["nodes"] or 1
+    memory_bytes = row["memory_allocated_bytes"] or row["memory_requested_bytes"]
+    return Request(
+        queue=submitted_queue(row["queue"]),
+        nodes=nodes,
+        cores=row["cores"],
+        gpus=row["gpus"] or 0,
+        node_memory_bytes=memory_bytes // nodes if memory_bytes else None,
+        seconds=row["time_limit_seconds"],
+        account=row["account"],
+        qos=row["qos"],
+        gpu_type=row["gpu_type"],
+        usage_factor=row["usage_factor"],
+        billing=row["billing"],
+        asked_memory_bytes=row["memory_requested_bytes"],
+    )

@@ -1,0 +1,222 @@
+"""Workloads and people by avoidable charge, at a cost that does not grow with a busy month.
+
+A few runs are worked out afresh. Many are read from a prepared ranking or, where the period has
+none, only the workloads with the most unused charge are worked out.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Q, QuerySet, Sum
+
+from jobs.models import Cluster, Job, User
+from jobs.models.job_filters import overlaps
+from jobs.sources import present
+from reports.advice.charges import Charges, total_of
+from reports.advice.preparing import MANY_RUNS
+from reports.advice.workloads import WorkloadSummary, charged_among, largest_first, workloads_among
+from reports.models.rankings import PreparedRanking, PreparedWorkload
+from reports.periods import Period
+
+MOST_WORKED_OUT = 200
+# An older ranking means that the periodic work has stopped.
+_MAX_AGE_SECONDS = 3 * 3600
+_CHARGE_COLUMNS = [field.name for field in fields(Charges)]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    # The largest avoidable charge first.
+    workloads: list[WorkloadSummary]
+    # Of every workload, and not only of those listed.
+    total: Charges
+    # When the oldest prepared part was worked out, or None if no part was prepared.
+    prepared_at: int | None = None
+    # The workloads with little unused charge were left out, so the total is at least this.
+    is_partial: bool = False
+
+    @property
+    def with_savings(self) -> list[WorkloadSummary]:
+        return [each for each in self.workloads if each.charges.avoidable_service_units]
+
+
+@dataclass(frozen=True)
+class RankedPerson:
+    cluster: Cluster
+    user: str
+    total: Charges
+    largest: WorkloadSummary
+
+
+def rank(
+    viewer: User,
+    clusters: Iterable[Cluster],
+    period: Period,
+    *,
+    account: str = "",
+    user: str = "",
+    person: User | None = None,
+    limit: int = 3,
+) -> Ranking:
+    """Rank what the viewer may see, of one account's tree, one login, or one person's logins."""
+    parts = []
+    for cluster in clusters:
+        among = charged_among(cluster, account, user)
+        if person:
+            among &= person.access.own
+        parts.append(_ClusterRanking(viewer, cluster, period, among).ranking(limit))
+
+    workloads = [workload for part in parts for workload in part.workloads]
+    return Ranking(
+        workloads=sorted(workloads, key=largest_first)[:limit],
+        total=total_of(part.total for part in parts),
+        prepared_at=min((part.prepared_at for part in parts if part.prepared_at), default=None),
+        is_partial=any(part.is_partial for part in parts),
+    )
+
+
+def rank_people(viewer: User, clusters: Iterable[Cluster], period: Period) -> list[RankedPerson]:
+    """Return each login with an avoidable or a saved charge, the largest avoidable first."""
+    people = []
+    for cluster in clusters:
+        by_user = defaultdict(list)
+        for workload in _ClusterRanking(viewer, cluster, period, Q()).with_a_saving():
+            by_user[workload.user].append(workload)
+        for user, workloads in by_user.items():
+            total = total_of(workload.charges for workload in workloads)
+            people.append(RankedPerson(cluster, user, total, min(workloads, key=largest_first)))
+    return sorted(people, key=lambda person: -(person.total.avoidable_service_units or 0))
+
+
+def saved_on(cluster: Cluster, period: Period) -> float | None:
+    """Return what everyone saved together, which names nobody. None if too many runs to tell."""
+    prepared = _prepared_ranking(cluster, period)
+    if prepared:
+        return _total(PreparedWorkload.objects.filter(ranking=prepared)).saved_service_units
+    is_selected = overlaps(*period.bounds(cluster.zone))
+    selected = cluster.jobs.filter(is_selected)
+    if selected[MANY_RUNS:].exists():
+        return None
+    runs = Job.objects.filter(user__in=selected.values("user"))
+    workloads = workloads_among(runs, cluster, is_selected)
+    return total_of(workload.charges for workload in workloads).saved_service_units
+
+
+@dataclass(frozen=True)
+class _ClusterRanking:
+    viewer: User
+    cluster: Cluster
+    period: Period
+    among: Q
+
+    def ranking(self, limit: int) -> Ranking:
+        if self._prepared:
+            return Ranking(
+                workloads=self._largest_prepared(limit),
+                total=_total(self._prepared_rows),
+                prepared_at=self._prepared.prepared_at,
+            )
+        keys = self._candidates()
+        is_partial = len(keys) > MOST_WORKED_OUT and self._has_many_runs
+        if is_partial:
+            keys = keys[:MOST_WORKED_OUT]
+        workloads = self._worked_out(keys)
+        total = total_of(workload.charges for workload in workloads)
+        return Ranking(workloads, total, is_partial=is_partial)
+
+    def with_a_saving(self) -> list[WorkloadSummary]:
+        if self._prepared:
+            has_saving = Q(avoidable_service_units__gt=0) | ~Q(saved_service_units=0)
+            return self._summaries(self._prepared_rows.filter(has_saving))
+        return [
+            workload
+            for workload in self.ranking(MOST_WORKED_OUT).workloads
+            if workload.charges.avoidable_service_units or workload.charges.saved_service_units
+        ]
+
+    @cached_property
+    def _is_selected(self) -> Q:
+        return overlaps(*self.period.bounds(self.cluster.zone)) & self.among
+
+    @property
+    def _visible(self) -> QuerySet[Job]:
+        return Job.objects.visible_to(self.viewer).filter(cluster=self.cluster)
+
+    @cached_property
+    def _has_many_runs(self) -> bool:
+        return self._visible.filter(self._is_selected)[MANY_RUNS:].exists()
+
+    @cached_property
+    def _prepared(self) -> PreparedRanking | None:
+        prepared = _prepared_ranking(self.cluster, self.period)
+        if prepared and self._has_many_runs:
+            return prepared
+        return None
+
+    def _candidates(self) -> list[tuple[str, str]]:
+        """Return each workload's user and name, the one with the most unused charge first."""
+        workloads = self._visible.filter(self._is_selected).values("user", "workload")
+        ranked = workloads.annotate(unused=Sum("unused_micro_su", default=0)).order_by("-unused")
+        return list(ranked.values_list("user", "workload")[: MANY_RUNS + 1])
+
+    def _worked_out(self, keys: list[tuple[str, str]]) -> list[WorkloadSummary]:
+        if not keys:
+            return []
+        runs = self._visible.filter(_roughly(keys))
+        workloads = workloads_among(runs, self.cluster, self._is_selected)
+        wanted = set(keys)
+        return [workload for workload in workloads if (workload.user, workload.key) in wanted]
+
+    @property
+    def _prepared_rows(self) -> QuerySet[PreparedWorkload]:
+        visible = PreparedWorkload.objects.visible_to(self.viewer)
+        return visible.filter(self.among, ranking=self._prepared)
+
+    def _largest_prepared(self, limit: int) -> list[WorkloadSummary]:
+        known = self._prepared_rows.filter(avoidable_service_units__isnull=False)
+        largest = known.order_by("-avoidable_service_units")
+        keys = list(largest.values_list("user", "workload")[:limit])
+        rows = self._prepared_rows.filter(_roughly(keys))
+        if self.viewer.sees_everything:
+            return self._summaries(rows)
+
+        # A lead is shown only advice that rests on runs which they may see.
+        partly_hidden = rows.filter(has_other_accounts=True).exclude(self.viewer.access.own)
+        afresh = self._worked_out(list(partly_hidden.values_list("user", "workload")))
+        return afresh + self._summaries(rows.exclude(pk__in=partly_hidden))
+
+    def _summaries(self, rows: QuerySet[PreparedWorkload]) -> list[WorkloadSummary]:
+        """Add up the accounts of each workload."""
+        workloads = rows.values("user", "workload", "fix").annotate(**_SUMS).order_by()
+        return [
+            WorkloadSummary(self.cluster, row["user"], row["workload"], _charges(row), row["fix"])
+            for row in workloads
+        ]
+
+
+def _prepared_ranking(cluster: Cluster, period: Period) -> PreparedRanking | None:
+    since, before = period.bounds(cluster.zone)
+    rankings = PreparedRanking.objects.filter(cluster=cluster, since=since, before=before)
+    recent = rankings.filter(prepared_at__gte=present.now() - _MAX_AGE_SECONDS)
+    return recent.order_by("-prepared_at").first()
+
+
+def _roughly(keys: list[tuple[str, str]]) -> Q:
+    """Match these pairs of user and workload, and perhaps some others, in a way that is quick."""
+    return Q(user__in={user for user, _ in keys}, workload__in={name for _, name in keys})
+
+
+_SUMS = {f"sum_of_{column}": Sum(column) for column in _CHARGE_COLUMNS}
+
+
+def _total(rows: QuerySet[PreparedWorkload]) -> Charges:
+    return _charges(rows.aggregate(**_SUMS))
+
+
+def _charges(sums: dict[str, Any]) -> Charges:
+    if not sums["sum_of_runs"]:
+        return Charges()
+    return Charges(**{column: sums[f"sum_of_{column}"] for column in _CHARGE_COLUMNS})

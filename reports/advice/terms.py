@@ -1,0 +1,88 @@
+"""A cluster's limits and prices, in the form that the engine takes them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from jobs.figures.pricing import PriceList
+from jobs.models import Cluster, Queue
+from reports.advice.engine.history import History, Request
+from reports.advice.engine.sizing import Room
+from reports.cost.limits import ClusterLimits, JobSize, Limit
+
+
+class Terms:
+    """Reads each table at most once, however many workloads of these users it is asked about."""
+
+    def __init__(self, cluster: Cluster, users: Iterable[str]) -> None:
+        self.cluster = cluster
+        self._limits = ClusterLimits(cluster, users)
+
+    @cached_property
+    def _prices(self) -> PriceList:
+        return PriceList(self.cluster)
+
+    def hourly_price(self, request: Request, at: int) -> float:
+        tariff = self._prices.tariff(request.queue, at)
+        memory_bytes = tariff.charged_memory_bytes(request.asked_memory_bytes, request.memory_bytes)
+        units = tariff.units(
+            request.cores or 0, memory_bytes, request.gpus, request.gpu_type, request.nodes
+        )
+        return tariff.per_hour(units, request.usage_factor, request.billing)
+
+    def room(self, user: str, request: Request) -> Room:
+        """Return what the request's queue, QOS and account allow."""
+        limits = self._limits.of(
+            queue=request.queue, user=user, account=request.account, qos=request.qos
+        )
+        node_memory_limits = []
+        if limits.memory_per_node_bytes:
+            node_memory_limits.append(limits.memory_per_node_bytes.amount)
+        if limits.memory_bytes:
+            node_memory_limits.append(limits.memory_bytes.amount // request.nodes)
+        queue = self._limits.queues.get(request.queue)
+        return Room(
+            queue=request.queue,
+            qos=request.qos,
+            accepts=lambda sized: not limits.problems(_size_of(sized)),
+            node_memory_bytes=min(node_memory_limits, default=None),
+            seconds=_amount(limits.seconds),
+            memory_per_core_bytes=_amount(limits.memory_per_core_bytes),
+            gives_whole_nodes=bool(queue and queue.is_exclusive),
+        )
+
+    def other_rooms(self, user: str, request: Request, history: History, at: int) -> Iterator[Room]:
+        """Yield the queues in which the workload has completed, then others, the cheapest first."""
+        for group in sorted(history.completed, key=lambda group: -group.most_node_peak_bytes):
+            if group.request.queue != request.queue:
+                moved = replace(request, queue=group.request.queue, qos=group.request.qos)
+                yield self.room(user, moved)
+
+        moves = [
+            replace(request, queue=queue.name, billing=None)
+            for queue in self._limits.queues.values()
+            if _could_take(queue, request)
+        ]
+        for moved in sorted(moves, key=lambda moved: self.hourly_price(moved, at)):
+            yield self.room(user, moved)
+
+
+def _could_take(queue: Queue, request: Request) -> bool:
+    """Nobody is sent to a queue whose nodes are not known, or to one with the wrong kind."""
+    if queue.name == request.queue or not queue.is_open or not queue.memory_per_node_bytes:
+        return False
+    return bool(queue.gpus_per_node) == bool(request.gpus)
+
+
+def _size_of(request: Request) -> JobSize:
+    return JobSize(
+        nodes=request.nodes,
+        cores=request.cores,
+        gpus=request.gpus,
+        memory_bytes=request.memory_bytes,
+        seconds=request.seconds,
+    )
+
+
+def _amount(limit: Limit | None) -> int | None:
+    return limit.amount if limit else None

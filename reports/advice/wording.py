@@ -1,0 +1,128 @@
+"""Advice in words: the fix, how sure it is, and why there may be none."""
+
+from jobs.figures.workload import Tool, step_of, tool_of
+from reports.advice.assessment import Assessment
+from reports.advice.engine.history import Advice, Ending, Request, count_runs
+from reports.advice.engine.sizing import NoAdvice
+from reports.display.formatting import counted, duration, size
+
+_STEP_WORDS = {
+    Tool.NEXTFLOW: "Nextflow process",
+    Tool.SNAKEMAKE: "Snakemake rule",
+    Tool.CROMWELL: "Cromwell call",
+}
+_FEW_RUNS = 10
+
+WHY_NONE = {
+    NoAdvice.NOTHING_COMPLETED: (
+        "No run with the latest request has completed, so what the work needs is not known yet."
+    ),
+    NoAdvice.TOO_BRIEF: "Its runs take less than a minute, which is too short to measure.",
+    NoAdvice.NOT_MEASURED: "Its use of cores and memory was not measured, or only in part.",
+    NoAdvice.DID_NOTHING: (
+        "Its runs left their GPUs or all of their cores idle, so they do not show what the work"
+        " needs. Find out why before you change the request."
+    ),
+    NoAdvice.ALREADY_FITS: (
+        "The request suits its most demanding runs, so a smaller one would not be safe or would"
+        " save little."
+    ),
+    NoAdvice.NO_QUEUE_HOLDS_IT: (
+        "No queue that is known to be open to it allows a request that fits every run. Split the"
+        " work, or ask your support staff."
+    ),
+    NoAdvice.INTERACTIVE: "An interactive session waits for a person, so idle time is expected.",
+    NoAdvice.CONTROLLER: "A pipeline's head job waits for its tasks, so idle time is expected.",
+    NoAdvice.STEP_HAS_NO_NAME: (
+        "The scheduler's records do not say which step each task belongs to, and advice is given"
+        " for a step."
+    ),
+    NoAdvice.GROUP_OF_RULES: "It runs several rules in one job, and no setting names such a group.",
+}
+
+
+def label_of(workload: str) -> str:
+    tool = tool_of(workload)
+    if tool is None:
+        return workload.replace("#", "*") or "Unnamed jobs"
+    step = step_of(workload)
+    if not step:
+        return f"{tool.title()} tasks"
+    return f"{step} ({_STEP_WORDS[tool]})"
+
+
+def fix_of(assessment: Assessment) -> str:
+    """Return the advice in one sentence, or "" if there is none."""
+    if assessment.advice is None or assessment.request is None:
+        return ""
+    amounts = _changed_amounts(assessment.request, assessment.advice)
+    if not assessment.advice.queue:
+        return f"Ask for {_listed(amounts)}."
+    if not amounts:
+        return f"Use the {assessment.advice.queue} queue."
+    return f"Use the {assessment.advice.queue} queue, and ask for {_listed(amounts)}."
+
+
+def _changed_amounts(old: Request, advice: Advice) -> list[str]:
+    amounts = []
+    if advice.nodes:
+        amounts.append(f"{counted(advice.nodes, 'node')} instead of {old.nodes}")
+    elif advice.gpus:
+        amounts.append(f"{counted(advice.gpus, 'GPU')} instead of {old.gpus}")
+    elif advice.cores:
+        amounts.append(f"{counted(advice.cores, 'core')} instead of {old.cores}")
+    if advice.memory_bytes:
+        what = "per node" if old.nodes > 1 else "of memory"
+        amounts.append(
+            f"{size(advice.memory_bytes)} {what} instead of {size(old.node_memory_bytes)}"
+        )
+    if advice.seconds:
+        amounts.append(f"{duration(advice.seconds)} instead of {duration(old.seconds)}")
+    return amounts
+
+
+def _listed(items: list[str]) -> str:
+    *others, last = items
+    if not others:
+        return last
+    return f"{', '.join(others)} and {last}"
+
+
+def request_in_words(request: Request) -> str:
+    parts = []
+    if request.nodes > 1:
+        parts.append(counted(request.nodes, "node"))
+    if request.cores:
+        parts.append(counted(request.cores, "core"))
+    if request.gpus:
+        parts.append(counted(request.gpus, "GPU"))
+    if request.memory_bytes:
+        parts.append(size(request.memory_bytes))
+    if request.seconds:
+        parts.append(duration(request.seconds))
+    return ", ".join(parts) or "a request that was not recorded"
+
+
+def sureness_of(assessment: Assessment) -> str:
+    """Say what the advice rests on. It is sized to fit these runs, so that is no test of it."""
+    if assessment.advice is None or assessment.sizing is None:
+        return ""
+    deaths = assessment.sizing.deaths
+    if deaths:
+        ran_out_of_memory = any(group.ending == Ending.OUT_OF_MEMORY for group in deaths)
+        resource = "memory" if ran_out_of_memory else "time"
+        return (
+            f"{counted(count_runs(deaths), 'run')} ran out of {resource}. A run that is stopped"
+            " does not show all that it needed, so check the next one."
+        )
+
+    runs = count_runs(assessment.history.completed)
+    if runs <= 1:
+        sureness = "This rests on one completed run, so check it if your input changes."
+    elif runs < _FEW_RUNS:
+        sureness = f"This rests on only {runs} completed runs, so it leaves extra room."
+    else:
+        sureness = f"This is sized to fit the most demanding of {counted(runs, 'completed run')}."
+    if assessment.history.is_pipeline_step:
+        sureness += " A task that outgrows it is tried again with more."
+    return sureness
