@@ -28,8 +28,8 @@ ONE_DAY = timedelta(days=1)
 
 _DAYS_IN_PRESET = {"7d": 7, "30d": 30, "90d": 90}
 _MONTHS_IN_PRESET = {"month": 1, "quarter": 3, "year": 12}
-_EARLIEST = date(1971, 1, 1)
-_LATEST = date(2200, 1, 1)
+EARLIEST_DAY = date(1971, 1, 1)
+LATEST_DAY = date(2200, 1, 1)
 _UTC = ZoneInfo("UTC")
 
 
@@ -104,8 +104,8 @@ class Period:
 
     def bounds(self, zone: ZoneInfo) -> tuple[int, int]:
         """Return its first second and the one after its last."""
-        since = epoch(self.start or midnight(_EARLIEST), zone)
-        before = epoch(self.end or midnight(_LATEST), zone)
+        since = epoch(self.start or midnight(EARLIEST_DAY), zone)
+        before = epoch(self.end or midnight(LATEST_DAY), zone)
         return since, before
 
     def previous(self) -> "Period | None":
@@ -176,8 +176,8 @@ class Period:
 
 
 def _check_year(field: str, moment: datetime | None) -> None:
-    if moment and not _EARLIEST <= moment.date() <= _LATEST:
-        raise BadRequestError(field, f"it must be between {_EARLIEST.year} and {_LATEST.year}")
+    if moment and not EARLIEST_DAY <= moment.date() <= LATEST_DAY:
+        raise BadRequestError(field, f"it must be between {EARLIEST_DAY.year} and {LATEST_DAY.year}")
 
 
 def _starts_a_month(moment: datetime) -> bool:

@@ -5,7 +5,6 @@ That is why sums which are kept up by adding and taking away always equal a rebu
 """
 
 from collections.abc import Sequence
-from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 from jobs.figures.run_figures import Figures
@@ -190,7 +189,3 @@ def _accrued(totals: Sequence[int], start: int, until: int, moment: int) -> Sequ
 def quarter_hour_rate(total: int, span_seconds: int) -> int:
     # Adding 1 keeps the rate the same from poll to poll, whichever way the total was rounded.
     return (total + 1) * QUARTER_HOUR // span_seconds
-
-
-def month_after(day: date) -> date:
-    return (day.replace(day=1) + timedelta(days=32)).replace(day=1)

@@ -5,7 +5,7 @@ none, only the workloads with the most unused charge are worked out.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -59,12 +59,13 @@ def rank(
     account: str = "",
     user: str = "",
     person: User | None = None,
+    logins: Mapping[Cluster, str] | None = None,
     limit: int = 3,
 ) -> Ranking:
     """Rank what the viewer may see, of one account's tree, one login, or one person's logins."""
     parts = []
     for cluster in clusters:
-        among = charged_among(cluster, account, user)
+        among = charged_among(cluster, account, logins[cluster] if logins else user)
         if person:
             among &= person.access.own
         parts.append(_ClusterRanking(viewer, cluster, period, among).ranking(limit))

@@ -13,7 +13,8 @@ from jobs.models.gate import OwnedQuerySet
 from jobs.sources.records import UNFINISHED
 from reports.models import Budget
 from reports.periods import Period, today
-from reports.usage.sums import Totals, sums
+from reports.usage.sums import PeriodSums
+from reports.usage.totals import Totals
 
 PACE_DAYS = 14
 _DAY = timedelta(days=1)
@@ -89,10 +90,10 @@ def _status(viewer: User, cluster: Cluster, budget: Budget, now: date) -> Budget
 
     last = min(budget.last_day, now)
     span = Period.of_days(min(budget.first_day, last - PACE_DAYS * _DAY), last + _DAY)
-    by_day = sums(cluster, span, charged, ("day",), ["charge_micro_su"])
+    by_day = PeriodSums(cluster, span, charged).by("day", ["charge_micro_su"])
 
     def spent_on(day: date) -> float:
-        return by_day.get((day,), Totals()).service_units
+        return by_day.get(day, Totals()).service_units
 
     days = [
         budget.first_day + offset * _DAY for offset in range((last - budget.first_day).days + 1)

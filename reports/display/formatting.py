@@ -41,6 +41,28 @@ def percent(fraction: float | None) -> str:
     return f"{math.floor(fraction * 100 + 0.5):,}%"
 
 
+def growth(fraction: float | None) -> str:
+    """Return "up 12%" or "down 3%", or nothing if there is nothing to compare with."""
+    if fraction is None:
+        return ""
+    return _change(fraction, percent(abs(fraction)))
+
+
+def points_gained(difference: float | None) -> str:
+    """From 40% to 45% is "up 5 points"."""
+    if difference is None:
+        return ""
+    return _change(difference, counted(math.floor(abs(difference) * 100 + 0.5), "point"))
+
+
+def _change(fraction: float, amount: str) -> str:
+    if abs(fraction) < 0.005:
+        return "no change"
+    if fraction > 0:
+        return f"up {amount}"
+    return f"down {amount}"
+
+
 def size(byte_count: float | None) -> str:
     if byte_count is None:
         return UNKNOWN

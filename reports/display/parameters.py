@@ -8,8 +8,16 @@ from django.http import Http404
 from jobs.models import Cluster
 from reports.display.http import SignedInRequest
 from reports.errors import BadRequestError
-from reports.periods import DEFAULT_PRESET, ONE_DAY, PRESETS, Period, today
-from reports.usage.sums import days_with_usage
+from reports.periods import (
+    DEFAULT_PRESET,
+    EARLIEST_DAY,
+    LATEST_DAY,
+    ONE_DAY,
+    PRESETS,
+    Period,
+    today,
+)
+from reports.usage.coverage import last_day_with_usage
 
 PERIOD_FIELDS = ("period", "start", "end", "last")
 
@@ -39,6 +47,10 @@ def choice_in_url(
     return value
 
 
+def wants_all_rows(request: SignedInRequest) -> bool:
+    return choice_in_url(request, "all", ["1"], default="") == "1"
+
+
 def date_in_url(request: SignedInRequest, field: str) -> datetime | None:
     text = request.GET.get(field)
     if not text:
@@ -47,6 +59,17 @@ def date_in_url(request: SignedInRequest, field: str) -> datetime | None:
         return datetime.fromisoformat(text)
     except ValueError:
         raise BadRequestError(field, "it must be a date such as 2026-01-31") from None
+
+
+def year_in_url(request: SignedInRequest) -> int | None:
+    # The year before it, and the whole of itself, must be days that a period can hold.
+    years = range(EARLIEST_DAY.year + 1, LATEST_DAY.year)
+    text = request.GET.get("year")
+    if not text:
+        return None
+    if text not in map(str, years):
+        raise BadRequestError("year", f"it must be between {years[0]} and {years[-1]}")
+    return int(text)
 
 
 def period_in_url(request: SignedInRequest, clusters: list[Cluster]) -> Period | None:
@@ -80,7 +103,7 @@ def chosen_period(request: SignedInRequest, clusters: list[Cluster]) -> Period:
 def _default_period(clusters: list[Cluster]) -> Period:
     """Return the last 30 days or, where the records stop before those, their own last 30."""
     recent = Period.named(DEFAULT_PRESET, today(clusters))
-    last_day = max((span[1] for span in map(days_with_usage, clusters) if span), default=None)
+    last_day = last_day_with_usage(clusters)
     if last_day and recent.start and last_day < recent.start.date():
         latest = Period.named(DEFAULT_PRESET, last_day)
         return Period(latest.start, latest.end)

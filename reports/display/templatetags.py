@@ -26,6 +26,8 @@ register = template.Library()
 register.filter(formatting.number)
 register.filter(formatting.counted)
 register.filter(formatting.percent)
+register.filter(formatting.growth)
+register.filter(formatting.points_gained)
 register.filter(formatting.size)
 register.filter(formatting.duration)
 register.filter(formatting.hours)
@@ -107,24 +109,6 @@ def mini_meter(value: float | None, flag: str = "") -> SafeString:
         flag=flag or "",
         bar=bar(value, flag),
         percent=formatting.percent(value),
-    )
-
-
-@register.simple_tag
-def low_below(value: float | None, threshold: float) -> str:
-    return "low" if value is not None and value < threshold else ""
-
-
-@register.simple_tag
-def change(now: float | None, before: float | None, in_points: bool = False) -> str:
-    if now is None or before is None or not (before or in_points):
-        return ""
-    gap = round((now - before) * 100 if in_points else (now / before - 1) * 100)
-    amount = formatting.counted(abs(gap), "point") if in_points else f"{abs(gap):,}%"
-    return (
-        f"{'▲' if gap > 0 else '▼'} {amount} on the period before"
-        if gap
-        else "As in the period before"
     )
 
 

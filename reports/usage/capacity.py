@@ -1,10 +1,12 @@
-"""What the cluster had, and what became of it: sreport's Utilization."""
+"""What a cluster had, and what part of that was down, at any time."""
 
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import zip_longest
 
 from jobs.models import CapacityEvent, Cluster
 from jobs.sources import present
@@ -12,116 +14,125 @@ from jobs.sources.records import EventKind
 from jobs.sources.slurm import hostlist
 from jobs.storing.capacity import EVENT_COLUMNS
 from reports.periods import Period
-from reports.usage.sums import TRES, Totals, total, ungated
+from reports.usage.spans import Span
 
 
-@dataclass
-class UtilizationRow:
-    """In resource-seconds, memory in MiB. These keys are public."""
+class Timeline:
+    """An amount that goes up and down in steps, such as the number of cores that are down."""
 
-    cluster: str
-    tres: str
-    allocated: int
-    down: int | None
-    planned_down: int | None
-    idle: int | None
-    planned: int | None
-    reported: int | None
-    # Of the allocated time, the part whose use was measured, and how much of that was used.
-    measured: int | None
-    used: int | None
+    def __init__(self, amounts: Iterable[tuple[Span, int]]) -> None:
+        changes: Counter[int] = Counter()
+        for span, amount in amounts:
+            if span.seconds:
+                changes[span.since] += amount
+                changes[span.before] -= amount
+        self._moments = [0]
+        self._levels = [0]
+        self._seconds_so_far = [0]
+        for moment in sorted(changes):
+            self._seconds_so_far.append(self._seconds_before(moment))
+            self._levels.append(self._levels[-1] + changes[moment])
+            self._moments.append(moment)
+
+    def _seconds_before(self, moment: int) -> int:
+        step = max(bisect_right(self._moments, moment) - 1, 0)
+        return self._seconds_so_far[step] + self._levels[step] * (moment - self._moments[step])
+
+    def seconds_in(self, span: Span) -> int:
+        """Return the amount times the time for which it held."""
+        return max(self._seconds_before(span.before) - self._seconds_before(span.since), 0)
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    event: CapacityEvent
+    span: Span
+
+    def amount(self, tres: str) -> int:
+        amount: int = getattr(self.event, EVENT_COLUMNS[tres])
+        return amount
+
+
+@dataclass(frozen=True)
+class _DownInMaintenance:
+    node: _Stretch
+    maintenance: _Stretch
+
+    @property
+    def span(self) -> Span:
+        return self.node.span.overlap(self.maintenance.span)
 
 
 class Capacity:
+    """A node that is down during its own maintenance counts as maintenance, as in sreport."""
+
     def __init__(self, cluster: Cluster, period: Period) -> None:
-        since, before = (datetime.fromtimestamp(edge, UTC) for edge in period.bounds(cluster.zone))
-        events = list(
-            cluster.events.filter(start__lt=before).exclude(end__lte=since).order_by("start")
-        )
-        self._now = present.now()
-        self._spans = {
-            kind: [(e, *self._span(e)) for e in events if e.kind == kind] for kind in EventKind
-        }
-        # A later entry of capacity replaces an earlier one that was left open.
-        sizes = self._spans[EventKind.CAPACITY]
-        later_starts = [start for _, start, _ in sizes[1:]] + [self._now]
-        self._spans[EventKind.CAPACITY] = [
-            (e, start, min(end, later))
-            for (e, start, end), later in zip(sizes, later_starts, strict=False)
+        asked = Span.of(period, cluster)
+        events = cluster.events.filter(start__lt=datetime.fromtimestamp(asked.before, UTC))
+        events = events.exclude(end__lte=datetime.fromtimestamp(asked.since, UTC))
+        self._events = events.order_by("start")
+
+    @property
+    def is_known(self) -> bool:
+        return any(size.span.seconds for size in self._sizes)
+
+    def reported(self, tres: str) -> Timeline:
+        return Timeline((size.span, size.amount(tres)) for size in self._sizes)
+
+    def down(self, tres: str) -> Timeline:
+        amounts = [(node.span, node.amount(tres)) for node in self._down_nodes]
+        amounts += [(both.span, -both.node.amount(tres)) for both in self._down_in_maintenance]
+        return Timeline(amounts)
+
+    def planned_down(self, tres: str) -> Timeline:
+        amounts = [(each.span, each.amount(tres)) for each in self._maintenances]
+        # A reservation often lists only its cores, so its nodes supply the rest.
+        amounts += [
+            (both.span, both.node.amount(tres))
+            for both in self._down_in_maintenance
+            if not both.maintenance.amount(tres)
         ]
+        return Timeline(amounts)
 
-    def _span(self, event: CapacityEvent) -> tuple[int, int]:
-        return int(event.start.timestamp()), min(
-            int(event.end.timestamp()), self._now
-        ) if event.end else self._now
-
-    def seconds(self, kind: EventKind, since: int, before: int) -> Counter[str]:
-        """Return resource-seconds by TRES. A node that is down during its own maintenance counts as maintenance."""
-        found: Counter[str] = Counter()
-        for event, start, end in self._spans[kind]:
-            for tres, column in EVENT_COLUMNS.items():
-                found[tres] += getattr(event, column) * max(min(end, before) - max(start, since), 0)
-        for down, planned, start, end in (
-            self._down_in_maintenance if kind != EventKind.CAPACITY else ()
-        ):
-            for tres, column in EVENT_COLUMNS.items():
-                amount = getattr(down, column) * max(min(end, before) - max(start, since), 0)
-                if kind == EventKind.DOWN:
-                    found[tres] -= amount
-                elif not getattr(planned, column):  # a reservation often lists only its cores
-                    found[tres] += amount
-        return +found
+    def _stretches(self, kind: EventKind) -> list[_Stretch]:
+        now = present.now()
+        stretches = []
+        for event in self._events.filter(kind=kind):
+            end = int(event.end.timestamp()) if event.end else now
+            stretches.append(_Stretch(event, Span(int(event.start.timestamp()), min(end, now))))
+        return stretches
 
     @cached_property
-    def _down_in_maintenance(self) -> list[tuple[CapacityEvent, CapacityEvent, int, int]]:
-        return [
-            (down, planned, max(start, begun), min(end, until))
-            for planned, begun, until in self._spans[EventKind.PLANNED_DOWN]
-            for hosts in [set(_hosts(planned))]
-            for down, start, end in self._spans[EventKind.DOWN]
-            if down.name in hosts and start < until and begun < end
-        ]
+    def _sizes(self) -> list[_Stretch]:
+        """A later entry of capacity replaces an earlier one that was left open."""
+        entries = self._stretches(EventKind.CAPACITY)
+        sizes = []
+        for entry, later in zip_longest(entries, entries[1:]):
+            before = min(entry.span.before, later.span.since) if later else entry.span.before
+            sizes.append(_Stretch(entry.event, Span(entry.span.since, before)))
+        return sizes
+
+    @cached_property
+    def _down_nodes(self) -> list[_Stretch]:
+        return self._stretches(EventKind.DOWN)
+
+    @cached_property
+    def _maintenances(self) -> list[_Stretch]:
+        return self._stretches(EventKind.PLANNED_DOWN)
+
+    @cached_property
+    def _down_in_maintenance(self) -> list[_DownInMaintenance]:
+        found = []
+        for maintenance in self._maintenances:
+            hosts = _hosts(maintenance.event)
+            for node in self._down_nodes:
+                if node.event.name in hosts and node.span.overlap(maintenance.span).seconds:
+                    found.append(_DownInMaintenance(node, maintenance))
+        return found
 
 
-def _hosts(event: CapacityEvent) -> list[str]:
+def _hosts(event: CapacityEvent) -> set[str]:
     try:
-        return hostlist.expand(event.node_list)
+        return set(hostlist.expand(event.node_list))
     except ValueError:
-        return []
-
-
-def utilization(
-    cluster: Cluster, period: Period, tres_names: Sequence[str], totals: Totals | None = None
-) -> list[UtilizationRow]:
-    """These are totals with no names, so they pass no gate."""
-    totals = total(cluster, period, ungated) if totals is None else totals
-    capacity, bounds = Capacity(cluster, period), period.bounds(cluster.zone)
-    reported, down, planned_down = (capacity.seconds(kind, *bounds) for kind in EventKind)
-    rows = []
-    for tres in tres_names:
-        column = TRES[tres][0]
-        measured = totals.get(f"{column}_measured") or None
-        row = UtilizationRow(
-            cluster.name,
-            tres,
-            totals[column],
-            None,
-            None,
-            None,
-            None,
-            None,
-            measured,
-            measured and totals[f"{column}_used"],
-        )
-        if reported[tres] or (reported.total() and not row.allocated):
-            spare = max(reported[tres] - row.allocated - down[tres] - planned_down[tres], 0)
-            # Planned is the idle time in which some job was waiting, so it can be no more than there was.
-            row.planned = min(totals["planned_core_seconds"], spare) if tres == "cpu" else 0
-            row.down, row.planned_down, row.idle, row.reported = (
-                down[tres],
-                planned_down[tres],
-                spare - row.planned,
-                reported[tres],
-            )
-        rows.append(row)
-    return rows
+        return set()

@@ -1,126 +1,99 @@
-"""A cluster's use. Everything here is a total with no names, except the idle rankings, which pass the gate."""
+"""A cluster's use. Everything here is a total with no names, so it passes no gate."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 from django.db.models import Sum
 
-from jobs.models import Cluster, DailyRuns, User
-from jobs.sources.records import EventKind
+from jobs.models import Cluster, DailyRuns
 from reports.periods import Period
-from reports.usage.capacity import Capacity, UtilizationRow, utilization
-from reports.usage.group import TotalsRow
-from reports.usage.sums import Totals, step_period, steps_of, sums, ungated
-
-RANKED = 8
-_IDLE_COLUMNS = (
-    "core_seconds_measured",
-    "core_seconds_used",
-    "gpu_seconds_measured",
-    "gpu_seconds_used",
-)
-
-
-@dataclass(frozen=True)
-class Ranking:
-    heading: str
-    unit: str
-    # A name, its idle seconds and its efficiency.
-    lines: list[tuple[str, int, float | None]]
+from reports.usage.coverage import Coverage
+from reports.usage.outcomes import what_counts_as_failed
+from reports.usage.spans import DaysOfPeriod, in_whole_days
+from reports.usage.steps import Steps
+from reports.usage.sums import PeriodSums
+from reports.usage.totals import Totals, TotalsRow
+from reports.usage.utilization import Utilization
 
 
 class ClusterUse:
-    def __init__(self, viewer: User, cluster: Cluster, period: Period) -> None:
-        self.cluster, self.period, self._viewer = cluster, period, viewer
-        self.step, self.days = steps_of(cluster, period)
-        self.by_step: dict[date, Totals] = {
-            day: used for (day,), used in sums(cluster, period, ungated, (self.step,)).items()
-        }
+    def __init__(self, cluster: Cluster, period: Period) -> None:
+        self.cluster = cluster
+        self.period = period
+        self.coverage = Coverage(cluster)
+        self.sums = PeriodSums(cluster, period)
+        self.steps = Steps(self.coverage, period)
+        self.utilization = Utilization(self.sums, self.coverage)
+        self.ended_runs = EndedRuns(cluster, period)
+        self.by_step: dict[date, Totals] = self.sums.by(self.steps.unit)
         self.totals = Totals.of(self.by_step.values())
 
     @cached_property
-    def utilization(self) -> dict[str, UtilizationRow]:
-        rows = utilization(self.cluster, self.period, ["cpu", "gres/gpu"], self.totals)
-        return {"cores": rows[0], "gpus": rows[1]}
+    def share_of_cores_held(self) -> float | None:
+        return self.utilization.held_share("cpu")
 
     @cached_property
-    def capacity_by_step(self) -> list[Counter[str]]:
-        capacity = Capacity(self.cluster, self.period)
-        return [
-            capacity.seconds(
-                EventKind.CAPACITY, *step_period(self.step, day, self.period, self.cluster)
-            )
-            for day in self.days
-        ]
+    def share_of_gpus_held(self) -> float | None:
+        return self.utilization.held_share("gres/gpu")
 
-    @cached_property
-    def _runs(self) -> list[tuple[str, int, int, str, int, int]]:
-        days = DailyRuns.objects.filter(
-            cluster=self.cluster,
-            day__range=(self.period.start or date.min, self.period.last_day or date.max),
-        )
-        return list(
-            days.values_list("queue", "wait_band", "size_band", "outcome").annotate(
-                Sum("runs"), Sum("core_seconds")
-            )
-        )
-
-    @property
-    def waits(self) -> dict[str, Counter[int]]:
-        """Runs in each band of waiting time, by queue."""
-        found: dict[str, Counter[int]] = defaultdict(Counter)
-        for queue, band, _, _, runs, _ in sorted(self._runs):
-            if band >= 0:
-                found[queue][band] += runs
-        return found
-
-    @property
-    def sizes(self) -> tuple[Counter[int], Counter[int]]:
-        """Runs, and their core-seconds, in each band of size."""
-        runs: Counter[int] = Counter()
-        seconds: Counter[int] = Counter()
-        for _, _, band, _, run_count, core_seconds in self._runs:
-            if band >= 0:
-                runs[band] += run_count
-                seconds[band] += core_seconds
-        return runs, seconds
-
-    @property
-    def outcomes(self) -> Counter[str]:
-        runs: Counter[str] = Counter()
-        for _, _, _, outcome, run_count, _ in self._runs:
-            runs[outcome] += run_count
-        return runs
-
-    def most_idle(self) -> list[Ranking]:
-        rankings = []
-        for heading, key in (("Accounts", "account"), ("People", "user")):
-            named = sums(
-                self.cluster,
-                self.period,
-                lambda rows: rows.visible_to(self._viewer),
-                (key,),
-                _IDLE_COLUMNS,
-            )
-            cores = [
-                (name, used.idle_core_seconds, used.cpu_efficiency)
-                for (name,), used in named.items()
-            ]
-            gpus = [
-                (name, used.idle_gpu_seconds, used.gpu_efficiency)
-                for (name,), used in named.items()
-            ]
-            for unit, lines in (("core-hours", cores), ("GPU-hours", gpus)):
-                if idle := sorted(
-                    (line for line in lines if line[0] and line[1]), key=lambda line: -line[1]
-                ):
-                    rankings.append(Ranking(heading, unit, idle[:RANKED]))
-        return rankings
+    def capacity_at_each_step(self, tres: str) -> list[float | None]:
+        reported = self.utilization.capacity.reported(tres)
+        return self.steps.line(lambda step: reported.seconds_in(step.known) or None)
 
     def rows(self) -> list[TotalsRow]:
         return [
-            TotalsRow.of(self.cluster, self.step, day.isoformat(), used)
-            for day, used in sorted(self.by_step.items())
+            TotalsRow.of(self.cluster, self.steps.unit, day.isoformat(), self.by_step[day])
+            for day in sorted(self.by_step)
         ]
+
+
+class EndedRuns:
+    """The runs that ended on the days that a period touches, by their wait, size and outcome."""
+
+    def __init__(self, cluster: Cluster, period: Period) -> None:
+        self.cluster = cluster
+        self.period = in_whole_days(period, cluster)
+        self.what_counts_as_failed = what_counts_as_failed(cluster)
+
+    @cached_property
+    def _counts(self) -> list[Any]:
+        days = DaysOfPeriod(self.period, self.cluster)
+        stored = DailyRuns.objects.filter(
+            cluster=self.cluster, day__gte=days.first, day__lt=days.after_last
+        )
+        counts = stored.values("queue", "wait_band", "size_band", "outcome").annotate(
+            run_count=Sum("runs"), held_core_seconds=Sum("core_seconds")
+        )
+        return list(counts.order_by("queue"))
+
+    @property
+    def by_queue_and_wait_band(self) -> dict[str, Counter[int]]:
+        runs: dict[str, Counter[int]] = defaultdict(Counter)
+        for count in self._counts:
+            if count["wait_band"] >= 0:
+                runs[count["queue"]][count["wait_band"]] += count["run_count"]
+        return runs
+
+    @property
+    def by_size_band(self) -> Counter[int]:
+        return self._sum_by_size_band("run_count")
+
+    @property
+    def core_seconds_by_size_band(self) -> Counter[int]:
+        return self._sum_by_size_band("held_core_seconds")
+
+    def _sum_by_size_band(self, column: str) -> Counter[int]:
+        sums: Counter[int] = Counter()
+        for count in self._counts:
+            if count["size_band"] >= 0:
+                sums[count["size_band"]] += count[column]
+        return sums
+
+    @property
+    def by_outcome(self) -> Counter[str]:
+        runs: Counter[str] = Counter()
+        for count in self._counts:
+            runs[count["outcome"]] += count["run_count"]
+        return runs

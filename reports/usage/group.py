@@ -1,185 +1,203 @@
 """A group's use, for its lead; and as much of it as a member may see."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
-from django.db.models import QuerySet
-
-from jobs.models import Cluster, Job, User
+from jobs.models import Cluster, User
 from jobs.models.gate import ROOT, OwnedQuerySet
 from reports.advice.ranking import Ranking, rank
 from reports.periods import Period
-from reports.usage.sreport import with_parents
-from reports.usage.sums import Totals, days_with_usage, steps_of, sums, total
+from reports.usage.comparison import Comparison, compare
+from reports.usage.coverage import Coverage
+from reports.usage.steps import Steps
+from reports.usage.sums import Narrow, PeriodSums, ungated
+from reports.usage.totals import Totals, TotalsRow, with_parents
 
 MAX_CHARTED_MEMBERS = 5
+EVERYONE_ELSE = "everyone else"
+_FIGURES = (
+    "name",
+    "runs",
+    "core_hours",
+    "gpu_hours",
+    "cpu_efficiency",
+    "memory_efficiency",
+    "gpu_efficiency",
+    "service_units",
+    "unused_service_units",
+    "cost",
+)
+SORTS = [*_FIGURES, *(f"-{figure}" for figure in _FIGURES)]
+_CHARGE = ["charge_micro_su"]
 
 
-@dataclass
-class TotalsRow:
-    """A member, an account or a day, as a spreadsheet gets it."""
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A person or an account in a table. Its flags mark the efficiencies that are low."""
 
-    cluster: str
-    kind: str
+    cluster: Cluster
     name: str
-    runs: int
-    core_hours: float
-    gpu_hours: float
-    cpu_efficiency: float | None
-    memory_efficiency: float | None
-    gpu_efficiency: float | None
-    service_units: float
-    unused_service_units: float | None
-    cost: float | None
-    currency: str | None
+    used: Totals
+    depth: int = 0
 
-    @classmethod
-    def of(cls, cluster: Cluster, kind: str, name: str, used: Totals) -> "TotalsRow":
-        hours = used["core_seconds"] / 3600, used["gpu_seconds"] / 3600
-        efficiencies = used.cpu_efficiency, used.memory_efficiency, used.gpu_efficiency
-        return cls(
-            cluster.name,
-            kind,
-            name,
-            used["runs"],
-            *hours,
-            *efficiencies,
-            used.service_units,
-            used.unused_service_units,
-            used.cost,
-            cluster.currency or None,
-        )
+    @property
+    def cpu_flag(self) -> str:
+        return _flag(self.used.cpu_efficiency, self.cluster.low_cpu_threshold)
+
+    @property
+    def memory_flag(self) -> str:
+        return _flag(self.used.memory_efficiency, self.cluster.low_memory_threshold)
+
+    @property
+    def gpu_flag(self) -> str:
+        return _flag(self.used.gpu_efficiency, self.cluster.low_gpu_threshold)
+
+
+def _flag(efficiency: float | None, threshold: float) -> str:
+    if efficiency is not None and efficiency < threshold:
+        return "low"
+    return ""
+
+
+def sorted_lines(lines: Iterable[Line], sort: str) -> list[Line]:
+    """Sort by name or by a figure of Totals, largest first after a minus. Unknowns come last."""
+    figure = sort.removeprefix("-")
+    value_of = attrgetter("name" if figure == "name" else f"used.{figure}")
+    known = []
+    unknown = []
+    for line in lines:
+        if value_of(line) is None:
+            unknown.append(line)
+        else:
+            known.append(line)
+    return sorted(known, key=value_of, reverse=sort.startswith("-")) + unknown
 
 
 class Group:
-    """The caller has checked that the viewer sees this account's totals."""
+    """An account with those below it. The caller has checked that the viewer sees its totals."""
 
     def __init__(self, viewer: User, cluster: Cluster, account: str, period: Period) -> None:
-        self.cluster, self.account, self.period, self._viewer = cluster, account, period, viewer
+        self.cluster = cluster
+        self.account = account
+        self.period = period
+        self.coverage = Coverage(cluster)
         self.is_lead = viewer.access.sees_jobs_of(cluster.pk, account)
+        self._viewer = viewer
         self._tree = viewer.access.tree(cluster.pk)
+        self._narrow: Narrow = ungated if account == ROOT else self._charged
+        self._whole = PeriodSums(cluster, period, self._narrow)
+        self._visible = self._whole
+        if not self.is_lead:
+            self._visible = PeriodSums(cluster, period, self._charged_and_visible)
 
-    def _all(self, rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
+    def _charged(self, rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
         return rows.charged_to(self.account, self._tree)
 
-    def _named(self, rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
-        return self._all(rows).visible_to(self._viewer)
-
-    @cached_property
-    def _by_account_and_user(self) -> dict[tuple[Any, ...], Totals]:
-        return sums(self.cluster, self.period, self._named, ("account", "user"))
-
-    def _by(self, position: int) -> dict[str, Totals]:
-        merged: dict[str, Totals] = defaultdict(Totals)
-        for key, used in self._by_account_and_user.items():
-            merged[key[position]].add(used)
-        return merged
-
-    @cached_property
-    def totals(self) -> Totals:
-        return (
-            Totals.of(self._by_account_and_user.values())
-            if self.is_lead
-            else total(self.cluster, self.period, self._all)
-        )
-
-    @cached_property
-    def previous(self) -> Totals | None:
-        """There is none to compare with until the records go back that far."""
-        before, span = self.period.previous(), days_with_usage(self.cluster)
-        if not (before and before.start and span and span[0] <= before.start.date()):
-            return None
-        return total(self.cluster, before, self._all) or None
-
-    @cached_property
-    def members(self) -> list[TotalsRow]:
-        return [
-            TotalsRow.of(self.cluster, "user", user, used) for user, used in self._by(1).items()
-        ]
-
-    @cached_property
-    def accounts(self) -> list[TotalsRow]:
-        summed = with_parents(self._by(0), self._tree) if self.is_lead else {}
-        return [
-            TotalsRow.of(self.cluster, "account", name, summed[name])
-            for name in self._tree.children(self.account)
-            if name in summed
-        ]
-
-    @property
-    def parent(self) -> str | None:
-        above = self._tree.parent(self.account)
-        return (
-            above if above and self._viewer.access.sees_totals_of(self.cluster.pk, above) else None
-        )
-
-    @property
-    def jobs(self) -> QuerySet[Job]:
-        return self._named(Job.objects.all()).in_period(self.period, [self.cluster])
+    def _charged_and_visible(self, rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
+        return self._charged(rows).visible_to(self._viewer)
 
     @cached_property
     def savings(self) -> Ranking:
         return rank(self._viewer, [self.cluster], self.period, account=self.account)
 
-    def charges_over_time(self) -> tuple[list[date], dict[str, list[float]]]:
-        """Return service units at each step, for the largest members that the viewer may see and for all the rest."""
-        step, days = steps_of(self.cluster, self.period)
-        largest = [
-            row.name
-            for row in sorted(self.members, key=lambda row: -row.service_units)[
-                :MAX_CHARTED_MEMBERS
-            ]
-        ]
-        column = ["charge_micro_su"]
-        each = sums(
-            self.cluster,
-            self.period,
-            lambda rows: self._named(rows).filter(user__in=largest),
-            (step, "user"),
-            column,
-        )
-        whole = sums(self.cluster, self.period, self._all, (step,), column)
-        lines = {
-            user: [each.get((day, user), Totals()).service_units for day in days]
-            for user in largest
+    @property
+    def parent(self) -> str | None:
+        above = self._tree.parent(self.account)
+        if above and self._viewer.access.sees_totals_of(self.cluster.pk, above):
+            return above
+        return None
+
+    @cached_property
+    def totals(self) -> Totals:
+        return self._whole.total()
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        return compare(self.totals, self.period, [self.coverage], self._narrow)
+
+    @cached_property
+    def _by_account_and_user(self) -> dict[tuple[Any, ...], Totals]:
+        return self._visible.by_each(("account", "user"))
+
+    @cached_property
+    def members(self) -> list[Line]:
+        """Everyone for a lead. For a member: themselves, and any account below that they lead."""
+        by_user: dict[str, Totals] = defaultdict(Totals)
+        for (_, user), used in self._by_account_and_user.items():
+            by_user[user].add(used)
+        return [Line(self.cluster, user, by_user[user]) for user in sorted(by_user)]
+
+    @property
+    def shows_only_viewer(self) -> bool:
+        login = self._viewer.access.logins.get(self.cluster.pk)
+        return not self.is_lead and all(member.name == login for member in self.members)
+
+    @cached_property
+    def accounts(self) -> list[Line]:
+        """The accounts directly below, each with all that is below it."""
+        if not self.is_lead:
+            return []
+        by_account: dict[str, Totals] = defaultdict(Totals)
+        for (account, _), used in self._by_account_and_user.items():
+            by_account[account].add(used)
+        summed = with_parents(by_account, self._tree)
+        children = self._tree.children(self.account)
+        return [Line(self.cluster, name, summed[name]) for name in children if name in summed]
+
+    @cached_property
+    def steps(self) -> Steps:
+        return Steps(self.coverage, self.period)
+
+    def charges_over_time(self) -> dict[str, list[float | None]]:
+        """Return service units at each step, for the largest visible members and for the rest."""
+        largest = sorted_lines(self.members, "-service_units")[:MAX_CHARTED_MEMBERS]
+        by_member: dict[str, dict[Any, Totals]] = {member.name: {} for member in largest}
+        rest: dict[Any, Totals] = defaultdict(Totals, self._whole.by(self.steps.unit, _CHARGE))
+        charges = self._visible.by_each((self.steps.unit, "user"), _CHARGE, users=list(by_member))
+        for (day, user), used in charges.items():
+            by_member[user][day] = used
+            rest[day]["charge_micro_su"] -= used["charge_micro_su"]
+        if any(used.service_units for used in rest.values()):
+            by_member[EVERYONE_ELSE] = rest
+        return {
+            name: self.steps.line_of_sums(by_step, lambda used: used.service_units)
+            for name, by_step in by_member.items()
         }
-        rest = [
-            whole.get((day,), Totals()).service_units - sum(line[i] for line in lines.values())
-            for i, day in enumerate(days)
-        ]
-        return days, lines | ({"everyone else": rest} if sum(rest) > 1e-3 else {})
 
     def rows(self) -> list[TotalsRow]:
-        return [
-            TotalsRow.of(self.cluster, "total", self.account, self.totals),
-            *self.accounts,
-            *self.members,
-        ]
+        rows = [TotalsRow.of(self.cluster, "total", self.account, self.totals)]
+        for account in self.accounts:
+            rows.append(TotalsRow.of(self.cluster, "account", account.name, account.used))
+        for member in self.members:
+            rows.append(TotalsRow.of(self.cluster, "user", member.name, member.used))
+        return rows
 
 
-def group_list(viewer: User, cluster: Cluster, period: Period) -> list[tuple[int, TotalsRow]]:
-    """Return each account whose totals the viewer may see, in the tree's order, with its depth among them."""
+def visible_accounts(viewer: User, cluster: Cluster, period: Period) -> list[Line]:
+    """Return each account whose totals the viewer may see, in the tree's order.
+
+    A line's depth counts only the accounts above it that are shown too.
+    """
     tree = viewer.access.tree(cluster.pk)
-    names = [
-        name
-        for name in tree.subtree(ROOT) - {ROOT}
-        if viewer.access.sees_totals_of(cluster.pk, name)
-    ]
-    below = {account for name in names for account in tree.subtree(name)}
-    own = sums(
-        cluster,
-        period,
-        lambda rows: rows if viewer.sees_everything else rows.filter(account__in=below),
-        ("account",),
-    )
-    summed, shown = with_parents({name: used for (name,), used in own.items()}, tree), set(names)
-    paths = sorted(
-        [name for name in reversed(tree.lineage(account)) if name in shown] for account in names
-    )
+    accounts = tree.subtree(ROOT) - {ROOT}
+    shown = {name for name in accounts if viewer.access.sees_totals_of(cluster.pk, name)}
+    summed = with_parents(_charged_below(viewer, cluster, period, shown), tree)
+    paths = {name: [each for each in tree.lineage(name)[::-1] if each in shown] for name in shown}
     return [
-        (len(path) - 1, TotalsRow.of(cluster, "account", path[-1], summed[path[-1]]))
-        for path in paths
+        Line(cluster, name, summed.get(name, Totals()), depth=len(paths[name]) - 1)
+        for name in sorted(shown, key=lambda name: paths[name])
     ]
+
+
+def _charged_below(
+    viewer: User, cluster: Cluster, period: Period, accounts: set[str]
+) -> Mapping[str, Totals]:
+    if viewer.sees_everything:
+        return PeriodSums(cluster, period).by("account")
+    tree = viewer.access.tree(cluster.pk)
+    below = {account for name in accounts for account in tree.subtree(name)}
+    return PeriodSums(cluster, period, lambda rows: rows.filter(account__in=below)).by("account")

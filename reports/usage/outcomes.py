@@ -1,19 +1,28 @@
-"""CPU time by how runs ended. Over the time limit is a part of failed, so the three must not be added."""
+"""CPU time by how runs ended. These are totals with no names, so they pass no gate."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Count, F, Q, Sum, TextField, Value
-from django.db.models.functions import Cast, Left, Length, RPad
+from django.db.models import Count, F, Sum, Value
 
 from jobs.figures.efficiency import ratio
-from jobs.models import Cluster, ParallelTask
+from jobs.models import Cluster, DailyOutcomes, ParallelTask
+from jobs.models.usage import UNKNOWN_PRIORITY
 from jobs.sources.records import Outcome, Scheduler
+from jobs.storing.ending_sums import priority_band
 from reports.periods import Period
+from reports.usage.spans import DaysOfPeriod, Span
 
-GROUPINGS = ("priority", "qos", "queue")
-ALL, UNKNOWN = "all", "unknown"
+GROUPINGS = {"priority": "Priority", "qos": "QOS", "queue": "Queue"}
+ALL = "all"
+UNKNOWN = "unknown"
+_USUAL_GROUPING = {
+    Scheduler.SLURM: "qos",
+    Scheduler.PBS: "queue",
+    Scheduler.GRID_ENGINE: "priority",
+}
 
 
 @dataclass
@@ -28,69 +37,181 @@ class OutcomeRow:
     runs: int
 
 
-def default_grouping(cluster: Cluster) -> str:
-    return {"slurm": "qos", "pbs": "queue", "gridengine": "priority"}[cluster.scheduler]
+@dataclass
+class OutcomeLine:
+    """One group's three rows. Over the limit is a part of failed, so they must not be added."""
+
+    group: str
+    succeeded: OutcomeRow
+    failed: OutcomeRow
+    over_time_limit: OutcomeRow
+
+    @property
+    def failed_otherwise_fraction(self) -> float:
+        return (self.failed.fraction or 0) - (self.over_time_limit.fraction or 0)
 
 
-def outcome_rows(cluster: Cluster, period: Period, by: str) -> list[OutcomeRow]:
-    """Count the runs that ended in the period. These are totals with no names, so they pass no gate."""
-    since, before = period.bounds(cluster.zone)
-    is_grid_engine, is_banded = (
-        cluster.scheduler == Scheduler.GRID_ENGINE,
-        by == "priority" and cluster.scheduler == Scheduler.SLURM,
+@dataclass(frozen=True)
+class _Count:
+    """Some runs with the same outcome. `value` is their queue, QOS or band of priority."""
+
+    outcome: str
+    value: str | int
+    cpu_seconds: float | None
+    runs: int = 0
+    started: int = 0
+
+
+@dataclass
+class _GroupSums:
+    cpu_seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    runs: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    has_started_runs: bool = False
+    has_measured_runs: bool = False
+
+    def add(self, count: _Count) -> None:
+        outcomes = [count.outcome]
+        if count.outcome == Outcome.EXCEEDED_TIME_LIMIT:
+            outcomes.append(Outcome.FAIL)
+        for outcome in outcomes:
+            self.cpu_seconds[outcome] += count.cpu_seconds or 0
+            self.runs[outcome] += count.runs
+        self.has_started_runs |= count.started > 0
+        self.has_measured_runs |= count.cpu_seconds is not None
+
+
+class Outcomes:
+    """The runs that ended in a period. Without `by`, they are grouped as suits the scheduler."""
+
+    def __init__(self, cluster: Cluster, period: Period, by: str | None = None) -> None:
+        self.cluster = cluster
+        self.period = period
+        self.by = by or _USUAL_GROUPING[Scheduler(cluster.scheduler)]
+        self.heading = GROUPINGS[self.by]
+        self.what_counts_as_failed = what_counts_as_failed(cluster)
+        self._days = DaysOfPeriod(period, cluster)
+        # The first line is the sum of the others.
+        self.lines = self._lines()
+
+    @property
+    def all(self) -> OutcomeLine:
+        return self.lines[0]
+
+    @property
+    def has_runs(self) -> bool:
+        return bool(self.all.succeeded.runs or self.all.failed.runs)
+
+    def rows(self) -> list[OutcomeRow]:
+        return [
+            *(line.succeeded for line in self.lines),
+            *(line.failed for line in self.lines),
+            *(line.over_time_limit for line in self.lines),
+        ]
+
+    def _lines(self) -> list[OutcomeLine]:
+        whole = _GroupSums()
+        groups: dict[Any, _GroupSums] = defaultdict(_GroupSums)
+        for count in self._counts():
+            whole.add(count)
+            groups[count.value].add(count)
+        unknown = groups.pop(UNKNOWN_PRIORITY if self.by == "priority" else "", None)
+        lines = [self._line(ALL, whole)]
+        lines += [self._line(self._label(value), groups[value]) for value in sorted(groups)]
+        if unknown:
+            lines.append(self._line(UNKNOWN, unknown))
+        return lines
+
+    def _label(self, value: str | int) -> str:
+        """Slurm's priorities are nearly all different, so they are banded: 3000-3999."""
+        text = str(value)
+        is_band = self.by == "priority" and self.cluster.scheduler == Scheduler.SLURM
+        if is_band and len(text) > 1:
+            return f"{text}-{text.replace('0', '9')}"
+        return text
+
+    def _line(self, group: str, sums: _GroupSums) -> OutcomeLine:
+        all_cpu_seconds = sums.cpu_seconds[Outcome.SUCCESS] + sums.cpu_seconds[Outcome.FAIL]
+        is_unknown = sums.has_started_runs and not sums.has_measured_runs
+
+        def row(outcome: Outcome) -> OutcomeRow:
+            return OutcomeRow(
+                cluster=self.cluster.name,
+                outcome=outcome.value,
+                group=group,
+                cpu_seconds=None if is_unknown else sums.cpu_seconds[outcome],
+                fraction=ratio(sums.cpu_seconds[outcome], all_cpu_seconds),
+                runs=sums.runs[outcome],
+            )
+
+        return OutcomeLine(
+            group,
+            succeeded=row(Outcome.SUCCESS),
+            failed=row(Outcome.FAIL),
+            over_time_limit=row(Outcome.EXCEEDED_TIME_LIMIT),
+        )
+
+    def _counts(self) -> Iterator[_Count]:
+        yield from self._stored_counts()
+        for span in self._days.part_days:
+            yield from self._counts_from_runs(span)
+        if self.cluster.scheduler == Scheduler.GRID_ENGINE:
+            yield from self._counts_from_parallel_tasks()
+
+    def _stored_counts(self) -> Iterator[_Count]:
+        stored = DailyOutcomes.objects.filter(
+            cluster=self.cluster, day__gte=self._days.first, day__lt=self._days.after_last
+        )
+        key = "priority_band" if self.by == "priority" else self.by
+        for sums in stored.values("outcome", value=F(key)).annotate(
+            millis=Sum("cpu_millis"),
+            ended=Sum("runs"),
+            started=Sum("runs_started"),
+            measured=Sum("runs_measured"),
+        ):
+            cpu_seconds = sums["millis"] / 1000 if sums["measured"] else None
+            yield _Count(
+                sums["outcome"], sums["value"], cpu_seconds, sums["ended"], sums["started"]
+            )
+
+    def _counts_from_runs(self, span: Span) -> Iterator[_Count]:
+        ended = self.cluster.jobs.filter(until__gte=span.since, until__lt=span.before)
+        cpu_column = "cpu_seconds_used"
+        if self.cluster.scheduler == Scheduler.GRID_ENGINE:
+            cpu_column = "accounted_cpu_seconds"
+        groups = ended.exclude(outcome="").values("outcome", value=F(self.by))
+        for sums in groups.annotate(cpu=Sum(cpu_column), ended=Count("*"), started=Count("start")):
+            value = self._banded(sums["value"])
+            yield _Count(sums["outcome"], value, sums["cpu"], sums["ended"], sums["started"])
+
+    def _counts_from_parallel_tasks(self) -> Iterator[_Count]:
+        """On Grid Engine each line of the log counts under its own outcome. A task has no QOS."""
+        span = Span.of(self.period, self.cluster)
+        tasks = ParallelTask.objects.filter(
+            cluster=self.cluster, end__gte=span.since, end__lt=span.before
+        )
+        key = Value("") if self.by == "qos" else F(self.by)
+        for sums in tasks.values("outcome", value=key).annotate(cpu=Sum("cpu_seconds")):
+            yield _Count(sums["outcome"], self._banded(sums["value"]), sums["cpu"])
+
+    def _banded(self, value: Any) -> Any:
+        if self.by == "priority":
+            return priority_band(value, self.cluster.scheduler)
+        return value
+
+
+def outcome_rows(clusters: Sequence[Cluster], period: Period, by: str | None) -> list[OutcomeRow]:
+    return [row for cluster in clusters for row in Outcomes(cluster, period, by).rows()]
+
+
+def what_counts_as_failed(cluster: Cluster) -> str:
+    """Say why this count of failures is not the number of Failed jobs in the job list."""
+    if cluster.scheduler == Scheduler.GRID_ENGINE:
+        return (
+            "As in Grid Engine's own records, a run fails here only if it was stopped or could "
+            "not start. A script that ends with an error is a success here, and Failed in the "
+            "job list."
+        )
+    return (
+        "Every run that did not complete counts as failed here, even one that was cancelled or "
+        "requeued. The job list gives each its own state."
     )
-    key: Any = F(by)
-    if is_banded:
-        # Slurm's priorities are nearly all distinct, so keep the first digit: 3000 to 3999, 10000 to 19999.
-        digits = Cast("priority", TextField())
-        key = RPad(Left(digits, 1), Length(digits), Value("0"), output_field=TextField())
-    # On Grid Engine each line of the log counts under its own outcome, a parallel job's tasks included.
-    cpu = "accounted_cpu_seconds" if is_grid_engine else "cpu_seconds_used"
-    ended = cluster.jobs.filter(until__gte=since, until__lt=before).exclude(outcome="")
-    cells = list(
-        ended.values_list("outcome", key).annotate(
-            seconds=Sum(cpu), runs=Count("*"), started=Count("pk", filter=Q(start__isnull=False))
-        )
-    )
-    if is_grid_engine:
-        tasks = ParallelTask.objects.filter(cluster=cluster, end__gte=since, end__lt=before)
-        summed = tasks.values_list("outcome", Value("") if by == "qos" else by).annotate(
-            seconds=Sum("cpu_seconds")
-        )
-        cells += [(*cell, 0, 0) for cell in summed]
-
-    seconds: dict[tuple[str, Any], float] = defaultdict(float)
-    runs: dict[tuple[str, Any], int] = defaultdict(int)
-    measured, started = set(), set()
-    for outcome, value, cpu_seconds, run_count, started_count in cells:
-        for group in (None, _group(value, is_banded)):
-            for name in {outcome, Outcome.SUCCESS if outcome == Outcome.SUCCESS else Outcome.FAIL}:
-                seconds[name, group] += cpu_seconds or 0
-                runs[name, group] += run_count
-            measured |= {group} if cpu_seconds is not None else set()
-            started |= {group} if started_count else set()
-    groups = [None, *sorted({group for _, group in runs if group})]
-    return [
-        OutcomeRow(
-            cluster.name,
-            outcome.value,
-            group[2] if group else ALL,
-            seconds[outcome, group] if group in measured or group not in started else None,
-            ratio(
-                seconds[outcome, group],
-                seconds[Outcome.SUCCESS, group] + seconds[Outcome.FAIL, group],
-            ),
-            runs[outcome, group],
-        )
-        for outcome in Outcome
-        for group in groups
-    ]
-
-
-def _group(value: Any, is_banded: bool) -> tuple[bool, int, str]:
-    """Return a group's sort key, ending in its label."""
-    if value is None or value == "":
-        return True, 0, UNKNOWN
-    if is_banded and len(value) > 1:
-        return False, int(value), f"{value}-{value[0]}{'9' * (len(value) - 1)}"
-    return False, int(value) if is_banded or isinstance(value, int) else 0, str(value)

@@ -1,97 +1,151 @@
-"""One person's overview: what is running, what just ended, what to fix, and how efficiency is trending."""
+"""One person's overview: what runs, what just ended, and how their use is changing."""
 
 from collections import defaultdict
 from datetime import date, timedelta
 from functools import cached_property
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q
 
-from jobs.models import Job, PendingJob, User
+from jobs.models import Cluster, ClusterLogin, Job, JobQuerySet, MonthlyUsage, PendingJob, User
 from jobs.models.gate import OwnedQuerySet
 from reports.advice.ranking import Ranking, rank
-from reports.periods import DEFAULT_PRESET, Period, today
-from reports.usage.sums import Totals, days_with_usage, sums
+from reports.idle.running import IdleRun, idle_runs
+from reports.periods import EARLIEST_DAY, ONE_DAY, Period, today
+from reports.usage.comparison import Comparison, compare
+from reports.usage.coverage import Coverage
+from reports.usage.sums import PeriodSums
+from reports.usage.totals import Totals, shared_currency
 from reports.waiting.queues import WaitingList
 
-SHOWN, TREND_WEEKS = 5, 12
+JOBS_SHOWN = 5
+TREND_WEEKS = 12
+
+
+def own_logins(viewer: User, clusters: list[Cluster]) -> dict[Cluster, str]:
+    logins = viewer.access.logins
+    return {cluster: logins[cluster.pk] for cluster in clusters if cluster.pk in logins}
+
+
+def logins_named(name: str, clusters: list[Cluster]) -> dict[Cluster, str]:
+    """Take a name as a cluster login or, where no such login has run jobs, as a portal user's."""
+    has_run_on = MonthlyUsage.objects.filter(user=name).values("cluster")
+    linked = ClusterLogin.objects.filter(user__username=name).exclude(login="")
+    logins = dict(linked.exclude(cluster__in=has_run_on).values_list("cluster", "login"))
+    return {cluster: logins.get(cluster.pk, name) for cluster in clusters}
+
+
+def _has_any_login(logins: dict[Cluster, str]) -> Q:
+    # One term for each login lets the index on users serve all clusters at once.
+    condition = Q(pk__in=[])
+    for login in set(logins.values()):
+        clusters = [cluster for cluster in logins if logins[cluster] == login]
+        condition |= Q(user=login, cluster__in=clusters)
+    return condition
 
 
 class Overview:
-    def __init__(self, viewer: User, person: User) -> None:
-        self._viewer, self._person, self._clusters = viewer, person, viewer.access.clusters
-        self._today = today(self._clusters.values())
-        self.period = Period.named(DEFAULT_PRESET, self._today)
+    """Totals are for the period. The lists of jobs show the present, whatever the period."""
+
+    def __init__(self, viewer: User, logins: dict[Cluster, str], period: Period) -> None:
+        self._viewer = viewer
+        self._is_theirs = _has_any_login(logins)
+        self._logins = logins
+        self.clusters = list(logins)
+        self.login = next(iter(logins.values()), None)
+        self.period = period
 
     def _theirs(self, rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
-        return rows.visible_to(self._viewer).owned_by(self._person)
+        return rows.visible_to(self._viewer).filter(self._is_theirs)
 
     @property
-    def _recent(self) -> QuerySet[Job]:
-        return self._theirs(Job.objects.all()).in_period(self.period, self._clusters.values())
+    def jobs(self) -> JobQuerySet:
+        return Job.objects.visible_to(self._viewer).filter(self._is_theirs)
+
+    @property
+    def _running(self) -> JobQuerySet:
+        # A run that no source has confirmed for a month is not running, whatever its last state.
+        lately = Period.named("30d", today(self.clusters))
+        return self.jobs.unfinished().in_period(lately, self.clusters)
 
     @cached_property
     def running(self) -> list[Job]:
-        return list(self._recent.unfinished().select_related("cluster").order_by("-start")[:SHOWN])
+        return list(self._running.select_related("cluster").order_by("-start")[:JOBS_SHOWN])
 
     @cached_property
     def running_count(self) -> int:
-        return len(self.running) if len(self.running) < SHOWN else self._recent.unfinished().count()
+        if len(self.running) < JOBS_SHOWN:
+            return len(self.running)
+        return self._running.count()
 
     @cached_property
     def ended(self) -> list[Job]:
-        ended = self._theirs(Job.objects.all()).ended()
-        return list(ended.select_related("cluster").order_by("-until")[:SHOWN])
+        return list(self.jobs.ended().select_related("cluster").order_by("-until")[:JOBS_SHOWN])
 
     @cached_property
     def waiting(self) -> WaitingList:
-        return WaitingList.of(self._theirs(PendingJob.objects.all()), SHOWN)
+        return WaitingList.of(self._theirs(PendingJob.objects.all()), JOBS_SHOWN)
 
     @cached_property
     def savings(self) -> Ranking:
-        return rank(self._viewer, self._clusters.values(), self.period, person=self._person)
+        return rank(self._viewer, self.clusters, self.period, logins=self._logins)
 
     @cached_property
-    def _by_day(self) -> dict[tuple[int, date], Totals]:
-        span = Period.of_days(
-            self._today - timedelta(weeks=TREND_WEEKS, days=-1), self._today + timedelta(days=1)
-        )
-        return {
-            (pk, day): used
-            for pk in self._person.access.logins
-            for (day,), used in sums(self._clusters[pk], span, self._theirs, ("day",)).items()
-        }
+    def idle_runs(self) -> list[IdleRun]:
+        return idle_runs(self.jobs)
 
-    def _between(self, first_days_ago: int, last_days_ago: int) -> dict[tuple[int, date], Totals]:
+    @property
+    def has_jobs(self) -> bool:
+        return bool(self.ended or self.running or self.waiting.total)
+
+    @cached_property
+    def _totals_by_cluster(self) -> dict[Cluster, Totals]:
         return {
-            key: used
-            for key, used in self._by_day.items()
-            if last_days_ago <= (self._today - key[1]).days <= first_days_ago
+            cluster: PeriodSums(cluster, self.period, self._theirs).total()
+            for cluster in self.clusters
         }
 
     @cached_property
     def totals(self) -> Totals:
-        return Totals.of(self._between(29, 0).values())
-
-    @cached_property
-    def previous(self) -> Totals | None:
-        """There is none to compare with until the records go back that far."""
-        spans = [
-            days_with_usage(self._clusters[pk]) for pk in {pk for pk, _ in self._between(59, 0)}
-        ]
-        is_covered = all(span and span[0] <= self._today - timedelta(days=59) for span in spans)
-        return (Totals.of(self._between(59, 30).values()) or None) if is_covered else None
+        return Totals.of(self._totals_by_cluster.values())
 
     @property
     def currency(self) -> str:
-        """Money is shown only where every cluster that was used has the same currency."""
-        currencies = {self._clusters[pk].currency for pk, _ in self._between(29, 0)}
-        return currencies.pop() if len(currencies) == 1 else ""
+        return shared_currency(cluster for cluster, used in self._totals_by_cluster.items() if used)
+
+    @cached_property
+    def coverages(self) -> list[Coverage]:
+        """For the clusters that they have used in the period, or in the weeks of the trend."""
+        return [
+            Coverage(cluster)
+            for cluster in self.clusters
+            if self._totals_by_cluster[cluster] or self._trend_days[cluster]
+        ]
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        return compare(self.totals, self.period, self.coverages, self._theirs)
+
+    @cached_property
+    def _trend_last_day(self) -> date:
+        current_day = today(self.clusters)
+        return min(self.period.last_day or current_day, current_day)
+
+    @cached_property
+    def _trend_days(self) -> dict[Cluster, dict[date, Totals]]:
+        after_last = self._trend_last_day + ONE_DAY
+        first = max(after_last - timedelta(weeks=TREND_WEEKS), EARLIEST_DAY)
+        weeks = Period.of_days(first, after_last)
+        return {
+            cluster: PeriodSums(cluster, weeks, self._theirs).by("day") for cluster in self.clusters
+        }
 
     @property
     def weeks(self) -> dict[date, Totals]:
-        """By the last day of each seven."""
+        """The weeks up to the end of the period, each by its last day."""
         weeks: dict[date, Totals] = defaultdict(Totals)
-        for (_, day), used in self._by_day.items():
-            weeks[self._today - timedelta(weeks=(self._today - day).days // 7)].add(used)
-        return dict(sorted(weeks.items()))
+        for by_day in self._trend_days.values():
+            for day, used in by_day.items():
+                weeks_ago = (self._trend_last_day - day).days // 7
+                weeks[self._trend_last_day - timedelta(weeks=weeks_ago)].add(used)
+        return {last_day: weeks[last_day] for last_day in sorted(weeks)}

@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, User
-from jobs.models.accounts import AccountTree
 from jobs.models.gate import ROOT
-from jobs.sources.records import EventKind
 from reports.errors import BadRequestError
 from reports.periods import Period
-from reports.usage.capacity import Capacity
-from reports.usage.sums import TRES, Totals, in_hours, sums, total, ungated
+from reports.usage.coverage import Coverage
+from reports.usage.sums import PeriodSums, visible_to
+from reports.usage.totals import TRES, Totals, with_parents
+from reports.usage.utilization import Utilization
 
 REPORTS = {
     "account-by-user": "Accounts",
@@ -25,7 +26,7 @@ REPORTS = {
 
 @dataclass(slots=True)
 class UsageRow:
-    """These keys are public. `share` is of the cluster's capacity, as in sreport; a total row has no user."""
+    """These keys are public. A total row has no user."""
 
     cluster: str
     account: str | None
@@ -37,107 +38,132 @@ class UsageRow:
     seconds: int
     # As on the page: memory is in GiB-hours.
     hours: float
+    # Of the cluster's capacity, as in sreport.
     share: float | None
     share_of_allocated: float | None
 
 
 def parse_tres(text: str) -> list[str]:
     names = [name.strip().lower() for name in text.split(",")]
-    if unknown := [name for name in names if name not in TRES]:
-        raise BadRequestError("tres", f"{unknown[0]!r} is not one of {', '.join(TRES)}")
+    for name in names:
+        if name not in TRES:
+            raise BadRequestError("tres", f"{name!r} is not one of {', '.join(TRES)}")
     return list(dict.fromkeys(names))
 
 
-def with_parents(own: dict[str, Totals], tree: AccountTree) -> dict[str, Totals]:
-    """Return each account's use together with that of all accounts below it, in today's tree."""
-    summed: dict[str, Totals] = defaultdict(Totals)
-    for account, totals in own.items():
-        for name in tree.lineage(account):
-            summed[name].add(totals)
-    return summed
-
-
-_Line = tuple[str, str | None, int, Totals]
-
-
 def usage_rows(
-    viewer: User, cluster: Cluster, report: str, period: Period, tres_names: Sequence[str]
+    viewer: User, clusters: list[Cluster], report: str, period: Period, tres_names: Sequence[str]
 ) -> list[UsageRow]:
-    columns, group = (
-        [TRES[name][0] for name in tres_names],
-        "wckey" if "wckey" in report else "account",
-    )
-    named = sums(cluster, period, lambda rows: rows.visible_to(viewer), (group, "user"), columns)
-    people: dict[str, dict[str, Totals]] = defaultdict(dict)
-    for (name, user), totals in sorted(named.items()):
-        people[name][user] = totals
-    tree = viewer.access.tree(cluster.pk)
-    whole = (
-        Totals.of(named.values())
-        if viewer.sees_everything
-        else total(cluster, period, ungated, columns)
-    )
+    rows = []
+    for cluster in clusters:
+        rows += _Report(viewer, cluster, report, period, tres_names).rows()
+    return rows
 
-    lines: Iterator[_Line]
-    if report == "account-by-user":
-        if viewer.sees_everything:
-            own = {name: Totals.of(members.values()) for name, members in people.items()}
+
+@dataclass(slots=True)
+class _Line:
+    """An account or a wckey: all of it, or one person's part."""
+
+    group: str
+    user: str | None
+    depth: int
+    totals: Totals
+
+
+class _Report:
+    def __init__(
+        self, viewer: User, cluster: Cluster, name: str, period: Period, tres_names: Sequence[str]
+    ) -> None:
+        self._viewer = viewer
+        self._cluster = cluster
+        self._name = name
+        self._tres_names = tres_names
+        self._columns = [TRES[tres].column for tres in tres_names]
+        self._is_by_wckey = "wckey" in name
+        self._tree = viewer.access.tree(cluster.pk)
+        self._everyone = PeriodSums(cluster, period)
+        self._visible = self._everyone
+        if not viewer.sees_everything:
+            self._visible = PeriodSums(cluster, period, visible_to(viewer))
+
+    def rows(self) -> list[UsageRow]:
+        whole = self._everyone.total(self._columns)
+        utilization = Utilization(self._everyone, Coverage(self._cluster))
+        capacity = {tres: utilization.known_capacity(tres) for tres in self._tres_names}
+        return [
+            self._row(line, tres, capacity[tres], whole)
+            for line in self._lines()
+            if any(line.totals.values())
+            for tres in self._tres_names
+        ]
+
+    def _row(self, line: _Line, tres: str, capacity: int | None, whole: Totals) -> UsageRow:
+        resource = TRES[tres]
+        seconds = line.totals[resource.column]
+        row = UsageRow(
+            cluster=self._cluster.name,
+            account=None,
+            wckey=None,
+            user=line.user,
+            parent=None,
+            depth=line.depth,
+            tres=tres,
+            seconds=seconds,
+            hours=seconds / resource.seconds_per_unit,
+            share=ratio(seconds, capacity),
+            share_of_allocated=ratio(seconds, whole[resource.column]),
+        )
+        if self._is_by_wckey:
+            row.wckey = line.group
         else:
-            own = {
-                name: totals
-                for (name,), totals in sums(cluster, period, ungated, ("account",), columns).items()
-            }
-        lines = _tree_lines(viewer, cluster, with_parents(own, tree), people)
-    elif report == "wckey-by-user":
-        lines = (
-            line
-            for name, members in people.items()
-            for line in _group_lines(name, 0, Totals.of(members.values()), members)
-        )
-    else:
-        busiest_first = sorted(named.items(), key=lambda item: (-item[1][columns[0]], item[0]))
-        lines = ((name, user, 0, totals) for (name, user), totals in busiest_first)
+            row.account = line.group
+            row.parent = self._tree.parent(line.group)
+        return row
 
-    reported = Capacity(cluster, period).seconds(EventKind.CAPACITY, *period.bounds(cluster.zone))
-    return [
-        UsageRow(
-            cluster.name,
-            name if group == "account" else None,
-            name if group == "wckey" else None,
-            user,
-            tree.parent(name) if group == "account" else None,
-            depth,
-            tres,
-            totals[column],
-            in_hours(totals[column], tres),
-            ratio(totals[column], reported[tres]),
-            ratio(totals[column], whole[column]),
-        )
-        for name, user, depth, totals in lines
-        if any(totals.values())
-        for tres, column in zip(tres_names, columns, strict=True)
-    ]
+    @cached_property
+    def _members(self) -> dict[str, dict[str, Totals]]:
+        """What the viewer may see, by account or wckey and then by person, in order of name."""
+        group_column = "wckey" if self._is_by_wckey else "account"
+        sums = self._visible.by_each((group_column, "user"), self._columns)
+        members: dict[str, dict[str, Totals]] = defaultdict(dict)
+        for group, user in sorted(sums):
+            members[group][user] = sums[group, user]
+        return dict(members)
 
+    def _lines(self) -> Iterator[_Line]:
+        if self._name == "account-by-user":
+            return self._account_tree()
+        if self._name == "wckey-by-user":
+            return self._wckeys()
+        return self._people_busiest_first()
 
-def _group_lines(
-    name: str, depth: int, totals: Totals | None, members: dict[str, Totals]
-) -> Iterator[_Line]:
-    if totals is not None:
-        yield name, None, depth, totals
-    yield from ((name, user, depth + (totals is not None), used) for user, used in members.items())
+    def _member_lines(self, group: str, depth: int) -> Iterator[_Line]:
+        for user, totals in self._members.get(group, {}).items():
+            yield _Line(group, user, depth, totals)
 
+    def _people_busiest_first(self) -> Iterator[_Line]:
+        lines = [line for group in self._members for line in self._member_lines(group, depth=0)]
+        first_column = self._columns[0]
+        yield from sorted(lines, key=lambda line: -line.totals[first_column])
 
-def _tree_lines(
-    viewer: User, cluster: Cluster, summed: dict[str, Totals], people: dict[str, dict[str, Totals]]
-) -> Iterator[_Line]:
-    """Walk the tree from the top. A total that the viewer may not see is left out, and so is its level."""
-    tree = viewer.access.tree(cluster.pk)
-    depths = {ROOT: 0}
-    for path in sorted(tree.lineage(name)[::-1] for name in summed):
-        name = path[-1]
-        is_shown = name == ROOT or viewer.access.sees_totals_of(cluster.pk, name)
-        depth = depths.get(path[-2], 0) if len(path) > 1 else 0
-        depths[name] = depth + is_shown
-        yield from _group_lines(
-            name, depth, summed[name] if is_shown else None, people.get(name, {})
-        )
+    def _wckeys(self) -> Iterator[_Line]:
+        for wckey, members in self._members.items():
+            yield _Line(wckey, user=None, depth=0, totals=Totals.of(members.values()))
+            yield from self._member_lines(wckey, depth=1)
+
+    def _account_tree(self) -> Iterator[_Line]:
+        """A total that the viewer may not see is left out, and so is its level of the tree."""
+        summed = with_parents(self._charged_to_each_account(), self._tree)
+        depth_below: dict[str | None, int] = {}
+        for account in sorted(summed, key=lambda name: self._tree.lineage(name)[::-1]):
+            depth = depth_below.get(self._tree.parent(account), 0)
+            if account == ROOT or self._viewer.access.sees_totals_of(self._cluster.pk, account):
+                yield _Line(account, user=None, depth=depth, totals=summed[account])
+                depth += 1
+            depth_below[account] = depth
+            yield from self._member_lines(account, depth)
+
+    def _charged_to_each_account(self) -> dict[str, Totals]:
+        if self._viewer.sees_everything:
+            return {name: Totals.of(members.values()) for name, members in self._members.items()}
+        return self._everyone.by("account", self._columns)

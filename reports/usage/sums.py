@@ -1,34 +1,31 @@
-"""Sums for any period: whole months and days from the rollups, and part-days from the runs themselves."""
+"""Sums for any period: whole days and months from the stored sums, and the rest from the runs."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import date, datetime, timedelta
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
 from itertools import chain
-from operator import add
-from typing import Any
+from operator import add, neg
+from typing import Any, NamedTuple
 
-from django.db.models import Max, Min, Sum, Value
+from dateutil.relativedelta import relativedelta
+from django.db.models import QuerySet, Sum, Value
 
-from jobs.figures.efficiency import ratio
-from jobs.models import Cluster, DailyUsage, Job, MonthlyUsage
+from jobs.models import Cluster, DailyQueueUsage, DailyUsage, Job, MonthlyUsage, User
 from jobs.models.gate import OwnedQuerySet
-from jobs.models.rates import first_second
-from jobs.storing.rollups import SUMS, month_after, sums_between
+from jobs.storing.rollups import SUMMED_JOB_COLUMNS, SUMS, sums_between
 from reports.periods import Period, today
+from reports.usage.spans import DaysOfPeriod
+from reports.usage.totals import Totals
 
-# Slurm's name for each resource, with its column and its unit on a page.
-TRES = {
-    "cpu": ("core_seconds", "Core-hours"),
-    "gres/gpu": ("gpu_seconds", "GPU-hours"),
-    "mem": ("memory_mib_seconds", "GiB-hours"),
-    "node": ("node_seconds", "Node-hours"),
-    "billing": ("billing_seconds", "Billing-hours"),
-}
-MAX_DAILY_POINTS = 190
-_DAY = timedelta(days=1)
-
+# Picks rows out of any table that has users and accounts.
 Narrow = Callable[[OwnedQuerySet[Any]], OwnedQuerySet[Any]]
-_Span = tuple[type[DailyUsage | MonthlyUsage], date, date]
+# The values of the keys that were asked for, and the amounts in the columns that were asked for.
 _Part = tuple[tuple[Any, ...], Sequence[int]]
+
+_STEPS = ("day", "month")
+_HALF_MONTH_DAYS = 15
 
 
 def ungated(rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
@@ -36,204 +33,173 @@ def ungated(rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
     return rows
 
 
-def in_hours(seconds: float, tres: str) -> float:
-    return seconds / 3600 / (1024 if tres == "mem" else 1)
+def visible_to(viewer: User) -> Narrow:
+    return lambda rows: rows.visible_to(viewer)
 
 
-class Totals(dict[str, int]):
-    """Rollup columns added up. An efficiency is weighted by resource-time, over the part that was measured."""
+@dataclass(frozen=True)
+class _Read:
+    """A range of days in one table of sums."""
 
-    @classmethod
-    def of(cls, parts: Iterable["Totals"]) -> "Totals":
-        total = cls()
-        for part in parts:
-            total.add(part)
-        return total
-
-    def add(self, other: "Totals") -> None:
-        for column, amount in other.items():
-            self[column] = self.get(column, 0) + amount
-
-    def _efficiency(self, column: str) -> float | None:
-        return ratio(self[f"{column}_used"], self[f"{column}_measured"])
-
-    # A template tries totals["x"] before totals.x, so a name that is not a column must not read as 0.
-    def __missing__(self, key: str) -> int:
-        if key not in SUMS:
-            raise KeyError(key)
-        return 0
-
-    @property
-    def cpu_efficiency(self) -> float | None:
-        return self._efficiency("core_seconds")
-
-    @property
-    def memory_efficiency(self) -> float | None:
-        return self._efficiency("memory_mib_seconds")
-
-    @property
-    def gpu_efficiency(self) -> float | None:
-        return self._efficiency("gpu_seconds")
-
-    @property
-    def cpu_measured_share(self) -> float | None:
-        return ratio(self["core_seconds_measured"], self["core_seconds"])
-
-    @property
-    def memory_measured_share(self) -> float | None:
-        return ratio(self["memory_mib_seconds_measured"], self["memory_mib_seconds"])
-
-    @property
-    def gpu_measured_share(self) -> float | None:
-        return ratio(self["gpu_seconds_measured"], self["gpu_seconds"])
-
-    @property
-    def idle_core_seconds(self) -> int:
-        return self["core_seconds_measured"] - self["core_seconds_used"]
-
-    @property
-    def idle_gpu_seconds(self) -> int:
-        return self["gpu_seconds_measured"] - self["gpu_seconds_used"]
-
-    @property
-    def service_units(self) -> float:
-        return self["charge_micro_su"] / 1e6
-
-    @property
-    def unused_service_units(self) -> float | None:
-        return self["unused_micro_su"] / 1e6 if self["charge_micro_su_measured"] else None
-
-    @property
-    def cost(self) -> float | None:
-        return self["cost_micros"] / 1e6 or None
+    table: type[DailyUsage | MonthlyUsage | DailyQueueUsage]
+    first: date
+    after_last: date
+    is_subtracted: bool = False
 
 
-def sums(
-    cluster: Cluster,
-    period: Period,
-    narrow: Narrow,
-    by: Sequence[str] = (),
-    columns: Sequence[str] = SUMS,
-) -> dict[tuple[Any, ...], Totals]:
-    """Add up `columns` for each value of `by`, which may start with "day" or "month"."""
-    since, before = period.bounds(cluster.zone)
-    first, after_last = (
-        datetime.fromtimestamp(edge, cluster.zone).date() for edge in (since, before)
-    )
-    first += _DAY * (first_second(first, cluster) < since)
-    step = by[0] if by and by[0] in ("day", "month") else ""
-    keys = ["day", *by[1:]] if step else list(by)
+class PeriodSums:
+    """The sums of some of a cluster's runs in a period. Keep one to ask it several questions."""
 
-    edges = [(since, first_second(first, cluster)), (first_second(after_last, cluster), before)]
-    part_days = edges if first <= after_last else [(since, before)]
-    parts = [
-        _from_runs(cluster, start, end, narrow, keys, columns)
-        for start, end in part_days
-        if start < end
-    ]
-    if first < after_last:
-        spans = (
-            [(DailyUsage, first, after_last)]
-            if step == "day"
-            else _spans(first, after_last, today([cluster]))
+    def __init__(self, cluster: Cluster, period: Period, narrow: Narrow = ungated) -> None:
+        self.cluster = cluster
+        self.period = period
+        self._narrow = narrow
+        self._days = DaysOfPeriod(period, cluster)
+
+    def total(self, columns: Sequence[str] = SUMS) -> Totals:
+        return Totals.of(self.by_each((), columns).values())
+
+    def by(self, key: str, columns: Sequence[str] = SUMS) -> dict[Any, Totals]:
+        return {value: totals for (value,), totals in self.by_each((key,), columns).items()}
+
+    def by_each(
+        self,
+        keys: Sequence[str],
+        columns: Sequence[str] = SUMS,
+        users: Collection[str] | None = None,
+    ) -> dict[tuple[Any, ...], Totals]:
+        """Add up `columns` for each combination of "account", "user" and "wckey" in `keys`.
+
+        The first key may instead be "day" or "month". With `users`, only they are counted.
+        """
+        is_by_month = "month" in keys
+        stored_keys = ["day" if key == "month" else key for key in keys]
+        parts = chain(
+            self._from_stored_sums(self._reads(keys, users), stored_keys, columns, users),
+            self._from_part_days(stored_keys, columns, users),
         )
-        parts.append(_from_rollups(cluster, spans, narrow, keys, columns))
+        found: dict[tuple[Any, ...], Sequence[int]] = {}
+        for values, amounts in parts:
+            if is_by_month:
+                day, *names = values
+                values = (day.replace(day=1), *names)
+            if values in found:
+                amounts = list(map(add, found[values], amounts))
+            found[values] = amounts
+        return {
+            values: Totals(zip(columns, amounts, strict=True))
+            for values, amounts in found.items()
+            if any(amounts)
+        }
 
-    found: dict[tuple[Any, ...], Sequence[int]] = {}
-    for key, amounts in chain.from_iterable(parts):
-        key = (key[0].replace(day=1), *key[1:]) if step == "month" else key
-        found[key] = list(map(add, found[key], amounts)) if key in found else amounts
-    return {
-        key: Totals(zip(columns, amounts, strict=True))
-        for key, amounts in found.items()
-        if any(amounts)
-    }
+    def _reads(self, keys: Sequence[str], users: Collection[str] | None) -> list[_Read]:
+        """Choose the smallest tables that can answer."""
+        if not self._days.has_whole_days:
+            return []
+        first = self._days.first
+        after_last = self._days.after_last
+        needs_names = self._narrow is not ungated or users is not None or set(keys) - set(_STEPS)
+        if not needs_names:
+            return [_Read(DailyQueueUsage, first, after_last)]
+        if "day" in keys:
+            return [_Read(DailyUsage, first, after_last)]
+        return _months_and_edges(first, after_last, today([self.cluster]))
 
+    def _from_stored_sums(
+        self,
+        reads: Sequence[_Read],
+        keys: Sequence[str],
+        columns: Sequence[str],
+        users: Collection[str] | None,
+    ) -> Iterator[_Part]:
+        if not reads:
+            return
+        query, *others = [self._query(read, keys, columns, users) for read in reads]
+        if others:
+            # In one statement, what is added and what is taken away are read at the same moment.
+            query = query.union(*others, all=True)
+        for *cells, is_subtracted in query:
+            amounts = cells[len(keys) :]
+            if is_subtracted:
+                amounts = list(map(neg, amounts))
+            yield tuple(cells[: len(keys)]), amounts
 
-def _spans(first: date, after_last: date, today: date) -> list[_Span]:
-    """Take months from the nearest first of a month, and correct with days. A span that runs backwards counts minus."""
-    start, end = (
-        month_after(day) if day.day > 15 or day > today else day.replace(day=1)
-        for day in (first, after_last)
-    )
-    if start >= end or after_last - first <= 15 * _DAY:
-        return [(DailyUsage, first, after_last)]
-    return [(DailyUsage, first, start), (MonthlyUsage, start, end), (DailyUsage, end, after_last)]
-
-
-def _from_rollups(
-    cluster: Cluster,
-    spans: Sequence[_Span],
-    narrow: Narrow,
-    keys: Sequence[str],
-    columns: Sequence[str],
-) -> Iterator[_Part]:
-    """This is one statement, so that what is added and what is taken away are read at one moment."""
-    queries = []
-    for model, start, end in spans:
-        rows = narrow(model.objects.all()).filter(
-            cluster=cluster, day__gte=min(start, end), day__lt=max(start, end)
+    def _query(
+        self,
+        read: _Read,
+        keys: Sequence[str],
+        columns: Sequence[str],
+        users: Collection[str] | None,
+    ) -> QuerySet[Any]:
+        stored: Any = read.table.objects.all()
+        rows = self._narrow(stored).filter(
+            cluster=self.cluster, day__gte=read.first, day__lt=read.after_last
         )
+        if users is not None:
+            rows = rows.filter(user__in=users)
         summed = {f"sum_{column}": Sum(column) for column in columns}
-        grouped = rows.values(*keys or ["cluster"]).annotate(is_added=Value(start < end), **summed)
-        queries += [grouped.values_list(*keys, *summed, "is_added")] * (start != end)
-    for row in queries[0].union(*queries[1:], all=True) if queries[1:] else queries[0]:
-        amounts = row[len(keys) : -1]
-        yield row[: len(keys)], amounts if row[-1] else [-amount for amount in amounts]
-
-
-def _from_runs(
-    cluster: Cluster,
-    since: int,
-    before: int,
-    narrow: Narrow,
-    keys: Sequence[str],
-    columns: Sequence[str],
-) -> Iterator[_Part]:
-    """For a part of one day."""
-    day, places = (
-        datetime.fromtimestamp(since, cluster.zone).date(),
-        [SUMS.index(column) for column in columns],
-    )
-    for run in narrow(Job.objects.overlapping(since, before)).filter(cluster=cluster):
-        amounts = sums_between(run, since, before)
-        yield (
-            tuple(day if key == "day" else getattr(run, key) for key in keys),
-            [amounts[place] for place in places],
+        grouped = rows.values(*keys or ["cluster"]).annotate(
+            **summed, is_subtracted=Value(read.is_subtracted)
         )
+        return grouped.values_list(*keys, *summed, "is_subtracted")
+
+    def _from_part_days(
+        self, keys: Sequence[str], columns: Sequence[str], users: Collection[str] | None
+    ) -> Iterator[_Part]:
+        places = [SUMS.index(column) for column in columns]
+        for owner, amounts in self._part_day_sums.items():
+            if users is None or owner.user in users:
+                values = tuple(getattr(owner, key) for key in keys)
+                yield values, [amounts[place] for place in places]
+
+    @cached_property
+    def _part_day_sums(self) -> dict["_DayAndOwner", list[int]]:
+        """Reading runs is the slow part, so it is done once, for every column and key."""
+        amounts_of_runs = defaultdict(list)
+        for span in self._days.part_days:
+            day = span.first_day(self.cluster)
+            runs = self._narrow(Job.objects.overlapping(span.since, span.before))
+            runs = runs.filter(cluster=self.cluster)
+            for run in runs.values_list(*SUMMED_JOB_COLUMNS, named=True).iterator():
+                owner = _DayAndOwner(day, run.account, run.user, run.wckey)
+                amounts_of_runs[owner].append(sums_between(run, span.since, span.before))
+        return {
+            owner: [sum(column) for column in zip(*amounts, strict=True)]
+            for owner, amounts in amounts_of_runs.items()
+        }
 
 
-def total(
-    cluster: Cluster, period: Period, narrow: Narrow, columns: Sequence[str] = SUMS
-) -> Totals:
-    return Totals.of(sums(cluster, period, narrow, columns=columns).values())
+class _DayAndOwner(NamedTuple):
+    day: date
+    account: str
+    user: str
+    wckey: str
 
 
-def days_with_usage(cluster: Cluster) -> tuple[date, date] | None:
-    days = DailyUsage.objects.filter(cluster=cluster)
-    # Two queries, as SQLite answers each from the index but would scan it for both at once.
-    first, last = days.aggregate(day=Min("day"))["day"], days.aggregate(day=Max("day"))["day"]
-    return (first, last) if first else None
+def _months_and_edges(first: date, after_last: date, today: date) -> list[_Read]:
+    """Read whole months where they save rows.
+
+    3 October to 29 November is October and November, less 1 and 2 October and 30 November.
+    """
+    first_month = _nearest_first_of_month(first, today)
+    after_last_month = _nearest_first_of_month(after_last, today)
+    if first_month >= after_last_month or (after_last - first).days <= _HALF_MONTH_DAYS:
+        return [_Read(DailyUsage, first, after_last)]
+
+    reads = [_Read(MonthlyUsage, first_month, after_last_month)]
+    if first < first_month:
+        reads.append(_Read(DailyUsage, first, first_month))
+    if first > first_month:
+        reads.append(_Read(DailyUsage, first_month, first, is_subtracted=True))
+    if after_last > after_last_month:
+        reads.append(_Read(DailyUsage, after_last_month, after_last))
+    if after_last < after_last_month:
+        reads.append(_Read(DailyUsage, after_last, after_last_month, is_subtracted=True))
+    return reads
 
 
-def steps_of(cluster: Cluster, period: Period) -> tuple[str, list[date]]:
-    """Return "day" or "month", whichever suits a chart of the period, and the first day of each step."""
-    span = days_with_usage(cluster)
-    if span is None:
-        return "day", []
-    first, last = (
-        max(period.start.date(), span[0]) if period.start else span[0],
-        min(period.last_day or span[1], span[1]),
-    )
-    days = [first + offset * _DAY for offset in range((last - first).days + 1)]
-    return (
-        ("day", days)
-        if len(days) <= MAX_DAILY_POINTS
-        else ("month", sorted({day.replace(day=1) for day in days}))
-    )
-
-
-def step_period(step: str, first: date, within: Period, cluster: Cluster) -> tuple[int, int]:
-    since, before = within.bounds(cluster.zone)
-    end = first + _DAY if step == "day" else month_after(first)
-    return max(since, first_second(first, cluster)), min(before, first_second(end, cluster))
+def _nearest_first_of_month(day: date, today: date) -> date:
+    # Days after today have no rows, so taking them away costs nothing.
+    if day.day > _HALF_MONTH_DAYS or day > today:
+        return day + relativedelta(months=1, day=1)
+    return day.replace(day=1)

@@ -1,56 +1,74 @@
-from urllib.parse import urlencode
+"""The first page, and a person's overview."""
+
+from collections.abc import Mapping
 
 from django.http import Http404, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 
-from jobs.models import User
-from reports.display import charts
 from reports.display.http import SignedInRequest
+from reports.display.links import url_with
+from reports.display.parameters import chosen_clusters, chosen_period
 from reports.job.table import table_rows
 from reports.notes.matching import RuleBook
-from reports.usage.overview import Overview
+from reports.usage import charts
+from reports.usage.coverage import partly_covered
+from reports.usage.overview import Overview, logins_named, own_logins
 
 
 def overview(request: SignedInRequest) -> HttpResponse:
-    return _page(request, request.user)
+    if not request.user.access.clusters:
+        return render(request, "display/empty_site.html")
+    report = _own_report(request)
+    if not report.has_jobs and request.user.access.top_led_accounts:
+        return _to_led_group(request)
+    return _own_page(request, report)
+
+
+def _to_led_group(request: SignedInRequest) -> HttpResponse:
+    access = request.user.access
+    if len(access.top_led_accounts) > 1:
+        return redirect("groups")
+    [(cluster_id, account)] = access.top_led_accounts
+    return redirect("group", access.clusters[cluster_id].name, account)
+
+
+def own_overview(request: SignedInRequest) -> HttpResponse:
+    return _own_page(request, _own_report(request))
+
+
+def _own_report(request: SignedInRequest) -> Overview:
+    clusters = chosen_clusters(request, request.GET.get("cluster", ""))
+    logins = own_logins(request.user, clusters)
+    return Overview(request.user, logins, chosen_period(request, clusters))
+
+
+def _own_page(request: SignedInRequest, report: Overview) -> HttpResponse:
+    whose = {"mine": 1, "cluster": request.GET.get("cluster")}
+    context = {"name": request.user.username, "is_own": True}
+    return render(request, "usage/overview.html", context | _contents(report, whose))
 
 
 def person(request: SignedInRequest, name: str) -> HttpResponse:
     if not request.user.sees_everything:
         raise Http404
-    # Someone who has never signed in is looked up by their login.
-    return _page(request, User.objects.filter(username=name).first() or User(username=name))
+    cluster_name = request.GET.get("cluster", "")
+    clusters = chosen_clusters(request, cluster_name)
+    report = Overview(request.user, logins_named(name, clusters), chosen_period(request, clusters))
+    whose = {"user": report.login or name, "cluster": cluster_name}
+    context = {"name": name, "is_own": False}
+    return render(request, "usage/overview.html", context | _contents(report, whose))
 
 
-def _page(request: SignedInRequest, subject: User) -> HttpResponse:
-    if not request.user.access.clusters:
-        return render(request, "display/empty_site.html")
-    report = Overview(request.user, subject)
-    weeks = report.weeks
-    shares = {
-        label: [
-            share and share * 100
-            for share in (getattr(used, f"{name}_efficiency") for used in weeks.values())
-        ]
-        for name, label in (("cpu", "CPU"), ("memory", "Memory"), ("gpu", "GPU"))
-    }
-    lines = {
-        label: line for label, line in shares.items() if any(share is not None for share in line)
-    }
-    table = table_rows(report.running + report.ended, RuleBook())
-    is_mine = subject.pk == request.user.pk
-    context = {
+def _contents(report: Overview, whose: Mapping[str, object]) -> dict[str, object]:
+    """`whose` is the filter that picks this person out of a list."""
+    rows = table_rows(report.running + report.ended, RuleBook())
+    return {
         "report": report,
-        "subject": subject,
-        "is_mine": is_mine,
-        "whose": "mine=1"
-        if is_mine
-        else urlencode({"user": next(iter(subject.access.logins.values()), subject.username)}),
-        "running": table[: len(report.running)],
-        "ended": table[len(report.running) :],
-        "trend": lines
-        and charts.over_time(
-            "Is efficiency improving?", "% used, by week", list(weeks), lines=lines
-        ),
+        "period": report.period,
+        "jobs_url": url_with("jobs", **whose),
+        "workloads_url": url_with("workloads", **whose, period=report.period),
+        "running": rows[: len(report.running)],
+        "ended": rows[len(report.running) :],
+        "trend": charts.efficiency_trend(report),
+        "partly_covered": partly_covered(report.coverages, report.period),
     }
-    return render(request, "usage/overview.html", context)

@@ -21,6 +21,7 @@ NAME = "<script>secret-name</script>"
 # Each route's name, with addresses and the status that each of PEOPLE gets.
 ROUTES = {
     "overview": {"/": SIGNED_IN},
+    "own-overview": {"/mine/": SIGNED_IN},
     "person": {"/people/owner/": STAFF},
     "find": {
         "/find/?q=1": "302 404 302 404 302 302 302",
@@ -60,6 +61,8 @@ ROUTES = {
         "/groups/alpha/root/": STAFF,
     },
     "group-notes": {"/notes/alpha/astro/": MEMBERS, "/notes/alpha/root/": STAFF},
+    "demand": {"/demand/alpha/": SIGNED_IN, "/demand/alpha/?format=csv": SIGNED_IN},
+    "year": {"/year/": SIGNED_IN, "/year/?format=csv&table=accounts": SIGNED_IN},
     "clusters": {"/clusters/": "302 " * 7},
     "cluster": {"/clusters/alpha/": SIGNED_IN, "/clusters/alpha/?format=csv": SIGNED_IN},
     "sign-in": {"/sign-in/": EVERYONE},

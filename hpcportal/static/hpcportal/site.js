@@ -101,7 +101,7 @@ addEventListener("afterprint", () => {
   redrawCharts();
 });
 
-// Copy buttons
+// Copy and print buttons
 
 async function copy(button) {
   const source = document.getElementById(button.dataset.copy);
@@ -117,6 +117,7 @@ async function copy(button) {
 
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
+  if (target.matches("[data-print]")) print();
 });
 
 // Menus
@@ -162,7 +163,9 @@ addEventListener("pageshow", () => {
 // Runs for the page, and again for each panel that loads later.
 function enhance() {
   drawNewCharts();
-  document.querySelectorAll("[data-copy]").forEach((button) => (button.hidden = false));
+  for (const button of document.querySelectorAll("[data-copy], [data-print]")) {
+    button.hidden = false;
+  }
 }
 
 document.addEventListener("htmx:afterSettle", enhance);

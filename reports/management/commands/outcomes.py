@@ -5,7 +5,9 @@ from django.core.management.base import CommandParser
 from reports.display.formatting import hours, number, percent
 from reports.management.base import ReportCommand
 from reports.periods import Period
-from reports.usage.outcomes import GROUPINGS, OutcomeRow, default_grouping, outcome_rows
+from reports.usage.outcomes import GROUPINGS, OutcomeRow, outcome_rows
+
+_HEADINGS = ["Cluster", "Outcome", "Group", ">Runs", ">CPU-hours", ">Share"]
 
 
 class Command(ReportCommand):
@@ -21,27 +23,18 @@ class Command(ReportCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        period, clusters = (
-            Period(options["start"], options["end"]),
-            self.clusters(options["cluster"]),
-        )
-        rows = [
-            row
-            for cluster in clusters
-            for row in outcome_rows(cluster, period, options["by"] or default_grouping(cluster))
-        ]
+        period = Period(options["start"], options["end"])
+        rows = outcome_rows(self.clusters(options["cluster"]), period, options["by"])
         if not self.print_data(OutcomeRow, rows):
-            self.print_table(
-                ["Cluster", "Outcome", "Group", ">Runs", ">CPU-hours", ">Share"],
-                (
-                    [
-                        r.cluster,
-                        r.outcome,
-                        r.group,
-                        number(r.runs),
-                        hours(r.cpu_seconds),
-                        percent(r.fraction),
-                    ]
-                    for r in rows
-                ),
-            )
+            self.print_table(_HEADINGS, map(_cells, rows))
+
+
+def _cells(row: OutcomeRow) -> list[str]:
+    return [
+        row.cluster,
+        row.outcome,
+        row.group,
+        number(row.runs),
+        hours(row.cpu_seconds),
+        percent(row.fraction),
+    ]

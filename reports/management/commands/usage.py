@@ -3,16 +3,25 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from jobs.models import User
-from reports.display.formatting import UNKNOWN, number, percent
+from reports.display.formatting import number, percent
 from reports.management.base import ReportCommand
 from reports.periods import Period
-from reports.usage.capacity import UtilizationRow, utilization
+from reports.usage.coverage import Coverage, partly_covered
 from reports.usage.sreport import REPORTS, UsageRow, parse_tres, usage_rows
-from reports.usage.sums import TRES, in_hours
+from reports.usage.totals import TRES
+from reports.usage.utilization import UtilizationRow, utilization_rows
 
-
-def _hours(seconds: int | None, tres: str) -> str:
-    return UNKNOWN if seconds is None else number(in_hours(seconds, tres))
+_UTILIZATION_HEADINGS = {
+    "allocated": ">Allocated",
+    "down": ">Down",
+    "planned_down": ">Planned down",
+    "planned": ">Planned",
+    "idle": ">Idle",
+    "not_recorded": ">Not recorded",
+    "reported": ">Reported",
+    "measured": ">Measured",
+    "used": ">Used",
+}
 
 
 class Command(ReportCommand):
@@ -25,64 +34,42 @@ class Command(ReportCommand):
         parser.add_argument("--tres", default="cpu", help=f"any of {','.join(TRES)}")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        clusters, period = (
-            self.clusters(options["cluster"]),
-            Period(options["start"], options["end"]),
-        )
-        report, names = options["report"], parse_tres(options["tres"])
+        clusters = self.clusters(options["cluster"])
+        period = Period(options["start"], options["end"])
+        report = options["report"]
+        tres_names = parse_tres(options["tres"])
         if report == "utilization":
-            totals = [row for cluster in clusters for row in utilization(cluster, period, names)]
-            if not self.print_data(UtilizationRow, totals):
-                parts = (
-                    "allocated",
-                    "down",
-                    "planned_down",
-                    "planned",
-                    "idle",
-                    "reported",
-                    "measured",
-                    "used",
-                )
-                self.print_table(
-                    [
-                        "Cluster",
-                        "Unit",
-                        *(f">{part.replace('_', ' ').capitalize()}" for part in parts),
-                    ],
-                    (
-                        [
-                            r.cluster,
-                            TRES[r.tres][1],
-                            *(_hours(getattr(r, part), r.tres) for part in parts),
-                        ]
-                        for r in totals
-                    ),
-                )
-            return
-        rows = [
-            row
-            for cluster in clusters
-            for row in usage_rows(User.operator(), cluster, report, period, names)
-        ]
+            self._print_utilization(utilization_rows(clusters, period, tres_names))
+        else:
+            rows = usage_rows(User.operator(), clusters, report, period, tres_names)
+            self._print_usage(rows, group_heading="WCKey" if "wckey" in report else "Account")
+        for part in partly_covered(map(Coverage, clusters), period):
+            self.warn(part.sentence)
+
+    def _print_utilization(self, rows: list[UtilizationRow]) -> None:
+        if not self.print_data(UtilizationRow, rows):
+            headings = ["Cluster", "Unit", *_UTILIZATION_HEADINGS.values()]
+            self.print_table(headings, map(_utilization_cells, rows))
+
+    def _print_usage(self, rows: list[UsageRow], group_heading: str) -> None:
         if not self.print_data(UsageRow, rows):
-            self.print_table(
-                [
-                    "Cluster",
-                    "WCKey" if "wckey" in report else "Account",
-                    "User",
-                    ">Used",
-                    "Unit",
-                    ">Share",
-                ],
-                (
-                    [
-                        r.cluster,
-                        " " * r.depth + (r.account or r.wckey or "(none)"),
-                        r.user,
-                        number(r.hours),
-                        TRES[r.tres][1],
-                        percent(r.share),
-                    ]
-                    for r in rows
-                ),
-            )
+            headings = ["Cluster", group_heading, "User", ">Used", "Unit", ">Share"]
+            self.print_table(headings, map(_usage_cells, rows))
+
+
+def _utilization_cells(row: UtilizationRow) -> list[str]:
+    resource = TRES[row.tres]
+    amounts = [number(resource.in_units(getattr(row, part))) for part in _UTILIZATION_HEADINGS]
+    return [row.cluster, resource.unit, *amounts]
+
+
+def _usage_cells(row: UsageRow) -> list[str | None]:
+    indent = " " * row.depth
+    return [
+        row.cluster,
+        indent + (row.account or row.wckey or "(none)"),
+        row.user,
+        number(row.hours),
+        TRES[row.tres].unit,
+        percent(row.share),
+    ]

@@ -9,7 +9,7 @@ from jobs.models import CapacityEvent, Job, User
 from jobs.sources.records import AssociationLine, EventKind, EventLine
 from reports.periods import Period
 from reports.usage.group import Group
-from reports.usage.sums import total, ungated
+from reports.usage.sums import PeriodSums
 from tests.support.data import DATA, DAY, HOUR, run, store
 
 OCTOBER = 1759276800
@@ -78,7 +78,7 @@ def test_any_period_is_exact(cluster, edges):
     clipped = sum(
         4 * max(min(job.end, before) - max(job.start, since), 0) for job in Job.objects.all()
     )
-    assert total(cluster, period, ungated)["core_seconds"] == clipped
+    assert PeriodSums(cluster, period).total()["core_seconds"] == clipped
 
 
 def test_utilisation(cluster, command):
@@ -190,7 +190,7 @@ def test_a_month_is_compared_with_the_month_before_once_the_records_cover_it(clu
     november = Period.of_days(date(2025, 11, 1), date(2025, 12, 1))
     assert november.previous().dates == "1 Oct 2025 to 31 Oct 2025"
     store(cluster, run("1", start=OCTOBER + 20 * DAY))
-    assert Group(User.operator(), cluster, "astro", november).previous is None
+    assert Group(User.operator(), cluster, "astro", november).comparison is None
     store(cluster, run("2", start=OCTOBER + HOUR))
     assert Group(User.operator(), cluster, "astro", november).previous["runs"] == 2
 

@@ -1,0 +1,66 @@
+"""The accounts and people who left most time unused. These have names, and are for staff."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from jobs.models.accounts import AccountTree
+from jobs.models.gate import ROOT
+from reports.usage.sums import PeriodSums
+from reports.usage.totals import Totals, with_parents
+
+RANKED = 8
+_UNITS = {"core_seconds": "core-hours", "gpu_seconds": "GPU-hours"}
+_EFFICIENCY_LABELS = {"core_seconds": "CPU efficiency", "gpu_seconds": "GPU efficiency"}
+_COLUMNS = [f"{column}_{part}" for column in _UNITS for part in ("measured", "used")]
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str
+    unused_seconds: int
+    efficiency: float | None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    is_of_people: bool
+    column: str
+    places: list[Place]
+
+    @property
+    def unit(self) -> str:
+        return _UNITS[self.column]
+
+    @property
+    def efficiency_label(self) -> str:
+        return _EFFICIENCY_LABELS[self.column]
+
+
+def most_unused(whole_cluster: PeriodSums, tree: AccountTree) -> list[Ranking]:
+    by_account: dict[str, Totals] = defaultdict(Totals)
+    by_user: dict[str, Totals] = defaultdict(Totals)
+    for (account, user), used in whole_cluster.by_each(("account", "user"), _COLUMNS).items():
+        by_account[account].add(used)
+        by_user[user].add(used)
+    # An account includes those below it, as on its own page. Those that only group others would
+    # always come first, so an account is ranked only if jobs were charged to it.
+    summed = with_parents(by_account, tree)
+    accounts = {name: summed[name] for name in by_account if name != ROOT}
+
+    rankings = []
+    for column in _UNITS:
+        rankings.append(Ranking(is_of_people=False, column=column, places=_top(accounts, column)))
+        rankings.append(Ranking(is_of_people=True, column=column, places=_top(by_user, column)))
+    return [ranking for ranking in rankings if ranking.places]
+
+
+def _top(named: Mapping[str, Totals], column: str) -> list[Place]:
+    unused = {name: used.unused_seconds(column) for name, used in named.items() if name}
+    largest = heapq.nlargest(RANKED, sorted(unused), key=lambda name: unused[name])
+    return [
+        Place(name, unused[name], named[name].efficiency(column))
+        for name in largest
+        if unused[name]
+    ]

@@ -1,0 +1,225 @@
+"""A calendar year on all clusters, beside the year before."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from dateutil.relativedelta import relativedelta
+
+from jobs.models import Cluster, User
+from reports.periods import Period, today
+from reports.usage.comparison import Comparison, compare, earlier_than
+from reports.usage.coverage import Coverage
+from reports.usage.group import visible_accounts
+from reports.usage.spans import Span
+from reports.usage.sums import PeriodSums, ungated
+from reports.usage.totals import Totals, shared_currency
+from reports.usage.utilization import Utilization
+
+TABLES = ("clusters", "months", "accounts")
+
+
+@dataclass
+class YearRow:
+    """One line of a table for one of the two years. These columns are public."""
+
+    cluster: str | None
+    name: str
+    year: int
+    # False where only part of the time has job records.
+    is_fully_recorded: bool
+    runs: int
+    core_hours: float
+    gpu_hours: float
+    cpu_efficiency: float | None
+    memory_efficiency: float | None
+    gpu_efficiency: float | None
+    service_units: float
+    unused_service_units: float | None
+
+
+@dataclass(frozen=True)
+class Figures:
+    used: Totals
+    is_fully_recorded: bool
+
+
+@dataclass(frozen=True)
+class YearLine:
+    """A cluster, a month or an account. A year with no records has no figures."""
+
+    name: str
+    cluster: Cluster | None
+    now: Figures | None
+    before: Figures | None
+
+
+class ClusterYear:
+    """One cluster in one year, or in the first part of one."""
+
+    def __init__(self, coverage: Coverage, period: Period) -> None:
+        self.cluster = coverage.cluster
+        self.coverage = coverage
+        self.period = period
+        self.span = Span.of(period, self.cluster)
+        self.recorded_dates = coverage.dates_in(period)
+        sums = PeriodSums(self.cluster, period)
+        self._utilization = Utilization(sums, coverage)
+        self.by_month: dict[date, Totals] = sums.by("month")
+        self.totals = Totals.of(self.by_month.values())
+
+    @cached_property
+    def share_of_cores_held(self) -> float | None:
+        return self._utilization.held_share("cpu")
+
+    @cached_property
+    def share_of_gpus_held(self) -> float | None:
+        return self._utilization.held_share("gres/gpu")
+
+    def figures(self, used: Totals) -> Figures | None:
+        if not (self.recorded_dates or used):
+            return None
+        return Figures(used, is_fully_recorded=self.coverage.has_all_of(self.span))
+
+    def month_figures(self, first_day: date) -> Figures | None:
+        month = Span.of_days(first_day, first_day + relativedelta(months=1), self.cluster)
+        covered = self.coverage.inside(month.overlap(self.span))
+        used = self.by_month.get(first_day, Totals())
+        if not (covered or used):
+            return None
+        return Figures(used, is_fully_recorded=covered == [month])
+
+
+@dataclass(frozen=True)
+class TwoYears:
+    now: ClusterYear
+    before: ClusterYear
+
+    @classmethod
+    def of(cls, coverage: Coverage, number: int) -> "TwoYears":
+        """Where the year's records stop early, the year before stops on the same day."""
+        period = _calendar_year(number)
+        earlier = earlier_than(period, coverage)
+        period_before = earlier.period if earlier else _calendar_year(number - 1)
+        return cls(ClusterYear(coverage, period), ClusterYear(coverage, period_before))
+
+    def line(self, name: str, used: Totals, used_before: Totals) -> YearLine:
+        now = self.now.figures(used)
+        before = self.before.figures(used_before)
+        return YearLine(name, self.now.cluster, now, before)
+
+
+class Year:
+    def __init__(self, viewer: User, number: int | None) -> None:
+        """With no number, take the last year that has records."""
+        self._viewer = viewer
+        clusters = list(viewer.access.clusters.values())
+        coverages = [Coverage(cluster) for cluster in clusters]
+        self.recorded_years = _recorded_years(coverages) or [today(clusters).year]
+        self.number = number or self.recorded_years[-1]
+        self.number_before = self.number - 1
+        self.period = _calendar_year(self.number)
+        self.clusters = [TwoYears.of(coverage, self.number) for coverage in coverages]
+
+    @cached_property
+    def totals(self) -> Totals:
+        return Totals.of(years.now.totals for years in self.clusters)
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        in_use = [years.now for years in self.clusters if years.now.totals or years.before.totals]
+        return compare(self.totals, self.period, [year.coverage for year in in_use], ungated)
+
+    @property
+    def currency(self) -> str:
+        return shared_currency(years.now.cluster for years in self.clusters if years.now.totals)
+
+    @cached_property
+    def cluster_lines(self) -> list[YearLine]:
+        return [
+            years.line(years.now.cluster.name, years.now.totals, years.before.totals)
+            for years in self.clusters
+        ]
+
+    @cached_property
+    def month_lines(self) -> list[YearLine]:
+        lines = []
+        for month in range(1, 13):
+            first_day = date(self.number, month, 1)
+            first_day_before = date(self.number_before, month, 1)
+            now = _added(years.now.month_figures(first_day) for years in self.clusters)
+            before = _added(years.before.month_figures(first_day_before) for years in self.clusters)
+            if now or before:
+                lines.append(YearLine(f"{first_day:%B}", cluster=None, now=now, before=before))
+        return lines
+
+    @cached_property
+    def account_lines(self) -> list[YearLine]:
+        """The highest accounts whose totals the viewer may see, largest first on each cluster."""
+        lines = []
+        for years in self.clusters:
+            now = self._top_accounts(years.now)
+            before = self._top_accounts(years.before)
+            names = sorted(now | before, key=lambda name: (-now[name].service_units, name))
+            lines += [years.line(name, now[name], before[name]) for name in names]
+        return lines
+
+    def _top_accounts(self, year: ClusterYear) -> dict[str, Totals]:
+        accounts = visible_accounts(self._viewer, year.cluster, year.period)
+        used = {line.name: line.used for line in accounts if line.depth == 0 and line.used}
+        return defaultdict(Totals, used)
+
+    def rows(self, table: str) -> list[YearRow]:
+        tables = {
+            "clusters": self.cluster_lines,
+            "months": self.month_lines,
+            "accounts": self.account_lines,
+        }
+        rows = []
+        for line in tables[table]:
+            if line.now:
+                rows.append(_row(line, self.number, line.now))
+            if line.before:
+                rows.append(_row(line, self.number_before, line.before))
+        return rows
+
+
+def _calendar_year(number: int) -> Period:
+    return Period.of_days(date(number, 1, 1), date(number + 1, 1, 1))
+
+
+def _added(each_cluster: Iterable[Figures | None]) -> Figures | None:
+    recorded = [figures for figures in each_cluster if figures]
+    if not recorded:
+        return None
+    used = Totals.of(figures.used for figures in recorded)
+    return Figures(used, all(figures.is_fully_recorded for figures in recorded))
+
+
+def _recorded_years(coverages: list[Coverage]) -> list[int]:
+    years: set[int] = set()
+    for coverage in coverages:
+        for span in coverage.spans:
+            first = span.first_day(coverage.cluster).year
+            years.update(range(first, span.last_day(coverage.cluster).year + 1))
+    return sorted(years)
+
+
+def _row(line: YearLine, year: int, figures: Figures) -> YearRow:
+    used = figures.used
+    return YearRow(
+        cluster=line.cluster.name if line.cluster else None,
+        name=line.name,
+        year=year,
+        is_fully_recorded=figures.is_fully_recorded,
+        runs=used.runs,
+        core_hours=used.core_hours,
+        gpu_hours=used.gpu_hours,
+        cpu_efficiency=used.cpu_efficiency,
+        memory_efficiency=used.memory_efficiency,
+        gpu_efficiency=used.gpu_efficiency,
+        service_units=used.service_units,
+        unused_service_units=used.unused_service_units,
+    )
