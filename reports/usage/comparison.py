@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from jobs.figures.efficiency import ratio
-from reports.periods import Period
+from reports.periods import ONE_DAY, Period
 from reports.usage.coverage import Coverage
 from reports.usage.spans import DaysOfPeriod, Span
 from reports.usage.sums import Narrow, PeriodSums
@@ -27,14 +27,16 @@ def earlier_than(period: Period, coverage: Coverage) -> Earlier | None:
     cluster = coverage.cluster
     previous = period.previous()
     covered = coverage.of_period(period)
-    if not (previous and previous.start and previous.end and covered):
+    if not (previous and covered):
         return None
     asked = Span.of(period, cluster)
     so_far = Span(asked.since, covered[-1].before)
     weight = 1.0
     if so_far != asked:
-        same_point = previous.start + timedelta(days=len(so_far.days(cluster)))
-        previous = Period(previous.start, min(same_point, previous.end))
+        whole = Span.of(previous, cluster)
+        first_day = whole.first_day(cluster)
+        same_point = first_day + timedelta(days=len(so_far.days(cluster)))
+        previous = Period.of_days(first_day, min(same_point, whole.last_day(cluster) + ONE_DAY))
         weight = so_far.seconds / Span.of(previous, cluster).seconds
     is_fair = coverage.has_all_of(so_far) and coverage.has_all_of(Span.of(previous, cluster))
     return Earlier(previous, weight, is_fair)

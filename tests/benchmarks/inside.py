@@ -57,7 +57,7 @@ def year_report():
             return sum(row[2] for row in cursor.fetchall())
 
     def from_rollups():
-        return usage_rows(User.operator(), cluster, "account-by-user", period, ["cpu"])[0].seconds
+        return usage_rows(User.operator(), [cluster], "account-by-user", period, ["cpu"])[0].seconds
 
     assert from_jobs() == from_rollups()
     # They take turns, so that a drift in the machine's speed falls on each alike.
