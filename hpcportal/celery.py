@@ -8,6 +8,8 @@ from celery import Celery, signals
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
+from hpcportal.schema import prepare
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hpcportal.settings")
 DISPATCH_SECONDS = 5
 
@@ -18,7 +20,7 @@ app.conf.update(
     broker_connection_max_retries=None,
     task_default_queue="hpcportal",
     task_ignore_result=True,
-    # Polls mostly wait, so threads suit them; and there are enough that a hung cluster leaves room for the others.
+    # Polls mostly wait, so threads suit them. With so many, a hung cluster holds up no other.
     worker_pool="threads",
     worker_concurrency=24,
     worker_prefetch_multiplier=1,
@@ -38,8 +40,6 @@ app.conf.update(
 @signals.worker_init.connect
 @signals.beat_init.connect
 def check_setup(**kwargs: Any) -> None:
-    from hpcportal.schema import prepare
-
     try:
         if not settings.REDIS_URL:
             raise ImproperlyConfigured(

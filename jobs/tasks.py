@@ -2,14 +2,17 @@
 
 from celery import shared_task
 
-from jobs.polling import runner
+from jobs.polling import runner, schedule
+
+MIN_EXPIRY_SECONDS = 30
 
 
 @shared_task(name="hpcportal.dispatch_polls")
 def dispatch_polls() -> None:
-    for due in runner.take_due_polls():
+    for due in schedule.take_due_polls():
         # One that no worker took in time is dropped, as the next is about to be sent.
-        poll.apply_async((due.pk, str(due)), expires=max(due.interval_seconds, 30))
+        expiry_seconds = max(due.interval_seconds, MIN_EXPIRY_SECONDS)
+        poll.apply_async((due.pk, str(due)), expires=expiry_seconds)
 
 
 @shared_task(name="hpcportal.poll")

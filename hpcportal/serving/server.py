@@ -2,7 +2,6 @@
 
 import re
 import socket
-import subprocess
 import sys
 from argparse import ArgumentTypeError
 from collections.abc import Callable
@@ -13,13 +12,14 @@ from django.core.management.base import CommandError, CommandParser
 from django.db import connection
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
+from gunicorn.util import import_app
 
+from hpcportal.serving.supervisor import poll_loop
 
-def _address(text: str) -> str:
-    match = re.fullmatch(r"unix:/.+|(?:[\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})", text)
-    if not match or int(match[1] or 0) > 65535:
-        raise ArgumentTypeError(f"{text!r} is not HOST:PORT or unix:/PATH")
-    return text
+MAX_PORT = 65535
+_ADDRESS = re.compile(r"unix:/.+|(?:[\w.-]+|\[[\da-fA-F:]+\]):(?P<port>\d{1,5})")
+_LOOPBACK = ("127.0.0.1:", "localhost:", "[::1]:")
 
 
 def add_bind_argument(parser: CommandParser) -> None:
@@ -28,73 +28,83 @@ def add_bind_argument(parser: CommandParser) -> None:
     )
 
 
+def _address(text: str) -> str:
+    match = _ADDRESS.fullmatch(text)
+    if not match or int(match["port"] or 0) > MAX_PORT:
+        raise ArgumentTypeError(f"{text!r} is not HOST:PORT or unix:/PATH")
+    return text
+
+
 def origin(bind: str) -> str:
-    return settings.PUBLIC_ORIGIN or (
-        ""
-        if bind.startswith("unix:")
-        else f"http://{bind.replace('0.0.0.0', socket.gethostname())}"
-    )
+    """Return the start of the site's addresses, or nothing if only a proxy knows it."""
+    if settings.PUBLIC_ORIGIN:
+        return str(settings.PUBLIC_ORIGIN)
+    if bind.startswith("unix:"):
+        return ""
+    return f"http://{bind.replace('0.0.0.0', socket.gethostname())}"
 
 
 def check_free(bind: str) -> None:
     if bind.startswith("unix:"):
         return
     host, _, port = bind.rpartition(":")
+    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
     try:
-        socket.create_server(
-            (host.strip("[]"), int(port)), family=socket.AF_INET6 if "[" in host else socket.AF_INET
-        ).close()
+        socket.create_server((host.strip("[]"), int(port)), family=family).close()
     except OSError as error:
-        raise CommandError(
-            f"cannot listen on {bind}: {error.strerror}. Choose another with --bind"
-        ) from None
+        message = f"cannot listen on {bind}: {error.strerror}. Choose another with --bind"
+        raise CommandError(message) from None
 
 
 def serve(bind: str, on_ready: Callable[[], None], polls: bool) -> None:
-    from hpcportal.wsgi import application
-
-    if not settings.PUBLIC_ORIGIN and not bind.startswith(("127.0.0.1:", "localhost:", "[::1]:")):
-        settings.ALLOWED_HOSTS = ["*"]  # the site was opened up without saying under which name
-    get_resolver().check()  # loads every view once, before the workers fork
+    if not settings.PUBLIC_ORIGIN and not bind.startswith(_LOOPBACK):
+        # The site was opened up without saying under which name.
+        settings.ALLOWED_HOSTS = ["*"]
+    # This loads every view once, before the workers fork.
+    get_resolver().check()
     connection.close()
-    loops: list[subprocess.Popen[bytes]] = []
 
-    def when_ready(arbiter: Any) -> None:
+    def when_ready(arbiter: Arbiter) -> None:
         if polls:
-            loops.append(
-                subprocess.Popen([sys.executable, "-P", "-m", "hpcportal.serving.poll_loop"])
-            )
+            poll_loop.start()
         on_ready()
         sys.stdout.flush()
         connection.close()
-
-    def on_exit(arbiter: Any) -> None:
-        for loop in loops:
-            loop.terminate()
-            loop.wait()
 
     options = {
         "bind": bind,
         "workers": settings.WEB_WORKERS,
         "threads": 4,
+        "preload_app": True,
         "graceful_timeout": 5,
         "loglevel": "warning",
-    }
-    # The mask keeps other users of this machine away from a Unix socket.
-    options |= {
+        # This keeps other users of the machine away from a Unix socket.
         "umask": 0o007,
         "control_socket_disable": True,
         "when_ready": when_ready,
-        "on_exit": on_exit,
+        "on_exit": lambda arbiter: poll_loop.stop(),
     }
+    _SupervisingArbiter(_Application(options)).run()
 
-    class Server(BaseApplication):  # type: ignore[misc]
-        def load_config(self) -> None:
-            for name, value in options.items():
-                if name in self.cfg.settings:
-                    self.cfg.set(name, value)
 
-        def load(self) -> Any:
-            return application
+class _Application(BaseApplication):  # type: ignore[misc]
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._options = options
+        super().__init__()
 
-    Server().run()
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            # Older releases of gunicorn have no control socket to disable.
+            if name in self.cfg.settings:
+                self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        return import_app("hpcportal.wsgi:application")
+
+
+class _SupervisingArbiter(Arbiter):  # type: ignore[misc]
+    """gunicorn looks after its workers once a second, and with them the poll loop."""
+
+    def manage_workers(self) -> None:
+        super().manage_workers()
+        poll_loop.restart_if_needed()

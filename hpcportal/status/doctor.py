@@ -1,138 +1,69 @@
-"""Finds out why there is no data, and says what to do about it."""
+"""Gathers every finding, for `doctor` and the status page."""
 
-import shutil
 from collections.abc import Iterator
 
-from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured
-from django.db import DatabaseError, connection
-
-from hpcportal import datadir, schema
+from hpcportal.status import portal
+from hpcportal.status.polls import poll_findings
 from jobs.models import Cluster
-from jobs.polling import diagnosis, registry
+from jobs.polling import diagnosis, registry, schedule
 from jobs.polling.findings import Finding, Level
-from jobs.polling.schedule import polls_of
 from jobs.sources import present
-from reports.display.formatting import duration, size
-from reports.models import NoteRule
-
-MIN_FREE_BYTES = 2**30
-NETWORK_WARNING = Finding(
-    Level.WARNING,
-    "Data directory",
-    "It is on a network filesystem, so pages wait while data is written, and two hosts must never share it.",
-    "Set HPCPORTAL_DATA_DIR to a folder on a local disk.",
-)
+from reports.display.formatting import duration
 
 
 def examine(asks_sources: bool) -> dict[str, list[Finding]]:
-    """Without `asks_sources`, show what the poller last found: a web host may have no way to the scheduler."""
-    sections = {"Portal": [*_database(), *_redis(), *_settings()]}
-    if sections["Portal"][0].level == Level.FAULT:
-        return sections
-    for rule in NoteRule.objects.filter(is_on=True).exclude(error=""):
-        sections["Portal"].append(
-            Finding(
-                Level.WARNING,
-                f"Rule {rule.slug}",
-                f"It is skipped: {rule.error}",
-                "Correct it in the admin.",
-            )
-        )
-    for cluster in Cluster.objects.all():
-        found = (
-            list(diagnosis.examine(cluster)) if asks_sources else diagnosis.last_findings(cluster)
-        )
-        sections[f"Cluster {cluster}"] = [*found, *_polls(cluster), *_files(cluster)]
-        for cluster_check in registry.cluster_checks():
-            sections[f"Cluster {cluster}"] += cluster_check.function(cluster)
+    """Return the findings under their headings.
+
+    Without `asks_sources`, a source is shown as the poller last found it.
+    """
+    database = portal.database_finding()
+    own = [database, *portal.installation_findings()]
+    if database.level == Level.FAULT:
+        return {"Portal": own}
+    own += portal.content_findings()
+    own += poll_findings(schedule.portal_polls(), has_poller=_any_cluster_is_polled())
     for check in registry.portal_checks():
         if asks_sources or not check.asks_a_server:
-            sections["Portal"] += check.function()
-    if len(sections) == 1:
-        fix = "Run `hpcportal cluster NAME` where Slurm answers, or `hpcportal ingest FILE`."
-        sections["Portal"].append(Finding(Level.WARNING, "Clusters", "There is none yet.", fix))
+            own += check.function()
+    sections = {"Portal": own}
+    for cluster in Cluster.objects.all():
+        sections[f"Cluster {cluster}"] = _cluster_findings(cluster, asks_sources)
     return sections
 
 
-def _database() -> Iterator[Finding]:
-    try:
-        schema.prepare()
-    except ImproperlyConfigured as error:
-        yield Finding(Level.FAULT, "Database", "It does not fit this version.", str(error))
-    except DatabaseError as error:
-        yield Finding(
-            Level.FAULT,
-            "Database",
-            str(error).strip(),
-            "Check that it is running, and HPCPORTAL_DATABASE_URL.",
-        )
+def _any_cluster_is_polled() -> bool:
+    return any(cluster.has_source for cluster in Cluster.objects.all())
+
+
+def _cluster_findings(cluster: Cluster, asks_sources: bool) -> list[Finding]:
+    of_polls = list(poll_findings(schedule.polls_of(cluster), has_poller=cluster.has_source))
+    if asks_sources:
+        findings = [*diagnosis.examine(cluster), *of_polls]
     else:
-        yield Finding(
-            Level.OK, "Database", f"{connection.display_name} answers, and is up to date."
-        )
-    if connection.vendor == "sqlite":
-        if datadir.is_on_network(settings.DATA_DIR):
-            yield NETWORK_WARNING
-        if (free := shutil.disk_usage(settings.DATA_DIR).free) < MIN_FREE_BYTES:
-            yield Finding(
-                Level.WARNING,
-                "Disk",
-                f"Only {size(free)} is free.",
-                "Free some space, or move HPCPORTAL_DATA_DIR.",
-            )
-        if (settings.DATA_DIR / "hpcportal.sqlite3").stat().st_mode & 0o077:
-            yield Finding(
-                Level.WARNING,
-                "Data directory",
-                "Other users may read the database.",
-                f"chmod -R go= {settings.DATA_DIR}",
-            )
+        findings = _latest_evidence(diagnosis.last_findings(cluster), of_polls)
+    findings += _files(cluster)
+    for check in registry.cluster_checks():
+        findings += check.function(cluster)
+    return findings
 
 
-def _redis() -> Iterator[Finding]:
-    if not settings.REDIS_URL:
-        yield Finding(
-            Level.OK, "Polling", "Redis is not set, so `hpcportal serve` polls by itself."
-        )
-        return
-    import redis
-
-    from hpcportal.celery import app
-
-    try:
-        with redis.Redis.from_url(
-            settings.REDIS_URL, socket_timeout=3, socket_connect_timeout=3
-        ) as server:
-            server.ping()
-    except (redis.RedisError, ValueError) as error:
-        yield Finding(
-            Level.FAULT, "Redis", str(error), "Check that it is running, and HPCPORTAL_REDIS_URL."
-        )
-        return
-    yield Finding(Level.OK, "Redis", "It answers.")
-    if app.control.ping(timeout=2, limit=1):
-        yield Finding(Level.OK, "Workers", "A worker answers.")
-    else:
-        yield Finding(
-            Level.FAULT, "Workers", "No worker answers.", "Start `celery -A hpcportal worker`."
-        )
+def _latest_evidence(diagnosed: list[Finding], of_polls: list[Finding]) -> list[Finding]:
+    """Give each source one row: its poll's, unless a trial has found something wrong since."""
+    by_source = {finding.source: finding for finding in of_polls if finding.source}
+    others = [finding for finding in of_polls if not finding.source]
+    for trial in diagnosed:
+        current = by_source.get(trial.source)
+        if not trial.source:
+            others.append(trial)
+        elif current is None or _overturns(trial, current):
+            by_source[trial.source] = trial
+    return [*by_source.values(), *others]
 
 
-def _settings() -> Iterator[Finding]:
-    if settings.DEBUG:
-        yield Finding(
-            Level.WARNING,
-            "Debug",
-            "Error pages show the portal's insides.",
-            "Unset HPCPORTAL_DEBUG.",
-        )
-    if settings.PROXY_USER_HEADER and not settings.PROXY_SECRET:
-        yield Finding(
-            Level.OK,
-            "Proxy sign-in",
-            "With no HPCPORTAL_PROXY_SECRET, the header counts only over a Unix socket.",
-        )
+def _overturns(trial: Finding, current: Finding) -> bool:
+    """A trial asks less than a poll does, so its success clears no fault. It brings on a poll."""
+    is_as_new = (trial.found_at or 0) >= (current.found_at or 0)
+    return trial.needs_attention and not current.needs_attention and is_as_new
 
 
 def _files(cluster: Cluster) -> Iterator[Finding]:
@@ -140,55 +71,11 @@ def _files(cluster: Cluster) -> Iterator[Finding]:
         return
     if cluster.loaded_at:
         age = duration(present.now() - cluster.loaded_at)
-        yield Finding(
-            Level.OK,
-            "Jobs",
-            f"They come from files, last loaded {age} ago. `hpcportal ingest` loads more.",
-        )
+        message = f"They come from files, last loaded {age} ago. `hpcportal ingest` loads more."
+        yield Finding(Level.OK, "Jobs", message)
     else:
-        fix = f"Load a file with `hpcportal ingest`, or run `hpcportal cluster {cluster} --slurm`, --ssh or --log-path."
-        yield Finding(Level.WARNING, "Jobs", "It has none, and is not polled.", fix)
-
-
-def _polls(cluster: Cluster) -> Iterator[Finding]:
-    now = present.now()
-    starter = (
-        "`celery -A hpcportal beat` and a worker are"
-        if settings.REDIS_URL
-        else "`hpcportal serve` is"
-    )
-    for poll in polls_of(cluster):
-        subject = f"Poll of {poll.source}"
-        last = (
-            f"It last succeeded {duration(now - poll.succeeded_at)} ago."
-            if poll.succeeded_at
-            else "It has not run yet."
+        fix = (
+            "Load a file with `hpcportal ingest`, "
+            f"or run `hpcportal cluster {cluster} --slurm`, --ssh or --log-path."
         )
-        if poll.source in ("upkeep", "diagnosis") and not poll.failures:
-            continue
-        if not poll.is_on:
-            yield Finding(Level.OK, subject, "It is switched off.")
-        elif poll.failures:
-            yield Finding(
-                Level.FAULT,
-                subject,
-                f"{poll.error} ({poll.failures} in a row)",
-                poll.fix,
-            )
-        elif poll.has_stalled(now) or not poll.succeeded_at:
-            yield Finding(
-                Level.WARNING,
-                subject,
-                last,
-                f"Check that {starter} running, or run `hpcportal poll`.",
-            )
-        else:
-            yield Finding(Level.OK, subject, last)
-        if poll.refused_at and now - poll.refused_at < 7 * 86400:
-            message = f"{poll.refused:,} so far. The last: {poll.last_refusal}"
-            yield Finding(
-                Level.WARNING,
-                "Refused records",
-                message,
-                "Look at that record. Once it is mended, `hpcportal ingest` loads it.",
-            )
+        yield Finding(Level.WARNING, "Jobs", "It has none, and is not polled.", fix)

@@ -1,11 +1,11 @@
-"""What the portal's commands share. Exit 1 is a failure, 2 a wrong call, and 3 that some records were refused."""
+"""What the portal's commands share."""
 
 import re
 from argparse import ArgumentTypeError
 from datetime import date, datetime
 from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.core.management.base import BaseCommand, CommandError
 from django.db import transaction
 from django.db.models import Model
@@ -13,7 +13,10 @@ from tzlocal import get_localzone_name
 
 from jobs.models import Cluster
 
-WRONG_CALL, SOME_REFUSED = 2, 3
+# Exit statuses, beside 0 for success and 1 for a failure.
+WRONG_CALL = 2
+SOME_REFUSED = 3
+
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -49,16 +52,16 @@ def save_valid(row: Model) -> None:
     try:
         row.full_clean()
     except ValidationError as error:
-        problems = (
-            f"{field}: {' '.join(messages)}".removeprefix("__all__: ")
-            for field, messages in error.message_dict.items()
-        )
+        problems = []
+        for field, messages in error.message_dict.items():
+            prefix = "" if field == NON_FIELD_ERRORS else f"{field}: "
+            problems.append(prefix + " ".join(messages))
         raise wrong_call("; ".join(problems)) from None
     row.save()
 
 
 class PortalCommand(BaseCommand):
-    # Django's checks import every view, which would double the time that a command takes to start.
+    # Django's checks import every view, which would double the time a command takes to start.
     requires_system_checks: list[str] = []
     suppressed_base_arguments = {
         "--version",
@@ -76,35 +79,44 @@ class PortalCommand(BaseCommand):
         self.stderr.write(printable(message), style_func=str)
 
     def clusters(self, name: str | None) -> list[Cluster]:
-        every = list(Cluster.objects.all())
-        if not every:
+        """Return the cluster of that name, or all of them if no name is given."""
+        all_clusters = list(Cluster.objects.all())
+        if not all_clusters:
             raise CommandError(
-                "there is no cluster yet. Add one with `hpcportal cluster NAME` or `hpcportal ingest FILE`"
+                "there is no cluster yet. "
+                "Add one with `hpcportal cluster NAME` or `hpcportal ingest FILE`"
             )
-        chosen = [cluster for cluster in every if name in (None, cluster.name)]
-        if not chosen:
-            raise wrong_call(
-                f"there is no cluster {name!r}. There is: {', '.join(map(str, every))}"
-            )
-        return chosen
+        if name is None:
+            return all_clusters
+        named = Cluster.known_as(name)
+        if named is None:
+            raise wrong_call(f"there is no cluster {name!r}. There is: {_names(all_clusters)}")
+        return [named]
 
     def one_cluster(self, name: str | None) -> Cluster:
         clusters = self.clusters(name)
         if len(clusters) > 1:
-            raise wrong_call(f"say which with --cluster: {', '.join(map(str, clusters))}")
+            raise wrong_call(f"say which with --cluster: {_names(clusters)}")
         return clusters[0]
 
     def cluster_made_if_new(self, name: str, timezone: str | None, **defaults: Any) -> Cluster:
-        cluster = Cluster.objects.filter(name=name).first()
+        cluster = Cluster.known_as(name)
         if cluster is None:
-            zone = timezone or get_localzone_name() or "UTC"
-            cluster = Cluster(name=name, timezone=zone, **defaults)
-            save_valid(cluster)
-            hint = "" if timezone else " --timezone sets another."
-            transaction.on_commit(
-                lambda: self.warn(f"Made cluster {name} in time zone {zone}.{hint}")
-            )
-        elif timezone and timezone != cluster.timezone:
+            return self._make_cluster(name, timezone, defaults)
+        if timezone and timezone != cluster.timezone:
             cluster.timezone = timezone
             save_valid(cluster)
         return cluster
+
+    def _make_cluster(self, name: str, timezone: str | None, defaults: dict[str, Any]) -> Cluster:
+        cluster = Cluster(name=name, timezone=timezone or get_localzone_name() or "UTC", **defaults)
+        save_valid(cluster)
+        news = f"Made cluster {name} in time zone {cluster.timezone}."
+        if not timezone:
+            news += " --timezone sets another."
+        transaction.on_commit(lambda: self.warn(news))
+        return cluster
+
+
+def _names(clusters: list[Cluster]) -> str:
+    return ", ".join(cluster.name for cluster in clusters)

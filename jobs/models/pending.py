@@ -6,6 +6,8 @@ from django.urls import reverse
 from jobs.models.cluster import Cluster
 from jobs.models.gate import OwnedQuerySet
 
+MAX_ID_CHARACTERS_IN_URL = 100
+
 
 class PendingJob(models.Model):
     """A waiting job, once for each queue and QOS that it asked for."""
@@ -59,4 +61,6 @@ class PendingJob(models.Model):
         return self.job_id
 
     def get_absolute_url(self) -> str:
-        return reverse("job", args=[self.cluster.name, self.job_id])
+        # The id of an array lists its tasks, which can be more than a web server takes.
+        is_short = len(self.job_id) <= MAX_ID_CHARACTERS_IN_URL
+        return reverse("job", args=[self.cluster.name, self.job_id if is_short else self.base_id])

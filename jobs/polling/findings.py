@@ -23,10 +23,12 @@ class Finding:
     fix: str = ""
     # When the evidence was gathered. None: just now.
     found_at: int | None = None
+    # The poll that tests the same thing, and whose result replaces this one if it is newer.
+    source: str = ""
 
     @classmethod
-    def of_error(cls, subject: str, error: SourceError) -> "Finding":
-        return cls(Level.FAULT, subject, str(error), error.fix)
+    def of_error(cls, subject: str, error: SourceError, source: str = "") -> "Finding":
+        return cls(Level.FAULT, subject, str(error), error.fix, source=source)
 
     @property
     def needs_attention(self) -> bool:

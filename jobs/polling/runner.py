@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, InterfaceError, connection
 from django.db.models import QuerySet
 
 from jobs.models import Poll
 from jobs.polling import registry
-from jobs.polling.schedule import polls_of, take_due_polls  # noqa: F401
 from jobs.polling.session import Session
 from jobs.sources import present
 from jobs.sources.errors import SourceError
@@ -24,12 +23,6 @@ MAX_DOUBLINGS = 20
 log = logging.getLogger(__name__)
 
 
-def __getattr__(name: str) -> object:
-    if name == "SOURCES":
-        return registry.cluster_work()
-    raise AttributeError(name)
-
-
 @dataclass(frozen=True)
 class Result:
     message: str
@@ -37,6 +30,7 @@ class Result:
     fix: str = ""
     warning: str = ""
     refused: int = 0
+    repeat_within_seconds: int | None = None
 
 
 def run_poll(pk: int) -> Result | None:
@@ -54,6 +48,8 @@ def run_poll(pk: int) -> Result | None:
             _record_failure(leased, poll, result)
         else:
             _record_success(leased, poll, result, started_at)
+    if result.is_failure != bool(poll.failures):
+        _look_again_at_the_rest(poll)
     return result
 
 
@@ -61,7 +57,7 @@ def run_poll_and_log(pk: int, label: str) -> None:
     """Run a poll in a worker thread, whose database connection nobody else would close."""
     try:
         result = run_poll(pk)
-    except DatabaseError as error:
+    except (DatabaseError, InterfaceError) as error:
         log.warning("Poll of %s: the database failed: %s", label, error)
         return
     finally:
@@ -79,7 +75,7 @@ def _attempt(poll: Poll) -> Result:
         return _do_work(poll)
     except SourceError as error:
         return _failure(error, error.fix)
-    except DatabaseError as error:
+    except (DatabaseError, InterfaceError) as error:
         # The connection may be broken. The next query opens another.
         connection.close()
         fix = "Check the portal's database and its disk. Nothing is lost: the poll is repeated."
@@ -97,7 +93,12 @@ def _do_work(poll: Poll) -> Result:
         return Result(registry.portal_work()[poll.source].function())
     session = Session(poll.cluster, poll)
     message = registry.cluster_work()[poll.source].function(session)
-    return Result(message, warning="\n".join(session.warnings), refused=session.counts.refused)
+    return Result(
+        message,
+        warning="\n".join(session.warnings),
+        refused=session.counts.refused,
+        repeat_within_seconds=session.repeat_within_seconds,
+    )
 
 
 def _failure(error: Exception, fix: str) -> Result:
@@ -105,10 +106,11 @@ def _failure(error: Exception, fix: str) -> Result:
 
 
 def _record_success(leased: QuerySet[Poll], poll: Poll, result: Result, started_at: int) -> None:
+    wait_seconds = min(poll.interval_seconds, result.repeat_within_seconds or poll.interval_seconds)
     leased.update(
         tried_at=started_at,
         succeeded_at=started_at,
-        due_at=started_at + poll.interval_seconds,
+        due_at=started_at + wait_seconds,
         warning=result.warning,
         failures=0,
         failing_since=None,
@@ -127,6 +129,15 @@ def _record_failure(leased: QuerySet[Poll], poll: Poll, result: Result) -> None:
         error=result.message,
         fix=result.fix,
     )
+
+
+def _look_again_at_the_rest(poll: Poll) -> None:
+    """A source has just broken or recovered, so what is known of the others may be out of date."""
+    others = Poll.objects.filter(cluster=poll.cluster).exclude(pk=poll.pk)
+    others.filter(source="diagnosis").update(due_at=0)
+    has_recovered = bool(poll.failures)
+    if has_recovered:
+        others.filter(failures__gt=0).update(due_at=0)
 
 
 def _backoff_seconds(poll: Poll) -> int:

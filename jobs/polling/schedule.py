@@ -7,6 +7,10 @@ from jobs.polling import registry
 from jobs.polling.registry import ClusterWork, PortalWork
 from jobs.sources import present
 
+# Work that is done more rarely than this is too heavy to be run at the press of a button.
+MAX_HURRIED_INTERVAL_SECONDS = 900
+_NEEDS_OF_SOURCES = ("polls_slurm", "log_path", "prometheus_url")
+
 
 def polls_of(cluster: Cluster) -> list[Poll]:
     """Return a poll for each piece of work that the cluster has, on or off."""
@@ -31,6 +35,28 @@ def work_of(poll: Poll) -> ClusterWork | PortalWork:
     if poll.cluster_id is None:
         return registry.portal_work()[poll.source]
     return registry.cluster_work()[poll.source]
+
+
+def label_of(poll: Poll) -> str:
+    work = work_of(poll)
+    if isinstance(work, ClusterWork) and work.needs in _NEEDS_OF_SOURCES:
+        return f"Poll of {work.name}"
+    return work.name.capitalize()
+
+
+def failing_polls() -> list[Poll]:
+    return [poll for poll in all_polls() if poll.is_on and poll.failures]
+
+
+def is_worth_hurrying(poll: Poll) -> bool:
+    is_light = work_of(poll).interval_seconds <= MAX_HURRIED_INTERVAL_SECONDS
+    return poll.is_on and (is_light or poll.failures > 0)
+
+
+def bring_forward(polls: Iterable[Poll]) -> None:
+    """Have the poller try these at once, as after a repair or a change of settings."""
+    pks = [poll.pk for poll in polls if is_worth_hurrying(poll)]
+    Poll.objects.filter(pk__in=pks).update(due_at=0)
 
 
 def take_due_polls() -> Iterator[Poll]:

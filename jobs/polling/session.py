@@ -1,6 +1,6 @@
-"""What a poll function is given: its cluster, its cursor and the way to the scheduler."""
+"""What a cluster's work is given: the cluster, its cursor, and the way to the scheduler."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -21,7 +21,10 @@ MAX_WARNINGS = 5
 
 def slurm_for(cluster: Cluster) -> Slurm:
     return Slurm(
-        cluster.ssh, cluster.slurm_conf, cluster.slurm_cluster, settings.COMMAND_TIMEOUT_SECONDS
+        ssh=cluster.ssh,
+        slurm_conf=cluster.slurm_conf,
+        cluster_name=cluster.slurm_cluster,
+        timeout_seconds=settings.COMMAND_TIMEOUT_SECONDS,
     )
 
 
@@ -44,14 +47,25 @@ def prometheus_for(cluster: Cluster) -> Prometheus:
 class Session:
     cluster: Cluster
     poll: Poll
+    # Set for a dry run, in which it is given each of Slurm's commands and nothing is stored.
+    instead_of_running: Callable[[str], None] | None = None
     now: int = field(default_factory=present.now)
     counts: Counts = field(default_factory=Counts)
     # What a source complained of, though it answered. The status page shows these.
     warnings: list[str] = field(default_factory=list)
+    # Work sets this to be run again sooner than its interval would have it.
+    repeat_within_seconds: int | None = None
+
+    @property
+    def is_dry_run(self) -> bool:
+        return self.instead_of_running is not None
 
     @cached_property
     def slurm(self) -> Slurm:
-        return slurm_for(self.cluster)
+        slurm = slurm_for(self.cluster)
+        slurm.on_warning = self.warn
+        slurm.instead_of_running = self.instead_of_running
+        return slurm
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings and len(self.warnings) < MAX_WARNINGS:
@@ -60,8 +74,9 @@ class Session:
     def move_cursor(self, **values: Any) -> None:
         """Call this once what came before is stored. A poll that lost its lease moves nothing."""
         self.poll.cursor |= values
-        leased = Poll.objects.filter(pk=self.poll.pk, lease_holder=self.poll.lease_holder)
-        leased.update(cursor=self.poll.cursor)
+        if not self.is_dry_run:
+            leased = Poll.objects.filter(pk=self.poll.pk, lease_holder=self.poll.lease_holder)
+            leased.update(cursor=self.poll.cursor)
 
     def load(self, records: Iterable[Record], origin: str, lines_before: int = 0) -> None:
         def note(refusal: Refusal) -> None:

@@ -2,10 +2,14 @@ import textwrap
 from typing import Any
 
 from django.core.management.base import CommandError
+from django.template.defaultfilters import pluralize
 
 from hpcportal.status import doctor
+from hpcportal.status.page import age_of
 from jobs.management.base import PortalCommand
-from jobs.polling.findings import Level
+from jobs.polling.findings import Finding, Level
+
+INDENT = " " * 11
 
 
 class Command(PortalCommand):
@@ -13,14 +17,20 @@ class Command(PortalCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         faults = 0
-        for title, findings in doctor.examine(asks_sources=True).items():
-            self.say(title)
+        for heading, findings in doctor.examine(asks_sources=True).items():
+            self.say(heading)
             for finding in findings:
-                faults += finding.level == Level.FAULT
-                self.say(
-                    f"  {finding.level:<8} {finding.subject}: {textwrap.indent(finding.message, ' ' * 11).strip()}"
-                )
-                if finding.fix:
-                    self.say(f"{'':11}Fix: {finding.fix}")
+                self._show(finding)
+                if finding.level == Level.FAULT:
+                    faults += 1
         if faults:
-            raise CommandError(f"found {faults} fault{'s' * (faults > 1)}")
+            raise CommandError(f"found {faults} fault{pluralize(faults)}")
+
+    def _show(self, finding: Finding) -> None:
+        subject = finding.subject
+        if age := age_of(finding):
+            subject += f", {age}"
+        message = textwrap.indent(finding.message, INDENT).strip()
+        self.say(f"  {finding.level:<8} {subject}: {message}")
+        if finding.fix:
+            self.say(f"{INDENT}Fix: {finding.fix}")

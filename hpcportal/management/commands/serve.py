@@ -5,18 +5,18 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.core.management.base import CommandParser
-from django.db import connection
 from django.urls import reverse
 
-from hpcportal import datadir
 from hpcportal.models import SignInLink
 from hpcportal.serving import server
-from hpcportal.status.doctor import NETWORK_WARNING
+from hpcportal.status.portal import network_filesystem_findings
 from jobs.management.base import PortalCommand
 from jobs.models import Cluster, User
 from jobs.sources.errors import SourceError
 from jobs.sources.slurm.client import Slurm
 from jobs.sources.slurm.partitions import read_config
+
+SEARCH_TIMEOUT_SECONDS = 15
 
 
 class Command(PortalCommand):
@@ -33,28 +33,28 @@ class Command(PortalCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         bind = options["bind"]
         server.check_free(bind)
-        if connection.vendor == "sqlite" and datadir.is_on_network(settings.DATA_DIR):
-            self.warn(f"{settings.DATA_DIR}: {NETWORK_WARNING.message} {NETWORK_WARNING.fix}")
-        if not Cluster.objects.exists() and not self._find_slurm() and options["demo_if_empty"]:
+        for finding in network_filesystem_findings():
+            self.warn(f"{settings.DATA_DIR}: {finding.message} {finding.fix}")
+        if not Cluster.objects.exists():
+            self._add_local_slurm()
+        if options["demo_if_empty"] and not Cluster.objects.exists():
             self.warn("Starting the demo instead.")
-            os.execv(
-                sys.executable, [sys.executable, "-P", "-m", "hpcportal", "demo", "--bind", bind]
-            )
+            demo = [sys.executable, "-P", "-m", "hpcportal", "demo", "--bind", bind]
+            os.execv(sys.executable, demo)
         server.serve(bind, lambda: self._greet(bind), polls=not settings.REDIS_URL)
 
-    def _find_slurm(self) -> bool:
+    def _add_local_slurm(self) -> None:
+        slurm = Slurm(timeout_seconds=SEARCH_TIMEOUT_SECONDS)
         try:
-            name = read_config(Slurm(timeout_seconds=15).run("scontrol", "show", "config"))[
-                "ClusterName"
-            ]
+            name = read_config(slurm.run("scontrol", "show", "config"))["ClusterName"]
         except (SourceError, KeyError):
             self.warn("No cluster is set up, and no Slurm answers on this machine.")
-            return False
-        self.cluster_made_if_new(name, None, polls_slurm=True)
-        return True
+        else:
+            self.cluster_made_if_new(name, timezone=None, polls_slurm=True)
 
     def _greet(self, bind: str) -> None:
-        self.say(f"hpcportal is at {server.origin(bind) or bind}{reverse('overview')}")
+        origin = server.origin(bind)
+        self.say(f"hpcportal is at {origin or bind}{reverse('overview')}")
         admins = User.objects.filter(is_superuser=True, is_active=True)
         if admins.filter(last_login__isnull=False).exists():
             return
@@ -62,13 +62,13 @@ class Command(PortalCommand):
             # A public site runs as a service, whose output goes to a log that others may read.
             self.say("To sign in, run `hpcportal user admin --admin --link`.")
             return
-        admin = admins.first()
-        if admin is None and not User.objects.filter(username="admin").exists():
-            admin = User.objects.create(
-                username="admin", password=make_password(None), is_superuser=True
-            )
+        admin = admins.first() or _new_admin()
         if admin:
             link = reverse("sign-in-link", args=[SignInLink.issue(admin)])
-            self.say(
-                f"Sign in as {admin} with this link, which works once:\n  {server.origin(bind)}{link}"
-            )
+            self.say(f"Sign in as {admin} with this link, which works once:\n  {origin}{link}")
+
+
+def _new_admin() -> User | None:
+    if User.objects.filter(username="admin").exists():
+        return None
+    return User.objects.create(username="admin", password=make_password(None), is_superuser=True)

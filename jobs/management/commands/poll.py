@@ -1,17 +1,15 @@
-import shlex
-import time
-from datetime import datetime
+from collections.abc import Iterable
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
-from django.db import transaction
 
 from jobs.management.base import SOME_REFUSED, PortalCommand, moment, wrong_call
 from jobs.models import Cluster, Poll
-from jobs.polling import registry, runner, schedule
+from jobs.polling import history, runner, schedule
+from jobs.polling.history import HistoryRequest
+from jobs.polling.registry import ClusterWork
 from jobs.polling.session import Session
-
-PAUSE_BETWEEN_SLICES_SECONDS = 1
+from jobs.sources import present
 
 
 class Command(PortalCommand):
@@ -26,84 +24,104 @@ class Command(PortalCommand):
             help="also fetch history back to this date; resumable",
         )
         parser.add_argument(
+            "--again",
+            action="store_true",
+            help="with --since, also read the history that was read before",
+        )
+        parser.add_argument(
             "--dry-run",
             action="store_true",
             help="print what would be run or read, and change nothing",
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        results, clusters = [], self.clusters(options["cluster"])
-        for cluster in clusters:
-            polls = [poll for poll in runner.polls_of(cluster) if poll.is_on]
+        polls = self._polls(options["cluster"])
+        if options["again"] and not options["since"]:
+            raise wrong_call("--again needs --since, to say how far back to read")
+        if options["since"] and not any(poll.source == "backfill" for poll in polls):
+            raise wrong_call("--since needs a Slurm cluster whose backfill source is on")
+        requests = {poll.pk: _history_request(poll, options) for poll in polls}
+        if options["dry_run"]:
+            for poll in polls:
+                self._describe(poll, requests[poll.pk])
+            return
+        results = []
+        for poll in polls:
+            results += self._run(poll, requests[poll.pk])
+        _raise_if_any_went_wrong(results)
+
+    def _polls(self, cluster_name: str | None) -> list[Poll]:
+        polls = []
+        for cluster in self.clusters(cluster_name):
+            polls += schedule.polls_of(cluster)
             if not cluster.has_source:
                 self.warn(
-                    f"{cluster} has no source. Give it one with `hpcportal cluster "
-                    f"{cluster} --slurm`, --ssh or --log-path."
+                    f"{cluster} has no source. Give it one with "
+                    f"`hpcportal cluster {cluster} --slurm`, --ssh or --log-path."
                 )
-            if (
-                options["since"]
-                and len(clusters) == 1
-                and not any(poll.source == "backfill" for poll in polls)
-            ):
-                raise wrong_call(
-                    f"--since needs a Slurm cluster whose backfill source is on, and {cluster} is not one"
-                )
-            for poll in polls:
-                if options["dry_run"]:
-                    self._describe(cluster, poll)
-                elif poll.source == "backfill" and options["since"]:
-                    results += self._backfill(cluster, poll, options["since"])
-                else:
-                    results.append(self._run(poll))
-        if not options["dry_run"]:
-            results += [self._run(poll) for poll in schedule.portal_polls() if poll.is_on]
-        if failures := sum(result.is_failure for result in results if result):
-            raise CommandError(
-                f"{failures} of {len(results)} polls failed. `hpcportal doctor` says how to mend them"
-            )
-        if any(result.refused for result in results if result):
-            raise CommandError(
-                "some records were refused. `hpcportal doctor` shows the last",
-                returncode=SOME_REFUSED,
-            )
+        polls += schedule.portal_polls()
+        return [poll for poll in polls if poll.is_on]
 
-    def _run(self, poll: Poll) -> runner.Result | None:
-        result = runner.run_poll(poll.pk)
-        report = self.warn if result is None or result.is_failure else self.say
-        report(f"{poll}: {result.message if result else 'another poller is at it'}")
-        return result
+    def _run(self, poll: Poll, request: HistoryRequest | None) -> list[runner.Result]:
+        attempts: Iterable[runner.Result | None]
+        attempts = history.fetch_history(poll, request) if request else [runner.run_poll(poll.pk)]
+        results = []
+        for result in attempts:
+            if result is None:
+                self.warn(f"{poll}: another poller is at it")
+                continue
+            results.append(result)
+            for warning in result.warning.splitlines():
+                self.warn(f"{poll}: {warning}")
+            if result.is_failure:
+                self.warn(f"{poll}: {result.message}")
+            else:
+                self.say(f"{poll}: {result.message}")
+        return results
 
-    def _backfill(
-        self, cluster: Cluster, poll: Poll, since: datetime
-    ) -> list[runner.Result | None]:
-        goal = int(since.replace(tzinfo=since.tzinfo or cluster.zone).timestamp())
-        results: list[runner.Result | None] = []
-        while True:
-            # Another poller may have written the cursor meanwhile, so the goal is put back each time.
-            with transaction.atomic():
-                cursor = Poll.objects.select_for_update().get(pk=poll.pk).cursor
-                Poll.objects.filter(pk=poll.pk).update(
-                    cursor=cursor | {"goal": min(goal, cursor.get("goal", goal))}
-                )
-            if cursor.get("before", goal + 1) <= goal:
-                return results
-            results.append(result := self._run(poll))
-            if result and result.is_failure:
-                return results
-            time.sleep(PAUSE_BETWEEN_SLICES_SECONDS)
-
-    def _describe(self, cluster: Cluster, poll: Poll) -> None:
+    def _describe(self, poll: Poll, request: HistoryRequest | None) -> None:
         self.say(f"# {poll}, every {poll.interval_seconds} s")
-        needs = registry.cluster_work()[poll.source].needs
-        if needs != "polls_slurm":
-            reads = {"": "only the database", "has_source": "what `hpcportal doctor` does"}
-            self.say(f"#   reads {reads.get(needs) or getattr(cluster, needs)}")
+        work = schedule.work_of(poll)
+        if poll.cluster is None or not isinstance(work, ClusterWork):
+            self.say("#   asks nothing of a cluster")
             return
-        session = Session(cluster, poll)
-        session.slurm.dry_run, session.slurm.before_command = (
-            True,
-            lambda argv: self.say(shlex.join(argv)),
+        if work.needs != "polls_slurm":
+            self.say(f"#   reads {_what_is_read(work, poll.cluster)}")
+            return
+        session = Session(poll.cluster, poll, instead_of_running=self.say)
+        if request:
+            self.say("#   a slice that holds many jobs makes the next one shorter than shown")
+            history.rehearse_history(session, request)
+        else:
+            work.function(session)
+
+
+def _history_request(poll: Poll, options: dict[str, Any]) -> HistoryRequest | None:
+    since = options["since"]
+    if since is None or poll.cluster is None or poll.source != "backfill":
+        return None
+    epoch = int(since.replace(tzinfo=since.tzinfo or poll.cluster.zone).timestamp())
+    if epoch >= present.now():
+        raise wrong_call(f"--since {since:%Y-%m-%d} is in the future")
+    return HistoryRequest(epoch, again=options["again"])
+
+
+def _what_is_read(work: ClusterWork, cluster: Cluster) -> str:
+    sources = {
+        "log_path": cluster.log_path,
+        "prometheus_url": cluster.prometheus_url,
+        "has_source": "what `hpcportal doctor` does",
+    }
+    return sources.get(work.needs, "only the database")
+
+
+def _raise_if_any_went_wrong(results: list[runner.Result]) -> None:
+    failed = [result for result in results if result.is_failure]
+    if failed:
+        raise CommandError(
+            f"{len(failed)} of {len(results)} polls failed. "
+            "`hpcportal doctor` says how to mend them"
         )
-        with transaction.atomic():
-            registry.cluster_work()[poll.source].function(session)
-            transaction.set_rollback(True)
+    if any(result.refused for result in results):
+        message = "some records were refused. `hpcportal doctor` shows the last"
+        raise CommandError(message, returncode=SOME_REFUSED)

@@ -1,10 +1,16 @@
 """The ways in which a Slurm command can fail, and how each is told from what the command said."""
 
+import re
+
 from jobs.sources.errors import SourceError
 
 SSH_FAILED_STATUS = 255
 NOT_FOUND_STATUS = 127
 MAX_QUOTED_CHARACTERS = 500
+# Slurm's own complaints, as against a login banner.
+_COMPLAINT = re.compile(r"(?:s[a-z]+: (?:error|warning|fatal)| *error|slurm_\w+)\b", re.IGNORECASE)
+# Before 23.02 sprio has no column for the QOS. It says so, and prints the others.
+_EXPECTED = "sprio: error: Invalid job format specification: n"
 
 
 class SlurmError(SourceError):
@@ -50,9 +56,16 @@ class HostUnreachableError(SshError):
     phrases = ("ssh: connect to host",)
 
 
+class NotAllowedError(SlurmError):
+    """The forced command on the poller's key refused the call."""
+
+    fix = "The forced command is out of date. Install what `hpcportal restrict` prints now."
+    phrases = ("hpcportal-read-only: refused",)
+
+
 class MungeError(SlurmError):
     fix = "Start munged here, with the cluster's key."
-    phrases = ("munge", "credential", "authentication")
+    phrases = ("munge encode", "munge decode", "munge socket", "authentication error")
 
 
 class NoAccountingError(SlurmError):
@@ -75,7 +88,7 @@ class PermissionDeniedError(SlurmError):
 
 class DatabaseDownError(SlurmError):
     fix = "Check that slurmdbd is running. Polls catch up by themselves."
-    phrases = ("the database", "to database", "persist", "slurmdbd:", "dbd_", "with query")
+    phrases = ("the database", "to database", "persistent connection", "persistinit", "slurmdbd:", "slurmdb_", "dbd_", "with query")
 
 
 class ControllerDownError(SlurmError):
@@ -116,6 +129,7 @@ class NoMultifactorError(SlurmError):
 _TOLD_BY_PHRASE = (
     UnknownHostError,
     HostUnreachableError,
+    NotAllowedError,
     NoMultifactorError,
     NoAccountingError,
     RangeTooWideError,
@@ -129,21 +143,34 @@ _TOLD_BY_PHRASE = (
 )
 
 
-def kind_named_in(complaint: str) -> type[SlurmError] | None:
-    """Return the kind of failure that the text tells of, or None if it tells of none."""
+def raise_if_failed(program: str, exit_status: int, complaint: str) -> None:
+    """Before 23.11, a command can fail to get its data and still exit with 0."""
+    if exit_status == 0:
+        kind = _kind_named_in("\n".join(warnings_in(complaint)))
+    else:
+        kind = _kind_of_failure(exit_status, complaint)
+    if kind:
+        quoted = complaint[-MAX_QUOTED_CHARACTERS:] or "it said nothing"
+        raise kind(f"{program} failed (exit {exit_status}): {quoted}")
+
+
+def warnings_in(complaint: str) -> list[str]:
+    lines = [line for line in complaint.splitlines() if _COMPLAINT.match(line)]
+    return [line[:MAX_QUOTED_CHARACTERS] for line in lines if line != _EXPECTED]
+
+
+def _kind_of_failure(exit_status: int, complaint: str) -> type[SlurmError]:
+    if exit_status == NOT_FOUND_STATUS:
+        return NotOnPathError
+    kind = _kind_named_in(complaint) or SlurmError
+    if exit_status == SSH_FAILED_STATUS and not issubclass(kind, SshError):
+        return SshError
+    return kind
+
+
+def _kind_named_in(complaint: str) -> type[SlurmError] | None:
     lowered = complaint.lower()
     for kind in _TOLD_BY_PHRASE:
         if any(phrase in lowered for phrase in kind.phrases):
             return kind
     return None
-
-
-def failure_of(program: str, exit_status: int, complaint: str) -> SlurmError:
-    quoted = complaint[-MAX_QUOTED_CHARACTERS:] or "it said nothing"
-    message = f"{program} failed (exit {exit_status}): {quoted}"
-    kind = kind_named_in(complaint) or SlurmError
-    if exit_status == NOT_FOUND_STATUS:
-        return NotOnPathError(message)
-    if exit_status == SSH_FAILED_STATUS and not issubclass(kind, SshError):
-        return SshError(message)
-    return kind(message)

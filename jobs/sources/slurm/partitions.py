@@ -1,18 +1,16 @@
-"""The cluster's shape and load: scontrol's configuration and partitions, and sinfo's nodes."""
+"""The cluster's configuration and its partitions, from scontrol."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from jobs.sources.parsing import table
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.parsing.values import BINARY_UNITS, MIB, duration_seconds
+from jobs.sources.parsing.values import ABSENT, BINARY_UNITS, MIB, duration_seconds
 from jobs.sources.slurm import tres
 
-SINFO_FORMAT = (
-    "NodeList:|,PartitionName:|,StateLong:|,CPUsState:|,Threads:|,Memory:|,Gres:|,GresUsed:"
-)
-_GPUS = re.compile(r"(?:^|,)gpu:(?:([^:(,]+|\(null\)):)?(\d+)")
-_OUT_OF_SERVICE = re.compile(r"down|drain|fail|maint|unknown|inval|future|\*")
+_CONFIG_LINE = re.compile(r"(?P<key>\w+) += (?P<value>.*)")
+_PARTITION_SETTING = re.compile(r"(?:^| )(\w+)=(\S*)")
+
+Settings = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -20,75 +18,110 @@ class Partition:
     name: str
     is_default: bool
     is_exclusive: bool
-    qos: str
-    max_seconds: int | None
-    max_nodes: int | None
-    default_memory_per_core_bytes: int | None
-    default_memory_per_node_bytes: int | None
-    max_memory_per_core_bytes: int | None
-    # By TRES name in lower case; memory is per MiB.
+    # By TRES name in lower case. Memory is weighed per MiB.
     billing_weights: dict[str, float]
 
+    default_seconds: int | None
+    default_cores_per_gpu: int | None
+    default_memory_per_core_bytes: int | None
+    default_memory_per_node_bytes: int | None
+    default_memory_per_gpu_bytes: int | None
 
-@dataclass
-class Load:
-    """A partition's nodes added up, and the largest node's size."""
-
-    nodes: int = 0
-    cores_total: int = 0
-    cores_busy: int = 0
-    cores_free: int = 0
-    gpus_total: int = 0
-    gpus_busy: int = 0
-    gpus_free: int = 0
-    cores_per_node: int = 0
-    gpus_per_node: int = 0
-    memory_per_node_bytes: int = 0
-    threads_per_core: int = 1
-    gpu_types: list[str] = field(default_factory=list)
+    qos: str
+    max_seconds: int | None
+    min_nodes: int | None
+    max_nodes: int | None
+    max_cores_per_node: int | None
+    max_memory_per_core_bytes: int | None
+    max_memory_per_node_bytes: int | None
+    allowed_qos: list[str]
+    denied_qos: list[str]
+    allowed_accounts: list[str]
+    denied_accounts: list[str]
 
 
-def read_config(file: TextFile) -> dict[str, str]:
-    """Read `scontrol show config` or `sacctmgr show config`. A key listed twice keeps both values."""
-    config: dict[str, str] = {}
+def read_config(file: TextFile) -> Settings:
+    """Read `show config` of scontrol or sacctmgr. A key that is listed twice keeps both values."""
+    config: Settings = {}
     for line in file.lines():
-        if match := re.match(r"(\w+) += (.*)", line):
-            config[match[1]] = ",".join(filter(None, (config.get(match[1]), match[2].strip())))
+        match = _CONFIG_LINE.match(line)
+        if not match:
+            continue
+        values = (config.get(match["key"]), match["value"].strip())
+        config[match["key"]] = ",".join(value for value in values if value)
     return config
 
 
-def read_partitions(file: TextFile, config: dict[str, str]) -> list[Partition]:
-    """Read `scontrol -o show partition`, filling in memory defaults from the cluster's configuration."""
-    rows = (dict(re.findall(r"(?:^| )(\w+)=(\S*)", line)) for line in file.lines())
-    return [_partition(row, config) for row in rows if "PartitionName" in row]
+def read_partitions(file: TextFile, config: Settings) -> list[Partition]:
+    """Read `scontrol -o show partition`. What a partition leaves unset comes from `config`."""
+    lines = [line for line in file.lines() if line.startswith("PartitionName=")]
+    return [_partition(dict(_PARTITION_SETTING.findall(line)), config) for line in lines]
 
 
-def _partition(row: dict[str, str], config: dict[str, str]) -> Partition:
-    def memory(kind: str, per: str) -> int | None:
-        owner = (
-            row
-            if any(row.get(f"{kind}MemPer{unit}", "").isdigit() for unit in ("CPU", "Node"))
-            else config
-        )
-        text = owner.get(f"{kind}MemPer{per}", "")
-        return int(text) * MIB or None if text.isdigit() else None
-
-    max_seconds = duration_seconds(row.get("MaxTime", ""))
+def _partition(own: Settings, config: Settings) -> Partition:
+    default_memory = _first_to_set(("DefMemPerCPU", "DefMemPerNode"), own, config)
+    max_memory = _first_to_set(("MaxMemPerCPU", "MaxMemPerNode"), own, config)
+    per_gpu = tres.pairs(config.get("JobDefaults", "")) | tres.pairs(own.get("JobDefaults", ""))
+    weights = tres.pairs(own.get("TRESBillingWeights", "").lower())
     return Partition(
-        name=row["PartitionName"],
-        is_default=row.get("Default") == "YES",
-        is_exclusive=row.get("OverSubscribe") == "EXCLUSIVE" or row.get("Exclusive") == "NODE",
-        qos=row.get("QoS", "").replace("N/A", ""),
-        max_seconds=int(max_seconds) if max_seconds else None,
-        max_nodes=int(row["MaxNodes"]) if row.get("MaxNodes", "").isdigit() else None,
-        default_memory_per_core_bytes=memory("Def", "CPU"),
-        default_memory_per_node_bytes=memory("Def", "Node"),
-        max_memory_per_core_bytes=memory("Max", "CPU"),
-        billing_weights={
-            name.lower(): _weight(name.lower(), value)
-            for name, value in tres.pairs(row.get("TRESBillingWeights", "")).items()
-        },
+        name=own["PartitionName"],
+        is_default=own.get("Default") == "YES",
+        is_exclusive=_gives_whole_nodes(own),
+        billing_weights={name: _weight(name, text) for name, text in weights.items()},
+        default_seconds=_seconds(own, "DefaultTime"),
+        default_cores_per_gpu=_number(per_gpu, "DefCpuPerGPU"),
+        default_memory_per_core_bytes=_bytes(default_memory, "DefMemPerCPU"),
+        default_memory_per_node_bytes=_bytes(default_memory, "DefMemPerNode"),
+        default_memory_per_gpu_bytes=_bytes(per_gpu, "DefMemPerGPU"),
+        qos=own.get("QoS", "").replace("N/A", ""),
+        max_seconds=_seconds(own, "MaxTime"),
+        min_nodes=_number(own, "MinNodes"),
+        max_nodes=_number(own, "MaxNodes"),
+        max_cores_per_node=_number(own, "MaxCPUsPerNode"),
+        max_memory_per_core_bytes=_bytes(max_memory, "MaxMemPerCPU"),
+        max_memory_per_node_bytes=_bytes(max_memory, "MaxMemPerNode"),
+        allowed_qos=_names(own, "AllowQos"),
+        denied_qos=_names(own, "DenyQos"),
+        allowed_accounts=_names(own, "AllowAccounts"),
+        denied_accounts=_names(own, "DenyAccounts"),
     )
+
+
+def _first_to_set(keys: tuple[str, ...], own: Settings, config: Settings) -> Settings:
+    """The keys are two forms of one setting, so a partition that sets either overrides both."""
+    if any(own.get(key, "").isdigit() for key in keys):
+        return own
+    return config
+
+
+def _gives_whole_nodes(own: Settings) -> bool:
+    # Exclusive replaces OverSubscribe=EXCLUSIVE from 26.05, and its TOPO implies NODE.
+    return own.get("OverSubscribe") == "EXCLUSIVE" or own.get("Exclusive") in ("NODE", "TOPO")
+
+
+def _number(settings: Settings, key: str) -> int | None:
+    """Slurm spells "not set" as 0, as UNLIMITED, or by leaving the key out."""
+    text = settings.get(key, "")
+    if not text.isdigit():
+        return None
+    return int(text) or None
+
+
+def _bytes(settings: Settings, key: str) -> int | None:
+    mib = _number(settings, key)
+    return mib * MIB if mib else None
+
+
+def _seconds(settings: Settings, key: str) -> int | None:
+    seconds = duration_seconds(settings.get(key, ""))
+    return int(seconds) if seconds else None
+
+
+def _names(settings: Settings, key: str) -> list[str]:
+    text = settings.get(key, "")
+    if text == "ALL" or text in ABSENT:
+        return []
+    return text.split(",")
 
 
 def _weight(name: str, text: str) -> float:
@@ -96,30 +129,7 @@ def _weight(name: str, text: str) -> float:
     letter = text[-1].upper()
     if not letter.isalpha():
         return float(text)
-    return float(text[:-1]) * (MIB if name == "mem" else 1) / BINARY_UNITS[letter]
-
-
-def read_sinfo(file: TextFile) -> dict[str, Load]:
-    loads: dict[str, Load] = {}
-    for row in table.complete_rows(file, table.Schema(lambda names: "cpus(a/i/o/t)" in names)):
-        load = loads.setdefault(row["partition"].removesuffix("*"), Load())
-        busy, idle, _, total = map(int, row["cpus(a/i/o/t)"].split("/"))
-        fitted = _GPUS.findall(row["gres"])
-        gpus = sum(int(number) for _, number in fitted)
-        gpus_busy = sum(int(number) for _, number in _GPUS.findall(row.get("gres_used", "")))
-        in_service = not _OUT_OF_SERVICE.search(row.get("state") or row.get("statecomplete", ""))
-        load.nodes += 1
-        load.cores_total += total
-        load.cores_busy += busy
-        load.cores_free += idle * in_service
-        load.gpus_total += gpus
-        load.gpus_busy += gpus_busy
-        load.gpus_free += (gpus - gpus_busy) * in_service
-        load.cores_per_node = max(load.cores_per_node, total)
-        load.gpus_per_node = max(load.gpus_per_node, gpus)
-        load.memory_per_node_bytes = max(
-            load.memory_per_node_bytes, int(row["memory"].rstrip("+")) * MIB
-        )
-        load.threads_per_core = max(load.threads_per_core, int(row.get("threads", "1").rstrip("+")))
-        load.gpu_types = sorted({*load.gpu_types, *(name for name, _ in fitted if name)})
-    return loads
+    weight = float(text[:-1]) / BINARY_UNITS[letter]
+    if name == "mem":
+        return weight * MIB
+    return weight

@@ -1,9 +1,8 @@
-"""The queue as it stands: squeue, sprio and sshare."""
+"""The queue as it stands, from squeue and sinfo together with sprio."""
 
-import math
-from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from jobs.sources.parsing import table
@@ -11,28 +10,25 @@ from jobs.sources.parsing.clock import Clock
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.parsing.values import ABSENT, count, duration_seconds
 from jobs.sources.slurm import tres
+from jobs.sources.slurm.sinfo import Load
+from jobs.sources.slurm.sprio import TERMS, Priorities  # noqa: F401
 
 SQUEUE_FIELDS = (
-    "JobArrayID JobID UserName Account Partition QOS State Reason PriorityLong SubmitTime EligibleTime StartTime "
-    "TimeLimit NumCPUs NumNodes tres-alloc Dependency Name"
+    "JobArrayID JobID UserName Account Partition QOS State Reason PriorityLong SubmitTime "
+    "EligibleTime StartTime TimeLimit NumCPUs NumNodes tres-alloc Dependency Name"
 ).split()
-# No widths: sprio cuts values to fit them. %n, the QOS name, is added where this Slurm has it.
-SPRIO_WEIGHTED = "%i|%r|%Y|%S|%A|%B|%F|%J|%P|%Q|%N|%T"
-SPRIO_NORMALIZED = "%i|%r|%y|%a|%b|%f|%j|%p|%q|%t"
-SSHARE_FORMAT = (
-    "Account,User,Partition,RawShares,NormShares,EffectvUsage,FairShare,GrpTRESMins,GrpTRESRaw"
+# Asked for PENDING alone, squeue leaves out a pending job that has any flag on its state.
+WAITING_STATES = (
+    "PENDING",
+    "RESV_DEL_HOLD",
+    "SPECIAL_EXIT",
+    "REQUEUE_HOLD",
+    "REQUEUE_FED",
+    "REQUEUED",
 )
 
-# Our name for each term of a priority, and the heading that sprio gives it.
-_TERMS = {
-    "age": "age",
-    "assoc": "assoc",
-    "fairshare": "fairshare",
-    "job_size": "jobsize",
-    "partition": "partition2",
-}
-_TERMS |= {"qos": "qos", "site": "site", "nice": "nice"}
-TERMS = tuple(_TERMS)
+_SQUEUE = table.Schema(lambda names: {"jobid", "reason"} <= set(names), free_text={"name": 1})
+_Value = TypeVar("_Value")
 
 
 @dataclass(slots=True)
@@ -57,114 +53,67 @@ class WaitingJob:
     dependency: str
 
 
-@dataclass(slots=True)
-class PriorityLine:
-    """One row of sprio: points, factors from 0 to 1, or weights, according to how it was called."""
-
-    job_id: str
-    queue: str
-    qos: str
-    priority: float | None
-    terms: dict[str, float]
-    tres: dict[str, float]
-
-
-@dataclass(frozen=True, slots=True)
-class ShareLine:
-    account: str
-    user: str
-    queue: str
-    raw_shares: str
-    share_of_parent: float | None
-    usage_of_parent: float | None
-    fairshare: float | None
-    limit_minutes: dict[str, int]
-    used_minutes: dict[str, int]
+@dataclass(frozen=True)
+class QueueSnapshot:
+    jobs: list[WaitingJob]
+    # By partition.
+    loads: dict[str, Load]
+    # None on a cluster that takes jobs in the order in which they came.
+    priorities: Priorities | None = None
 
 
 def read_squeue(file: TextFile, zone: ZoneInfo) -> list[WaitingJob]:
-    schema = table.Schema(lambda names: {"jobid", "reason"} <= set(names), free_text={"name": 1})
     clock = Clock(zone)
-    return [
-        _waiting(row, clock)
-        for row in table.complete_rows(file, schema)
-        if row.get("state", "PENDING") == "PENDING"
-    ]
+    rows = table.complete_rows(file, _SQUEUE)
+    return [_waiting_job(row, clock) for row in rows if row["state"] in WAITING_STATES]
 
 
-def _waiting(row: dict[str, str], clock: Clock) -> WaitingJob:
-    known = defaultdict(str, {name: value for name, value in row.items() if value not in ABSENT})
+def _waiting_job(row: dict[str, str], clock: Clock) -> WaitingJob:
+    def text(column: str) -> str:
+        value = row.get(column, "")
+        return "" if value in ABSENT else value
+
     # Two columns are headed JOBID: the id as users know it, and the bare number.
     job_id, raw_id = sorted((row["jobid"], row.get("jobid2", row["jobid"])), key=str.isdigit)
-    asked = tres.resources(known["tres_alloc"])
-    limit = duration_seconds(known["time_limit"])
+    asked = _if_readable(tres.resources, text("tres_alloc")) or tres.Resources()
+    limit_seconds = _if_readable(duration_seconds, text("time_limit"))
+    fewest_nodes = text("nodes").partition("-")[0]
     return WaitingJob(
         job_id=job_id,
         raw_id=raw_id,
-        name=row.get("name", ""),
-        user=known["user"],
-        account=known["account"],
-        queues=known["partition"].split(","),
-        qos_names=known["qos"].split(","),
-        reason=row["reason"],
-        priority=count(known["priority"]),
-        submit=clock.read(known["submit_time"]),
-        eligible=clock.read(known["eligible_time"]),
-        start_estimate=clock.read(known["start_time"]),
-        time_limit_seconds=None if limit is None else int(limit),
-        cores=count(known["cpus"]) or asked.cores,
-        nodes=count(known["nodes"].partition("-")[0]) or asked.nodes,
+        name=row["name"],
+        user=text("user"),
+        account=text("account"),
+        queues=_distinct_names(text("partition")),
+        qos_names=_distinct_names(text("qos")),
+        reason=_reason(row),
+        priority=_if_readable(count, text("priority")),
+        submit=_if_readable(clock.read, text("submit_time")),
+        eligible=_if_readable(clock.read, text("eligible_time")),
+        start_estimate=_if_readable(clock.read, text("start_time")),
+        time_limit_seconds=None if limit_seconds is None else int(limit_seconds),
+        cores=_if_readable(count, text("cpus")) or asked.cores,
+        nodes=_if_readable(count, fewest_nodes) or asked.nodes,
         gpus=asked.gpus,
         memory_bytes=asked.memory_bytes,
-        dependency=known["dependency"],
+        dependency=text("dependency"),
     )
 
 
-def read_sprio(file: TextFile) -> list[PriorityLine]:
-    rows = table.complete_rows(
-        file, table.Schema(lambda names: "jobid" in names and names.count("partition") == 2)
-    )
-    return [
-        PriorityLine(
-            job_id=row["jobid"].strip(),
-            queue=row["partition"],
-            qos=row.get("qosname", ""),
-            priority=_real(row["priority"]),
-            terms={
-                term: float(row[column])
-                for term, column in _TERMS.items()
-                if row.get(column, "").strip()
-            },
-            tres=tres_terms(row["tres"]),
-        )
-        for row in rows
-    ]
+def _if_readable(read: Callable[[str], _Value], text: str) -> _Value | None:
+    """Anyone can ask to begin in the year 2300. That costs the job one value, and nothing more."""
+    try:
+        return read(text)
+    except ValueError:
+        return None
 
 
-@lru_cache(maxsize=4096)
-def tres_terms(text: str) -> dict[str, float]:
-    return {name.lower(): float(value) for name, value in tres.pairs(text).items()}
+def _distinct_names(text: str) -> list[str]:
+    return list(dict.fromkeys(text.split(",")))
 
 
-def read_sshare(file: TextFile) -> list[ShareLine]:
-    def minutes(text: str) -> dict[str, int]:
-        return {name: int(value) for name, value in tres.pairs(text).items() if value.isdigit()}
-
-    return [
-        ShareLine(
-            account=row["account"].strip(),
-            user=row["user"],
-            queue=row.get("partition", ""),
-            raw_shares=row["rawshares"],
-            share_of_parent=_real(row["normshares"]),
-            usage_of_parent=_real(row["effectvusage"]),
-            fairshare=_real(row["fairshare"]),
-            limit_minutes=minutes(row.get("grptresmins", "")),
-            used_minutes=minutes(row.get("grptresraw", "")),
-        )
-        for row in table.complete_rows(file, table.Schema(lambda names: "rawshares" in names))
-    ]
-
-
-def _real(text: str) -> float | None:
-    return float(text) if text.strip() and math.isfinite(float(text)) else None
+def _reason(row: dict[str, str]) -> str:
+    # Slurm gives such a job the reason of an ordinary hold, which would mislead.
+    if row["state"] == "SPECIAL_EXIT":
+        return "SpecialExit"
+    return row["reason"]

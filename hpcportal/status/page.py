@@ -1,0 +1,51 @@
+"""What the status page shows."""
+
+from dataclasses import dataclass
+
+from hpcportal.status import doctor
+from jobs.polling import schedule
+from jobs.polling.findings import Finding, Level
+from jobs.sources import present
+from reports.display.formatting import duration
+
+# How long the page waits for the poller after "Check now".
+PATIENCE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Row:
+    section: str
+    finding: Finding
+
+    @property
+    def age(self) -> str:
+        return age_of(self.finding) or "now"
+
+
+def age_of(finding: Finding) -> str:
+    if finding.found_at is None:
+        return ""
+    return f"{duration(max(present.now() - finding.found_at, 1))} ago"
+
+
+class StatusPage:
+    def __init__(self, asked_at: int | None) -> None:
+        # This is read first, so that a check is never called done before its result is shown.
+        self.unanswered = _unanswered_since(asked_at)
+        waited_seconds = present.now() - (asked_at or 0)
+        self.is_checking = bool(self.unanswered) and 0 <= waited_seconds < PATIENCE_SECONDS
+
+        rows = []
+        for section, findings in doctor.examine(asks_sources=False).items():
+            rows += [Row(section, finding) for finding in findings]
+        faults = [row for row in rows if row.finding.level == Level.FAULT]
+        warnings = [row for row in rows if row.finding.level == Level.WARNING]
+        self.urgent_rows = faults + warnings
+        self.other_rows = [row for row in rows if not row.finding.needs_attention]
+
+
+def _unanswered_since(asked_at: int | None) -> list[str]:
+    if asked_at is None:
+        return []
+    asked = [poll for poll in schedule.all_polls() if schedule.is_worth_hurrying(poll)]
+    return [str(poll) for poll in asked if (poll.tried_at or 0) < asked_at]
