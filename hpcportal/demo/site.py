@@ -10,15 +10,23 @@ from random import Random
 from hpcportal.demo import accounting, cast, scheduler
 from hpcportal.demo.simulation import SampleRun, one_run, schedule, submissions
 from jobs.models import Cluster, JobSeries, Lead, Price, User
-from jobs.polling import queue, setup
 from jobs.sources import present
 from jobs.sources.detect import reader_for
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.prometheus.series import Line, Series, condensed
 from jobs.sources.rates import RateLine, read_rates
 from jobs.sources.records import Refusal
+from jobs.sources.slurm.partitions import read_config, read_partitions
+from jobs.sources.slurm.queue import QueueSnapshot, read_squeue
+from jobs.sources.slurm.sacctmgr import read_qos
+from jobs.sources.slurm.sinfo import read_sinfo
+from jobs.sources.slurm.sprio import read_priorities
+from jobs.sources.slurm.sshare import read_sshare
 from jobs.storing import sql, upkeep
+from jobs.storing.accounts import store_qos, store_shares
 from jobs.storing.loading import adopt_scheduler, load
+from jobs.storing.partitions import store_partitions
+from jobs.storing.queue import store_queue
 from jobs.storing.rates import GADI_EXAMPLE, store_rates
 from jobs.storing.runs import Counts
 from reports.models import Budget
@@ -68,8 +76,9 @@ def _load(cluster: Cluster, lines: Iterable[str]) -> None:
 def _slurm_cluster(now: int, days: int, random: Random) -> Cluster:
     cluster = Cluster.objects.create(name="alder", timezone=ZONE, currency="£")
     Price.objects.create(cluster=cluster, per_service_unit=Decimal("0.012"))
-    setup.store_partitions(cluster, _text(scheduler.CONFIG), _text(scheduler.partitions()))
-    setup.store_qos(cluster, _text(scheduler.QOS))
+    config = read_config(_text(scheduler.CONFIG))
+    store_partitions(cluster, config, read_partitions(_text(scheduler.partitions()), config))
+    store_qos(cluster, read_qos(_text(scheduler.QOS)))
     upkeep.catch_up(cluster)
     runs = submissions(cast.habits(random), days, now, cluster.zone, random)
     nodes = schedule(runs, days, 4_800_000, random)
@@ -83,11 +92,13 @@ def _slurm_cluster(now: int, days: int, random: Random) -> Cluster:
     _load(cluster, scheduler.events(nodes, now - days * 86400, now))
     _load(cluster, accounting.sacct(runs, now))
     squeue, points, factors = map(_text, scheduler.queue(runs, now))
-    output = queue.QueueOutput(
-        squeue, _text(scheduler.sinfo(nodes, runs, now)), points, factors, _text(scheduler.WEIGHTS)
+    snapshot = QueueSnapshot(
+        jobs=read_squeue(squeue, cluster.zone),
+        loads=read_sinfo(_text(scheduler.sinfo(nodes, runs, now))),
+        priorities=read_priorities(points, factors, _text(scheduler.WEIGHTS)),
     )
-    queue.store_queue(cluster, output, now)
-    queue.store_shares(cluster, _text(scheduler.sshare(runs, now)))
+    store_queue(cluster, snapshot, now)
+    store_shares(cluster, read_sshare(_text(scheduler.sshare(runs, now))))
 
     recent = cluster.jobs.filter(
         user__in=["wren", "ibis"], end__gt=now - SERIES_DAYS * 86400, elapsed_seconds__gt=600

@@ -40,7 +40,9 @@ def _overdue_finding(polls: list[Poll]) -> Finding:
     names = ", ".join(poll.source for poll in polls)
     last_successes = [poll.succeeded_at for poll in polls if poll.succeeded_at]
     if last_successes:
-        message = f"These have not run for {duration(present.now() - max(last_successes))}: {names}."
+        message = (
+            f"These have not run for {duration(present.now() - max(last_successes))}: {names}."
+        )
     else:
         message = f"These have not run yet: {names}."
     if settings.REDIS_URL:

@@ -1,10 +1,6 @@
 """Polls the queue and fairshare."""
 
-from dataclasses import dataclass
-
-from jobs.models import Cluster
 from jobs.polling.session import Session
-from jobs.sources.parsing.text import TextFile
 from jobs.sources.slurm import sprio
 from jobs.sources.slurm.errors import NoMultifactorError
 from jobs.sources.slurm.queue import QueueSnapshot, read_squeue
@@ -46,25 +42,3 @@ def poll_fairshare(session: Session) -> str:
     if not session.is_dry_run:
         accounts.store_shares(session.cluster, shares)
     return f"{len(shares):,} shares"
-
-
-# TRANSITION
-@dataclass
-class QueueOutput:
-    squeue: TextFile
-    sinfo: TextFile
-    points: TextFile | None = None
-    factors: TextFile | None = None
-    weights: TextFile | None = None
-
-
-def store_queue(cluster: Cluster, output: QueueOutput, now: int) -> None:
-    priorities = None
-    if output.points and output.factors and output.weights:
-        priorities = sprio.read_priorities(output.points, output.factors, output.weights)
-    jobs = read_squeue(output.squeue, cluster.zone)
-    queue.store_queue(cluster, QueueSnapshot(jobs, read_sinfo(output.sinfo), priorities), now)
-
-
-def store_shares(cluster: Cluster, output: TextFile) -> None:
-    accounts.store_shares(cluster, read_sshare(output))

@@ -2,7 +2,6 @@
 
 from django.db import transaction
 
-from jobs.models import Cluster
 from jobs.polling.session import Session
 from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import TextFile
@@ -111,13 +110,3 @@ def _with_flags_if_known(
 
 def _records(session: Session, listing: TextFile) -> list[Record]:
     return list(sacctmgr.Listing(listing, ReadOptions()).read(session.cluster.zone))
-
-
-# TRANSITION
-def store_partitions(cluster: Cluster, config_text: TextFile, listing: TextFile) -> None:
-    config = read_config(config_text)
-    partitions.store_partitions(cluster, config, read_partitions(listing, config))
-
-
-def store_qos(cluster: Cluster, listing: TextFile) -> None:
-    accounts.store_qos(cluster, sacctmgr.read_qos(listing))

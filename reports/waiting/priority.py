@@ -10,7 +10,7 @@ from django.db.models import Avg, Q, QuerySet
 
 from jobs.models import Cluster, PendingJob, User
 from jobs.sources.parsing.array_ranges import task_ranges
-from jobs.sources.slurm.queue import TERMS
+from jobs.sources.slurm.sprio import TERMS
 from reports.periods import local
 from reports.waiting import reasons
 from reports.waiting.limits import Limits
@@ -106,13 +106,16 @@ class Waiting:
     def factors(self) -> dict[str, Any] | None:
         if not self.job.detail_json:
             return None
-        tres = {name: int(points) for name, points in json.loads(self.job.detail_json)[0].items()}
+        tres_points = json.loads(self.job.detail_json)["tres_points"]
+        tres = {name: int(points) for name, points in tres_points.items()}
         return {term: getattr(self.job, f"{term}_points") for term in TERMS} | {"tres": tres}
 
     @cached_property
     def normalized(self) -> dict[str, Any] | None:
         """Site and nice have no factor from 0 to 1, so their own values stand in, with weights of 1 and -1."""
-        _, terms, tres = json.loads(self.job.detail_json or "[0, null, null]")
+        detail = json.loads(self.job.detail_json or "{}")
+        terms = detail.get("factors")
+        tres = detail.get("tres_factors")
         return (
             {**terms, "site": self.job.site_points, "nice": self.job.nice_points, "tres": tres}
             if terms

@@ -11,11 +11,13 @@ from django.db import connection
 from django.db.models import Count
 
 from jobs.models import Cluster, Job, User
-from jobs.polling import queue
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import ReadOptions
+from jobs.sources.slurm.queue import QueueSnapshot, read_squeue
 from jobs.sources.slurm.sacct import SacctText
+from jobs.sources.slurm.sprio import read_priorities
 from jobs.storing.loading import load
+from jobs.storing.queue import store_queue
 from jobs.storing.runs import Counts, runs_of, store_runs
 from reports.periods import Period, today
 from reports.usage.sreport import usage_rows
@@ -98,15 +100,19 @@ def big_site_round(path, now, waiting=50_000):
         )
 
     sprio = "JOBID|PARTITION|PRIORITY|SITE|AGE|ASSOC|FAIRSHARE|JOBSIZE|PARTITION|QOS|NICE|TRES"
-    output = queue.QueueOutput(
-        table(
-            "JOBID|JOBID|USER|ACCOUNT|PARTITION|QOS|REASON|PRIORITY|SUBMIT_TIME|TIME_LIMIT|TRES_ALLOC|NAME",
-            f"{{n}}|{{n}}|user{{u:04}}|acct001|batch|normal|Priority|{{p}}|{now}|4:00:00|cpu=4,mem=8G,node=1|run",
-        ),
-        TextFile.of(""),
-        table(sprio, "{n}|batch|{p}|0|10|0|{p}|5|0|0|0|cpu=1"),
-        table(sprio, "{n}|batch|0.1|0|0.1|0|0.{p}|0.1|0|0|0|cpu=0.1"),
+    squeue = table(
+        "JOBID|JOBID|USER|ACCOUNT|PARTITION|QOS|STATE|REASON|PRIORITY|SUBMIT_TIME|TIME_LIMIT|"
+        "TRES_ALLOC|NAME",
+        f"{{n}}|{{n}}|user{{u:04}}|acct001|batch|normal|PENDING|Priority|{{p}}|{now}|4:00:00|"
+        "cpu=4,mem=8G,node=1|run",
     )
+    points = table(sprio, "{n}|batch|{p}|0|10|0|{p}|5|0|0|0|cpu=1")
+    factors = table(sprio, "{n}|batch|0.1|0|0.1|0|0.{p}|0.1|0|0|0|cpu=0.1")
+
+    def read_and_store_queue():
+        priorities = read_priorities(points, factors, weights=TextFile.of(""))
+        store_queue(cluster, QueueSnapshot(read_squeue(squeue, cluster.zone), {}, priorities), now)
+
     counts = Counts()
     reader = SacctText.recognise(sacct, ReadOptions())
     jobs_seconds = seconds_for(lambda: load(cluster, reader.read(cluster.zone), counts, print), 1)
@@ -114,7 +120,7 @@ def big_site_round(path, now, waiting=50_000):
         json.dumps(
             [
                 jobs_seconds,
-                seconds_for(lambda: queue.store_queue(cluster, output, now), 1),
+                seconds_for(read_and_store_queue, 1),
                 counts.changed,
             ]
         )

@@ -5,14 +5,22 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from jobs.models import Job
-from jobs.polling.queue import QueueOutput, store_queue
 from jobs.sources.detect import reader_for
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.parsing.values import GIB
 from jobs.sources.records import OUTCOME_OF_STATE, UNFINISHED, ReadOptions, Run
+from jobs.sources.slurm.partitions import read_config, read_partitions
+from jobs.sources.slurm.queue import QueueSnapshot, read_squeue
+from jobs.sources.slurm.sacctmgr import read_qos
+from jobs.sources.slurm.sinfo import read_sinfo
+from jobs.sources.slurm.sprio import read_priorities
+from jobs.sources.slurm.sshare import read_sshare
 from jobs.sources.summary import GpuUse, NodeUse, Summary
 from jobs.storing import derived
+from jobs.storing.accounts import store_qos, store_shares
 from jobs.storing.loading import load
+from jobs.storing.partitions import store_partitions
+from jobs.storing.queue import store_queue
 from jobs.storing.runs import Counts
 
 DATA = Path(__file__).parent.parent / "data"
@@ -107,9 +115,34 @@ def rollups():
 
 
 def load_queue(cluster, version, with_sprio=True):
-    suffix, sinfo = (".txt", "sinfo-O") if version == "22.05" else (".psv", "sinfo-nodes")
-    names = ["squeue", sinfo, *["sprio-weighted", "sprio-normalized", "sprio-weights"] * with_sprio]
-    store_queue(
-        cluster, QueueOutput(*(file(f"slurm-{version}/{name}{suffix}") for name in names)), NOW
-    )
+    """Store the queue that was captured from a release of Slurm."""
+
+    def capture(name):
+        suffix = "txt" if version == "22.05" else "psv"
+        return file(f"slurm-{version}/{name}.{suffix}")
+
+    priorities = None
+    if with_sprio:
+        priorities = read_priorities(
+            points=capture("sprio-weighted"),
+            factors=capture("sprio-normalized"),
+            weights=capture("sprio-weights"),
+        )
+    jobs = read_squeue(capture("squeue"), cluster.zone)
+    loads = read_sinfo(capture("sinfo-O" if version == "22.05" else "sinfo-nodes"))
+    store_queue(cluster, QueueSnapshot(jobs, loads, priorities), NOW)
     cluster.refresh_from_db()
+
+
+def load_partitions(cluster):
+    config = read_config(file("slurm-22.05/scontrol-config.txt"))
+    listing = file("slurm-22.05/scontrol-partition-oneline.txt")
+    store_partitions(cluster, config, read_partitions(listing, config))
+
+
+def load_qos(cluster):
+    store_qos(cluster, read_qos(file("slurm-22.05/sacctmgr-qos.txt")))
+
+
+def load_shares(cluster):
+    store_shares(cluster, read_sshare(file("slurm-22.05/sshare-partitions.txt")))

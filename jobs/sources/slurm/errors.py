@@ -88,7 +88,16 @@ class PermissionDeniedError(SlurmError):
 
 class DatabaseDownError(SlurmError):
     fix = "Check that slurmdbd is running. Polls catch up by themselves."
-    phrases = ("the database", "to database", "persistent connection", "persistinit", "slurmdbd:", "slurmdb_", "dbd_", "with query")
+    phrases = (
+        "the database",
+        "to database",
+        "persistent connection",
+        "persistinit",
+        "slurmdbd:",
+        "slurmdb_",
+        "dbd_",
+        "with query",
+    )
 
 
 class ControllerDownError(SlurmError):

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 from jobs.sources.parsing import table
 from jobs.sources.parsing.clock import Clock
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.parsing.values import ABSENT, count, duration_seconds
+from jobs.sources.parsing.values import ABSENT, capped, count, duration_seconds
 from jobs.sources.slurm import tres
 from jobs.sources.slurm.sinfo import Load
-from jobs.sources.slurm.sprio import TERMS, Priorities  # noqa: F401
+from jobs.sources.slurm.sprio import Priorities
 
 SQUEUE_FIELDS = (
     "JobArrayID JobID UserName Account Partition QOS State Reason PriorityLong SubmitTime "
@@ -65,7 +65,11 @@ class QueueSnapshot:
 def read_squeue(file: TextFile, zone: ZoneInfo) -> list[WaitingJob]:
     clock = Clock(zone)
     rows = table.complete_rows(file, _SQUEUE)
-    return [_waiting_job(row, clock) for row in rows if row["state"] in WAITING_STATES]
+    return [_waiting_job(row, clock) for row in rows if _state(row) in WAITING_STATES]
+
+
+def _state(row: dict[str, str]) -> str:
+    return row.get("state", "PENDING")
 
 
 def _waiting_job(row: dict[str, str], clock: Clock) -> WaitingJob:
@@ -81,7 +85,7 @@ def _waiting_job(row: dict[str, str], clock: Clock) -> WaitingJob:
     return WaitingJob(
         job_id=job_id,
         raw_id=raw_id,
-        name=row["name"],
+        name=capped(row["name"]),
         user=text("user"),
         account=text("account"),
         queues=_distinct_names(text("partition")),
@@ -96,7 +100,7 @@ def _waiting_job(row: dict[str, str], clock: Clock) -> WaitingJob:
         nodes=_if_readable(count, fewest_nodes) or asked.nodes,
         gpus=asked.gpus,
         memory_bytes=asked.memory_bytes,
-        dependency=text("dependency"),
+        dependency=capped(text("dependency")),
     )
 
 
@@ -114,6 +118,6 @@ def _distinct_names(text: str) -> list[str]:
 
 def _reason(row: dict[str, str]) -> str:
     # Slurm gives such a job the reason of an ordinary hold, which would mislead.
-    if row["state"] == "SPECIAL_EXIT":
+    if _state(row) == "SPECIAL_EXIT":
         return "SpecialExit"
-    return row["reason"]
+    return capped(row["reason"])

@@ -3,13 +3,21 @@ import json
 import pytest
 
 from jobs.models import PendingJob, Qos, User
-from jobs.polling import queue, setup
-from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import AssociationLine
 from reports.waiting import waits
 from reports.waiting.priority import Waiting
 from reports.waiting.queues import queue_rows, standings
-from tests.support.data import DATA, NOW, file, load_queue, read, run, store
+from tests.support.data import (
+    DATA,
+    NOW,
+    file,
+    load_partitions,
+    load_queue,
+    load_shares,
+    read,
+    run,
+    store,
+)
 
 
 def waiting(job_id, **where):
@@ -134,11 +142,7 @@ def test_a_cluster_without_the_multifactor_plugin(cluster, admin_client):
     ],
 )
 def test_reasons(cluster, code, words, never):
-    setup.store_partitions(
-        cluster,
-        file("slurm-22.05/scontrol-config.txt"),
-        file("slurm-22.05/scontrol-partition-oneline.txt"),
-    )
+    load_partitions(cluster)
     load_queue(cluster, "22.05")
     Qos.objects.create(
         cluster=cluster,
@@ -182,7 +186,7 @@ def test_recent_waits_need_enough_similar_jobs(cluster):
 def test_the_queue_page_counts_and_fairshare(cluster):
     load_queue(cluster, "22.05")
     store(cluster, *read(file("slurm-22.05/sacctmgr-assoc-ids.txt")))
-    queue.store_shares(cluster, file("slurm-22.05/sshare-partitions.txt"))
+    load_shares(cluster)
     gpu = next(row for row in queue_rows(cluster) if row.queue == "gpu")
     assert (gpu.cores_free, gpu.gpus_busy, gpu.gpus_free, gpu.waiting_by_reason) == (
         15,
@@ -205,20 +209,6 @@ def test_the_same_address_shows_the_wait_and_then_the_report(cluster, admin_clie
     assert "Jobs with a higher priority" in admin_client.get("/jobs/alpha/39/").text
     store(cluster, run("39", submit=1798199789, start=1798199800))
     assert "made good use" in admin_client.get("/jobs/alpha/39/").text
-
-
-@pytest.mark.parametrize("jobs", [5, 3000])
-def test_storing_a_queue_takes_a_fixed_number_of_queries(
-    cluster, django_assert_max_num_queries, jobs
-):
-    squeue = TextFile.of("JOBID|REASON\n" + "".join(f"{n}|Priority\n" for n in range(jobs)))
-    with django_assert_max_num_queries(6):
-        assert (
-            queue.store_queue(
-                cluster, queue.QueueOutput(squeue, file("slurm-22.05/sinfo-O.txt")), NOW
-            )
-            == jobs
-        )
 
 
 def test_a_job_that_can_never_start_is_marked_in_lists_and_has_no_place(
