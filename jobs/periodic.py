@@ -4,7 +4,8 @@ Partitions and accounts come first, because a run's price depends on its partiti
 """
 
 from jobs.polling import accounting, diagnosis, logs, metrics, queue, setup
-from jobs.polling.registry import ClusterWork, register
+from jobs.polling.diagnosis.pipelines import examine_step_names
+from jobs.polling.registry import ClusterCheck, ClusterWork, register
 from jobs.polling.session import Session
 from jobs.storing import upkeep
 
@@ -32,4 +33,5 @@ register(
         when_off="A change of rates, prices or time zone does not reach the stored runs.",
     ),
     ClusterWork("diagnosis", diagnosis.poll_diagnosis, interval_seconds=900, needs="has_source"),
+    ClusterCheck(examine_step_names),
 )

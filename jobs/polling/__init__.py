@@ -1,1 +1,1 @@
-"""One poll function per source. Celery, the built-in loop and `hpcportal poll` all call them through `runner`."""
+"""One poll function per source. Celery, the built-in loop and `poll` all go through `runner`."""

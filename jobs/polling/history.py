@@ -1,4 +1,4 @@
-"""Fetches history on request, by setting the backfill poll a goal and running it until it is met."""
+"""Fetches history on request: it sets the backfill poll a goal, and runs it until that is met."""
 
 import time
 from collections.abc import Callable, Iterator

@@ -71,7 +71,7 @@ def _cluster_filter(session: Session) -> str:
     if not name and not session.is_dry_run:
         raise SourceError(
             "scontrol did not say what the cluster is called",
-            fix=f"Give Slurm's name for it with `hpcportal cluster {cluster} --slurm-cluster NAME`.",
+            fix=f"Give Slurm's name with `hpcportal cluster {cluster} --slurm-cluster NAME`.",
         )
     return f"cluster={name or cluster.name}"
 

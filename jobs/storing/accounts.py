@@ -1,4 +1,4 @@
-"""Stores what sacctmgr and sshare list: accounts, who may charge to or lead them, QOS and shares."""
+"""Stores what sacctmgr and sshare list: accounts, their members and leads, QOS and shares."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, fields
