@@ -1,0 +1,1 @@
+"""Which nodes kill jobs, from accounting alone."""

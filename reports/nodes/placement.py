@@ -1,0 +1,30 @@
+"""Which nodes a run was on. Only its node list is stored, so a wide job is still one row."""
+
+import re
+
+from django.db.models import Q
+
+from jobs.models.job_filters import JobQuerySet
+from jobs.sources.slurm import hostlist
+
+_NAMES_SEVERAL_NODES = Q(node_list__contains="[") | Q(node_list__contains=",")
+
+
+def nodes_in_list(node_list: str) -> set[str]:
+    """A list that cannot be read, such as one that sacct cut short, names no node."""
+    if node_list.endswith("+"):
+        return set()
+    try:
+        return set(hostlist.expand(node_list))
+    except ValueError:
+        return set()
+
+
+def ran_on(runs: JobQuerySet, node: str) -> JobQuerySet:
+    """Keep the runs that were on a node. It reads their node lists, so narrow them first."""
+    # However a list is abbreviated, it spells out the part of a name before the first digit.
+    stem = re.split(r"\d", node)[0]
+    candidates = runs.filter(_NAMES_SEVERAL_NODES, node_list__contains=stem)
+    node_lists = candidates.order_by().values_list("node_list", flat=True).distinct()
+    with_node = [node_list for node_list in node_lists if node in nodes_in_list(node_list)]
+    return runs.filter(node_list__in=[node, *with_node])

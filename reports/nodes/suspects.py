@@ -1,0 +1,113 @@
+"""What other pages say of suspect nodes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from jobs.models import Cluster, Job, User
+from jobs.sources import present
+from reports.display.formatting import counted, number
+from reports.display.links import url_with
+from reports.nodes.episodes import FEWEST_PEOPLE
+from reports.nodes.findings import findings_for, kept_findings
+from reports.nodes.placement import nodes_in_list
+from reports.nodes.runs import CRASHED_STATES, MOST_NODES_JUDGED, ended_on_nodes, read_runs
+from reports.nodes.survey import Episode, Survey, Verdict
+from reports.periods import DEFAULT_PRESET, Period, day_label, day_of, today
+
+# A node that has killed nothing for this long is no longer today's business.
+_CURRENT_SECONDS = 7 * 86400
+# Where no survey is kept, a job is judged by this many runs on either side of it, at most.
+_NEARBY_RUNS = 1500
+_NEARBY_SECONDS = 30 * 86400
+
+
+@dataclass
+class Suspicion:
+    cluster: Cluster
+    node: str
+    episode: Episode
+
+    @property
+    def url(self) -> str:
+        return url_with("node", self.cluster.name, self.node, period=DEFAULT_PRESET)
+
+    @property
+    def since_time(self) -> datetime:
+        return datetime.fromtimestamp(self.episode.since, self.cluster.zone)
+
+    @property
+    def summary(self) -> str:
+        tally = self.episode.tally
+        return (
+            f"{tally.failed:,} of {counted(tally.runs, 'run')} failed on {self.node} {self._when}, "
+            f"for {counted(self.episode.people_affected, 'person')}. "
+            f"The same work on other nodes would have lost about {number(tally.expected_failed)}."
+        )
+
+    @property
+    def sentence(self) -> str:
+        """For a job's owner, so it names nobody."""
+        return (
+            f"This may not be your fault. Several people's jobs failed on node {self.node} "
+            f"{self._when}, far more often than on other nodes. "
+            "Try the job again on another node, and tell the cluster's support."
+        )
+
+    @property
+    def _when(self) -> str:
+        first_day = day_label(self.since_time)
+        last_day = day_label(day_of(self.episode.until, self.cluster))
+        if first_day == last_day:
+            return f"on {first_day}"
+        return f"from {first_day} to {last_day}"
+
+
+def recent_period(cluster: Cluster) -> Period:
+    return Period.named(DEFAULT_PRESET, today([cluster]))
+
+
+def current_suspects(viewer: User, clusters: Iterable[Cluster]) -> list[Suspicion]:
+    """Return the nodes that killed runs lately, and have not been seen to recover."""
+    if not viewer.sees_everything:
+        return []
+    current = []
+    for cluster in clusters:
+        for verdict in findings_for(cluster, recent_period(cluster)).suspects():
+            latest = verdict.episodes[-1]
+            if not latest.is_over and latest.until >= present.now() - _CURRENT_SECONDS:
+                current.append(Suspicion(cluster, verdict.node, latest))
+    return current
+
+
+def suspicion_about(job: Job) -> Suspicion | None:
+    """Return the node that may have killed a run."""
+    if job.state not in CRASHED_STATES:
+        return None
+    nodes = nodes_in_list(job.node_list)
+    if not nodes or len(nodes) > MOST_NODES_JUDGED:
+        return None
+    for verdict in _verdicts_around(job, nodes):
+        for episode in verdict.episodes:
+            if verdict.node in nodes and episode.covers(job.until):
+                return Suspicion(job.cluster, verdict.node, episode)
+    return None
+
+
+def _verdicts_around(job: Job, nodes: set[str]) -> list[Verdict]:
+    """A job's page never waits for a survey of a whole busy month."""
+    recent = recent_period(job.cluster)
+    since, _ = recent.bounds(job.cluster.zone)
+    if job.until >= since and (kept := kept_findings(job.cluster, recent)):
+        return kept.suspects()
+
+    earlier = ended_on_nodes(job.cluster, job.until - _NEARBY_SECONDS, job.until)
+    later = ended_on_nodes(job.cluster, job.until, job.until + _NEARBY_SECONDS)
+    runs = read_runs(earlier.order_by("-until")[:_NEARBY_RUNS])
+    runs += read_runs(later.order_by("until")[:_NEARBY_RUNS])
+    people_affected = {
+        run.user for run in runs if run.has_crashed and nodes & nodes_in_list(run.node_list)
+    }
+    if len(people_affected) < FEWEST_PEOPLE:
+        return []
+    return Survey(runs).verdicts()
