@@ -7,27 +7,29 @@ from reports.nodes.runs import EndedRun, Work
 
 # What to expect with nothing to go by.
 _USUAL_FAILURE_SHARE = 0.1
+_MOST_VOTES_OF_A_PLACE = 5
 
 _Group = tuple[str, ...]
 
 
 class Votes:
-    """Each piece of work casts one vote for each place where it ran: the share that failed there.
+    """Each run is a vote on how often its work fails, but one place has only so many votes.
 
-    Counting runs instead would let one array, or one node that swallows jobs, outvote the rest.
+    Otherwise one array, or one node that swallows jobs, would outvote the rest.
     """
 
     def __init__(self, runs: Iterable[EndedRun]) -> None:
         self.count: Counter[_Group] = Counter()
-        self.failure_shares: dict[_Group, float] = defaultdict(float)
+        self.for_failure: dict[_Group, float] = defaultdict(float)
         outcomes = defaultdict(list)
         for run in runs:
             outcomes[run.work, run.node_list].append(run.has_failed)
         for (work, _), failures in outcomes.items():
-            share = failures.count(True) / len(failures)
+            votes = min(len(failures), _MOST_VOTES_OF_A_PLACE)
+            for_failure = votes * failures.count(True) / len(failures)
             for group in _groups_of(work):
-                self.count[group] += 1
-                self.failure_shares[group] += share
+                self.count[group] += votes
+                self.for_failure[group] += for_failure
 
 
 def _groups_of(work: Work) -> tuple[_Group, ...]:
@@ -45,7 +47,7 @@ def failure_shares_elsewhere(
         share = _USUAL_FAILURE_SHARE
         for group in _groups_of(work):
             votes = everywhere.count[group] - here.count[group]
-            failed = everywhere.failure_shares[group] - here.failure_shares[group]
+            failed = everywhere.for_failure[group] - here.for_failure[group]
             share = (failed + share) / (votes + 1)
         shares[work] = share
     return shares

@@ -40,6 +40,8 @@ ROUTES = {
     "workload": {f"/workloads/alpha/?user=owner&name={NAME}": OWNERS},
     "queue": {"/queue/": SIGNED_IN, "/queue/?everyone=1": SIGNED_IN},
     "idle": {"/idle/": SIGNED_IN},
+    "nodes": {"/nodes/alpha/": STAFF, "/nodes/alpha/?format=csv": STAFF},
+    "node": {"/nodes/alpha/n1/": STAFF},
     "cost": {"/cost/": SIGNED_IN},
     "usage": {
         f"/usage/?report={report}&format={form}": SIGNED_IN
@@ -85,6 +87,7 @@ ROUTES = {
     "api:usage": {"/api/v1/usage/account-by-user": API, "/api/v1/usage/wckey-by-user": API},
     "api:utilization": {"/api/v1/usage/utilization": API},
     "api:outcome_list": {"/api/v1/outcomes": API},
+    "api:node_list": {"/api/v1/nodes": "401 404 404 404 404 200 200"},
     "api:cost": {"/api/v1/cost?queue=cpu": API},
     "api:cost_of_script": {"POST /api/v1/cost": "401 " + "400 " * 6},
     None: {"/admin/login/": "302 " * 7},

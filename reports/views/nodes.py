@@ -1,0 +1,35 @@
+"""The list of a cluster's nodes, and each node's page. They are for staff."""
+
+from django.http import Http404, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from jobs.models import Cluster
+from reports.display.http import SignedInRequest, csv_response, wants_csv
+from reports.display.parameters import chosen_period, cluster_named
+from reports.nodes.findings import findings_for
+from reports.nodes.pages import NodeList, NodePage
+from reports.nodes.rows import NodeRow, node_rows
+
+
+def _cluster_for_staff(request: SignedInRequest, name: str) -> Cluster:
+    if not request.user.sees_everything:
+        raise Http404
+    return cluster_named(request, name)
+
+
+def nodes(request: SignedInRequest, cluster_name: str) -> HttpResponseBase:
+    cluster = _cluster_for_staff(request, cluster_name)
+    period = chosen_period(request, [cluster])
+    if wants_csv(request):
+        rows = node_rows(cluster, findings_for(cluster, period))
+        return csv_response(f"nodes of {cluster}", NodeRow, rows)
+    node_list = NodeList(cluster, period, request.GET.get("page", ""))
+    context = {"cluster": cluster, "period": period, "list": node_list}
+    return render(request, "nodes/list.html", context)
+
+
+def node(request: SignedInRequest, cluster_name: str, node_name: str) -> HttpResponse:
+    cluster = _cluster_for_staff(request, cluster_name)
+    period = chosen_period(request, [cluster])
+    page = NodePage(request.user, cluster, node_name, period)
+    return render(request, "nodes/node.html", {"cluster": cluster, "period": period, "page": page})
