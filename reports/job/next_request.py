@@ -32,11 +32,13 @@ def estimator_url(job: Job, workload: Workload) -> str:
         "cost",
         cluster=job.cluster.name,
         queue=queue,
+        nodes=nodes,
         ncpus=cores,
         mem=_as_typed(node_memory_bytes * nodes),
         time=f"{hours}:{minutes:02}",
         gpus=gpus,
         qos=job.qos,
+        account=job.account,
     )
 
 

@@ -9,12 +9,19 @@ from reports.display.parameters import chosen_period, cluster_named
 from reports.nodes.findings import findings_for
 from reports.nodes.pages import NodeList, NodePage
 from reports.nodes.rows import NodeRow, node_rows
+from reports.periods import Period
+from reports.usage.coverage import Coverage, partly_covered
 
 
 def _cluster_for_staff(request: SignedInRequest, name: str) -> Cluster:
     if not request.user.sees_everything:
         raise Http404
     return cluster_named(request, name)
+
+
+def _context(cluster: Cluster, period: Period) -> dict[str, object]:
+    gaps = partly_covered([Coverage(cluster)], period)
+    return {"cluster": cluster, "period": period, "partly_covered": gaps}
 
 
 def nodes(request: SignedInRequest, cluster_name: str) -> HttpResponseBase:
@@ -24,12 +31,11 @@ def nodes(request: SignedInRequest, cluster_name: str) -> HttpResponseBase:
         rows = node_rows(cluster, findings_for(cluster, period))
         return csv_response(f"nodes of {cluster}", NodeRow, rows)
     node_list = NodeList(cluster, period, request.GET.get("page", ""))
-    context = {"cluster": cluster, "period": period, "list": node_list}
-    return render(request, "nodes/list.html", context)
+    return render(request, "nodes/list.html", _context(cluster, period) | {"list": node_list})
 
 
 def node(request: SignedInRequest, cluster_name: str, node_name: str) -> HttpResponse:
     cluster = _cluster_for_staff(request, cluster_name)
     period = chosen_period(request, [cluster])
     page = NodePage(request.user, cluster, node_name, period)
-    return render(request, "nodes/node.html", {"cluster": cluster, "period": period, "page": page})
+    return render(request, "nodes/node.html", _context(cluster, period) | {"page": page})
