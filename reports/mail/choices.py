@@ -4,14 +4,14 @@ from django import forms
 from django.http import QueryDict
 
 from jobs.models import User
-from reports.mail.recipients import Recipient, choose
+from reports.mail.recipients import choose, recipient_named
 from reports.models.mail import MailKind
 
 
 class MailChoicesForm(forms.Form):
     def __init__(self, user: User, data: QueryDict | None) -> None:
         super().__init__(data)
-        self.recipient = Recipient(user.username, user)
+        self.recipient = recipient_named(user.username)
         for kind in _kinds_for(user):
             self.fields[kind.value] = forms.BooleanField(
                 label=kind.label, required=False, initial=self.recipient.wants(kind)

@@ -1,7 +1,7 @@
 """A mail before it is stored. Every kind is made of the same parts, and laid out alike."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.conf import settings
 from django.template.loader import render_to_string
@@ -10,7 +10,7 @@ from django.utils.text import Truncator
 
 from jobs.management.base import printable
 from jobs.models import Cluster, Job
-from reports.display.formatting import counted
+from reports.advice.syntax import Snippet
 from reports.mail.recipients import Recipient
 from reports.models.mail import MailKind
 
@@ -19,6 +19,7 @@ DEFAULT_ORIGIN = "http://127.0.0.1:8000"
 MAX_SECTIONS = 5
 MAX_NAME_LENGTH = 60
 MAX_SUBJECT_LENGTH = 150
+MAX_PARAGRAPH_LENGTH = 2000
 
 
 def absolute_url(path: str) -> str:
@@ -30,6 +31,10 @@ def absolute_url(path: str) -> str:
 def one_line(text: str, max_length: int = MAX_NAME_LENGTH) -> str:
     """Keep a user's text from starting a line or a header of its own."""
     return Truncator(printable(" ".join(text.split()))).chars(max_length)
+
+
+def one_paragraph(text: str) -> str:
+    return one_line(text, MAX_PARAGRAPH_LENGTH)
 
 
 def job_label(job: Job) -> str:
@@ -66,12 +71,12 @@ class Section:
     figures: list[Figure] = field(default_factory=list)
     link: Link | None = None
 
-
-def and_more(total: int, noun: str, path: str) -> Link | None:
-    """Return a link to the things that a mail has no room for, if there are any."""
-    if total <= MAX_SECTIONS:
-        return None
-    return Link(f"See all {counted(total, noun)}", path)
+    def with_snippet(self, snippet: Snippet | None) -> "Section":
+        """Add the lines to change, and where they go."""
+        if snippet is None:
+            return self
+        paragraphs = [*self.paragraphs, one_paragraph(snippet.where)]
+        return replace(self, paragraphs=paragraphs, lines_to_copy=snippet.lines)
 
 
 @dataclass(frozen=True)

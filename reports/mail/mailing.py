@@ -1,9 +1,8 @@
 """What every kind of mail needs in order to tell what is due."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from functools import cached_property
 
 from django.db.models import Q
 
@@ -11,9 +10,8 @@ from jobs.models import Cluster, Job, JobQuerySet
 from jobs.models.accounts import AccountTree
 from jobs.sources import present
 from jobs.sources.queue_names import names_of_queue
-from reports.mail.recipients import Recipient, owner_of
+from reports.mail.recipients import Directory, Recipient, recipients_named
 from reports.models.mail import Mail, MailKind, MailSettings, MailTopic
-from reports.periods import Period
 
 DAY_SECONDS = 86400
 WEEK_SECONDS = 7 * DAY_SECONDS
@@ -36,13 +34,9 @@ class Mailing:
         """Nothing older is mailed about, so that loading history floods nobody."""
         return self.now - WEEK_SECONDS
 
-    @property
-    def week(self) -> Period:
-        start = datetime.fromtimestamp(self.week_ago, UTC)
-        return Period(start, datetime.fromtimestamp(self.now + 1, UTC))
-
-    def unexempt_jobs(self) -> JobQuerySet:
-        """Return the runs on these clusters, of any age, that the site has not exempted."""
+    @cached_property
+    def is_exempt(self) -> Q:
+        """The filter for the runs that the site has exempted."""
         exempt = Q(user__in=_names_in(self.settings.exempt_logins))
         for queue in _names_in(self.settings.exempt_queues):
             exempt |= Q(queue__in=names_of_queue(queue))
@@ -50,19 +44,21 @@ class Mailing:
             for account in _names_in(self.settings.exempt_accounts):
                 accounts = AccountTree.of(cluster.pk).subtree(account)
                 exempt |= Q(cluster=cluster, account__in=accounts)
-        return Job.objects.filter(cluster__in=self.clusters).exclude(exempt)
+        return exempt
+
+    def unexempt_jobs(self) -> JobQuerySet:
+        """Return the runs on these clusters, of any age, that the site has not exempted."""
+        return Job.objects.filter(cluster__in=self.clusters).exclude(self.is_exempt)
+
+    def clusters_of(self, runs: JobQuerySet) -> list[Cluster]:
+        cluster_ids = set(runs.values_list("cluster", flat=True).distinct())
+        return [cluster for cluster in self.clusters if cluster.pk in cluster_ids]
 
     def owners(self, logins: Iterable[tuple[int, str]], kind: MailKind) -> list[Recipient]:
         """Return who gets this kind of mail for some pairs of a cluster's id and a login."""
-        cluster_ids_by_login = defaultdict(set)
-        for cluster_id, login in logins:
-            cluster_ids_by_login[login].add(cluster_id)
-        owners = []
-        for login, cluster_ids in cluster_ids_by_login.items():
-            for cluster in self.clusters:
-                if cluster.pk in cluster_ids:
-                    owners.append(owner_of(cluster, login))
-        return [owner for owner in dict.fromkeys(owners) if owner and owner.gets(kind)]
+        directory = Directory(self.clusters)
+        names = {directory.owner_name(cluster_id, login) for cluster_id, login in logins}
+        return [owner for owner in recipients_named(names - {""}) if owner.gets(kind)]
 
     def is_cooling_down(self, last: Mail | None, days: int) -> bool:
         if last is None:

@@ -11,7 +11,7 @@ from reports.mail.drafts import Draft, Link
 from reports.mail.due import FINDERS
 from reports.mail.mailing import Mailing
 from reports.mail.messages import mail_from, message_for
-from reports.mail.recipients import Recipient
+from reports.mail.recipients import Recipient, recipient_named
 from reports.models.mail import MailKind, MailSettings
 
 MAX_DRAFTS_OF_A_KIND = 50
@@ -44,7 +44,7 @@ def preview(site_settings: MailSettings) -> list[KindPreview]:
 
 def send_test(site_settings: MailSettings, admin: User) -> int:
     """Send the admin one mail of each kind that is due, or else a plain one. Return how many."""
-    recipient = Recipient(admin.username, admin)
+    recipient = recipient_named(admin.username)
     drafts = [kind.example for kind in preview(site_settings)]
     if not drafts:
         drafts = [_plain_test(site_settings, recipient)]

@@ -1,7 +1,8 @@
 """Who a login belongs to, where their mail goes, and which mail they want."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -30,19 +31,15 @@ class Recipient:
     name: str
     # Someone who never signed in has an unsaved user, which passes the same gate as any other.
     user: User = field(compare=False)
+    # By kind of mail, whether it is wanted. Kinds that they never chose about are missing.
+    choices: dict[str, bool] = field(compare=False)
 
-    @cached_property
+    @property
     def address(self) -> str:
         return address_of(self.user)
 
-    @cached_property
-    def _choices(self) -> dict[str, MailChoice]:
-        return {choice.kind: choice for choice in MailChoice.objects.filter(recipient=self.name)}
-
     def wants(self, kind: str) -> bool:
-        if kind in self._choices:
-            return self._choices[kind].is_wanted
-        return kind not in SENT_ONLY_ON_REQUEST
+        return self.choices.get(kind, kind not in SENT_ONLY_ON_REQUEST)
 
     def why_not_mailed(self, kind: str) -> str:
         if not self.user.is_active:
@@ -62,44 +59,76 @@ def choose(name: str, kind: str, is_wanted: bool) -> None:
     MailChoice.objects.update_or_create(recipient=name, kind=kind, defaults=choice)
 
 
+def recipients_named(names: Collection[str]) -> list[Recipient]:
+    """Return them in the order of their names, at the cost of two queries for any number."""
+    users = User.objects.in_bulk(names, field_name="username")
+    choices: dict[str, dict[str, bool]] = defaultdict(dict)
+    for choice in MailChoice.objects.filter(recipient__in=names):
+        choices[choice.recipient][choice.kind] = choice.is_wanted
+    return [
+        Recipient(name, users.get(name) or User(username=name), choices[name])
+        for name in sorted(names)
+    ]
+
+
 def recipient_named(name: str) -> Recipient:
-    user = User.objects.filter(username=name).first() or User(username=name)
-    return Recipient(name, user)
+    [recipient] = recipients_named([name])
+    return recipient
 
 
-def owner_of(cluster: Cluster, login: str) -> Recipient | None:
-    """Return the person who would see this login's jobs as their own."""
-    if not login:
-        return None
-    mappings = ClusterLogin.objects.filter(cluster=cluster, login=login)
-    mapping = mappings.order_by("-user__is_active", "pk").first()
-    if mapping:
-        return Recipient(mapping.user.username, mapping.user)
-    namesake = recipient_named(login)
-    if namesake.user.access.logins.get(cluster.pk) == login:
-        return namesake
-    return None
+class Directory:
+    """Who would see each login's jobs as their own. It is `Access.logins` the other way round."""
+
+    def __init__(self, clusters: Iterable[Cluster]) -> None:
+        self._matching_cluster_ids = {
+            cluster.pk for cluster in clusters if cluster.match_users_by_name
+        }
+        # Where several users share a login, the last one wins: the oldest that is active.
+        mappings = ClusterLogin.objects.select_related("user").order_by("user__is_active", "-pk")
+        self._mapped_names = {(row.cluster_id, row.login): row.user.username for row in mappings}
+        self._mapped_users = {(row.cluster_id, row.user.username) for row in mappings}
+
+    def owner_name(self, cluster_id: int, login: str) -> str:
+        """Return a user's name, or nothing if the login is nobody's."""
+        if not login:
+            return ""
+        key = (cluster_id, login)
+        if key in self._mapped_names:
+            return self._mapped_names[key]
+        if cluster_id in self._matching_cluster_ids and key not in self._mapped_users:
+            return login
+        return ""
+
+    def possible_logins(self, names: Collection[str]) -> set[str]:
+        """Return every login that these users may have, on any cluster."""
+        mapped = {login for (_, login), name in self._mapped_names.items() if name in names}
+        return mapped | set(names)
 
 
 def nearest_leads(cluster: Cluster, account: str) -> list[Recipient]:
     """Return the account's leads or, if it has none, those of the nearest account above it."""
+    names_by_account = lead_names(cluster)
     for name in AccountTree.of(cluster.pk).lineage(account):
-        leads = [lead for lead in _leads_of(cluster, name) if lead.user.is_active]
+        leads = [lead for lead in recipients_named(names_by_account[name]) if lead.user.is_active]
         if leads:
-            return sorted(leads, key=lambda lead: lead.name)
+            return leads
     return []
 
 
-def _leads_of(cluster: Cluster, account: str) -> set[Recipient]:
-    named = Lead.objects.filter(account__cluster=cluster, account__name=account)
-    leads = {Recipient(lead.user.username, lead.user) for lead in named.select_related("user")}
+def lead_names(cluster: Cluster) -> defaultdict[str, set[str]]:
+    """Return, by account, those who lead that very account."""
+    names = defaultdict(set)
+    for lead in Lead.objects.filter(account__cluster=cluster).select_related("user", "account"):
+        names[lead.account.name].add(lead.user.username)
     if cluster.coordinators_lead:
-        for coordinator in Coordinator.objects.filter(cluster=cluster, account=account):
-            owner = owner_of(cluster, coordinator.user)
-            if owner:
-                leads.add(owner)
-    return leads
+        directory = Directory([cluster])
+        for coordinator in Coordinator.objects.filter(cluster=cluster):
+            name = directory.owner_name(cluster.pk, coordinator.user)
+            if name:
+                names[coordinator.account].add(name)
+    return names
 
 
 def admins() -> list[Recipient]:
-    return [Recipient(user.username, user) for user in User.objects.filter(is_superuser=True)]
+    names = User.objects.filter(is_superuser=True).values_list("username", flat=True)
+    return recipients_named(list(names))

@@ -72,6 +72,7 @@ ROUTES = {
     "demo-role": {"POST /sign-in/demo/admin": "404 " * 7},
     "sign-out": {"/sign-out/": "302 " + "405 " * 6},
     "account": {"/account/": SIGNED_IN},
+    "follow-up": {"/follow-up/": STAFF, "/follow-up/?format=csv": STAFF},
     "mail": {"/mail/0/": "302 " + "404 " * 6},
     "unsubscribe": {"/mail/unsubscribe/wrong": "404 " * 7},
     "status": {"/status/": "302 404 404 404 404 404 200"},

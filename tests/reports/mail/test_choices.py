@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 
 from jobs.models import ClusterLogin, User
-from reports.mail.recipients import owner_of, recipient_named
+from reports.mail.recipients import Directory, recipient_named
 from tests.reports.mail.drafts import queue
 
 pytestmark = pytest.mark.usefixtures("cluster")
@@ -64,13 +64,14 @@ def test_the_address_that_an_admin_set_wins(fields, address):
 
 def test_a_mapped_login_is_mailed_to_its_user(cluster):
     ClusterLogin.objects.create(user=User.objects.create(username="w"), cluster=cluster, login="u7")
-    assert owner_of(cluster, "u7").name == "w"
+    assert Directory([cluster]).owner_name(cluster.pk, "u7") == "w"
+    assert Directory([cluster]).owner_name(cluster.pk, "w") == ""
 
 
 def test_nobody_is_mailed_by_name_where_names_do_not_match(cluster):
     cluster.match_users_by_name = False
     cluster.save()
-    assert owner_of(cluster, "wren") is None
+    assert Directory([cluster]).owner_name(cluster.pk, "wren") == ""
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,212 @@
+"""For support staff: who could save most, when they were told, and what they have saved since."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+
+from django.conf import settings
+from django.db.models import Max, Q
+
+from jobs.models import Cluster, Job, User
+from reports.advice.charges import Charges, total_of
+from reports.advice.ranking import RankedPerson, rank_people
+from reports.advice.workloads import WorkloadSummary, largest_first, workloads_among
+from reports.mail import outbox
+from reports.mail.kinds import avoidable
+from reports.mail.mailing import Mailing, last_mail, topic_after
+from reports.mail.recipients import Directory, Recipient, recipient_named, recipients_named
+from reports.models.mail import Mail, MailKind, MailQuerySet
+from reports.periods import Period
+
+PEOPLE_ON_A_PAGE = 25
+
+
+@dataclass
+class Person:
+    """Someone with all their logins, or a login that is nobody's."""
+
+    name: str
+    has_owner: bool
+    logins: list[RankedPerson] = field(default_factory=list)
+
+    @cached_property
+    def total(self) -> Charges:
+        return total_of(login.total for login in self.logins)
+
+    @property
+    def largest(self) -> WorkloadSummary:
+        return min((login.largest for login in self.logins), key=largest_first)
+
+    @property
+    def cluster_names(self) -> list[str]:
+        return sorted({login.cluster.name for login in self.logins})
+
+
+@dataclass(frozen=True)
+class Case:
+    person: Person
+    recipient: Recipient | None
+    # The latest mail about avoidable charge, whatever became of it, and the latest that was sent.
+    last_mail: Mail | None
+    told: Mail | None
+    saved_since_service_units: float | None
+
+    @property
+    def why_not_mailed(self) -> str:
+        if self.recipient is None:
+            return "no user has this login"
+        if not any(login.cluster.sends_alerts for login in self.person.logins):
+            return "mail is off"
+        if self.last_mail and self.last_mail.state == Mail.State.WAITING:
+            return "in the outbox"
+        return self.recipient.why_not_mailed(MailKind.AVOIDABLE)
+
+    @property
+    def next_topic(self) -> str:
+        return topic_after(self.last_mail)
+
+
+@dataclass(frozen=True)
+class FollowUpRow:
+    """A person, as a spreadsheet gets them. These columns are public."""
+
+    person: str
+    cluster: str
+    address: str | None
+    avoidable_service_units: float | None
+    saved_service_units: float
+    workload: str
+    fix: str | None
+    last_told: datetime | None
+    saved_since_service_units: float | None
+
+    @classmethod
+    def of(cls, case: Case) -> "FollowUpRow":
+        person = case.person
+        last_told = None
+        if case.told and case.told.sent_at:
+            last_told = datetime.fromtimestamp(case.told.sent_at, UTC)
+        return cls(
+            person=person.name,
+            cluster=" ".join(person.cluster_names),
+            address=case.recipient.address if case.recipient else None,
+            avoidable_service_units=person.total.avoidable_service_units,
+            saved_service_units=person.total.saved_service_units,
+            workload=person.largest.key,
+            fix=person.largest.fix or None,
+            last_told=last_told,
+            saved_since_service_units=case.saved_since_service_units,
+        )
+
+
+class FollowUp:
+    def __init__(self, viewer: User, clusters: list[Cluster], period: Period) -> None:
+        self._viewer = viewer
+        self._clusters = clusters
+        self._period = period
+        self._directory = Directory(clusters)
+
+    @cached_property
+    def people(self) -> list[Person]:
+        """The largest avoidable charge comes first."""
+        people: dict[tuple[str, bool], Person] = {}
+        for login in rank_people(self._viewer, self._clusters, self._period):
+            owner_name = self._directory.owner_name(login.cluster.pk, login.user)
+            person = Person(owner_name or login.user, has_owner=bool(owner_name))
+            people.setdefault((person.name, person.has_owner), person).logins.append(login)
+        return sorted(people.values(), key=_most_avoidable_first)
+
+    @cached_property
+    def total(self) -> Charges:
+        return total_of(person.total for person in self.people)
+
+    def rows(self) -> Iterable[FollowUpRow]:
+        for first in range(0, len(self.people), PEOPLE_ON_A_PAGE):
+            yield from map(
+                FollowUpRow.of, self.cases(self.people[first : first + PEOPLE_ON_A_PAGE])
+            )
+
+    def cases(self, people: Sequence[Person]) -> list[Case]:
+        names = [person.name for person in people if person.has_owner]
+        recipients = {recipient.name: recipient for recipient in recipients_named(names)}
+        mails = Mail.objects.visible_to(self._viewer).filter(
+            kind=MailKind.AVOIDABLE, recipient__in=names
+        )
+        last_mails = _latest_by_recipient(mails)
+        told = _latest_by_recipient(mails.filter(state=Mail.State.SENT))
+        saved = self._saved_since(told)
+
+        cases = []
+        for person in people:
+            owner_name = person.name if person.has_owner else ""
+            case = Case(
+                person=person,
+                recipient=recipients.get(owner_name),
+                last_mail=last_mails.get(owner_name),
+                told=told.get(owner_name),
+                saved_since_service_units=saved.get(owner_name),
+            )
+            cases.append(case)
+        return cases
+
+    def _saved_since(self, told: dict[str, Mail]) -> dict[str, float]:
+        """Add up the saved charge of the runs that each person submitted after their mail."""
+        saved = dict.fromkeys(told, 0.0)
+        for cluster in self._clusters:
+            is_since = Q(pk__in=[])
+            for login in self._directory.possible_logins(told):
+                mail = told.get(self._directory.owner_name(cluster.pk, login))
+                if mail:
+                    is_since |= Q(user=login, submit__gte=mail.sent_at, until__gte=mail.sent_at)
+            visible = Job.objects.visible_to(self._viewer).filter(cluster=cluster)
+            since = visible.filter(is_since)
+            runs = visible.filter(
+                user__in=since.values("user"), workload__in=since.values("workload")
+            )
+            for workload in workloads_among(runs, cluster, is_since):
+                name = self._directory.owner_name(cluster.pk, workload.user)
+                saved[name] += workload.charges.saved_service_units
+        return saved
+
+
+def _most_avoidable_first(person: Person) -> tuple[float, float, str]:
+    total = person.total
+    return -(total.avoidable_service_units or 0), -total.saved_service_units, person.name
+
+
+def _latest_by_recipient(mails: MailQuerySet) -> dict[str, Mail]:
+    latest = mails.values("recipient").annotate(latest=Max("pk")).values("latest")
+    found = Mail.objects.filter(pk__in=latest).defer("text", "html")
+    return {mail.recipient: mail for mail in found}
+
+
+class NotSentError(Exception):
+    """Its message completes the words “No mail went to NAME:”."""
+
+
+def send_now(name: str, topic: str) -> Mail:
+    """Mail someone this week's fixes, whatever the threshold and the cool-down.
+
+    `topic` is what the sender's page offered, so that a second click sends no second mail.
+    """
+    recipient = recipient_named(name)
+    if not settings.EMAIL_URL:
+        raise NotSentError("no mail server is set")
+    if not recipient.gets(MailKind.AVOIDABLE):
+        raise NotSentError(recipient.why_not_mailed(MailKind.AVOIDABLE))
+    mailing = Mailing()
+    workloads = avoidable.fixable_workloads(mailing, [recipient]).get(recipient)
+    if not workloads:
+        raise NotSentError("no job of theirs in the last 7 days has a fix that may be mailed")
+    mail = None
+    if topic == topic_after(last_mail(recipient, MailKind.AVOIDABLE)):
+        mail = outbox.add(avoidable.draft_for(mailing, recipient, workloads, topic))
+    if mail is None:
+        raise NotSentError("they have just been told")
+    # If the server is down, the mail waits in the outbox, and its state says so.
+    with suppress(outbox.MailServerError):
+        outbox.send(Mail.objects.filter(pk=mail.pk))
+    mail.refresh_from_db()
+    return mail
