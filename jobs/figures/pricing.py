@@ -116,11 +116,11 @@ class PriceList:
         self.usage_factors = dict(cluster.qos_levels.values_list("name", "usage_factor"))
 
         # A number with no currency is not money, so it is neither stored nor shown.
-        self._prices: Timeline[float] = Timeline()
+        self.price_history: Timeline[float] = Timeline()
         if cluster.currency:
             for price in cluster.prices.all():
                 since = first_second(price.valid_from, cluster)
-                self._prices.changes[since] = float(price.per_service_unit)
+                self.price_history.changes[since] = float(price.per_service_unit)
 
         flags = cluster.slurm_config.get("PriorityFlags", "")
         self._without_rate = {
@@ -146,11 +146,11 @@ class PriceList:
 
     def price(self, at: int) -> float | None:
         """Return what one SU costs, or None if the cluster has no price then, or no currency."""
-        return self._prices.at(at)
+        return self.price_history.at(at)
 
     def moments_of_change(self) -> set[int]:
         """Return when each rate and price takes effect, and the beginning of time."""
-        moments = {0, *self._prices.changes}
+        moments = {0, *self.price_history.changes}
         for rates in self._with_rate.values():
             moments.update(rates.changes)
         return moments

@@ -13,6 +13,13 @@ from jobs.models.queues import Queue
 from jobs.sources.parsing.values import GIB
 
 _VALID_FROM = "Applies to runs that start on or after this day. Blank: all time."
+FIRST_YEAR = 1980
+LAST_YEAR = 2100
+
+
+def validate_year(day: date) -> None:
+    if not FIRST_YEAR <= day.year <= LAST_YEAR:
+        raise ValidationError(f"Give a day from {FIRST_YEAR} to {LAST_YEAR}.")
 
 
 def first_second(day: date | None, cluster: Cluster) -> int:
@@ -29,7 +36,9 @@ class Rate(models.Model):
         CORES = "cores", "rate × cores × hours"
 
     queue = models.ForeignKey(Queue, models.CASCADE, related_name="rates")
-    valid_from = models.DateField(null=True, blank=True, help_text=_VALID_FROM)
+    valid_from = models.DateField(
+        null=True, blank=True, validators=[validate_year], help_text=_VALID_FROM
+    )
     rule = models.CharField(max_length=16, choices=Rule, default=Rule.LARGER_SHARE)
     rate = models.DecimalField(max_digits=12, decimal_places=6, validators=[MinValueValidator(0)])
     cores_per_node = models.PositiveIntegerField(
@@ -84,7 +93,9 @@ class Rate(models.Model):
 
 class Price(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="prices")
-    valid_from = models.DateField(null=True, blank=True, help_text=_VALID_FROM)
+    valid_from = models.DateField(
+        null=True, blank=True, validators=[validate_year], help_text=_VALID_FROM
+    )
     per_service_unit = models.DecimalField(
         max_digits=12, decimal_places=6, validators=[MinValueValidator(0)]
     )
@@ -99,7 +110,7 @@ class Price(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.cluster} from {self.valid_from or 'the beginning'}"
+        return f"{self.per_service_unit} from {self.valid_from or 'the beginning'}"
 
 
 class Repricing(models.Model):

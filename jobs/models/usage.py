@@ -142,7 +142,9 @@ class DailyOutcomes(models.Model):
     runs = models.BigIntegerField()
     runs_started = models.BigIntegerField()
     runs_measured = models.BigIntegerField()
-    cpu_millis = models.BigIntegerField()
+    # The CPU time is the sum of both. In microseconds alone, it could overflow.
+    cpu_seconds = models.BigIntegerField()
+    cpu_micros = models.BigIntegerField(default=0)
 
     class Meta:
         constraints = [

@@ -27,7 +27,8 @@ class _OutcomeSums(NamedTuple):
     runs: int
     runs_started: int
     runs_measured: int
-    cpu_millis: int
+    cpu_seconds: int
+    cpu_micros: int
 
 
 def count_waits_and_sizes(cluster: Cluster, changes: Iterable[Change]) -> None:
@@ -61,11 +62,13 @@ def count_outcomes(cluster: Cluster, changes: Iterable[Change]) -> None:
         if not run.outcome:
             continue
         cpu_seconds = _cpu_seconds(run, figures, cluster.scheduler)
+        seconds, micros = divmod(round((cpu_seconds or 0) * 1e6), 1_000_000)
         sums = _OutcomeSums(
             runs=1,
             runs_started=int(run.start is not None),
             runs_measured=int(cpu_seconds is not None),
-            cpu_millis=round((cpu_seconds or 0) * 1000),
+            cpu_seconds=seconds,
+            cpu_micros=micros,
         )
         day = day_at(run.until, zone).date
         band = priority_band(run.priority, cluster.scheduler)

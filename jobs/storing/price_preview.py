@@ -74,16 +74,17 @@ def effects_of(change: PriceChange) -> list[QueueEffect]:
 
 
 def preview_lines(change: PriceChange) -> list[str]:
-    """Say what was edited, and what that does to each queue's charges."""
-    lines = list(change.descriptions)
-    effects = effects_of(change)
-    for effect in effects:
+    """Say what was edited, and what that does to the charges."""
+    return [*change.descriptions, *(effect_lines(change) or ["No stored run is affected."])]
+
+
+def effect_lines(change: PriceChange) -> list[str]:
+    lines = []
+    for effect in effects_of(change):
         before = _in_words(effect.before, change.before.currency)
         after = _in_words(effect.after, change.after.currency)
         runs = "1 run" if effect.runs == 1 else f"{effect.runs:,} runs"
         lines.append(f"{effect.queue or 'No queue'}, {runs}: from {before} to {after}.")
-    if not effects:
-        lines.append("No stored run is affected.")
     return lines
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 
+from django.db.models import F
+
 from jobs.models import Cluster, Queue, Rate
 from jobs.sources.parsing.values import GIB
 from jobs.sources.rates import RateLine
@@ -24,12 +26,36 @@ def store_rates(
             rate = queue.rates.filter(valid_from=valid_from).first()
             if rate is None:
                 rate = Rate(queue=queue, valid_from=valid_from)
-            rate.rule = Rate.Rule.LARGER_SHARE
+            rate.rule = _rule_for(queue, line)
             rate.rate = line.rate
             rate.cores_per_node = line.cores_per_node
             rate.mem_gib_per_node = line.mem_gib_per_node
             rate.save()
     return change
+
+
+def usual_rule(queue: Queue) -> str:
+    """Return the rule under which a new rate changes nothing but the rate."""
+    latest = queue.rates.last()
+    if latest:
+        return latest.rule
+    # Another rule would quietly stop charging for what Slurm's weights cover, GPUs among them.
+    if queue.cluster.polls_slurm or _is_billed_by_weights(queue):
+        return Rate.Rule.BILLING
+    return Rate.Rule.LARGER_SHARE
+
+
+def _rule_for(queue: Queue, line: RateLine) -> str:
+    if line.mem_gib_per_node is None and _is_billed_by_weights(queue):
+        return Rate.Rule.BILLING
+    return Rate.Rule.LARGER_SHARE
+
+
+def _is_billed_by_weights(queue: Queue) -> bool:
+    if queue.billing_weights:
+        return True
+    billed_runs = queue.cluster.jobs.in_queue(queue.name).filter(billing__isnull=False)
+    return billed_runs.exclude(billing=F("cores")).exists()
 
 
 def _take_node_size(queue: Queue, line: RateLine) -> None:

@@ -3,7 +3,7 @@
 from django.contrib import admin
 from django.utils.html import format_html
 
-from jobs.admin import FactsAdmin
+from jobs.admin.base import FactsAdmin
 from jobs.models import Job
 from reports.display import formatting
 from reports.display.templatetags import when

@@ -1,44 +1,65 @@
-"""How much of a budget is spent, how much is promised to running jobs, and when it will run out."""
+"""How much of a budget is spent, what running jobs may add, and when it will run out."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, timedelta
-from itertools import accumulate
+from datetime import date
+from functools import cache, cached_property
 from typing import Any
 
-from django.db.models import F, FloatField, Sum
+from django.db.models import F, FloatField, QuerySet, Sum
 from django.db.models.functions import Cast
 
-from jobs.models import Cluster, Job, User
+from jobs.figures.pricing import MICRO
+from jobs.models import Cluster, Job, MonthlyUsage, User
+from jobs.models.accounts import AccountTree
 from jobs.models.gate import OwnedQuerySet
-from jobs.sources.records import UNFINISHED
+from jobs.sources import present
 from reports.models import Budget
-from reports.periods import Period, today
+from reports.models.statements import Credit
+from reports.periods import ONE_DAY, Period, day_label, day_of, start_of, today
+from reports.usage.coverage import Coverage
+from reports.usage.spans import Span
 from reports.usage.sums import PeriodSums
-from reports.usage.totals import Totals
+from reports.usage.totals import Totals, with_parents
 
 PACE_DAYS = 14
-_DAY = timedelta(days=1)
-_LIMIT_UNITS = {
-    "cpu": "core-hours",
-    "gres/gpu": "GPU-hours",
-    "billing": "billing-hours",
-    "node": "node-hours",
-    "mem": "MiB-hours",
-}
+_CHARGE = ["charge_micro_su"]
+# A rough forecast above this share of a budget is worth working out exactly.
+_WORTH_A_LOOK = 0.8
 
 
 @dataclass(frozen=True)
 class BudgetStatus:
+    """A budget as it stood at the end of some day, or stands now. Amounts are in SU."""
+
     budget: Budget
     # What was left at the end of each day so far.
     left_by_day: dict[date, float]
+    credited: float
+    # What its running jobs will still be charged if they reach their time limits.
     committed: float
-    daily_pace: float
+    # None unless it is current, and there are whole days to judge by.
+    daily_pace: float | None
+    # The present moment if it is current, and otherwise the end of its last day here.
+    as_of: int
     is_current: bool
 
     @property
+    def cluster(self) -> Cluster:
+        return self.budget.account.cluster
+
+    @property
+    def url(self) -> str:
+        return self.budget.account.get_absolute_url()
+
+    @property
+    def day(self) -> date:
+        return max(self.left_by_day)
+
+    @property
     def left(self) -> float:
-        return next(reversed(self.left_by_day.values()))
+        return self.left_by_day[self.day]
 
     @property
     def spent(self) -> float:
@@ -50,106 +71,208 @@ class BudgetStatus:
 
     @property
     def spent_share(self) -> float:
-        return self.spent / self.budget.service_units
+        """It stays short of what would be shown as 100% while anything is left."""
+        share = max(self.spent, 0) / self.budget.service_units
+        return min(share, 0.99) if self.left > 0 else share
+
+    def forecast_left(self, day: date) -> float | None:
+        """Return what the recent pace would leave at the end of a day from today on."""
+        if self.daily_pace is None or day < self.day:
+            return None
+        days_ahead = (start_of(day + ONE_DAY, self.cluster) - self.as_of) / 86400
+        return self.left - self.daily_pace * days_ahead
+
+    @cached_property
+    def runs_out(self) -> date | None:
+        """The day on which it ran out, or will at the recent pace. None if it lasts."""
+        if self.left <= 0:
+            # A credit may have revived it in between, so this looks for the last time.
+            days_with_some_left = [day for day, left in self.left_by_day.items() if left > 0]
+            if not days_with_some_left:
+                return self.budget.first_day
+            return max(days_with_some_left) + ONE_DAY
+        left_at_the_end = self.forecast_left(self.budget.last_day)
+        if not self.daily_pace or left_at_the_end is None or left_at_the_end >= 0:
+            return None
+        return day_of(self.as_of + self.left / self.daily_pace * 86400, self.cluster)
 
     @property
-    def runs_out(self) -> date | None:
-        """The day on which it ran out, or will at the recent pace. None if it lasts the period."""
-        if self.left <= 0:
-            return next(day for day, left in self.left_by_day.items() if left <= 0)
-        last = next(reversed(self.left_by_day))
-        if self.left > self.daily_pace * (self.budget.last_day - last).days:
+    def verdict(self) -> str:
+        if self.runs_out and self.left <= 0:
+            return f"It ran out on {day_label(self.runs_out)}."
+        if self.runs_out:
+            return f"At the recent pace it runs out on {day_label(self.runs_out)}."
+        if not self.is_current and self.day == self.budget.last_day:
+            return f"It lasted, and ended on {day_label(self.day)}."
+        if not self.is_current:
+            return f"It had not run out by {day_label(self.day)}."
+        if self.committed >= self.left:
+            return "Its running jobs could use up the rest."
+        if self.daily_pace is None:
+            return "There are too few recent records for a forecast."
+        return "At the recent pace it will last."
+
+
+class BudgetBook:
+    """One cluster's budgets. It passes no gate."""
+
+    def __init__(self, cluster: Cluster, tree: AccountTree) -> None:
+        self.today = today([cluster])
+        self._cluster = cluster
+        self._tree = tree
+        self._coverage = Coverage(cluster)
+
+    def begun_by(self, day: date) -> QuerySet[Budget]:
+        budgets = Budget.objects.filter(account__cluster=self._cluster, first_day__lte=day)
+        return budgets.select_related("account__cluster")
+
+    def in_force(self, day: date) -> QuerySet[Budget]:
+        return self.begun_by(day).filter(last_day__gte=day)
+
+    def status(self, budget: Budget, day: date) -> BudgetStatus:
+        """Return how it stood at the end of a day, which must not be after today."""
+        account = budget.account.name
+        last = min(budget.last_day, day)
+        first = min(budget.first_day, last - PACE_DAYS * ONE_DAY)
+        charged = self._charged_by_day(account, first, last)
+        credited = self._credited_by_day(account, budget.first_day, last)
+
+        left_by_day = {}
+        left_micro_su = budget.service_units * MICRO
+        for each in _days(budget.first_day, last):
+            left_micro_su += credited[each] - charged[each]
+            left_by_day[each] = left_micro_su / MICRO
+
+        is_current = last == self.today
+        return BudgetStatus(
+            budget=budget,
+            left_by_day=left_by_day,
+            credited=credited.total() / MICRO,
+            committed=self._committed(account) if is_current else 0,
+            daily_pace=self._daily_pace(account, charged) if is_current else None,
+            as_of=min(start_of(last + ONE_DAY, self._cluster), present.now()),
+            is_current=is_current,
+        )
+
+    def rough_shares(self, budgets: Iterable[Budget]) -> dict[Budget, float]:
+        """Guess what share of each budget will be spent by its end, in a few queries for all."""
+
+        @cache
+        def charged_since(first: date) -> dict[str, Totals]:
+            sums = PeriodSums(self._cluster, Period.of_days(first, self.today + ONE_DAY))
+            return with_parents(sums.by("account", _CHARGE), self._tree)
+
+        def spent(budget: Budget, first: date) -> float:
+            return charged_since(first).get(budget.account.name, Totals()).service_units
+
+        shares = {}
+        for budget in budgets:
+            # The shorter span catches a group that has only just begun.
+            pace = max(spent(budget, self.today - days * ONE_DAY) / days for days in (2, PACE_DAYS))
+            days_left = (budget.last_day - self.today).days + 1
+            forecast = spent(budget, budget.first_day) + pace * days_left
+            shares[budget] = forecast / budget.service_units
+        return shares
+
+    def _charged_by_day(self, account: str, first: date, last: date) -> Counter[date]:
+        def narrow(rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
+            return rows.charged_to(account, self._tree)
+
+        sums = PeriodSums(self._cluster, Period.of_days(first, last + ONE_DAY), narrow)
+        by_day = sums.by("day", _CHARGE)
+        return Counter({day: totals["charge_micro_su"] for day, totals in by_day.items()})
+
+    def _credited_by_day(self, account: str, first: date, last: date) -> Counter[date]:
+        credits = Credit.objects.filter(
+            account__cluster=self._cluster,
+            account__name__in=self._tree.subtree(account),
+            day__range=(first, last),
+        )
+        by_day: Counter[date] = Counter()
+        for credit in credits:
+            by_day[credit.day] += int(credit.service_units * MICRO)
+        return by_day
+
+    def _daily_pace(self, account: str, charged: Counter[date]) -> float | None:
+        """Average over recent whole days that have records, from the group's first charge on."""
+        first = self.today - PACE_DAYS * ONE_DAY
+        first_charged = min(charged, default=first)
+        if first_charged > first and not self._was_charged_before(account, first, charged):
+            first = first_charged
+        days = [day for day in _days(first, self.today - ONE_DAY) if self._has_records(day)]
+        if not days:
             return None
-        return last + -(-self.left // self.daily_pace) * _DAY
+        return sum(charged[day] for day in days) / len(days) / MICRO
 
+    def _was_charged_before(self, account: str, day: date, charged: Counter[date]) -> bool:
+        usage = MonthlyUsage.objects.filter(cluster=self._cluster).charged_to(account, self._tree)
+        ever = usage.aggregate(micro_su=Sum("charge_micro_su", default=0))["micro_su"]
+        since_then = sum(micro_su for each, micro_su in charged.items() if each >= day)
+        return bool(ever > since_then)
 
-@dataclass(frozen=True)
-class SlurmLimit:
-    """GrpTRESMins: the limit that really stops jobs. Slurm's count of use may decay."""
+    def _has_records(self, day: date) -> bool:
+        return bool(self._coverage.inside(Span.of_days(day, day + ONE_DAY, self._cluster)))
 
-    unit: str
-    limit_hours: float
-    used_hours: float | None
-
-
-def budget_statuses(
-    viewer: User, cluster: Cluster, account: str, period: Period | None = None
-) -> list[BudgetStatus]:
-    """Return the budgets in force on the period's last day, or today. The caller has checked that they may be seen."""
-    now = today([cluster])
-    day = min(period.last_day or now, now) if period else now
-    budgets = Budget.objects.filter(
-        account__cluster=cluster, account__name=account, first_day__lte=day, last_day__gte=day
-    )
-    return [_status(viewer, cluster, budget, now) for budget in budgets.select_related("account")]
-
-
-def _status(viewer: User, cluster: Cluster, budget: Budget, now: date) -> BudgetStatus:
-    def charged(rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
-        return rows.charged_to(budget.account.name, viewer.access.tree(cluster.pk))
-
-    last = min(budget.last_day, now)
-    span = Period.of_days(min(budget.first_day, last - PACE_DAYS * _DAY), last + _DAY)
-    by_day = PeriodSums(cluster, span, charged).by("day", ["charge_micro_su"])
-
-    def spent_on(day: date) -> float:
-        return by_day.get(day, Totals()).service_units
-
-    days = [
-        budget.first_day + offset * _DAY for offset in range((last - budget.first_day).days + 1)
-    ]
-    left = {
-        day: budget.service_units - spent
-        for day, spent in zip(days, accumulate(map(spent_on, days)), strict=True)
-    }
-    # Today is not over, so it would understate the pace.
-    pace = sum(spent_on(last - offset * _DAY) for offset in range(1, PACE_DAYS + 1)) / PACE_DAYS
-    running = (
-        charged(Job.objects.all())
-        .in_period(Period.of_days(now - PACE_DAYS * _DAY, None), [cluster])
-        .filter(
-            state__in=list(UNFINISHED),
+    def _committed(self, account: str) -> float:
+        confirmed_since = start_of(self.today - PACE_DAYS * ONE_DAY, self._cluster)
+        jobs = Job.objects.unfinished().charged_to(account, self._tree)
+        running = jobs.filter(
+            cluster=self._cluster,
+            until__gte=confirmed_since,
             elapsed_seconds__gt=0,
             time_limit_seconds__gt=F("elapsed_seconds"),
         )
-    )
-    to_come = (
-        Cast("charge_micro_su", FloatField())
-        / F("elapsed_seconds")
-        * (F("time_limit_seconds") - F("elapsed_seconds"))
-    )
-    committed = (
-        (running.aggregate(micro_su=Sum(to_come))["micro_su"] or 0) / 1e6 if last == now else 0
-    )
-    return BudgetStatus(budget, left, committed, pace, last == now)
+        per_second = Cast("charge_micro_su", FloatField()) / F("elapsed_seconds")
+        seconds_left = F("time_limit_seconds") - F("elapsed_seconds")
+        to_come = running.aggregate(micro_su=Sum(per_second * seconds_left))
+        return float(to_come["micro_su"] or 0) / MICRO
+
+
+def _days(first: date, last: date) -> list[date]:
+    return [first + offset * ONE_DAY for offset in range((last - first).days + 1)]
+
+
+def budget_statuses(viewer: User, cluster: Cluster, account: str) -> list[BudgetStatus]:
+    """Return an account's budgets for today, if the viewer may see its totals."""
+    return _current_statuses(viewer, cluster, [account])
 
 
 def own_budgets(viewer: User, cluster: Cluster, account: str = "") -> list[BudgetStatus]:
-    """Return today's budgets for one account, or for all that the viewer charges or leads."""
+    """Return today's budgets over one account, or over all that the viewer charges or leads."""
     access = viewer.access
-    mine = {
-        name for pk, name in access.member_accounts | access.top_led_accounts if pk == cluster.pk
-    }
-    names = {
-        above
-        for name in ([account] if account else mine)
-        for above in access.tree(cluster.pk).lineage(name)
-    }
-    return [
-        status
-        for name in sorted(names)
-        if access.sees_totals_of(cluster.pk, name)
-        for status in budget_statuses(viewer, cluster, name)
-    ]
+    accounts = {account}
+    if not account:
+        keys = access.member_accounts | access.top_led_accounts
+        accounts = {key.name for key in keys if key.cluster_id == cluster.pk}
+    tree = access.tree(cluster.pk)
+    with_those_above = {above for name in accounts for above in tree.lineage(name)}
+    return _current_statuses(viewer, cluster, with_those_above)
 
 
-def slurm_limits(cluster: Cluster, account: str) -> list[SlurmLimit]:
-    return [
-        SlurmLimit(
-            _LIMIT_UNITS.get(name, f"{name}-hours"),
-            minutes / 60,
-            share.used_minutes[name] / 60 if name in share.used_minutes else None,
-        )
-        for share in cluster.shares.filter(account=account, user="")
-        for name, minutes in share.limit_minutes.items()
-    ]
+def _current_statuses(
+    viewer: User, cluster: Cluster, accounts: Iterable[str]
+) -> list[BudgetStatus]:
+    visible = [name for name in accounts if viewer.access.sees_totals_of(cluster.pk, name)]
+    book = BudgetBook(cluster, viewer.access.tree(cluster.pk))
+    budgets = book.in_force(book.today).filter(account__name__in=visible)
+    return [book.status(budget, book.today) for budget in budgets.order_by("account__name", "pk")]
+
+
+def budgets_running_out(
+    viewer: User, clusters: Iterable[Cluster], limit: int = 5
+) -> list[BudgetStatus]:
+    """Return the most overdrawn of today's budgets that have run out or will, soonest first."""
+    statuses = []
+    for cluster in clusters:
+        book = BudgetBook(cluster, viewer.access.tree(cluster.pk))
+        visible = [
+            budget
+            for budget in book.in_force(book.today)
+            if viewer.access.sees_totals_of(cluster.pk, budget.account.name)
+        ]
+        shares = book.rough_shares(visible)
+        for budget in sorted(shares, key=shares.__getitem__, reverse=True)[:limit]:
+            if shares[budget] >= _WORTH_A_LOOK:
+                statuses.append(book.status(budget, book.today))
+    running_out = [status for status in statuses if status.runs_out]
+    return sorted(running_out, key=lambda status: status.runs_out or date.max)[:limit]

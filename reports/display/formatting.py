@@ -1,6 +1,7 @@
 """Figures as people read them. Each has one spelling, on pages, in notes and in the terminal."""
 
 import math
+from decimal import Decimal
 
 UNKNOWN = "–"
 _STATE_WORDS = {
@@ -133,9 +134,21 @@ def money(amount: float | None, currency: str) -> str:
     if amount is None or not currency:
         return ""
     decimals = 0 if amount >= 1000 else 2
-    digits = f"{amount:,.{decimals}f}"
+    return _with_currency(f"{amount:,.{decimals}f}", currency)
+
+
+def to_the_cent(amount: Decimal | None, currency: str | None = None) -> str:
+    """For a bill, on which nothing may be shortened."""
+    if amount is None:
+        return ""
+    return _with_currency(f"{amount:,.2f}", currency or "")
+
+
+def _with_currency(digits: str, currency: str) -> str:
     if currency.isalpha():
         return f"{digits} {currency}"
+    if digits.startswith("-"):
+        return f"-{currency}{digits.removeprefix('-')}"
     return f"{currency}{digits}"
 
 

@@ -24,7 +24,7 @@ PERIOD_FIELDS = ("period", "start", "end", "last")
 
 def cluster_named(request: SignedInRequest, name: str) -> Cluster:
     for cluster in request.user.access.clusters.values():
-        if cluster.name == name:
+        if name == cluster.name or name in cluster.former_names:
             return cluster
     raise Http404
 

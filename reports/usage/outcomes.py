@@ -163,12 +163,13 @@ class Outcomes:
         )
         key = "priority_band" if self.by == "priority" else self.by
         for sums in stored.values("outcome", value=F(key)).annotate(
-            millis=Sum("cpu_millis"),
+            seconds=Sum("cpu_seconds"),
+            micros=Sum("cpu_micros"),
             ended=Sum("runs"),
             started=Sum("runs_started"),
             measured=Sum("runs_measured"),
         ):
-            cpu_seconds = sums["millis"] / 1000 if sums["measured"] else None
+            cpu_seconds = sums["seconds"] + sums["micros"] / 1e6 if sums["measured"] else None
             yield _Count(
                 sums["outcome"], sums["value"], cpu_seconds, sums["ended"], sums["started"]
             )

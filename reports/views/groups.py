@@ -3,8 +3,7 @@
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
-from reports.billing.budgets import budget_statuses, slurm_limits
-from reports.billing.charts import burn_down
+from reports.billing.group_budgets import GroupBudgets
 from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.parameters import (
     choice_in_url,
@@ -54,7 +53,6 @@ def group(request: SignedInRequest, cluster_name: str, account: str) -> HttpResp
         return csv_response(f"{cluster} {account} {period.dates}", TotalsRow, report.rows())
     sort = choice_in_url(request, "sort", SORTS, default="-service_units")
     limit = None if wants_all_rows(request) else MAX_LINES_SHOWN
-    budgets = budget_statuses(request.user, cluster, account, period)
     context = {
         "cluster": cluster,
         "period": period,
@@ -62,8 +60,7 @@ def group(request: SignedInRequest, cluster_name: str, account: str) -> HttpResp
         "sort": sort,
         "members": sorted_lines(report.members, sort)[:limit],
         "accounts": sorted_lines(report.accounts, sort)[:limit],
-        "budgets": [(status, burn_down(status)) for status in budgets],
-        "limits": slurm_limits(cluster, account),
+        "budgets": GroupBudgets(request.user, cluster, account, period),
         "chart": charts.charges_by_member(report),
         "partly_covered": partly_covered([report.coverage], period),
     }

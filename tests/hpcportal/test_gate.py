@@ -62,6 +62,18 @@ ROUTES = {
         "/groups/alpha/physics/": "302 404 404 404 200 200 200",
         "/groups/alpha/root/": STAFF,
     },
+    "statements": {"/statements/": SIGNED_IN},
+    "statement": {
+        f"/statements/alpha/2026-11/?{query}": SIGNED_IN
+        for query in ("", "format=csv", "format=csv&by=user", "format=csv&by=job")
+    },
+    "group-statement": {
+        "/statements/alpha/2026-11/groups/astro/": MEMBERS,
+        "/statements/alpha/2026-11/groups/astro/?format=csv&by=job": MEMBERS,
+        "/statements/alpha/2026-11/groups/root/": STAFF,
+    },
+    "close-statement": {"/statements/alpha/2026-10/close/": "302 404 404 404 404 404 200"},
+    "api:statement": {"/api/v1/statements/2026-11?by=job": API},
     "group-notes": {"/notes/alpha/astro/": MEMBERS, "/notes/alpha/root/": STAFF},
     "demand": {"/demand/alpha/": SIGNED_IN, "/demand/alpha/?format=csv": SIGNED_IN},
     "year": {"/year/": SIGNED_IN, "/year/?format=csv&table=accounts": SIGNED_IN},

@@ -9,16 +9,20 @@ from django.core.management.base import CommandParser
 from django.db import transaction
 
 from jobs.management.base import PortalCommand, day, save_valid, wrong_call
-from jobs.models import Cluster, Price
+from jobs.models import Cluster, Poll, Price
 from jobs.polling import registry
 from jobs.polling.schedule import polls_of
 from jobs.sources.prometheus.presets import PRESETS
+from jobs.sources.records import Scheduler
 from jobs.storing import upkeep
+from jobs.storing.price_preview import effect_lines, preview_lines
 from jobs.storing.repricing import changing_prices
 
 
 def _path(text: str) -> str:
-    return text and str(Path(text).expanduser().absolute())
+    if not text:
+        return ""
+    return str(Path(text).expanduser().absolute())
 
 
 def _url(text: str) -> str:
@@ -50,144 +54,159 @@ class Command(PortalCommand):
     help = "Make or change a cluster, and how it is reached. An empty value clears an option."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        sources = list(registry.cluster_work())
-        add = parser.add_argument
-        add("name")
-        add("--timezone", help="such as Europe/Berlin; by default, this machine's")
-        add("--price", type=_amount, help="of one service unit")
-        add("--currency", help="such as EUR")
-        add(
-            "--valid-from",
-            type=day,
-            metavar="DATE",
-            help="when --price starts to apply; by default, all time",
-        )
-        add("--interval", type=_pair, action="append", default=[], metavar="SOURCE=SECONDS")
-        add(
-            "--off",
-            action="append",
-            default=[],
-            choices=sources,
-            metavar="SOURCE",
-            help=f"one of {', '.join(sources)}",
-        )
-        add("--on", action="append", default=[], choices=sources, metavar="SOURCE")
-        add(
+        parser.add_argument("name")
+        parser.add_argument("--timezone", help="such as Europe/Berlin; by default, this machine's")
+        parser.add_argument(
             "--alerts",
             dest="sends_alerts",
             action=BooleanOptionalAction,
             help="mail people about their jobs",
         )
-        add("--rebuild", action="store_true", help="sum its usage again from the stored runs")
-
-        add = parser.add_argument_group("Slurm").add_argument
-        add(
-            "--slurm",
-            dest="polls_slurm",
-            action=BooleanOptionalAction,
-            help="poll Slurm's commands",
+        parser.add_argument(
+            "--rebuild", action="store_true", help="work out its runs' figures and sums again"
         )
-        add("--ssh", metavar="[USER@]HOST", help="run them there")
-        add("--slurm-conf", type=_path, metavar="PATH", help="a slurm.conf other than the default")
-        add("--slurm-cluster", metavar="NAME", help="another cluster that shares the database")
-        add("--backfill-days", type=int, metavar="DAYS")
-
-        add = parser.add_argument_group("PBS and Grid Engine").add_argument
-        add(
-            "--log-path",
-            type=_path,
-            metavar="PATH",
-            help="the accounting file, or the folder of daily logs",
-        )
-        add("--pbs-dialect", choices=["openpbs", "torque"])
-        add("--charge-to", choices=["account", "project", "group"])
-
-        add = parser.add_argument_group("Prometheus").add_argument
-        add("--prometheus", dest="prometheus_url", type=_url, metavar="URL")
-        add("--exporter", choices=PRESETS)
-        add(
-            "--label",
-            type=_pair,
-            action="append",
-            default=[],
-            metavar="NAME=VALUE",
-            help="selects this cluster's series",
-        )
-        add("--job-label", metavar="NAME")
-        add("--node-label", metavar="NAME")
-        add("--scrape-seconds", type=int, metavar="SECONDS")
-        add("--retention-days", type=int, metavar="DAYS")
-        add("--prometheus-token-file", type=_path, metavar="PATH", help="holds a bearer token")
-        add("--prometheus-basic-auth-file", type=_path, metavar="PATH", help="holds user:password")
-        add(
-            "--prometheus-headers-file",
-            type=_path,
-            metavar="PATH",
-            help="holds lines of Name: value",
-        )
-        add("--prometheus-ca-file", type=_path, metavar="PATH")
+        _add_money_options(parser)
+        _add_poll_options(parser)
+        _add_slurm_options(parser)
+        _add_log_options(parser)
+        _add_prometheus_options(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
         with transaction.atomic():
             cluster = self.cluster_made_if_new(
                 options["name"], options["timezone"], polls_slurm=True
             )
-            self._change(cluster, options)
-            self._schedule(cluster, options)
-            self._price(cluster, options)
-        if repriced := upkeep.catch_up(cluster):
-            self.warn(f"{repriced:,} runs were repriced.")
-        sources = [
-            f"{poll.source} every {poll.interval_seconds} s"
-            for poll in polls_of(cluster)
-            if poll.is_on
-        ]
-        self.say(f"{cluster} ({cluster.timezone}) polls {', '.join(sources) or 'nothing'}.")
+            with changing_prices(cluster) as change:
+                cluster = change.cluster
+                _change_settings(cluster, options)
+                _change_price(cluster, options)
+            _change_polls(cluster, options)
+            if options["dry_run"]:
+                self.say("\n".join([*preview_lines(change), "Nothing was saved."]))
+                transaction.set_rollback(True)
+                return
 
-    def _change(self, cluster: Cluster, options: dict[str, Any]) -> None:
-        if options["log_path"]:
-            if cluster.scheduler == "slurm" and (cluster.slurm_config or cluster.jobs.exists()):
-                raise wrong_call(
-                    f"{cluster} is a Slurm cluster. For PBS or Grid Engine logs, name another"
-                )
-            cluster.polls_slurm = False
-        elif options["ssh"] or options["slurm_conf"] or options["slurm_cluster"]:
-            cluster.polls_slurm = True
-        for field in Cluster._meta.fields:
-            if options.get(field.name) is not None:
-                setattr(cluster, field.name, options[field.name])
-        if cluster.polls_slurm and (cluster.log_path or cluster.scheduler != "slurm"):
-            raise wrong_call(
-                f"{cluster} reads PBS or Grid Engine logs, so it cannot poll Slurm too"
-            )
-        labels = cluster.prometheus_labels | dict(options["label"])
-        cluster.prometheus_labels = {name: value for name, value in labels.items() if value}
-        cluster.rollups_are_stale |= options["rebuild"]
-        save_valid(cluster)
-
-    def _schedule(self, cluster: Cluster, options: dict[str, Any]) -> None:
-        polls = {poll.source: poll for poll in polls_of(cluster)}
-        changes = [(source, "interval_seconds", seconds) for source, seconds in options["interval"]]
-        changes += [
-            (source, "is_on", source in options["on"]) for source in options["off"] + options["on"]
-        ]
-        for source, field, value in changes:
-            if source not in polls:
-                raise wrong_call(f"{cluster} has no source {source!r}. It has: {', '.join(polls)}")
-            setattr(polls[source], field, value)
-            save_valid(polls[source])
-        # Whatever was changed may be the cure for a source that has backed off.
-        cluster.polls.update(due_at=0)
-
-    def _price(self, cluster: Cluster, options: dict[str, Any]) -> None:
-        if options["price"] is None:
-            if options["valid_from"]:
-                raise wrong_call("--valid-from goes with --price")
-            return
-        with changing_prices(cluster):
-            key = {"cluster": cluster, "valid_from": options["valid_from"]}
-            price = Price.objects.filter(**key).first() or Price(**key)
-            price.per_service_unit = options["price"]
-            save_valid(price)
-        if not cluster.currency:
+        if options["price"] is not None and not cluster.currency:
             self.warn("Money is shown once the cluster has a --currency too.")
+        for line in effect_lines(change):
+            self.warn(line)
+        repriced = upkeep.catch_up(cluster)
+        if repriced:
+            self.warn(f"{repriced:,} runs were repriced.")
+        polls = [poll for poll in polls_of(cluster) if poll.is_on]
+        schedule = ", ".join(f"{poll.source} every {poll.interval_seconds} s" for poll in polls)
+        self.say(f"{cluster} ({cluster.timezone}) polls {schedule or 'nothing'}.")
+
+
+def _add_money_options(parser: CommandParser) -> None:
+    add = parser.add_argument_group("Money").add_argument
+    add("--price", type=_amount, help="of one service unit")
+    add("--currency", help="such as EUR")
+    add("--valid-from", type=day, metavar="DATE", help="when --price starts; by default, all time")
+    add("--dry-run", action="store_true", help="show what it would do to the charges")
+
+
+def _add_poll_options(parser: CommandParser) -> None:
+    sources = list(registry.cluster_work())
+    add = parser.add_argument_group(
+        "Polls", f"A SOURCE is one of {', '.join(sources)}."
+    ).add_argument
+    add("--interval", type=_pair, action="append", default=[], metavar="SOURCE=SECONDS")
+    add("--off", action="append", default=[], choices=sources, metavar="SOURCE")
+    add("--on", action="append", default=[], choices=sources, metavar="SOURCE")
+
+
+def _add_slurm_options(parser: CommandParser) -> None:
+    add = parser.add_argument_group("Slurm").add_argument
+    add("--slurm", dest="polls_slurm", action=BooleanOptionalAction, help="poll Slurm's commands")
+    add("--ssh", metavar="[USER@]HOST", help="run them there")
+    add("--slurm-conf", type=_path, metavar="PATH", help="a slurm.conf other than the default")
+    add("--slurm-cluster", metavar="NAME", help="another cluster that shares the database")
+    add("--backfill-days", type=int, metavar="DAYS")
+
+
+def _add_log_options(parser: CommandParser) -> None:
+    add = parser.add_argument_group("PBS and Grid Engine").add_argument
+    add("--log-path", type=_path, metavar="PATH", help="the accounting file, or a folder of logs")
+    add("--pbs-dialect", choices=["openpbs", "torque"])
+    add("--charge-to", choices=["account", "project", "group"])
+
+
+def _add_prometheus_options(parser: CommandParser) -> None:
+    add = parser.add_argument_group("Prometheus").add_argument
+    add("--prometheus", dest="prometheus_url", type=_url, metavar="URL")
+    add("--exporter", choices=PRESETS)
+    add(
+        "--label",
+        type=_pair,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="selects this cluster's series",
+    )
+    add("--job-label", metavar="NAME")
+    add("--node-label", metavar="NAME")
+    add("--scrape-seconds", type=int, metavar="SECONDS")
+    add("--retention-days", type=int, metavar="DAYS")
+    add("--prometheus-token-file", type=_path, metavar="PATH", help="holds a bearer token")
+    add("--prometheus-basic-auth-file", type=_path, metavar="PATH", help="holds user:password")
+    add("--prometheus-headers-file", type=_path, metavar="PATH", help="holds lines of Name: value")
+    add("--prometheus-ca-file", type=_path, metavar="PATH")
+
+
+def _change_settings(cluster: Cluster, options: dict[str, Any]) -> None:
+    is_slurm = cluster.scheduler == Scheduler.SLURM
+    if options["log_path"]:
+        if is_slurm and (cluster.slurm_config or cluster.jobs.exists()):
+            raise wrong_call(
+                f"{cluster} is a Slurm cluster. For PBS or Grid Engine logs, name another"
+            )
+        cluster.polls_slurm = False
+    elif options["ssh"] or options["slurm_conf"] or options["slurm_cluster"]:
+        cluster.polls_slurm = True
+
+    for field in Cluster._meta.fields:
+        # The name that was given may be a former one.
+        if field.name != "name" and options.get(field.name) is not None:
+            setattr(cluster, field.name, options[field.name])
+    if cluster.polls_slurm and (cluster.log_path or not is_slurm):
+        raise wrong_call(f"{cluster} reads PBS or Grid Engine logs, so it cannot poll Slurm too")
+
+    labels = cluster.prometheus_labels | dict(options["label"])
+    cluster.prometheus_labels = {name: value for name, value in labels.items() if value}
+    if options["rebuild"]:
+        cluster.rollups_are_stale = True
+    save_valid(cluster)
+
+
+def _change_price(cluster: Cluster, options: dict[str, Any]) -> None:
+    valid_from = options["valid_from"]
+    if options["price"] is None:
+        if valid_from:
+            raise wrong_call("--valid-from goes with --price")
+        return
+    price = cluster.prices.filter(valid_from=valid_from).first()
+    if price is None:
+        price = Price(cluster=cluster, valid_from=valid_from)
+    price.per_service_unit = options["price"]
+    save_valid(price)
+
+
+def _change_polls(cluster: Cluster, options: dict[str, Any]) -> None:
+    for source, seconds in options["interval"]:
+        poll = _poll_of(cluster, source)
+        poll.interval_seconds = seconds
+        save_valid(poll)
+    for source in options["off"] + options["on"]:
+        poll = _poll_of(cluster, source)
+        poll.is_on = source in options["on"]
+        save_valid(poll)
+    # Whatever was changed may be the cure for a source that has backed off.
+    cluster.polls.update(due_at=0)
+
+
+def _poll_of(cluster: Cluster, source: str) -> Poll:
+    polls = {poll.source: poll for poll in polls_of(cluster)}
+    if source not in polls:
+        raise wrong_call(f"{cluster} has no source {source!r}. It has: {', '.join(polls)}")
+    return polls[source]

@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
+from django.db import transaction
 
 from jobs.management.base import SOME_REFUSED, PortalCommand, day
 from jobs.sources.errors import SourceError
@@ -10,6 +11,7 @@ from jobs.sources.parsing.text import TextFile
 from jobs.sources.rates import COLUMNS, RateLine, read_rates
 from jobs.sources.records import Refusal
 from jobs.storing import upkeep
+from jobs.storing.price_preview import effect_lines, preview_lines
 from jobs.storing.rates import GADI_EXAMPLE, store_rates
 
 
@@ -23,32 +25,44 @@ class Command(PortalCommand):
         parser.add_argument("--cluster", help="it is made if new")
         parser.add_argument("--timezone", help="the cluster's time zone")
         parser.add_argument("--valid-from", type=day, metavar="DATE", help="by default, all time")
+        parser.add_argument(
+            "--dry-run", action="store_true", help="show what it would do to the charges"
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         path = GADI_EXAMPLE if options["example"] else Path(options["file"])
-        try:
-            records = list(
-                read_rates(
-                    TextFile.of(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes())
-                )
-            )
-        except (OSError, SourceError) as error:
-            raise CommandError(
-                f"{path}: {error.strerror if isinstance(error, OSError) else error}"
-            ) from None
+        records = _read(path)
         lines = [record for record in records if isinstance(record, RateLine)]
-        for refusal in (record for record in records if isinstance(record, Refusal)):
+        refusals = [record for record in records if isinstance(record, Refusal)]
+        for refusal in refusals:
             self.warn(f"{path}:{refusal.line}: {refusal.cause}")
         if not lines:
             raise CommandError(f"{path} holds no rate that can be read")
-        cluster = self.cluster_made_if_new(
-            options["cluster"] or self.one_cluster(None).name, options["timezone"]
-        )
-        store_rates(cluster, lines, options["valid_from"])
-        self.say(
-            f"{len(lines)} rates stored for {cluster}; {upkeep.catch_up(cluster):,} runs repriced"
-        )
-        if len(lines) < len(records):
+
+        with transaction.atomic():
+            name = options["cluster"] or self.one_cluster(None).name
+            cluster = self.cluster_made_if_new(name, options["timezone"])
+            change = store_rates(cluster, lines, options["valid_from"])
+            if options["dry_run"]:
+                self.say("\n".join([*preview_lines(change), "Nothing was saved."]))
+                transaction.set_rollback(True)
+                return
+
+        for line in effect_lines(change):
+            self.warn(line)
+        repriced = upkeep.catch_up(cluster)
+        self.say(f"{len(lines)} rates stored for {cluster}; {repriced:,} runs repriced")
+        if refusals:
             raise CommandError(
                 "some rows were refused; the rest is stored", returncode=SOME_REFUSED
             )
+
+
+def _read(path: Path) -> list[RateLine | Refusal]:
+    try:
+        content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        return list(read_rates(TextFile.of(content)))
+    except OSError as error:
+        raise CommandError(f"{path}: {error.strerror}") from None
+    except SourceError as error:
+        raise CommandError(f"{path}: {error}") from None

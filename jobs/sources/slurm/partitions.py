@@ -62,12 +62,11 @@ def _partition(own: Settings, config: Settings) -> Partition:
     default_memory = _first_to_set(("DefMemPerCPU", "DefMemPerNode"), own, config)
     max_memory = _first_to_set(("MaxMemPerCPU", "MaxMemPerNode"), own, config)
     per_gpu = tres.pairs(config.get("JobDefaults", "")) | tres.pairs(own.get("JobDefaults", ""))
-    weights = tres.pairs(own.get("TRESBillingWeights", "").lower())
     return Partition(
         name=own["PartitionName"],
         is_default=own.get("Default") == "YES",
         is_exclusive=_gives_whole_nodes(own),
-        billing_weights={name: _weight(name, text) for name, text in weights.items()},
+        billing_weights=read_billing_weights(own.get("TRESBillingWeights", "")),
         default_seconds=_seconds(own, "DefaultTime"),
         default_cores_per_gpu=_number(per_gpu, "DefCpuPerGPU"),
         default_memory_per_core_bytes=_bytes(default_memory, "DefMemPerCPU"),
@@ -122,6 +121,10 @@ def _names(settings: Settings, key: str) -> list[str]:
     if text == "ALL" or text in ABSENT:
         return []
     return text.split(",")
+
+
+def read_billing_weights(text: str) -> dict[str, float]:
+    return {name: _weight(name, weight) for name, weight in tres.pairs(text.lower()).items()}
 
 
 def _weight(name: str, text: str) -> float:

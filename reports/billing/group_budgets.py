@@ -1,0 +1,106 @@
+"""What a group's page says about budgets: its own, those above it, and Slurm's limits."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from jobs.models import Cluster, User
+from reports.billing.budgets import BudgetBook, BudgetStatus
+from reports.display import charts
+from reports.periods import ONE_DAY, Period
+
+MAX_CARDS = 3
+_LIMIT_UNITS = {
+    "cpu": "core-hours",
+    "gres/gpu": "GPU-hours",
+    "billing": "billing-hours",
+    "node": "node-hours",
+    "mem": "MiB-hours",
+}
+
+
+@dataclass(frozen=True)
+class Card:
+    status: BudgetStatus
+    chart: charts.Chart
+
+
+@dataclass(frozen=True)
+class BudgetAbove:
+    """Where its totals may not be seen, the page says only that it has run out."""
+
+    status: BudgetStatus
+    is_visible: bool
+
+
+@dataclass(frozen=True)
+class SlurmLimit:
+    """GrpTRESMins: the limit that really stops jobs. Slurm's count of use may decay."""
+
+    unit: str
+    limit_hours: float
+    used_hours: float | None
+
+
+class GroupBudgets:
+    """As they stood at the end of the period. The caller checks that the group may be seen."""
+
+    def __init__(self, viewer: User, cluster: Cluster, account: str, period: Period) -> None:
+        self._access = viewer.access
+        self._cluster = cluster
+        self._account = account
+        self._period = period
+        self._tree = viewer.access.tree(cluster.pk)
+        self._book = BudgetBook(cluster, self._tree)
+        self._day = min(period.last_day or self._book.today, self._book.today)
+
+    @cached_property
+    def cards(self) -> list[Card]:
+        """The budgets that reach into the period, or else the last one before it."""
+        begun = self._book.begun_by(self._day).filter(account__name=self._account)
+        latest = list(begun.order_by("-last_day", "pk")[:MAX_CARDS])
+        start = self._period.start
+        in_period = [budget for budget in latest if not start or budget.last_day >= start.date()]
+        statuses = [self._book.status(budget, self._day) for budget in in_period or latest[:1]]
+        return [Card(status, _burn_down(status)) for status in statuses]
+
+    @cached_property
+    def above(self) -> list[BudgetAbove]:
+        """The budgets of the accounts above it that have run out, or will."""
+        names = self._tree.lineage(self._account)[1:]
+        found = []
+        for budget in self._book.in_force(self._day).filter(account__name__in=names):
+            status = self._book.status(budget, self._day)
+            is_visible = self._access.sees_totals_of(self._cluster.pk, budget.account.name)
+            if status.left <= 0 or (status.runs_out and is_visible):
+                found.append(BudgetAbove(status, is_visible))
+        return found
+
+    @cached_property
+    def limits(self) -> list[SlurmLimit]:
+        limits = []
+        for share in self._cluster.shares.filter(account=self._account, user=""):
+            for name, minutes in share.limit_minutes.items():
+                used_hours = None
+                if name in share.used_minutes:
+                    used_hours = share.used_minutes[name] / 60
+                unit = _LIMIT_UNITS.get(name, f"{name}-hours")
+                limits.append(SlurmLimit(unit, minutes / 60, used_hours))
+        return limits
+
+
+def _burn_down(status: BudgetStatus) -> charts.Chart:
+    budget = status.budget
+    day_count = (budget.last_day - budget.first_day).days + 1
+    days = [budget.first_day + offset * ONE_DAY for offset in range(day_count)]
+    lines: dict[str, charts.Values] = {"Left": [status.left_by_day.get(day) for day in days]}
+    if status.daily_pace is None or status.left <= 0:
+        return charts.over_time("How fast was the budget spent?", "SU left", days, lines=lines)
+    forecasts = [status.forecast_left(day) for day in days]
+    projected = [None if left is None else max(left, 0) for left in forecasts]
+    return charts.over_time(
+        "Will the budget last?",
+        "SU left",
+        days,
+        lines=lines,
+        limit=("At the recent pace", projected),
+    )

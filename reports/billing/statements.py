@@ -1,0 +1,238 @@
+"""A month's statement, as one person may see it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from django.urls import reverse
+
+from jobs.models import Cluster, Job, JobQuerySet, MonthlyUsage, User
+from jobs.models.gate import ROOT
+from jobs.storing import upkeep
+from reports.billing.charges import Accounts, Charge
+from reports.billing.ledger import Ledger
+from reports.billing.lines import Grouping, Line, account_lines
+from reports.billing.months import has_ended, month_text, period_of, ran_in
+from reports.models.statements import BilledMember
+
+
+@dataclass(slots=True)
+class StatementRow:
+    """An account's own charges, without those below it. These columns are public."""
+
+    cluster: str
+    month: str
+    closed: bool
+    account: str
+    parent: str | None
+    user: str | None
+    job_id: str | None
+    service_units: Decimal
+    # Changes to closed months, and credits.
+    adjustment_service_units: Decimal
+    # It includes the adjustment.
+    cost: Decimal | None
+    currency: str | None
+    note: str | None
+
+
+@dataclass(frozen=True)
+class Total:
+    service_units: Decimal
+    adjustment_service_units: Decimal
+    cost: Decimal | None
+
+    @classmethod
+    def of(cls, rows: Sequence[StatementRow]) -> "Total":
+        zero = Decimal(0)
+        costs = [row.cost for row in rows if row.cost is not None]
+        return cls(
+            service_units=sum((row.service_units for row in rows), zero),
+            adjustment_service_units=sum((row.adjustment_service_units for row in rows), zero),
+            cost=sum(costs, zero) if costs else None,
+        )
+
+
+@dataclass(frozen=True)
+class Section:
+    """An account, and those of its members that the viewer may see."""
+
+    account: StatementRow
+    members: list[StatementRow]
+
+
+class Statement:
+    """With an account, it is narrowed to that one and those that were below it in that month."""
+
+    def __init__(self, viewer: User, ledger: Ledger, month: date, account: str = ROOT) -> None:
+        self.cluster = ledger.cluster
+        self.month = month
+        self.month_text = month_text(month)
+        self.account = account
+        self.closed = ledger.closed_months.get(month)
+        self.terms = ledger.terms(month)
+        self._viewer = viewer
+        self._ledger = ledger
+
+    def rows(self, by: Grouping) -> Iterator[StatementRow]:
+        access = self._viewer.access
+        for account in account_lines(self._charges(by), by):
+            if by == "account":
+                if access.sees_totals_of(self.cluster.pk, account.name):
+                    yield self._row(account, account.name)
+                continue
+            for member in self._visible_members(account):
+                if by == "user":
+                    yield self._row(member, account.name, member.name)
+                    continue
+                for job in member.parts:
+                    yield self._row(job, account.name, member.name, job.name)
+
+    @cached_property
+    def by_account(self) -> list[StatementRow]:
+        return list(self.rows("account"))
+
+    @cached_property
+    def by_member(self) -> list[StatementRow]:
+        return list(self.rows("user"))
+
+    @cached_property
+    def total(self) -> Total:
+        return Total.of(self.by_account)
+
+    @property
+    def is_visible(self) -> bool:
+        access = self._viewer.access
+        exists = self.account in self.terms.tree or self.account in access.tree(self.cluster.pk)
+        return exists and access.sees_totals_of(self.cluster.pk, self.account)
+
+    @property
+    def shows_all_members(self) -> bool:
+        return self._viewer.access.sees_jobs_of(self.cluster.pk, self.account)
+
+    @property
+    def led_accounts(self) -> list[str]:
+        led = self._viewer.access.top_led_accounts
+        return sorted(key.name for key in led if key.cluster_id == self.cluster.pk)
+
+    @property
+    def has_ended(self) -> bool:
+        return has_ended(self.cluster, self.month)
+
+    @property
+    def is_behind(self) -> bool:
+        return not self.closed and upkeep.is_behind(self.cluster)
+
+    @property
+    def url(self) -> str:
+        return reverse("statement", args=[self.cluster.name, self.month_text])
+
+    @property
+    def jobs(self) -> JobQuerySet:
+        """The runs that the viewer may see, of those that ran in the month."""
+        return ran_in(self.cluster, self.month, Job.objects.visible_to(self._viewer))
+
+    @property
+    def prices(self) -> list[Decimal]:
+        """What a service unit cost in the course of the month."""
+        if not self.terms.currency:
+            return []
+        since, before = period_of(self.month).bounds(ZoneInfo(self.terms.timezone))
+        changes = [
+            moment for moment in sorted(self.terms.prices.changes) if since < moment < before
+        ]
+        prices = [self.terms.prices.at(moment) for moment in [since, *changes]]
+        return [Decimal(str(price)) for price in prices if price is not None]
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        members = defaultdict(list)
+        for row in self.by_member:
+            members[row.account].append(row)
+        return [Section(row, members[row.account]) for row in self.by_account]
+
+    @cached_property
+    def own_rows(self) -> list[StatementRow]:
+        login = self._viewer.access.logins.get(self.cluster.pk)
+        if not any(charge.user == login for charge in self._member_charges):
+            return []
+        return [row for row in self.by_member if row.user == login]
+
+    def _charges(self, by: Grouping) -> Sequence[Charge]:
+        if by == "job":
+            return self._ledger.charges_by_job(self.month, self._accounts)
+        return self._member_charges
+
+    @cached_property
+    def _member_charges(self) -> Sequence[Charge]:
+        return self._ledger.charges_by_member(self.month, self._accounts)
+
+    @cached_property
+    def _accounts(self) -> Accounts:
+        """Whole accounts are read, even for one member's lines, since they are rounded together."""
+        visible = self._accounts_with_visible_lines()
+        if self.account == ROOT:
+            return visible
+        below = self.terms.tree.subtree(self.account)
+        return below if visible is None else below & visible
+
+    def _accounts_with_visible_lines(self) -> set[str] | None:
+        access = self._viewer.access
+        if access.sees_jobs_of(self.cluster.pk, ROOT):
+            return None
+        names = set(access.led_accounts.get(self.cluster.pk, ()))
+        names |= {key.name for key in access.member_accounts if key.cluster_id == self.cluster.pk}
+        for rows in (MonthlyUsage.objects.all(), BilledMember.objects.all()):
+            own = rows.owned_by(self._viewer).filter(cluster=self.cluster)
+            names.update(own.values_list("account", flat=True).distinct())
+        return names
+
+    def _visible_members(self, account: Line) -> list[Line]:
+        access = self._viewer.access
+        if access.sees_jobs_of(self.cluster.pk, account.name):
+            return account.parts
+        login = access.logins.get(self.cluster.pk)
+        return [member for member in account.parts if member.name == login]
+
+    def _row(self, line: Line, account: str, user: str = "", job_id: str = "") -> StatementRow:
+        currency = self.terms.currency
+        return StatementRow(
+            cluster=self.cluster.name,
+            month=self.month_text,
+            closed=self.closed is not None,
+            account=account,
+            parent=self.terms.tree.parent(account),
+            user=user or None,
+            job_id=job_id or None,
+            service_units=Decimal(line.own_micro_su(self.month)).scaleb(-6),
+            adjustment_service_units=Decimal(line.adjustment_micro_su(self.month)).scaleb(-6),
+            cost=Decimal(line.cents).scaleb(-2) if currency else None,
+            currency=currency or None,
+            note=_note(line, self.month),
+        )
+
+
+def all_statements(viewer: User, clusters: Iterable[Cluster]) -> list[Statement]:
+    """Return them latest first. None is added up until it is read."""
+    statements = []
+    for cluster in clusters:
+        ledger = Ledger(cluster)
+        statements += [Statement(viewer, ledger, month) for month in ledger.months()]
+    return sorted(statements, key=lambda statement: statement.month, reverse=True)
+
+
+def _note(line: Line, month: date) -> str | None:
+    """Say what a line's adjustment is for."""
+    adjusted_months = set()
+    reasons = []
+    for charge in line.charges:
+        if charge.for_month is None:
+            reasons.append(f"Credit: {charge.reason}")
+        elif charge.for_month != month:
+            adjusted_months.add(charge.for_month)
+    notes = [f"Changed in {adjusted:%B %Y}" for adjusted in sorted(adjusted_months)]
+    return "; ".join(notes + sorted(reasons)) or None

@@ -1,0 +1,355 @@
+"""The clock stands at 18 November 2026. A usual run is charged 8 SU."""
+
+import csv
+import io
+import json
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+from django.contrib.admin.models import LogEntry
+from django.core.management import CommandError
+from django.test import Client
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jobs.models import Account, Cluster, Lead, User
+from reports.billing.charges import Charge
+from reports.billing.lines import account_lines
+from reports.models.statements import ClosedMonth, Credit
+from tests.support.data import DAY, HOUR, NOW, run, store
+
+GROUPINGS = ["account", "user", "job"]
+
+
+def at(month, day, hour=0):
+    return int(datetime(2026, month, day, hour, tzinfo=UTC).timestamp())
+
+
+@pytest.fixture
+def priced(cluster, command):
+    command("cluster", "alpha", "--price", "0.02", "--currency", "EUR")
+    return Cluster.objects.get()
+
+
+@pytest.fixture
+def statement(command):
+    def rows(month, by="account"):
+        text = command("statement", month, "--by", by, "--format", "json")
+        return json.loads(text, parse_float=Decimal)
+
+    return rows
+
+
+@pytest.fixture
+def set_rate(command, tmp_path):
+    def load(rate):
+        path = tmp_path / "rates.csv"
+        path.write_text(f"queue,rate,cores_per_node,mem_gib_per_node\ncpu,{rate},48,192\n")
+        command("rates", path)
+
+    return load
+
+
+def total(rows, column):
+    return sum(row[column] for row in rows)
+
+
+def amounts(row):
+    return [row["service_units"], row["adjustment_service_units"], row["cost"]]
+
+
+def test_a_row_has_the_public_columns(priced, statement):
+    store(priced, run(start=at(10, 5)))
+    assert statement("2026-10") == [
+        {
+            "cluster": "alpha",
+            "month": "2026-10",
+            "closed": False,
+            "account": "astro",
+            "parent": "root",
+            "user": None,
+            "job_id": None,
+            "service_units": 8,
+            "adjustment_service_units": 0,
+            "cost": Decimal("0.16"),
+            "currency": "EUR",
+            "note": None,
+        }
+    ]
+
+
+def test_a_run_is_split_between_months(priced, statement):
+    store(priced, run(start=at(9, 30, 23), seconds=4 * HOUR))
+    assert total(statement("2026-09", "job"), "service_units") == 4
+    assert total(statement("2026-10", "job"), "service_units") == 12
+
+
+@pytest.mark.parametrize("is_closed", [False, True])
+@pytest.mark.parametrize("column", ["service_units", "cost"])
+def test_every_grouping_adds_up_to_the_same(priced, command, statement, is_closed, column):
+    for number in range(30):
+        owner = {"user": f"u{number % 7}", "account": f"a{number % 3}"}
+        start = at(9, 20) + number * 123_457
+        store(priced, run(str(number), start=start, seconds=number**3 * 211 + 61, **owner))
+    if is_closed:
+        command("statement", "2026-10", "--close")
+    totals = {total(statement("2026-10", by), column) for by in GROUPINGS}
+    assert len(totals) == 1
+
+
+def test_jobs_worth_less_than_a_cent_are_not_rounded_away(priced, statement):
+    store(priced, *[run(str(n), start=at(10, 5), seconds=360, cores=1) for n in range(100)])
+    assert total(statement("2026-10", "job"), "cost") == Decimal("0.20")
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(-50_000, 50_000)), min_size=1))
+def test_sharing_out_cents_loses_none_and_moves_no_job_by_a_whole_cent(costs):
+    charges = [
+        Charge(None, "astro", user, 0, micros, job_id=str(number))
+        for number, (user, micros) in enumerate(costs)
+    ]
+    [account] = account_lines(charges, "job")
+    jobs = [job for member in account.parts for job in member.parts]
+    assert sum(job.cents for job in jobs) == account.cents
+    assert all(abs(job.cents * 10_000 - job.cost_micros) < 10_000 for job in jobs)
+
+
+def test_a_closed_month_survives_everything_and_the_next_takes_the_difference(
+    priced, command, statement
+):
+    store(priced, run("1", start=at(10, 5)), run("2", start=at(10, 31, 22), user="kit"))
+    command("statement", "2026-10", "--close")
+    closed = {by: statement("2026-10", by) for by in GROUPINGS}
+
+    command("cluster", "alpha", "--price", "0.03")
+    Account.objects.create(cluster=priced, name="science")
+    Account.objects.filter(name="astro").update(parent="science")
+    # The second hour of job 2 moves into November.
+    command("cluster", "alpha", "--timezone", "Europe/Berlin")
+    store(priced, run("3", start=at(10, 9), cores=10))
+    command("cluster", "alpha", "--rebuild")
+
+    assert {by: statement("2026-10", by) for by in GROUPINGS} == closed
+    assert {row["job_id"]: amounts(row) for row in statement("2026-11", "job")} == {
+        "2": [4, -4, Decimal("0.04")],
+        "3": [0, 20, Decimal("0.40")],
+    }
+    assert statement("2026-11")[0]["parent"] == "science"
+
+
+def test_a_new_price_alone_adjusts_nothing(priced, command, statement):
+    store(priced, run(start=at(10, 5)))
+    command("statement", "2026-10", "--close")
+    command("cluster", "alpha", "--price", "0.03")
+    assert statement("2026-11") == []
+
+
+def test_a_corrected_rate_is_adjusted_once(priced, command, statement, set_rate):
+    store(priced, run(start=at(9, 5)))
+    command("statement", "2026-09", "--close")
+    set_rate(3)
+    command("statement", "2026-10", "--close")
+    [row] = statement("2026-10")
+    assert amounts(row) == [0, 16, Decimal("0.32")]
+    assert row["note"] == "Changed in September 2026"
+    assert statement("2026-11") == []
+
+
+def test_an_adjustment_can_itself_be_corrected(priced, command, statement, set_rate):
+    store(priced, run(start=at(9, 5)))
+    command("statement", "2026-09", "--close")
+    set_rate(3)
+    command("statement", "2026-10", "--close")
+    set_rate(1)
+    assert amounts(statement("2026-11")[0]) == [0, -16, Decimal("-0.32")]
+
+
+def test_months_closed_out_of_order_bill_each_change_once(priced, command, statement):
+    command("statement", "2026-08", "--close")
+    command("statement", "2026-10", "--close")
+    store(priced, run("1", start=at(8, 5)), run("2", start=at(10, 5), cores=1))
+    command("statement", "2026-09", "--close")
+    assert total(statement("2026-09"), "adjustment_service_units") == 8
+    assert total(statement("2026-11"), "adjustment_service_units") == 2
+
+
+def test_a_job_moved_to_another_account_is_given_back_and_charged_anew(priced, command, statement):
+    store(priced, run(start=at(10, 5)))
+    command("statement", "2026-10", "--close")
+    store(priced, run(start=at(10, 5), account="bio"))
+    adjusted = {row["account"]: row["adjustment_service_units"] for row in statement("2026-11")}
+    assert adjusted == {"astro": -8, "bio": 8}
+
+
+def test_after_a_change_of_currency_an_adjustment_is_in_the_new_one(priced, command, statement):
+    command("statement", "2026-10", "--close")
+    command("cluster", "alpha", "--currency", "SEK", "--price", "0.25")
+    store(priced, run(start=at(10, 5)))
+    assert statement("2026-11")[0]["cost"] == 2
+
+
+def test_without_a_price_the_cost_is_unknown(cluster, statement):
+    store(cluster, run(start=at(10, 5)))
+    assert statement("2026-10")[0]["cost"] is None
+
+
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_a_credit_is_a_line_with_its_reason(priced, command, statement, is_closed):
+    store(priced, run(start=at(10, 5)))
+    Credit.objects.create(
+        account=Account.objects.get(), day=date(2026, 10, 6), service_units=5, reason="Bad node"
+    )
+    if is_closed:
+        command("statement", "2026-10", "--close")
+    credit, _ = statement("2026-10", "job")
+    assert amounts(credit) == [0, -5, Decimal("-0.10")]
+    assert credit["note"] == "Credit: Bad node"
+    assert statement("2026-10")[0]["cost"] == Decimal("0.06")
+
+
+def test_a_credit_cannot_be_put_in_a_closed_month(priced, command, admin_client):
+    store(priced, run(start=at(10, 5)))
+    command("statement", "2026-10", "--close")
+    fields = {"account": Account.objects.get().pk, "service_units": 5, "reason": "Bad node"}
+    page = admin_client.post("/admin/reports/credit/add/", fields | {"day": "2026-10-06"})
+    assert "October 2026 is closed" in page.text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        (["2026-11", "--close"], "has not ended"),
+        (["2026-13"], "2026-01"),
+        (["0000-01"], "2026-01"),
+        (["October"], "2026-01"),
+    ],
+)
+def test_a_wrong_call_names_its_cause(cluster, command, arguments, problem):
+    with pytest.raises(CommandError, match=problem):
+        command("statement", *arguments)
+
+
+def test_closing_twice_changes_nothing(priced, command, statement):
+    command("statement", "2026-10", "--close")
+    store(priced, run(start=at(10, 5)))
+    command("statement", "2026-10", "--close")
+    assert statement("2026-10") == []
+
+
+def test_closing_by_command_is_in_the_history(priced, command):
+    store(priced, run(start=at(10, 5)))
+    command("statement", "2026-10", "--close")
+    entry = LogEntry.objects.get(content_type__model="closedmonth")
+    assert entry.change_message == "Closed at 8.00 SU and 0.16 EUR."
+
+
+def test_the_preview_warns_of_a_gap(priced, admin_client):
+    store(priced, run(start=at(10, 20, 9)))
+    page = admin_client.get("/statements/alpha/2026-10/close/")
+    assert "has jobs only for 20 Oct 2026" in page.text
+
+
+@pytest.fixture
+def runaway(priced):
+    times = {"start": NOW - 406 * DAY, "seconds": 406 * DAY, "time_limit_seconds": 22 * HOUR}
+    store(priced, run("77", state="RUNNING", cpu=None, **times))
+
+
+@pytest.mark.parametrize("path", ["/statements/alpha/2026-10/close/", "/status/"])
+def test_a_runaway_is_named(runaway, admin_client, path):
+    assert "77 shows 406 d against a limit of 22 h" in admin_client.get(path).text
+
+
+def test_a_runaways_months_add_up_by_job_as_by_account(runaway, statement):
+    for month in ("2025-10", "2026-03", "2026-10"):
+        assert amounts(statement(month, "job")[0]) == amounts(statement(month)[0])
+
+
+def test_an_admin_closes_the_month_that_was_previewed(priced, admin_client):
+    store(priced, run(start=at(10, 5)))
+    path = "/statements/alpha/2026-10/close/"
+    previewed = admin_client.get(path).context["total"]
+    page = admin_client.post(path, {"total": previewed}, follow=True)
+    assert "October 2026 is closed." in page.text
+
+
+def test_a_month_that_changed_since_its_preview_stays_open(priced, admin_client):
+    path = "/statements/alpha/2026-10/close/"
+    previewed = admin_client.get(path).context["total"]
+    store(priced, run(start=at(10, 5)))
+    page = admin_client.post(path, {"total": previewed}, follow=True)
+    assert "has changed since the preview" in page.text
+    assert not ClosedMonth.objects.exists()
+
+
+def test_support_staff_cannot_close_a_month(priced, client):
+    client.force_login(User.objects.create(username="sam", is_support=True))
+    assert client.post("/statements/alpha/2026-10/close/").status_code == 404
+
+
+@pytest.fixture(params=["open", "closed"])
+def two_groups(request, priced, command):
+    store(
+        priced,
+        run("1", start=at(10, 5)),
+        run("2", start=at(10, 5), user="kit"),
+        run("3", start=at(10, 5), user="kit", account="bio"),
+    )
+    Lead.objects.create(
+        user=User.objects.create(username="lea"), account=Account.objects.get(name="astro")
+    )
+    if request.param == "closed":
+        command("statement", "2026-10", "--close")
+
+
+def signed_in(client, name):
+    user, _ = User.objects.get_or_create(username=name)
+    client.force_login(user)
+    return client
+
+
+def downloaded(client, path, column):
+    text = b"".join(client.get(path).streaming_content).decode("utf-8-sig")
+    return [row[column] for row in csv.DictReader(io.StringIO(text))]
+
+
+@pytest.mark.parametrize(("name", "jobs"), [("wren", ["1"]), ("lea", ["2", "1"]), ("stranger", [])])
+def test_each_person_downloads_only_the_jobs_they_may_see(two_groups, client, name, jobs):
+    path = "/statements/alpha/2026-10/?format=csv&by=job"
+    assert downloaded(signed_in(client, name), path, "job_id") == jobs
+
+
+def test_a_member_sees_their_groups_total_but_no_other_member(two_groups, client):
+    page = signed_in(client, "wren").get("/statements/alpha/2026-10/groups/astro/")
+    assert "0.32 EUR" in page.text
+    assert "kit" not in page.text
+
+
+def test_hidden_totals_stay_hidden(two_groups, client):
+    Cluster.objects.update(members_see_totals=False)
+    path = "/statements/alpha/2026-10/?format=csv"
+    assert downloaded(signed_in(client, "wren"), path, "account") == []
+
+
+def test_a_lead_sees_the_members_of_their_group(two_groups, client):
+    assert "kit" in signed_in(client, "lea").get("/statements/alpha/2026-10/groups/astro/").text
+
+
+def test_another_groups_statement_is_not_found(two_groups, client):
+    assert signed_in(client, "lea").get("/statements/alpha/2026-10/groups/bio/").status_code == 404
+
+
+def test_the_api_gives_the_commands_rows(two_groups, command):
+    token = command("user", "boss", "--admin", "--token").strip()
+    answer = Client().get(
+        "/api/v1/statements/2026-10?by=user", headers={"Authorization": f"Bearer {token}"}
+    )
+    printed = command("statement", "2026-10", "--by", "user", "--format", "json")
+    assert answer.json()["items"] == json.loads(printed)
+
+
+@pytest.mark.parametrize("page", ["", "alpha/2026-10/", "alpha/2026-10/groups/astro/"])
+def test_a_page_takes_few_queries(two_groups, admin_client, django_assert_max_num_queries, page):
+    with django_assert_max_num_queries(22):
+        assert admin_client.get(f"/statements/{page}").status_code == 200
