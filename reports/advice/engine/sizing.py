@@ -150,7 +150,8 @@ class Sizing:
             return shape
         need = needs.memory_need(self.history, limit_bytes)
         memory_bytes = limit_bytes
-        if self._must_raise(need, limit_bytes, Ending.OUT_OF_MEMORY) or (self._may_cut_memory(need, limit_bytes) and not room.gives_whole_nodes):
+        may_cut = self._may_cut_memory(need, limit_bytes) and not room.gives_whole_nodes
+        if may_cut or self._must_raise(need, limit_bytes, Ending.OUT_OF_MEMORY):
             memory_bytes = need.advised
         if room.node_memory_bytes and memory_bytes != limit_bytes:
             memory_bytes = min(memory_bytes, room.node_memory_bytes // MIB * MIB)
@@ -184,7 +185,8 @@ class Sizing:
             shortest_limit = needs.shortest_limit_for_step(self.history, need)
 
         seconds = limit_seconds
-        if self._must_raise(need, limit_seconds, Ending.OUT_OF_TIME) or (fewer_cores and need.advised > limit_seconds):
+        is_slowed_past_limit = fewer_cores and need.advised > limit_seconds
+        if is_slowed_past_limit or self._must_raise(need, limit_seconds, Ending.OUT_OF_TIME):
             seconds = need.advised
         elif self._proof and shortest_limit <= _WORTHWHILE_TIME_SHARE * limit_seconds:
             seconds = shortest_limit
