@@ -27,7 +27,6 @@ class Tool(StrEnum):
     CROMWELL = "cromwell"
 
 
-NEXTFLOW, SNAKEMAKE = "nextflow:", "snakemake:"
 # Snakemake runs several rules in one job. No setting names such a group.
 SNAKEMAKE_GROUP_PREFIX = "group "
 
@@ -83,6 +82,17 @@ def step_of(workload: str) -> str:
     return workload.partition(":")[2]
 
 
+def directory_of(tool: Tool, task_folder: str) -> str:
+    """Return the folder that all of a pipeline's tasks share, or "" where it is not known."""
+    if tool is Tool.NEXTFLOW:
+        folder = _NEXTFLOW_FOLDER.fullmatch(task_folder)
+        return folder["work"] if folder else ""
+    if tool is Tool.CROMWELL:
+        folder = _CROMWELL_FOLDER.match(task_folder)
+        return folder["root"] if folder else task_folder
+    return task_folder
+
+
 def script_workload(job_name: str) -> str:
     """Runs of a plain script are one workload if their names differ only in their numbering."""
     workload = _NUMBERING.sub("#", job_name)[:_MAX_KEY_CHARACTERS]
@@ -111,7 +121,7 @@ def _nextflow_task(run: Run, scheduler: str) -> Task | None:
         return None
     if name and not folder and not _is_surely_a_process(name, run.work_dir):
         return None
-    directory = folder["work"] if folder else ""
+    directory = directory_of(Tool.NEXTFLOW, run.work_dir)
     # On PBS, Nextflow cuts the name short and joins the tag to it.
     if name is None or scheduler == Scheduler.PBS:
         return Task(Tool.NEXTFLOW, directory=directory)
@@ -129,8 +139,7 @@ def _cromwell_task(run: Run) -> Task | None:
     name = _CROMWELL_NAME.fullmatch(run.name)
     if name is None:
         return None
-    folder = _CROMWELL_FOLDER.match(run.work_dir)
-    directory = folder["root"] if folder else run.work_dir
+    directory = directory_of(Tool.CROMWELL, run.work_dir)
     return Task(Tool.CROMWELL, step=name["call"], run_id=name["run"], directory=directory)
 
 

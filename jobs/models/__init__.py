@@ -4,6 +4,7 @@ from jobs.models.job import Job, JobSeries, ParallelTask, PrometheusStatus
 from jobs.models.job_filters import JobQuerySet
 from jobs.models.pending import PendingJob
 from jobs.models.people import ClusterLogin, Lead, User
+from jobs.models.pipelines import PipelineStep
 from jobs.models.poll import Poll
 from jobs.models.queues import Qos, Queue
 from jobs.models.rates import Price, Rate, Repricing
@@ -37,6 +38,7 @@ __all__ = [
     "MonthlyUsage",
     "ParallelTask",
     "PendingJob",
+    "PipelineStep",
     "Poll",
     "Price",
     "PrometheusStatus",

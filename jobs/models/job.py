@@ -4,14 +4,14 @@ from collections.abc import Collection
 from typing import Any, Self
 
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import Exists, F, OuterRef, Q
 from django.urls import reverse
 
 from jobs.figures import waits
 from jobs.figures.kind import Kind
 from jobs.models.cluster import Cluster
 from jobs.models.gate import OwnedQuerySet
-from jobs.models.job_filters import JobQuerySet
+from jobs.models.job_filters import HAS_FAILED, JobQuerySet
 from jobs.sources.records import UNFINISHED
 
 
@@ -202,6 +202,17 @@ class Job(models.Model):
         if not self.memory_limit_bytes:
             return None
         return self.memory_limit_bytes // (self.nodes or 1)
+
+
+def has_failed_for_good() -> Q:
+    """A requeued job has several runs, and has failed only if its last one did."""
+    later_runs = Job.objects.filter(
+        job_id=OuterRef("job_id"),
+        cluster=OuterRef("cluster"),
+        user=OuterRef("user"),
+        until__gt=OuterRef("until"),
+    )
+    return HAS_FAILED & ~Exists(later_runs)
 
 
 class ParallelTask(models.Model):

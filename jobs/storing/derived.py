@@ -14,8 +14,9 @@ from jobs.models import (
     DailyUsage,
     HourlyLoad,
     MonthlyUsage,
+    PipelineStep,
 )
-from jobs.storing import ending_sums, load_sums, sql, usage_sums
+from jobs.storing import ending_sums, load_sums, pipelines, sql, usage_sums
 from jobs.storing.tally import Change
 
 TABLES: tuple[sql.Table, ...] = (
@@ -25,6 +26,7 @@ TABLES: tuple[sql.Table, ...] = (
     DailyRuns,
     DailyOutcomes,
     HourlyLoad,
+    PipelineStep,
 )
 
 
@@ -34,6 +36,7 @@ def follow(cluster: Cluster, changes: Sequence[Change]) -> None:
     ending_sums.count_waits_and_sizes(cluster, changes)
     ending_sums.count_outcomes(cluster, changes)
     load_sums.sum_load(cluster, changes)
+    pipelines.group_tasks(cluster, changes)
 
 
 def clear(cluster: Cluster) -> None:

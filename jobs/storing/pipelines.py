@@ -1,22 +1,21 @@
-"""Gathers tasks into pipeline runs, whatever the order in which they were stored."""
+"""Gathers tasks into pipeline runs and sums their steps, in whatever order they were stored."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from hashlib import sha256
 
-from django.db.models import Max, Min, QuerySet
+from django.db.models import Count, Max, Min, QuerySet, Sum
 from django.db.models.functions import Coalesce
 
-from jobs.figures.kind import MAX_CONTROLLER_CORES, Kind, is_idle_head_job
 from jobs.figures.workload import run_id_in
-from jobs.models import Cluster, Job
-from jobs.sources.records import Run
+from jobs.models import Cluster, Job, PipelineStep
+from jobs.models.job import has_failed_for_good
+from jobs.models.job_filters import IS_UNFINISHED, WAIT_SECONDS
+from jobs.storing.tally import Change
 
 # Where a tool gives its run no id, a pause this long, with no task waiting or running, ends it.
 PAUSE_BETWEEN_RUNS_SECONDS = 3 * 3600
-# A head job submits its first task within this time of starting.
-_HEAD_JOB_LEAD_SECONDS = 1800
 
 
 @dataclass(slots=True)
@@ -26,66 +25,51 @@ class _Span:
     first_submit: int
     first_start: int
     last_until: int
-    # Its tasks are those that already carry one of these ids, and those with these keys.
-    stored_ids: set[str] = field(default_factory=set)
-    new_pks: list[int] = field(default_factory=list)
 
     def absorb(self, later: "_Span") -> None:
         self.first_start = min(self.first_start, later.first_start)
         self.last_until = max(self.last_until, later.last_until)
-        self.stored_ids |= later.stored_ids
-        self.new_pks += later.new_pks
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        # A resized job can start before it was submitted.
+        return min(self.first_submit, self.first_start), self.last_until
 
 
-def group_tasks(cluster: Cluster, runs: Sequence[Run]) -> None:
-    """Bring up to date the pipeline runs that these newly stored runs may belong to."""
-    if not runs:
-        return
-    since = min(run.submit for run in runs) - PAUSE_BETWEEN_RUNS_SECONDS
-    before = max(run.until for run in runs) + PAUSE_BETWEEN_RUNS_SECONDS
-    tasks = cluster.jobs.exclude(pipeline_key="")
-    nearby = tasks.filter(until__gte=since, submit__lte=before)
-    users = {run.user for run in runs}
+def group_tasks(cluster: Cluster, changes: Sequence[Change]) -> None:
+    """Bring up to date the pipeline runs that these changed runs are tasks of."""
+    spans_by_pipeline = defaultdict(list)
+    for run, figures, _ in changes:
+        if figures.pipeline_key:
+            span = _Span(run.submit, first_start=run.start or run.until, last_until=run.until)
+            spans_by_pipeline[run.user, figures.pipeline_key].append(span)
 
-    ids_by_pipeline = defaultdict(set)
-    for task in nearby.values("user", "pipeline_key", "pipeline_run").distinct():
-        if task["user"] in users:
-            ids_by_pipeline[task["user"], task["pipeline_key"]].add(task["pipeline_run"])
-
-    for (user, key), stored_ids in ids_by_pipeline.items():
-        spans = _stored_spans(cluster, user, stored_ids)
-        if None in stored_ids:
-            spans += _new_spans(nearby.filter(user=user, pipeline_key=key))
-        for span in _joined(spans, has_run_id=bool(run_id_in(key))):
-            pipeline_run = _id_of(span, user, key)
-            _label(cluster, user, span, pipeline_run)
-            _mark_head_job(cluster, user, span, pipeline_run)
+    for (user, key), changed in spans_by_pipeline.items():
+        tasks = Job.objects.filter(cluster=cluster, user=user, pipeline_key=key)
+        steps = PipelineStep.objects.filter(cluster=cluster, user=user, pipeline_key=key)
+        has_run_id = bool(run_id_in(key))
+        stored = _spans_of(steps if has_run_id else _near(steps, changed))
+        for span in _joined(changed + stored, has_run_id):
+            pipeline_run = run_id_in(key) or _made_up_id(user, key, span)
+            its_tasks = tasks.filter(until__range=span.bounds)
+            its_tasks.exclude(pipeline_run=pipeline_run).update(pipeline_run=pipeline_run)
+            steps.filter(last_until__range=span.bounds).delete()
+            PipelineStep.objects.bulk_create(_steps_of(its_tasks))
 
 
-def _stored_spans(cluster: Cluster, user: str, ids: set[str | None]) -> list[_Span]:
-    tasks = cluster.jobs.filter(user=user, pipeline_run__in=ids - {None})
-    rows = tasks.values("pipeline_run").annotate(
-        first_submit=Min("submit"),
-        first_start=Min(Coalesce("start", "until")),
-        last_until=Max("until"),
+def _near(steps: QuerySet[PipelineStep], spans: list[_Span]) -> QuerySet[PipelineStep]:
+    """Return every step of each pipeline run that comes within a pause of these spans."""
+    since = min(span.first_submit for span in spans) - PAUSE_BETWEEN_RUNS_SECONDS
+    before = max(span.last_until for span in spans) + PAUSE_BETWEEN_RUNS_SECONDS
+    nearby = steps.filter(last_until__gte=since, first_submit__lte=before)
+    return steps.filter(pipeline_run__in=nearby.values("pipeline_run"))
+
+
+def _spans_of(steps: QuerySet[PipelineStep]) -> list[_Span]:
+    rows = steps.values("pipeline_run").annotate(
+        submit=Min("first_submit"), start=Min("first_start"), until=Max("last_until")
     )
-    return [
-        _Span(
-            first_submit=row["first_submit"],
-            first_start=row["first_start"],
-            last_until=row["last_until"],
-            stored_ids={row["pipeline_run"]},
-        )
-        for row in rows
-    ]
-
-
-def _new_spans(tasks: QuerySet[Job]) -> list[_Span]:
-    rows = tasks.filter(pipeline_run=None).values_list("pk", "submit", "start", "until")
-    return [
-        _Span(first_submit=submit, first_start=start or until, last_until=until, new_pks=[pk])
-        for pk, submit, start, until in rows
-    ]
+    return [_Span(row["submit"], first_start=row["start"], last_until=row["until"]) for row in rows]
 
 
 def _joined(spans: list[_Span], has_run_id: bool) -> list[_Span]:
@@ -102,33 +86,24 @@ def _follows_closely(span: _Span, earlier: _Span) -> bool:
     return span.first_submit - earlier.last_until <= PAUSE_BETWEEN_RUNS_SECONDS
 
 
-def _id_of(span: _Span, user: str, key: str) -> str:
+def _made_up_id(user: str, key: str, span: _Span) -> str:
     """Tasks are polled in the order in which they start, so the first start soon settles."""
-    made_from = f"{user} {key} {span.first_start}"
-    return run_id_in(key) or sha256(made_from.encode()).hexdigest()[:12]
+    return sha256(f"{user} {key} {span.first_start}".encode()).hexdigest()[:12]
 
 
-def _label(cluster: Cluster, user: str, span: _Span, pipeline_run: str) -> None:
-    old_ids = span.stored_ids - {pipeline_run}
-    cluster.jobs.filter(user=user, pipeline_run__in=old_ids).update(pipeline_run=pipeline_run)
-    Job.objects.filter(pk__in=span.new_pks).update(pipeline_run=pipeline_run)
-
-
-def _mark_head_job(cluster: Cluster, user: str, span: _Span, pipeline_run: str) -> None:
-    """Find the small job that started just before the first task, in a folder above it."""
-    candidates = cluster.jobs.filter(
-        user=user,
-        pipeline_key="",
-        kind=Kind.BATCH,
-        cores__lte=MAX_CONTROLLER_CORES,
-        start__range=(span.first_submit - _HEAD_JOB_LEAD_SECONDS, span.first_submit),
-        until__gt=span.first_start,
+def _steps_of(tasks: QuerySet[Job]) -> list[PipelineStep]:
+    steps = tasks.values(
+        "cluster_id", "user", "account", "pipeline_key", "pipeline_run", "workload"
+    ).annotate(
+        first_submit=Min("submit"),
+        first_start=Min(Coalesce("start", "until")),
+        last_until=Max("until"),
+        tasks=Count("job_id", distinct=True),
+        failed=Count("pk", filter=has_failed_for_good()),
+        running=Count("pk", filter=IS_UNFINISHED),
+        waited_seconds=Sum(WAIT_SECONDS, default=0),
+        ran_seconds=Sum("elapsed_seconds", default=0),
+        charge_micro_su=Sum("charge_micro_su"),
+        task_folder=Max("work_dir"),
     )
-    for job in candidates:
-        if is_idle_head_job(job.busy_cores) and _may_run_from(job, cluster, pipeline_run):
-            Job.objects.filter(pk=job.pk).update(heads_pipeline=True, kind=Kind.CONTROLLER)
-
-
-def _may_run_from(job: Job, cluster: Cluster, pipeline_run: str) -> bool:
-    tasks = cluster.jobs.filter(user=job.user, pipeline_run=pipeline_run)
-    return tasks.filter(work_dir__startswith=job.work_dir).exists()
+    return [PipelineStep(**step) for step in steps]

@@ -12,8 +12,8 @@ from jobs.models import Account, Cluster, Job, ParallelTask, PrometheusStatus, Q
 from jobs.sources import present
 from jobs.sources.records import OUTCOME_OF_STATE, Run, Scheduler, State, TaskLine
 from jobs.storing import sql, table
+from jobs.storing.head_jobs import mark_head_jobs, steps_near
 from jobs.storing.merging import merged
-from jobs.storing.pipelines import group_tasks
 from jobs.storing.table import Batch, locked
 from jobs.storing.zones import RunKey, other_reading, stored_version_of
 
@@ -56,7 +56,7 @@ def store_runs(
         _add_queues_and_accounts(cluster, runs)
         if cluster.scheduler == Scheduler.GRID_ENGINE:
             _fold_tasks(cluster, runs, tasks)
-        group_tasks(cluster, runs)
+        mark_head_jobs(steps_near(cluster, runs))
         Cluster.objects.filter(pk=cluster.pk).update(loaded_at=present.now())
 
 

@@ -2,9 +2,9 @@
 
 from django.db.models import Max, QuerySet
 
-from jobs.models import Cluster, Job, Rebuild
+from jobs.models import Cluster, Job, PipelineStep, Rebuild
 from jobs.storing import derived, table
-from jobs.storing.pipelines import group_tasks
+from jobs.storing.head_jobs import mark_head_jobs
 from jobs.storing.repricing import reprice
 from jobs.storing.table import Batch, locked
 from jobs.storing.zones import move_misread_runs
@@ -33,7 +33,8 @@ def rebuild(cluster: Cluster) -> int:
     _start_rebuild(cluster)
     move_misread_runs(cluster)
     changed = _sum_again(cluster)
-    _group_tasks_again(cluster)
+    # This comes last, because until then a task could be taken for its pipeline's head job.
+    mark_head_jobs(PipelineStep.objects.filter(cluster=cluster))
     _finish_rebuild(cluster)
     return changed
 
@@ -69,16 +70,6 @@ def _sum_again(cluster: Cluster) -> int:
             changed += batch.write()
             progress.lowest_summed_pk = min(pks)
             progress.save()
-
-
-def _group_tasks_again(cluster: Cluster) -> None:
-    """This comes last, because until then a task could be taken for its pipeline's head job."""
-    tasks = cluster.jobs.exclude(pipeline_key="").order_by("until")
-    pks = list(tasks.values_list("pk", flat=True))
-    for first in range(0, len(pks), table.BATCH_RUNS):
-        with locked(cluster):
-            batch = table.stored_with_pks(pks[first : first + table.BATCH_RUNS])
-            group_tasks(cluster, [stored.run for stored in batch])
 
 
 def _finish_rebuild(cluster: Cluster) -> None:

@@ -23,7 +23,7 @@ class WorkloadKey(NamedTuple):
 
 
 # In a shorter run, rounding to whole seconds distorts the number of busy cores.
-_MIN_SECONDS_FOR_BUSY_CORES = 10
+_SHOWS_BUSY_CORES = Q(elapsed_seconds__gte=10)
 _MOST_BUSY_CORES_WHEN_IDLE = 0.01
 
 _BUSY_CORES = F("cpu_efficiency") * F("cores")
@@ -73,10 +73,10 @@ _FIGURES = {
     "runs_with_memory": Count(trusted_memory("node_peak_bytes")),
     "total_node_peak_bytes": Sum(trusted_memory("node_peak_bytes")),
     "most_node_peak_bytes": Max("node_peak_bytes"),
-    "runs_with_cpu": Count(trusted_cpu("cpu_efficiency")),
+    "runs_with_cpu": Count(trusted_cpu("cpu_efficiency"), filter=_SHOWS_BUSY_CORES),
     "total_cpu_seconds": Sum(trusted_cpu("cpu_seconds_used")),
     "most_cpu_seconds": Max("cpu_seconds_used"),
-    "most_busy_cores": Max(_BUSY_CORES, filter=Q(elapsed_seconds__gte=_MIN_SECONDS_FOR_BUSY_CORES)),
+    "most_busy_cores": Max(_BUSY_CORES, filter=_SHOWS_BUSY_CORES),
     "always_idle_nodes": Min(Coalesce(trusted_cpu("idle_nodes"), 0)),
     "always_idle_gpus": Min(Coalesce("idle_gpus", 0)),
 }

@@ -2,7 +2,7 @@
 
 from jobs.figures.workload import Tool, step_of, tool_of
 from reports.advice.assessment import Assessment
-from reports.advice.engine.history import Advice, Ending, Request, count_runs
+from reports.advice.engine.history import SUCCESSES, Advice, Ending, Request, count_runs
 from reports.advice.engine.sizing import NoAdvice
 from reports.display.formatting import counted, duration, size
 
@@ -116,7 +116,7 @@ def sureness_of(assessment: Assessment) -> str:
             " does not show all that it needed, so check the next one."
         )
 
-    runs = count_runs(assessment.history.completed)
+    runs = count_runs(assessment.history.that_ended(*SUCCESSES))
     if runs <= 1:
         sureness = "This rests on one completed run, so check it if your input changes."
     elif runs < _FEW_RUNS:

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, Exists, F, FloatField, Max, OuterRef, Q, QuerySet, Sum
+from django.db.models import Count, F, FloatField, Max, Q, QuerySet, Sum
 from django.db.models.functions import Cast, Coalesce, Least, NullIf
 
 from jobs.models import Job
-from jobs.models.job_filters import HAS_FAILED, IS_UNFINISHED
+from jobs.models.job import has_failed_for_good
+from jobs.models.job_filters import IS_UNFINISHED
 from reports.job.ordering import Place, Sort
 
 IS_NO_TASK = Q(pipeline_run=None, array_id=None)
@@ -80,22 +81,8 @@ class Family:
         """Return the folds of some tasks, by the primary key of the run that stands for each."""
         names = {getattr(job, self.column) for job in shown} - {None}
         tasks = runs.filter(self.is_member, **{f"{self.column}__in": names})
-        later_runs = Job.objects.filter(
-            job_id=OuterRef("job_id"),
-            cluster=OuterRef("cluster"),
-            user=OuterRef("user"),
-            until__gt=OuterRef("until"),
-        )
-        rows = self._grouped(tasks).annotate(
-            tie=Max("pk"),
-            runs=Count("*"),
-            tasks=Count("job_id", distinct=True),
-            failed=Count("pk", filter=HAS_FAILED & ~Exists(later_runs)),
-            running=Count("pk", filter=IS_UNFINISHED),
-            most_gpus=Max("gpus"),
-            **{f"by_{name}": key for name, key in _SORT_KEYS.items()},
-        )
-        return {row["tie"]: _fold_of(row) for row in rows if row["runs"] > 1}
+        folds = folded(self._grouped(tasks))
+        return {pk: fold for pk, fold in folds.items() if fold.runs > 1}
 
     def _grouped(self, tasks: QuerySet[Job]) -> QuerySet[Job, Any]:
         return tasks.values("cluster", "user", self.column)
@@ -107,6 +94,20 @@ FAMILIES = [
     Family("pipeline_run", is_member=~Q(pipeline_run=None)),
     Family("array_id", is_member=~Q(array_id=None) & Q(pipeline_run=None)),
 ]
+
+
+def folded(groups: QuerySet[Job, Any]) -> dict[int, Fold]:
+    """Sum up each group of tasks, by the primary key of the run that stands for it."""
+    rows = groups.annotate(
+        tie=Max("pk"),
+        runs=Count("*"),
+        tasks=Count("job_id", distinct=True),
+        failed=Count("pk", filter=has_failed_for_good()),
+        running=Count("pk", filter=IS_UNFINISHED),
+        most_gpus=Max("gpus"),
+        **{f"by_{name}": key for name, key in _SORT_KEYS.items()},
+    )
+    return {row["tie"]: _fold_of(row) for row in rows}
 
 
 def _fold_of(row: dict[str, Any]) -> Fold:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from reports.advice.engine.history import History, Request, RunGroup
+from reports.advice.engine.history import Ending, History, Request, RunGroup
 
 # Helper threads make a program on one core look like 1.02 cores.
 _CORE_TOLERANCE = 0.05
@@ -35,7 +35,7 @@ def smaller_shape(history: History, request: Request, layout: Layout) -> Request
     # Fewer cores could starve the GPUs, which cost far more.
     if request.gpus:
         return _without_idle_gpus(history, request)
-    return _without_idle_cores(history, request, layout)
+    return without_idle_cores(history, request, layout)
 
 
 def is_measured(runs_with_figure: int, groups: list[RunGroup]) -> bool:
@@ -43,7 +43,7 @@ def is_measured(runs_with_figure: int, groups: list[RunGroup]) -> bool:
     return runs_with_figure > 0 and 2 * runs_with_figure >= sum(group.runs for group in groups)
 
 
-def is_worth_cutting_cores(history: History, cores: int, fewer_cores: int) -> bool:
+def _is_worth_cutting_cores(history: History, cores: int, fewer_cores: int) -> bool:
     if history.is_pipeline_step:
         return fewer_cores <= _WORTHWHILE_SHARE_FOR_STEPS * cores
     return fewer_cores <= _WORTHWHILE_SHARE_FOR_SCRIPTS * cores
@@ -70,13 +70,14 @@ def _without_idle_gpus(history: History, request: Request) -> Request:
     return replace(request, gpus=busy_gpus)
 
 
-def _without_idle_cores(history: History, request: Request, layout: Layout) -> Request:
-    alike = [group for group in history.completed if group.request.cores == request.cores]
+def without_idle_cores(history: History, request: Request, layout: Layout) -> Request:
+    successes = history.completed or history.that_ended(Ending.BRIEF)
+    alike = [group for group in successes if group.request.cores == request.cores]
     if not request.cores or not is_measured(sum(group.runs_with_cpu for group in alike), alike):
         return request
     busy_cores = max(group.most_busy_cores for group in history.groups)
     cores = layout.whole_cores(busy_cores - _CORE_TOLERANCE)
     already_asked_for = layout.cores_asked is not None and layout.cores_asked <= cores
-    if already_asked_for or not is_worth_cutting_cores(history, request.cores, cores):
+    if already_asked_for or not _is_worth_cutting_cores(history, request.cores, cores):
         return request
     return replace(request, cores=cores)

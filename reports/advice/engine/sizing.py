@@ -10,7 +10,7 @@ from jobs.sources.parsing.values import MIB
 from reports.advice.engine import needs
 from reports.advice.engine.history import DEATHS, Ending, History, Request, RunGroup, count_runs
 from reports.advice.engine.needs import Need
-from reports.advice.engine.shape import Layout, is_measured, smaller_shape
+from reports.advice.engine.shape import Layout, is_measured, smaller_shape, without_idle_cores
 
 # A smaller cut is not worth a person's time, or the risk.
 _WORTHWHILE_MEMORY_SHARE = 0.85
@@ -114,9 +114,14 @@ class Sizing:
     def _shapes(self, room: Room) -> list[Request]:
         """Return the smaller shape, and the present one in case the smaller is not allowed."""
         has_one_whole_node = room.gives_whole_nodes and self.request.nodes == 1
-        if not self._proof or not self.may_change_size or has_one_whole_node:
+        if not self.may_change_size or has_one_whole_node:
             return [self.request]
-        return [smaller_shape(self.history, self.request, self.layout), self.request]
+        if self._proof:
+            return [smaller_shape(self.history, self.request, self.layout), self.request]
+        # CPU time is exact however brief a task is, and a pipeline checks that its work was done.
+        if self.history.is_pipeline_step and self.request.nodes == 1 and not self.request.gpus:
+            return [without_idle_cores(self.history, self.request, self.layout), self.request]
+        return [self.request]
 
     def _should_return_to_usual_queue(self, room: Room) -> bool:
         """Where a queue's limits are not known, trust the queue in which the need was once met."""

@@ -1,0 +1,1 @@
+"""Runs of Nextflow, Snakemake and Cromwell pipelines, each as a whole."""

@@ -1,0 +1,203 @@
+"""What one pipeline run cost, which steps that went on, what failed, and how to fix it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import QuerySet
+
+from jobs.figures.workload import Tool, run_id_in
+from jobs.models import Cluster, Job, PendingJob, PipelineStep, User
+from jobs.models.job import has_failed_for_good
+from jobs.sources import present
+from jobs.storing.pipelines import PAUSE_BETWEEN_RUNS_SECONDS
+from reports.advice.charges import Charges
+from reports.advice.wording import fix_of
+from reports.advice.workloads import url_of
+from reports.display.formatting import counted, percent, state_word
+from reports.job.folds import folded
+from reports.job.log_file import where_to_look
+from reports.job.meters import BriefMeters
+from reports.job.table import FoldRow
+from reports.notes.matching import RuleBook
+from reports.periods import Period, local
+from reports.pipelines.advice import RunAdvice, advise
+from reports.pipelines.runs import PipelineRun, Step, pipeline_runs_in
+
+FAILURES_SHOWN = 10
+_EARLIER_RUNS_COMPARED = 20
+# Below this share of the charge, what was avoidable is not the headline.
+_NOTABLE_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A step's place on the timeline, in percent of the whole run's time."""
+
+    before: float
+    waiting: float
+    running: float
+
+
+@dataclass(frozen=True)
+class StepLine:
+    step: Step
+    url: str
+    fix: str
+    charges: Charges
+    meters: BriefMeters
+    has_gpus: bool
+    bar: Bar
+    # The same step in the previous run.
+    earlier: Step | None
+
+
+@dataclass(frozen=True)
+class Failure:
+    job: Job
+    cause: str
+    log: str
+
+
+def find_run(viewer: User, cluster: Cluster, pipeline: str, user: str) -> PipelineRun | None:
+    """Two people's runs can have the same id. With no user, return the latest that is visible."""
+    steps = PipelineStep.objects.visible_to(viewer).filter(pipeline_run=pipeline)
+    if user:
+        steps = steps.filter(user=user)
+    return next(iter(pipeline_runs_in(steps, [cluster], Period(), limit=1)), None)
+
+
+@dataclass(frozen=True)
+class PipelineReport:
+    viewer: User
+    run: PipelineRun
+
+    @cached_property
+    def advice(self) -> RunAdvice:
+        [advice] = advise(Job.objects.visible_to(self.viewer), [self.run])
+        return advice
+
+    @cached_property
+    def total(self) -> Charges:
+        return self.advice.total
+
+    @property
+    def avoidable_share(self) -> float:
+        if not self.total.service_units:
+            return 0
+        return (self.total.avoidable_service_units or 0) / self.total.service_units
+
+    @property
+    def verdict(self) -> str:
+        if self.avoidable_share >= _NOTABLE_SHARE:
+            so_far = " so far" if self.is_going else ""
+            return f"{percent(self.avoidable_share)} of its charge{so_far} was avoidable."
+        if self.run.failed:
+            return f"{counted(self.run.failed, 'task')} did not complete."
+        if self.advice.config:
+            return "Some steps could ask for less, though it would save little."
+        if self.is_going:
+            return "It is still going, and no change is advised so far."
+        return "Every task completed, and no change is advised."
+
+    @property
+    def tone(self) -> str:
+        if self.avoidable_share >= _NOTABLE_SHARE or self.run.failed:
+            return "warning"
+        return "info"
+
+    @property
+    def is_going(self) -> bool:
+        return bool(self.run.running or self.waiting_tasks)
+
+    @cached_property
+    def waiting_tasks(self) -> int:
+        """The queue does not give a job's folder, so waiting tasks are known by their names."""
+        waiting = PendingJob.objects.visible_to(self.viewer).filter(
+            cluster=self.run.cluster, user=self.run.user, is_best=True
+        )
+        run_id = run_id_in(self.run.sums[0].pipeline_key)
+        if run_id:
+            return waiting.filter(name__contains=run_id).count()
+        is_recent = present.now() - self.run.until <= PAUSE_BETWEEN_RUNS_SECONDS
+        if self.run.tool is Tool.NEXTFLOW and is_recent:
+            return waiting.filter(name__startswith="nf-").count()
+        return 0
+
+    @property
+    def has_unnamed_steps(self) -> bool:
+        return any(step.name is None for step in self.run.steps)
+
+    @cached_property
+    def steps(self) -> list[StepLine]:
+        folds = folded(self._tasks.values("workload"))
+        rows = {}
+        for pk, task in self._tasks.in_bulk(folds).items():
+            task.cluster = self.run.cluster
+            rows[task.workload] = FoldRow(task, folds[pk], has_waiting_tasks=False)
+        earlier_steps = self.previous.steps if self.previous else []
+        earlier = {step.workload: step for step in earlier_steps}
+        return [
+            StepLine(
+                step=step,
+                url=url_of(self.run.cluster, self.run.user, step.workload),
+                fix=fix_of(self.advice.by_workload[step.workload]),
+                charges=self.advice.charges_of(step.workload),
+                meters=rows[step.workload].meters,
+                has_gpus=bool(rows[step.workload].fold.most_gpus),
+                bar=self._bar_of(step),
+                earlier=earlier.get(step.workload),
+            )
+            for step in self.run.steps
+        ]
+
+    def _bar_of(self, step: Step) -> Bar:
+        percent_per_second = 100 / max(self.run.seconds, 1)
+        return Bar(
+            before=(step.submit - self.run.submit) * percent_per_second,
+            waiting=max(step.start - step.submit, 0) * percent_per_second,
+            running=(step.until - step.start) * percent_per_second,
+        )
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        if not self.run.failed:
+            return []
+        failed = self._tasks.filter(has_failed_for_good()).select_related("cluster")
+        jobs = list(failed.order_by("until", "pk")[:FAILURES_SHOWN])
+        rules_shown = RuleBook().shown_on([job.pk for job in jobs])
+        failures = []
+        for job in jobs:
+            rules = rules_shown[job.pk]
+            cause = rules[0].label if rules else state_word(job.state)
+            failures.append(Failure(job, cause, log=where_to_look(job)))
+        return failures
+
+    @cached_property
+    def previous(self) -> PipelineRun | None:
+        """Return this person's last earlier run of the same pipeline."""
+        earlier_steps = PipelineStep.objects.visible_to(self.viewer).filter(
+            user=self.run.user, workload__startswith=self.run.tool
+        )
+        earlier = pipeline_runs_in(
+            earlier_steps.exclude(pipeline_run=self.run.pipeline),
+            [self.run.cluster],
+            Period(end=local(self.run.submit, self.run.cluster)),
+            limit=_EARLIER_RUNS_COMPARED,
+        )
+        return next((run for run in earlier if _is_same_pipeline(run, self.run)), None)
+
+    @property
+    def _tasks(self) -> QuerySet[Job]:
+        visible = Job.objects.visible_to(self.viewer)
+        return visible.filter(
+            cluster=self.run.cluster, user=self.run.user, pipeline_run=self.run.pipeline
+        )
+
+
+def _is_same_pipeline(one: PipelineRun, other: PipelineRun) -> bool:
+    """A pipeline may be run in a new folder for each study, so its steps tell it best."""
+    steps = {step.name for step in one.steps if step.name}
+    other_steps = {step.name for step in other.steps if step.name}
+    if not steps or not other_steps:
+        return one.directory == other.directory
+    return 2 * len(steps & other_steps) > min(len(steps), len(other_steps))

@@ -1,0 +1,145 @@
+"""Pipeline runs, read from the sums of their steps."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from django.db.models import Max, Min, Q, QuerySet
+
+from jobs.figures.workload import Tool, directory_of, step_of
+from jobs.models import Cluster, PipelineStep
+from reports.advice.charges import sum_of_known
+from reports.display.formatting import from_micro
+from reports.display.links import url_with
+from reports.periods import Period
+
+# Databases limit the values in one query.
+_RUNS_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """Some of a run's tasks: those of one step, or all of them."""
+
+    sums: list[PipelineStep]
+
+    @property
+    def jobs(self) -> int:
+        return sum(each.tasks for each in self.sums)
+
+    @property
+    def failed(self) -> int:
+        return sum(each.failed for each in self.sums)
+
+    @property
+    def running(self) -> int:
+        return sum(each.running for each in self.sums)
+
+    @property
+    def service_units(self) -> float | None:
+        return sum_of_known(from_micro(each.charge_micro_su) for each in self.sums)
+
+    @property
+    def submit(self) -> int:
+        return min(each.first_submit for each in self.sums)
+
+    @property
+    def start(self) -> int:
+        return min(each.first_start for each in self.sums)
+
+    @property
+    def until(self) -> int:
+        return max(each.last_until for each in self.sums)
+
+    @property
+    def seconds(self) -> int:
+        return self.until - self.submit
+
+    @property
+    def waited_seconds(self) -> int:
+        return sum(each.waited_seconds for each in self.sums)
+
+    @property
+    def ran_seconds(self) -> int:
+        return sum(each.ran_seconds for each in self.sums)
+
+
+@dataclass(frozen=True)
+class Step(Tasks):
+    workload: str
+
+    @property
+    def name(self) -> str | None:
+        return step_of(self.workload) or None
+
+
+@dataclass(frozen=True)
+class PipelineRun(Tasks):
+    cluster: Cluster
+    user: str
+    pipeline: str
+
+    @property
+    def tool(self) -> Tool:
+        return Tool(self.sums[0].workload.partition(":")[0])
+
+    @property
+    def directory(self) -> str:
+        return directory_of(self.tool, max(each.task_folder for each in self.sums))
+
+    @property
+    def label(self) -> str:
+        folder = PurePosixPath(self.directory)
+        # Nearly every Nextflow pipeline calls its folder "work", and the one above says more.
+        if folder.name == "work":
+            folder = folder.parent
+        if not folder.name:
+            return f"{self.tool.title()} pipeline"
+        return f"{self.tool.title()} in {folder.name}"
+
+    @property
+    def url(self) -> str:
+        return url_of_pipeline(self.cluster, self.user, self.pipeline)
+
+    @property
+    def steps(self) -> list[Step]:
+        """Return the steps in the order in which they began."""
+        sums_by_workload = defaultdict(list)
+        for each in self.sums:
+            sums_by_workload[each.workload].append(each)
+        steps = [Step(sums, workload) for workload, sums in sums_by_workload.items()]
+        return sorted(steps, key=lambda step: (step.submit, step.start, step.workload))
+
+
+def url_of_pipeline(cluster: Cluster, user: str, pipeline_run: str) -> str:
+    return url_with("pipeline", cluster.name, pipeline_run, user=user)
+
+
+def pipeline_runs_in(
+    visible: QuerySet[PipelineStep],
+    clusters: Iterable[Cluster],
+    period: Period,
+    limit: int | None = None,
+) -> list[PipelineRun]:
+    """Return the whole of each run that was going at some time in the period, the latest first."""
+    clusters_by_pk = {cluster.pk: cluster for cluster in clusters}
+    in_period = Q(pk__in=[])
+    for cluster in clusters_by_pk.values():
+        since, before = period.bounds(cluster.zone)
+        in_period |= Q(cluster=cluster, last_until__gte=since, first_submit__lt=before)
+    runs = visible.filter(in_period).values("cluster", "user", "pipeline_run")
+    latest_first = runs.annotate(submit=Min("first_submit"), until=Max("last_until")).order_by(
+        "-submit", "-until", "pipeline_run"
+    )
+    keys = list(latest_first.values_list("cluster", "user", "pipeline_run")[:limit])
+
+    sums_by_key = defaultdict(list)
+    ids = sorted({pipeline_run for _, _, pipeline_run in keys})
+    for first in range(0, len(ids), _RUNS_AT_ONCE):
+        for each in visible.filter(pipeline_run__in=ids[first : first + _RUNS_AT_ONCE]):
+            sums_by_key[each.cluster_id, each.user, each.pipeline_run].append(each)
+    return [
+        PipelineRun(sums_by_key[pk, user, pipeline_run], clusters_by_pk[pk], user, pipeline_run)
+        for pk, user, pipeline_run in keys
+    ]
