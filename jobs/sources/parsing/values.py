@@ -139,7 +139,7 @@ def _decimal(text: str) -> float:
 def is_possible_cpu_time(cpu_seconds: float, elapsed_seconds: float, cores: int) -> bool:
     """Counters overflow, and schedulers then record years of CPU time for a minute's work."""
     # The minute allows for a run whose elapsed time was rounded down to nothing.
-    return cpu_seconds <= (elapsed_seconds + 60) * max(4 * cores, MAX_CORES_OF_NODE)
+    return 0 <= cpu_seconds <= (elapsed_seconds + 60) * max(4 * cores, MAX_CORES_OF_NODE)
 
 
 def bounded_epoch(text: str, seconds: float) -> int:
