@@ -24,7 +24,7 @@ from jobs.sources.slurm.sprio import read_priorities
 from jobs.sources.slurm.sshare import read_sshare
 from jobs.storing import sql, upkeep
 from jobs.storing.accounts import store_qos, store_shares
-from jobs.storing.loading import adopt_scheduler, load
+from jobs.storing.loading import load, reading
 from jobs.storing.partitions import store_partitions
 from jobs.storing.queue import store_queue
 from jobs.storing.rates import GADI_EXAMPLE, store_rates
@@ -69,8 +69,8 @@ def _load(cluster: Cluster, lines: Iterable[str]) -> None:
         raise AssertionError(f"the sample data has a fault: {refusal}")
 
     if reader := reader_for(_text(lines), cluster.read_options):
-        adopt_scheduler(cluster, reader)
-        load(cluster, reader.read(cluster.zone), Counts(), fail)
+        with reading(cluster, reader) as records:
+            load(cluster, records, Counts(), fail)
 
 
 def _slurm_cluster(now: int, days: int, random: Random) -> Cluster:

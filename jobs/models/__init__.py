@@ -2,6 +2,7 @@ from jobs.models.accounts import Account, Association, Coordinator, Share
 from jobs.models.cluster import Cluster
 from jobs.models.job import Job, JobSeries, ParallelTask, PrometheusStatus
 from jobs.models.job_filters import JobQuerySet
+from jobs.models.open_jobs import OpenPbsJob
 from jobs.models.pending import PendingJob
 from jobs.models.people import ClusterLogin, Lead, User
 from jobs.models.pipelines import PipelineStep
@@ -36,6 +37,7 @@ __all__ = [
     "JobSeries",
     "Lead",
     "MonthlyUsage",
+    "OpenPbsJob",
     "ParallelTask",
     "PendingJob",
     "PipelineStep",

@@ -7,35 +7,46 @@ import io
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from jobs.sources.errors import SourceError
-from jobs.sources.parsing.text import MAX_LINE_CHARACTERS, TextFile
+from jobs.sources.parsing.text import MAX_LINE_CHARACTERS, TextFile, damaged_gzip_cause
 
 CHUNK_BYTES = 2**22
+# A character takes at most four bytes, so a line of this many is sure to be refused as too long.
+_OVERLONG_LINE_BYTES = 4 * (MAX_LINE_CHARACTERS + 1)
+_MAX_LINES_ABOVE_RECORD = 100
 
-# File name -> its size and time when last read to the end, a hash of its first record, and the bytes and lines read.
-Positions = dict[str, dict[str, Any]]
+
+class Position(TypedDict):
+    """How far a file has been read. This is stored in the poll's cursor."""
+
+    # A hash of its first record, by which it is known whatever it is renamed to.
+    head: str
+    offset: int
+    lines: int
+    # Its size and time of change, once it has been read to the end.
+    stamp: list[int] | None
 
 
 @dataclass(frozen=True)
 class Chunk:
+    """Some whole lines of a file, or the fault that kept it from being read."""
+
     path: Path
     lines_before: int
     text: TextFile
-    positions_after: Positions
+    position_after: Position
     fault: str = ""
 
 
 def log_files(log_path: Path) -> list[Path]:
     """Return a folder's files, or a file and its rotated copies, oldest first."""
-    found = (
-        log_path.iterdir()
-        if log_path.is_dir()
-        else log_path.parent.glob(glob.escape(log_path.name) + "*")
-    )
+    if log_path.is_dir():
+        found = log_path.iterdir()
+    else:
+        found = log_path.parent.glob(glob.escape(log_path.name) + "*")
     files = [path for path in found if path.is_file() and not path.name.startswith(".")]
     if not files and not log_path.is_dir():
         raise SourceError(
@@ -44,70 +55,73 @@ def log_files(log_path: Path) -> list[Path]:
     return sorted(files, key=lambda path: (path.stat().st_mtime_ns, path.name))
 
 
-def new_chunks(log_path: Path, known: Positions) -> Iterator[Chunk]:
-    """Yield whole lines that `known` has not covered. A file is known by its first record, whatever its name now."""
-    by_head = {
-        position["head"]: position for position in sorted(known.values(), key=lambda p: p["offset"])
-    }
-    files = log_files(log_path)
-    positions = {path.name: known[path.name] for path in files if path.name in known}
-    for path in files:
-        status = path.stat()
-        stamp = [status.st_size, status.st_mtime_ns]
-        if known.get(path.name, {}).get("stamp") == stamp:
-            continue
-        try:
-            for lines_before, data, position in _unread(path, stamp, by_head):
-                positions = positions | {path.name: position}
-                yield Chunk(path, lines_before, TextFile.of(data), positions)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            # It is left until it changes, so that one damaged copy cannot hold up the rest.
-            positions = positions | {
-                path.name: {"head": "", "offset": 0, "lines": 0, "stamp": stamp}
-            }
-            yield Chunk(
-                path,
-                0,
-                TextFile.of(""),
-                positions,
-                f"the gzip data is damaged or cut short ({error})",
-            )
+def new_chunks(path: Path, known: dict[str, Position]) -> Iterator[Chunk]:
+    """Yield what has not been read of a file. `known` has the positions by file name."""
+    status = path.stat()
+    stamp = [status.st_size, status.st_mtime_ns]
+    if path.name in known and known[path.name]["stamp"] == stamp:
+        return
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+            yield from _unread_chunks(path, stream, stamp, known)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        # The stamp has it left alone until it changes.
+        position = Position(head="", offset=0, lines=0, stamp=stamp)
+        yield Chunk(path, 0, TextFile.of(""), position, fault=damaged_gzip_cause(error))
 
 
-def _unread(
-    path: Path, stamp: list[int], by_head: Positions
-) -> Iterator[tuple[int, bytes, dict[str, Any]]]:
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
-        head = _first_record_hash(stream)
-        offset, lines = (
-            (by_head[head]["offset"], by_head[head]["lines"]) if head in by_head else (0, 0)
+def _unread_chunks(
+    path: Path, stream: io.BufferedIOBase, stamp: list[int], known: dict[str, Position]
+) -> Iterator[Chunk]:
+    head = _first_record_hash(stream)
+    if not head:
+        return
+    position = _seek_unread(stream, head, known)
+    while position["stamp"] is None:
+        data = stream.read(CHUNK_BYTES) + _rest_of_line(stream)
+        is_last = len(data) <= CHUNK_BYTES or not data.endswith(b"\n")
+        whole_lines = data[: data.rfind(b"\n") + 1]
+        # A half-written line waits for the next poll.
+        offset = stream.tell() if data == whole_lines else position["offset"] + len(whole_lines)
+        lines_before = position["lines"]
+        position = Position(
+            head=head,
+            offset=offset,
+            lines=lines_before + whole_lines.count(b"\n"),
+            stamp=stamp if is_last else None,
         )
-        stream.seek(max(offset - 1, 0))
-        if offset and stream.read(1) != b"\n":
-            offset, lines = stream.seek(0), 0  # it was cut back
-        is_last = False
-        while head and not is_last:
-            data = stream.read(CHUNK_BYTES) + stream.readline(MAX_LINE_CHARACTERS)
-            is_last = len(data) <= CHUNK_BYTES or not data.endswith(b"\n")
-            if is_last and stream.read(1):
-                raise SourceError(
-                    f"{path} has a line longer than {MAX_LINE_CHARACTERS:,} characters"
-                )
-            data = data[: data.rfind(b"\n") + 1]  # a half-written line waits for the next poll
-            before, offset, lines = lines, offset + len(data), lines + data.count(b"\n")
-            yield (
-                before,
-                data,
-                {
-                    "head": head,
-                    "offset": offset,
-                    "lines": lines,
-                    "stamp": stamp if is_last else None,
-                },
-            )
+        yield Chunk(path, lines_before, TextFile.of(whole_lines), position)
+
+
+def _seek_unread(stream: io.BufferedIOBase, head: str, known: dict[str, Position]) -> Position:
+    earlier_readings = [position for position in known.values() if position["head"] == head]
+    furthest = max(earlier_readings, key=lambda position: position["offset"], default=None)
+    if furthest and furthest["offset"]:
+        stream.seek(furthest["offset"] - 1)
+        # If no line ends here, the file was cut back and must be read again.
+        if stream.read(1) == b"\n":
+            return Position(head=head, offset=stream.tell(), lines=furthest["lines"], stamp=None)
+    stream.seek(0)
+    return Position(head=head, offset=0, lines=0, stamp=None)
+
+
+def _rest_of_line(stream: io.BufferedIOBase) -> bytes:
+    """Read to the end of the line. Of one that is too long, keep only enough to show that."""
+    kept = stream.readline(_OVERLONG_LINE_BYTES)
+    if len(kept) < _OVERLONG_LINE_BYTES or kept.endswith(b"\n"):
+        return kept
+    while skipped := stream.readline(CHUNK_BYTES):
+        if skipped.endswith(b"\n"):
+            return kept + b"\n"
+    return kept
 
 
 def _first_record_hash(stream: io.BufferedIOBase) -> str:
-    lines = islice(iter(lambda: stream.readline(MAX_LINE_CHARACTERS), b""), 100)
-    first = next((line for line in lines if line.strip() and not line.startswith(b"#")), b"")
-    return hashlib.sha256(first).hexdigest()[:16] if first.endswith(b"\n") else ""
+    """Return "" if the file has no whole record yet."""
+    for _ in range(_MAX_LINES_ABOVE_RECORD):
+        line = _rest_of_line(stream)
+        if not line.endswith(b"\n"):
+            break
+        if line.strip() and not line.startswith(b"#"):
+            return hashlib.sha256(line).hexdigest()[:16]
+    return ""

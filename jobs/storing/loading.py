@@ -1,16 +1,41 @@
 """The one path in: records from a poll, a file or the demo are batched here and stored."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
-from jobs.models import Cluster
+from jobs.models import Cluster, OpenPbsJob
 from jobs.sources.detect import Reader
 from jobs.sources.errors import SourceError
 from jobs.sources.pbs import PbsLog
 from jobs.sources.records import AssociationLine, EventLine, Record, Refusal, Run, TaskLine
-from jobs.storing import accounts
+from jobs.storing.accounts import store_associations
 from jobs.storing.capacity import store_events
 from jobs.storing.runs import Counts, store_runs
-from jobs.storing.table import BATCH_RUNS
+from jobs.storing.table import BATCH_RUNS, locked
+
+_ROWS_PER_STATEMENT = 500
+
+
+@dataclass
+class _Unstored:
+    runs: list[Run] = field(default_factory=list)
+    tasks: list[TaskLine] = field(default_factory=list)
+    associations: list[AssociationLine] = field(default_factory=list)
+    events: list[EventLine] = field(default_factory=list)
+
+    def store_runs(self, cluster: Cluster, counts: Counts) -> None:
+        if self.runs or self.tasks:
+            store_runs(cluster, self.runs, self.tasks, counts)
+        self.runs = []
+        self.tasks = []
+
+    def store_listings(self, cluster: Cluster, counts: Counts) -> None:
+        if self.associations:
+            store_associations(cluster, self.associations)
+        if self.events:
+            store_events(cluster, self.events)
+        counts.listed += len(self.associations) + len(self.events)
 
 
 def load(
@@ -20,54 +45,75 @@ def load(
     on_refusal: Callable[[Refusal], None],
     after_batch: Callable[[], None] = lambda: None,
 ) -> None:
-    runs: list[Run] = []
-    tasks: list[TaskLine] = []
-    associations: list[AssociationLine] = []
-    events: list[EventLine] = []
-
-    def store_batch() -> None:
-        if runs or tasks:
-            store_runs(cluster, runs, tasks, counts)
-        runs.clear()
-        tasks.clear()
-        after_batch()
-
+    unstored = _Unstored()
     try:
         for record in records:
             if isinstance(record, Run):
-                runs.append(record)
+                unstored.runs.append(record)
             elif isinstance(record, TaskLine):
-                tasks.append(record)
+                unstored.tasks.append(record)
             elif isinstance(record, AssociationLine):
-                associations.append(record)
+                unstored.associations.append(record)
             elif isinstance(record, EventLine):
-                events.append(record)
+                unstored.events.append(record)
             else:
                 counts.refused += 1
                 on_refusal(record)
-            if len(runs) + len(tasks) >= BATCH_RUNS:
-                store_batch()
+            if len(unstored.runs) + len(unstored.tasks) >= BATCH_RUNS:
+                unstored.store_runs(cluster, counts)
+                after_batch()
     except SourceError:
-        store_batch()  # what was read before the fault is sound
+        # The runs before the fault are sound, but a listing is of no use unless it is whole.
+        unstored.store_runs(cluster, counts)
         raise
-    store_batch()
-    if associations:
-        accounts.store_associations(cluster, associations)
-    if events:
-        store_events(cluster, events)
-    counts.listed += len(associations) + len(events)
+    unstored.store_runs(cluster, counts)
+    unstored.store_listings(cluster, counts)
 
 
-def adopt_scheduler(cluster: Cluster, reader: Reader) -> None:
-    """A cluster's first file tells which scheduler it runs, and which dialect of PBS."""
-    if cluster.scheduler != reader.scheduler:
-        if cluster.polls_slurm or cluster.jobs.exists():
-            raise SourceError(
-                f"this is a {reader.scheduler} file, but {cluster} is a {cluster.scheduler} "
-                "cluster. Name another with --cluster"
-            )
-        cluster.scheduler = reader.scheduler.value
-        cluster.save(update_fields=["scheduler"])
-    if isinstance(reader, PbsLog) and not cluster.pbs_dialect:
+@contextmanager
+def reading(cluster: Cluster, reader: Reader, only_cluster: str = "") -> Iterator[Iterator[Record]]:
+    """Yield a file's records for loading, and keep what it tells that the next file will need."""
+    _adopt_scheduler(cluster, reader)
+    if not isinstance(reader, PbsLog):
+        yield reader.read(cluster.zone, only_cluster)
+        return
+    if not cluster.pbs_dialect:
         cluster.pbs_dialect = reader.dialect()
         cluster.save(update_fields=["pbs_dialect"])
+    reader.open_jobs = dict(
+        cluster.open_pbs_jobs.order_by("pk").values_list("full_id", "latest_entry")
+    )
+    yield reader.read(cluster.zone)
+    _store_open_jobs(cluster, reader.open_jobs)
+
+
+def _adopt_scheduler(cluster: Cluster, reader: Reader) -> None:
+    """A cluster's first file tells which scheduler it runs."""
+    if cluster.scheduler == reader.scheduler:
+        return
+    if cluster.polls_slurm or cluster.jobs.exists():
+        raise SourceError(
+            f"this is a {reader.scheduler} file, but {cluster} is a {cluster.scheduler} "
+            "cluster. Name another with --cluster"
+        )
+    cluster.scheduler = reader.scheduler.value
+    cluster.save(update_fields=["scheduler"])
+
+
+def _store_open_jobs(cluster: Cluster, open_jobs: dict[str, str]) -> None:
+    with locked(cluster):
+        unstored = dict(open_jobs)
+        stale_pks = []
+        for pk, full_id, entry in cluster.open_pbs_jobs.values_list(
+            "pk", "full_id", "latest_entry"
+        ):
+            if unstored.get(full_id) == entry:
+                del unstored[full_id]
+            else:
+                stale_pks.append(pk)
+        OpenPbsJob.objects.filter(pk__in=stale_pks).delete()
+        rows = [
+            OpenPbsJob(cluster=cluster, full_id=full_id, latest_entry=entry)
+            for full_id, entry in unstored.items()
+        ]
+        OpenPbsJob.objects.bulk_create(rows, _ROWS_PER_STATEMENT)

@@ -1,25 +1,23 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import Progress
 
 from jobs.management.base import SOME_REFUSED, PortalCommand, printable, wrong_call
 from jobs.models import Cluster
 from jobs.sources.detect import Reader, reader_for
 from jobs.sources.errors import SourceError
+from jobs.sources.parsing.dates import DAY_FIRST, MONTH_FIRST
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.records import ReadOptions, Refusal
+from jobs.sources.records import ReadOptions, Refusal, Scheduler
 from jobs.storing import sql, upkeep
-from jobs.storing.loading import adopt_scheduler, load
+from jobs.storing.loading import load, reading
 from jobs.storing.runs import Counts
 from jobs.storing.table import BATCH_RUNS
 
@@ -51,127 +49,143 @@ class Command(PortalCommand):
         )
         parser.add_argument(
             "--date-order",
-            choices=["dmy", "mdy"],
+            choices=[DAY_FIRST, MONTH_FIRST],
             default="",
             help="how to read a date such as 01/02/2026",
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        self.options, self.counts = options, Counts()
-        self.touched: dict[int, Cluster] = {}
-        paths, unreadable = self._files(options["paths"]), 0
-        with Progress(
-            console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-        ) as self.progress:
-            for path in paths:
-                try:
-                    with _opened(path) as file:
-                        self._load(path, file)
-                except (SourceError, OSError) as error:
-                    unreadable += 1
-                    self.warn(f"{path}: {error.strerror if isinstance(error, OSError) else error}")
-        for cluster in self.touched.values():
+        self._options = options
+        self._counts = Counts()
+        self._loaded_clusters: dict[int, Cluster] = {}
+        paths = _files_named(options["paths"])
+        unreadable = [path for path in paths if not self._try_to_load(path)]
+        for cluster in self._loaded_clusters.values():
             upkeep.catch_up(cluster)
-        if self.counts.new >= BATCH_RUNS:
+        if self._counts.new >= BATCH_RUNS:
             sql.refresh_statistics()
-        self.say(str(self.counts))
-        if self.counts.without_cores:
-            self.warn(
-                f"{self.counts.without_cores:,} runs give no cores, so usage and charges leave them out."
-            )
-        if unreadable or self.counts.refused:
-            stored = self.counts.runs or self.counts.listed
-            what = (
-                f"{unreadable} of {len(paths)} files could not be read"
-                if unreadable
-                else "some records were refused"
-            )
-            raise CommandError(
-                f"{what}; {'the rest is' if stored else 'nothing was'} stored",
-                returncode=SOME_REFUSED if stored else 1,
-            )
 
-    def warn(self, message: str) -> None:
-        if hasattr(self, "progress") and self.progress.live.is_started:
-            self.progress.console.out(printable(message), highlight=False)
-        else:
-            super().warn(message)
+        self.say(str(self._counts))
+        if runs := self._counts.without_cores:
+            self.warn(f"{runs:,} runs give no cores, so usage and charges leave them out.")
+        if unreadable:
+            raise self._failure(f"{len(unreadable)} of {len(paths)} files could not be read")
+        if self._counts.refused:
+            raise self._failure("some records were refused")
 
-    def _files(self, names: list[str]) -> list[str]:
-        files = []
-        for name in names:
-            if Path(name).is_dir():
-                inside = (path for path in sorted(Path(name).rglob("*")) if path.is_file())
-                files += [
-                    str(p)
-                    for p in inside
-                    if not any(part.startswith(".") for part in p.relative_to(name).parts)
-                ]
-            elif name == "-" or Path(name).exists():
-                files.append(name)
-            else:
-                raise CommandError(f"{name}: there is no such file or folder")
-        return files
+    def _failure(self, problem: str) -> CommandError:
+        if self._counts.runs or self._counts.listed:
+            return CommandError(f"{problem}; the rest is stored", returncode=SOME_REFUSED)
+        return CommandError(f"{problem}; nothing was stored")
 
-    def _reader(self, file: TextFile, defaults: ReadOptions) -> Reader | None:
-        fields = tuple(filter(None, self.options["fields"].replace("|", ",").split(",")))
-        delimiter = self.options["delimiter"].replace("\\t", "\t")
-        return reader_for(
-            file,
-            replace(
-                defaults, fields=fields, delimiter=delimiter, date_order=self.options["date_order"]
-            ),
-        )
+    def _try_to_load(self, path: str) -> bool:
+        try:
+            with _opened(path) as file:
+                self._load_file(path, file)
+        except SourceError as error:
+            self.warn(f"{path}: {error}")
+            return False
+        except OSError as error:
+            self.warn(f"{path}: {error.strerror}")
+            return False
+        return True
 
-    def _load(self, path: str, file: TextFile) -> None:
+    def _load_file(self, path: str, file: TextFile) -> None:
         reader = self._reader(file, ReadOptions())
         if reader is None:
             self.warn(f"{path}: the file is empty")
             return
+        refusals = _Refusals(path, self._counts)
+        try:
+            with _progress_bar(path, file) as show_progress:
+                for name, only_cluster in self._destinations(reader):
+                    cluster = self._prepared_cluster(name, reader.scheduler)
+                    if reader.scheduler != Scheduler.SLURM:
+                        # How a log is read depends on the cluster's settings.
+                        reader = self._reader(file, cluster.read_options) or reader
+                    with reading(cluster, reader, only_cluster) as records:
+                        load(cluster, records, self._counts, refusals.note, show_progress)
+                    refusals.start_another_reading()
+        finally:
+            for message in refusals.messages:
+                self.warn(message)
+
+    def _reader(self, file: TextFile, settings: ReadOptions) -> Reader | None:
+        fields = self._options["fields"].replace("|", ",").split(",")
+        options = replace(
+            settings,
+            fields=tuple(filter(None, fields)),
+            delimiter=self._options["delimiter"].replace("\\t", "\t"),
+            date_order=self._options["date_order"],
+        )
+        return reader_for(file, options)
+
+    def _destinations(self, reader: Reader) -> list[tuple[str, str]]:
+        """Return each cluster to load into, with the name that picks its records, or "" for all."""
         named = reader.clusters()
-        bar = self.progress.add_task(escape(printable(Path(path).name)), total=file.size_bytes)
-        reported: set[Refusal] = set()
-
-        def report(refusal: Refusal) -> None:
-            if refusal in reported:
-                self.counts.refused -= 1  # a file of several clusters is read once for each
-            elif self.counts.refused <= MAX_REFUSALS_SHOWN:
-                reported.add(refusal)
-                self.warn(f"{path}:{refusal.line}: {refusal.cause}".replace(":0: ", ": "))
-            elif self.counts.refused == MAX_REFUSALS_SHOWN + 1:
-                self.warn("Further refusals are counted but not shown.")
-
-        for name in named if len(named) > 1 else [self._cluster_name(named, reader)]:
-            cluster = self.cluster_made_if_new(
-                name, self.options["timezone"], scheduler=reader.scheduler.value
-            )
-            self.touched[cluster.pk] = cluster
-            if cluster.rollups_are_stale:
-                upkeep.catch_up(
-                    cluster
-                )  # runs that were read in the old zone must move, to be known again
-            if reader.scheduler != "slurm":
-                reader = self._reader(file, cluster.read_options) or reader
-            adopt_scheduler(cluster, reader)
-            records = reader.read(cluster.zone, name if len(named) > 1 else "")
-            load(
-                cluster,
-                records,
-                self.counts,
-                report,
-                lambda: self.progress.update(bar, completed=file.position_bytes),
-            )
-        self.progress.remove_task(bar)
-
-    def _cluster_name(self, named: list[str], reader: Reader) -> str:
-        if name := self.options["cluster"] or next(iter(named), None):
-            return str(name)
-        known = list(Cluster.objects.values_list("name", flat=True))
+        if len(named) > 1:
+            return [(name, name) for name in named]
+        if self._options["cluster"]:
+            return [(self._options["cluster"], "")]
+        known = named or list(Cluster.objects.values_list("name", flat=True))
         if len(known) > 1:
             raise wrong_call(
                 f"the file does not name its cluster. Say which with --cluster: {', '.join(known)}"
             )
-        return known[0] if known else reader.scheduler.value
+        return [(known[0] if known else reader.scheduler.value, "")]
+
+    def _prepared_cluster(self, name: str, scheduler: Scheduler) -> Cluster:
+        timezone = self._options["timezone"]
+        cluster = self.cluster_made_if_new(name, timezone, scheduler=scheduler.value)
+        self._loaded_clusters[cluster.pk] = cluster
+        if cluster.rollups_are_stale:
+            # Runs that were read in the old zone must move first, to be known again.
+            upkeep.catch_up(cluster)
+        return cluster
+
+
+class _Refusals:
+    """The refusals of one file, which is read once for each cluster that it holds."""
+
+    def __init__(self, path: str, counts: Counts) -> None:
+        self.messages: list[str] = []
+        self._path = path
+        self._counts = counts
+        self._in_this_reading: set[int] = set()
+        self._in_earlier_readings: set[int] = set()
+
+    def note(self, refusal: Refusal) -> None:
+        if hash(refusal) in self._in_earlier_readings:
+            self._counts.refused -= 1
+            return
+        self._in_this_reading.add(hash(refusal))
+        if self._counts.refused <= MAX_REFUSALS_SHOWN:
+            place = f"{self._path}:{refusal.line}" if refusal.line else self._path
+            self.messages.append(f"{place}: {refusal.cause}")
+        elif self._counts.refused == MAX_REFUSALS_SHOWN + 1:
+            self.messages.append("Further refusals are counted but not shown.")
+
+    def start_another_reading(self) -> None:
+        self._in_earlier_readings |= self._in_this_reading
+
+
+def _files_named(names: list[str]) -> list[str]:
+    files = []
+    for name in names:
+        if Path(name).is_dir():
+            files.extend(_files_in(Path(name)))
+        elif name == "-" or Path(name).exists():
+            files.append(name)
+        else:
+            raise CommandError(f"{name}: there is no such file or folder")
+    return files
+
+
+def _files_in(folder: Path) -> Iterator[str]:
+    for path in sorted(folder.rglob("*")):
+        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if path.is_file() and not is_hidden:
+            yield str(path)
 
 
 @contextmanager
@@ -184,3 +198,19 @@ def _opened(path: str) -> Iterator[TextFile]:
         with tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(stream, copy)
             yield TextFile(copy)
+
+
+@contextmanager
+def _progress_bar(path: str, file: TextFile) -> Iterator[Callable[[], None]]:
+    """Yield a function that shows how much of the file has been read, if anyone is watching."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    # Importing these takes as long as loading a few thousand jobs.
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        bar = progress.add_task(escape(printable(Path(path).name)), total=file.size_bytes)
+        yield lambda: progress.update(bar, completed=file.position_bytes)

@@ -139,9 +139,9 @@ def _note_cpu_time(run: Run, entry: Entry) -> None:
     candidates = []
     if "cpu" in entry.fields:
         candidates.append(float(entry.fields["cpu"] or 0))
-    if "ru_utime" in entry.fields or "ru_stime" in entry.fields:
-        user_seconds = entry.amount("ru_utime", MAX_SECONDS)
-        candidates.append(user_seconds + entry.amount("ru_stime", MAX_SECONDS))
+    kernel_seconds = entry.amount("ru_utime", MAX_SECONDS) + entry.amount("ru_stime", MAX_SECONDS)
+    if kernel_seconds:
+        candidates.append(kernel_seconds)
     for seconds in candidates:
         if is_possible_cpu_time(seconds, run.elapsed_seconds or 0, run.cores_requested or 0):
             if run.start or seconds:
@@ -171,9 +171,9 @@ def _state(run: Run, entry: Entry, requests: dict[str, str]) -> State:
         return State.REQUEUED
     if failed == _DIED_OF_SIGNAL and run.exit_code == _SIGKILL_STATUS:
         return State.CANCELLED
-    if failed == _DIED_OF_SIGNAL and run.exit_code == _SOFT_LIMIT_STATUS:
-        if _ran_for(entry, limit_seconds(requests, "s_rt")):
-            return State.TIMEOUT
+    died_of_warning = failed == _DIED_OF_SIGNAL and run.exit_code == _SOFT_LIMIT_STATUS
+    if died_of_warning and _ran_for(entry, limit_seconds(requests, "s_rt")):
+        return State.TIMEOUT
     if failed or run.exit_code:
         return State.FAILED
     return State.COMPLETED

@@ -14,7 +14,8 @@ import chardet
 from jobs.sources.errors import SourceError
 
 MAX_LINE_CHARACTERS = 2**21
-HEAD_CHARACTERS = 2**18
+HEAD_LINES = 200
+ENCODING_SAMPLE_BYTES = 2**17
 BLOCK_CHARACTERS = 2**16
 
 # Stands in for a line that passes the limit. No real line equals it, as NUL is replaced on reading.
@@ -54,13 +55,21 @@ class TextFile:
 
     @cached_property
     def head(self) -> list[str]:
-        """The first lines, from which the kind of file is told."""
+        """The first lines, from which the kind of file is told. A long one is cut."""
+        lines = []
         with self._open_text() as text:
-            return text.read(HEAD_CHARACTERS).split("\n")
+            for _ in range(HEAD_LINES):
+                line = rest = text.readline(BLOCK_CHARACTERS)
+                lines.append(line.removesuffix("\n"))
+                while rest and not rest.endswith("\n"):
+                    rest = text.readline(BLOCK_CHARACTERS)
+                if not rest:
+                    break
+        return lines
 
     @property
     def is_blank(self) -> bool:
-        return not any(line.strip() for line in self.head)
+        return not any(line.strip() for line in self.lines())
 
     def whole(self, max_characters: int) -> str | None:
         """Return all the text, or None if there is more than `max_characters`."""
@@ -97,7 +106,7 @@ class TextFile:
     @cached_property
     def _encoding(self) -> str:
         with self._open_bytes() as binary:
-            sample = binary.read(HEAD_CHARACTERS)
+            sample = binary.read(ENCODING_SAMPLE_BYTES)
         for start, form in _PACKED_FORMS.items():
             if sample.startswith(start):
                 raise SourceError(f"this is {form}")
@@ -118,7 +127,7 @@ class TextFile:
         try:
             yield gzip.GzipFile(fileobj=binary)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise SourceError(f"the gzip data is damaged or cut short ({error})") from None
+            raise SourceError(damaged_gzip_cause(error)) from None
 
 
 class CommandOutput(TextFile):
@@ -132,6 +141,10 @@ class CommandOutput(TextFile):
     def __init__(self, stream: IO[bytes], delimiter: str = "|") -> None:
         super().__init__(stream)
         self.delimiter = delimiter
+
+
+def damaged_gzip_cause(error: Exception) -> str:
+    return f"the gzip data is damaged or cut short ({error})"
 
 
 def _is_overlong(piece: str) -> bool:

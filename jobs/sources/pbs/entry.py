@@ -15,6 +15,7 @@ DELETED = "D"
 ABORTED = "A"
 # A job that gives nodes back runs in phases. Its E entry repeats what it held at first.
 PHASE_ENDED = "u"
+PHASE_STARTED = "c"
 LAST_PHASE_ENDED = "e"
 
 ENTRY = re.compile(

@@ -104,6 +104,8 @@ class PbsLog:
                 self._removals[entry.full_id] = record
             case kinds.PHASE_ENDED:
                 return maker.phase(entry, earlier=self._remember(entry))
+            case kinds.PHASE_STARTED:
+                return maker.started_phase(entry)
             case kinds.LAST_PHASE_ENDED:
                 return maker.last_phase(entry, earlier=self._remember(entry))
             case kinds.REQUEUED | kinds.ENDED:

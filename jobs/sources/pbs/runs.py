@@ -11,7 +11,7 @@ from jobs.sources.parsing.values import (
     capped,
     is_possible_cpu_time,
 )
-from jobs.sources.pbs.entry import DELETED, PHASE_ENDED, QUEUED, Entry
+from jobs.sources.pbs.entry import DELETED, QUEUED, STARTED, Entry
 from jobs.sources.pbs.values import cores_by_host, read_chunks
 from jobs.sources.records import OUTCOME_OF_STATE, Doubt, Run, State
 
@@ -34,6 +34,8 @@ _STOPPING_SIGNALS = (9, 15)
 _EXIT_STATUS = re.compile(r"-?[0-9]{1,9}")
 # Setting up a job takes a little time, which its wall time leaves out.
 _SET_UP_SECONDS = 60
+# The phase that is running or ran last needs a key that each of its entries can give unaided.
+_LAST_PHASE_KEY_OFFSET = 1
 
 
 def dialect_of(keys: Iterable[str]) -> str:
@@ -73,19 +75,27 @@ class RunMaker:
         """The time until a job gave nodes back, which is a run of its own, as it is in Slurm."""
         run = self._begun(entry)
         _note_end(run, entry)
-        earliest_end = (run.start or run.submit) + (run.elapsed_seconds or 0)
-        run.end = max(entry.logged_at(self._zone), earliest_end)
-        _narrow_to_phase(run, run.end, earlier)
-        run = _finished(run, State.RESIZING, entry)
-        # The job's own key is left to its last phase. This one must not change with the zone.
-        run.rerun_start = entry.logged_at(UTC)
-        return run
+        run.end = (run.start or run.submit) + (run.elapsed_seconds or 0)
+        logged_at = entry.logged_at(self._zone)
+        is_first = earlier.kind == STARTED if earlier else logged_at <= run.end + _SET_UP_SECONDS
+        # The first phase keeps the job's own key, so that it takes the place of the whole job.
+        if not is_first:
+            run.rerun_start = entry.logged_at(UTC)
+            run.end = max(run.end, logged_at)
+            _narrow_to_phase(run, run.end, earlier)
+        return _finished(run, State.RESIZING, entry)
+
+    def started_phase(self, entry: Entry) -> Run:
+        run = self._begun(entry)
+        run.rerun_start += _LAST_PHASE_KEY_OFFSET
+        run.start = max(entry.logged_at(self._zone), run.start or 0)
+        return _finished(run, State.RUNNING, entry)
 
     def last_phase(self, entry: Entry, earlier: Entry | None) -> Run:
         run = self._begun(entry)
         _note_end(run, entry)
         run.end = run.end or entry.logged_at(self._zone)
-        run.elapsed_seconds = run.elapsed_seconds or 0
+        run.rerun_start += _LAST_PHASE_KEY_OFFSET
         whole_seconds = run.end - (run.start or run.end)
         state = self._final_state(run, entry, whole_seconds)
         _narrow_to_phase(run, run.end, earlier)
@@ -186,15 +196,8 @@ def _seconds_run(run: Run) -> int:
 
 def _narrow_to_phase(run: Run, end: int, earlier: Entry | None) -> None:
     """A phase's wall time is its own, but its CPU time is counted from the job's start."""
-    job_start = run.start or run.submit
-    phase_start = end - (run.elapsed_seconds or 0)
-    run.start = max(phase_start, job_start)
-    is_first = phase_start <= job_start + _SET_UP_SECONDS
-    earlier_cpu_seconds = None
-    if earlier and earlier.kind == PHASE_ENDED:
-        earlier_cpu_seconds = earlier.seconds("resources_used.cput")
-    elif earlier or is_first:
-        earlier_cpu_seconds = 0
+    run.start = max(end - (run.elapsed_seconds or 0), run.start or run.submit)
+    earlier_cpu_seconds = earlier.seconds("resources_used.cput") if earlier else None
     cpu_seconds = run.accounted_cpu_seconds
     if cpu_seconds is None or earlier_cpu_seconds is None or cpu_seconds < earlier_cpu_seconds:
         run.accounted_cpu_seconds = None

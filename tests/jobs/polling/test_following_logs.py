@@ -1,11 +1,13 @@
 """A PBS or Grid Engine log is read as it grows."""
 
 import gzip
+import lzma
 
 import pytest
 
-from jobs.models import Cluster, Job, Poll
+from jobs.models import Cluster, Job, OpenPbsJob, Poll
 from tests.support.data import DATA
+from tests.support.logs import pbs_entry
 
 LINES = (DATA / "grid-engine/accounting").read_text().splitlines(keepends=True)
 HEADER = "".join(LINES[:4])
@@ -64,3 +66,41 @@ def test_a_stray_or_damaged_file_holds_up_no_log(command, poll_once, tmp_path):
     assert not poll_once("log").is_failure
     assert Job.objects.exists()
     assert Poll.objects.get(source="log").refused == 2
+
+
+def pbs_ends(numbers):
+    return "".join(pbs_entry("E", job=number) for number in numbers)
+
+
+@pytest.fixture
+def pbs_log(command, cluster, tmp_path):
+    command("cluster", "alpha", "--log-path", tmp_path)
+    return tmp_path / "20250210"
+
+
+@pytest.mark.parametrize("megabytes", [2.5, 14])
+@pytest.mark.parametrize("jobs_before", [0, 4])
+def test_an_over_long_line_costs_only_itself(pbs_log, poll_once, megabytes, jobs_before):
+    long_line = pbs_entry("E", job=99, jobname="x" * int(megabytes * 10**6))
+    text = pbs_ends(range(jobs_before)) + long_line + pbs_ends(range(jobs_before, 30))
+    pbs_log.write_text(text)
+    assert poll_once("log").message == "30 new, 0 changed, 0 unchanged, 1 refused"
+    assert f"line {jobs_before + 1}: it is longer" in Poll.objects.get(source="log").last_refusal
+    pbs_log.write_text(text + pbs_ends([30]))
+    assert poll_once("log").message == "1 new, 0 changed, 0 unchanged, 0 refused"
+
+
+def test_a_copy_that_is_packed_in_another_way_holds_up_no_log(pbs_log, poll_once):
+    pbs_log.with_name("20250209.xz").write_bytes(lzma.compress(b"old") + b"\n")
+    pbs_log.write_text(pbs_ends([1]))
+    assert poll_once("log").message == "1 new, 0 changed, 0 unchanged, 1 refused"
+
+
+def test_a_job_that_is_deleted_polls_after_it_was_queued_is_a_run(pbs_log, poll_once):
+    queued = pbs_entry("Q", at="08:50:00")
+    pbs_log.write_text(queued)
+    poll_once("log")
+    pbs_log.write_text(queued + "02/10/2025 09:00:00;D;7.head;requestor=wren@login\n")
+    poll_once("log")
+    assert list(Job.objects.values_list("user", "state")) == [("wren", "CANCELLED")]
+    assert not OpenPbsJob.objects.exists()
