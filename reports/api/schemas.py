@@ -14,7 +14,7 @@ _Row = TypeVar("_Row")
 @dataclass
 class Items(Generic[_Row]):
     items: list[_Row]
-    # Pass it as `after` for the next page. Only the job list has more than one.
+    # Pass it as `after` for the next page. Most lists have only one.
     next: str | None = None
 
 

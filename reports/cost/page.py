@@ -11,7 +11,8 @@ from reports.cost.quote import Quote
 from reports.cost.requests import JobRequest, typed_request
 from reports.cost.scripts.reading import read_script
 from reports.errors import BadRequestError
-from reports.waiting.waits import Waits, waits_by_queue
+from reports.waiting.outlook import Outlook
+from reports.waiting.recent import Waits
 
 _LABELS = {
     "ncpus": "Cores",
@@ -115,7 +116,7 @@ class CostPage:
 
     def _answer(self, request: JobRequest) -> Answer:
         estimate = self.estimator.estimate(request)
-        waits = waits_by_queue(self.cluster)
+        waits = Outlook(self.cluster).waits_by_queue
         return Answer(
             estimate=estimate,
             what_is_priced=text.what_is_priced(estimate),

@@ -18,7 +18,6 @@ from reports.display.links import url_with
 from reports.display.navigation import Navigation
 from reports.display.parameters import PERIOD_FIELDS
 from reports.usage.freshness import Freshness
-from reports.waiting.reasons import family_of
 
 _PAGING_FIELDS = ("after", "page")
 
@@ -38,7 +37,6 @@ register.filter(formatting.from_micro)
 register.filter(formatting.state_word)
 register.filter("share_of", ratio)
 register.filter("workload_label", label_of)
-register.filter("reason_family", family_of)
 register.simple_tag(url_with)
 
 

@@ -1,12 +1,10 @@
 """One job: why it waits, and later its report, at the same address."""
 
-
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 
-from jobs.models import Cluster, Job, PendingJob
-from reports.display import charts
+from jobs.models import Cluster, Job
 from reports.display.http import SignedInRequest
 from reports.display.links import url_with
 from reports.display.parameters import cluster_named
@@ -14,8 +12,8 @@ from reports.job.lookup import MAX_OTHER_RUNS, part_of, pick_run, runs_named
 from reports.job.next_request import estimator_url
 from reports.job.report import JobReport
 from reports.job.series import may_have_series
-from reports.waiting.priority import Waiting, entries_named
-from reports.waiting.queues import queue_is_stale
+from reports.views.waiting import waiting_page
+from reports.waiting.priority import entries_named
 
 MAX_PARTS_UNFOLDED = 12
 
@@ -37,7 +35,7 @@ def job(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpRespons
     entries = entries_named(viewer, [cluster], job_id)
     # The queue and the runs are polled apart, so an entry may be of a run that has since started.
     if entries and (latest is None or (entries[0].submit or 0) > latest.submit):
-        return _waiting(request, cluster, entries, list(runs[:MAX_OTHER_RUNS]))
+        return waiting_page(request, entries, list(runs[:MAX_OTHER_RUNS]))
     if latest:
         return _report(request, latest, runs)
 
@@ -72,32 +70,3 @@ def _report(request: SignedInRequest, shown: Job, runs: QuerySet[Job]) -> HttpRe
         "more_gpus": gpus[MAX_PARTS_UNFOLDED:],
     }
     return render(request, "job/report.html", context)
-
-
-def _waiting(
-    request: SignedInRequest, cluster: Cluster, entries: list[PendingJob], runs: list[Job]
-) -> HttpResponse:
-    chosen = next(
-        (e for e in entries if f"{e.job_id} {e.queue} {e.qos}" == request.GET.get("entry")),
-        entries[0],
-    )
-    waiting = Waiting(chosen)
-    points = {
-        "Points": [*(term.points for term in waiting.terms), None],
-        "Total": [*[None] * len(waiting.terms), chosen.priority],
-    }
-    labels = [*(term.label for term in waiting.terms), "Priority"]
-    chart = charts.by_category(
-        "What is its priority made of?", "points", "Term", labels, points, {"Total": "muted"}
-    )
-    chart.layout["showlegend"] = False
-    context = {
-        "cluster": cluster,
-        "job": chosen,
-        "waiting": waiting,
-        "entries": entries,
-        "other_runs": runs,
-        "is_stale": queue_is_stale(cluster),
-        "chart": chart,
-    }
-    return render(request, "waiting/job.html", context)

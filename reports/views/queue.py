@@ -4,7 +4,10 @@ from django.shortcuts import render
 from jobs.models import PendingJob
 from reports.display.http import SignedInRequest
 from reports.display.parameters import chosen_clusters
-from reports.waiting.queues import WaitingList, queue_is_stale, queue_rows, standings
+from reports.waiting.fairshare import standings
+from reports.waiting.outlook import Outlook
+from reports.waiting.priority import queue_is_stale
+from reports.waiting.queues import WaitingList, queue_rows
 
 MAX_WAITING_SHOWN = 100
 
@@ -13,19 +16,22 @@ def queue(request: SignedInRequest) -> HttpResponse:
     clusters = chosen_clusters(request, request.GET.get("cluster", ""))
     if not clusters:
         return render(request, "display/empty_site.html")
-    cluster = next((cluster for cluster in clusters if cluster.queue_read_at), clusters[0])
-    visible = PendingJob.objects.visible_to(request.user).filter(cluster=cluster)
+    polled = [cluster for cluster in clusters if cluster.queue_read_at]
+    cluster = (polled or clusters)[0]
+    viewer = request.user
+    entries = PendingJob.objects.visible_to(viewer).filter(cluster=cluster)
     shows_others = "everyone" in request.GET
+    if not shows_others:
+        entries = entries.owned_by(viewer)
+    outlook = Outlook(cluster)
     context = {
         "cluster": cluster,
-        "queues": queue_rows(cluster),
+        "outlook": outlook,
+        "queues": queue_rows(outlook),
         "is_stale": queue_is_stale(cluster),
-        "waiting": WaitingList.of(
-            visible if shows_others else visible.owned_by(request.user), MAX_WAITING_SHOWN
-        ),
+        "waiting": WaitingList.of(entries, MAX_WAITING_SHOWN),
         "shows_others": shows_others,
-        "sees_others": request.user.sees_everything
-        or cluster.pk in request.user.access.led_accounts,
-        "standings": standings(request.user, cluster),
+        "sees_others": viewer.sees_everything or cluster.pk in viewer.access.led_accounts,
+        "standings": standings(viewer, cluster),
     }
     return render(request, "waiting/queue.html", context)

@@ -1,39 +1,36 @@
-"""A waiting job: why it waits, what its priority is made of, and where it stands."""
+"""A waiting job: why it waits, where it stands, and when it is likely to start."""
 
-import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
-from django.db.models import Avg, Q, QuerySet
+from django.db.models import QuerySet
 
 from jobs.models import Cluster, PendingJob, User
+from jobs.sources import present
 from jobs.sources.parsing.array_ranges import task_ranges
-from jobs.sources.slurm.sprio import TERMS
+from reports.cost.limits import ClusterLimits
 from reports.periods import local
-from reports.waiting import reasons
-from reports.waiting.limits import Limits
-from reports.waiting.queues import queue_is_stale
-from reports.waiting.waits import Waits, similar_waits
+from reports.waiting.outlook import Forecast, Outlook
+from reports.waiting.places import Places
+from reports.waiting.reason_texts import FIRST_IN_ITS_QUEUE, Reason
+from reports.waiting.reasons import explain
+from reports.waiting.recent import Waits, similar_waits
+from reports.waiting.terms import Breakdown, Gap
 
-_LABELS = {
-    "age": ("Age", "higher the longer it waits"),
-    "assoc": ("Association", "set by the admins for this account"),
-    "fairshare": ("Fairshare", "higher when you and your group have used less lately"),
-    "job_size": ("Job size", "set by its share of the cluster's nodes and cores"),
-    "partition": ("Queue", "set by the admins for each queue"),
-    "qos": ("QOS", "set by the service level that it asked for"),
-    "site": ("Site", "added by this site's own rules"),
-    "nice": ("Nice", "given up by its owner, with --nice"),
-    "tres": ("Resources", "set by its share of what the queue has"),
-}
-_TRES_LABELS = {"cpu": "Cores", "mem": "Memory", "gres/gpu": "GPUs"}
+# An array can wait as tens of thousands of entries.
+MAX_ENTRIES_SHOWN = 20
+ENTRIES_PER_BATCH = 5000
+MAX_TASK_DIGITS = 9
 
 
 @dataclass
 class PriorityRow:
-    """A waiting job in one queue and QOS, as the API and the command give it. These keys are public."""
+    """A waiting job in one queue and QOS, for the API and the command. These keys are public."""
 
     cluster: str
     job_id: str
@@ -52,153 +49,137 @@ class PriorityRow:
     read_at: datetime | None
     # The queue could not be read since, or its poll is off.
     is_stale: bool
+    # The wait that is left.
+    forecast: Forecast | None
+    # The cluster has little history, so the forecast goes by the latest waits alone.
+    forecast_is_rough: bool
 
 
-@dataclass(frozen=True)
-class Term:
-    label: str
-    meaning: str
-    points: int
-    factor: float | None = None
-    weight: float | None = None
-
-
-@dataclass(frozen=True)
-class Gap:
-    """The term in which the jobs ahead lead by most, on average."""
-
-    label: str
-    meaning: str
-    points: float
-
-
-def _covers(job_id: str, task: str) -> bool:
-    """Tell whether a waiting range such as 35_[2-19%2] holds a task."""
-    ranges = task_ranges(job_id.partition("_[")[2].rstrip("]"))
-    return len(task) < 10 and any(int(task) in tasks for tasks in ranges if tasks)
+def all_entries_named(viewer: User, clusters: list[Cluster], job_id: str) -> QuerySet[PendingJob]:
+    """Return a waiting job's entries, best first. A bare number finds every part of a job."""
+    base_id, _, task = job_id.replace("+", "_").partition("_")
+    visible = PendingJob.objects.visible_to(viewer).filter(cluster__in=clusters, base_id=base_id)
+    family = visible.prefetch_related("cluster").order_by("pk")
+    exact = family.filter(job_id=job_id)
+    if exact.exists():
+        return exact
+    if not task.isdecimal():
+        # A range's id changes as its tasks start, so a link to the old one leads to the new.
+        return family
+    ranges = visible.filter(job_id__contains="[").values_list("job_id", flat=True)
+    return family.filter(job_id__in={range_id for range_id in ranges if _holds(range_id, task)})
 
 
 def entries_named(viewer: User, clusters: list[Cluster], job_id: str) -> list[PendingJob]:
-    """Return a waiting job's entries, best first. An array or a heterogeneous job also answers to its bare number."""
-    base, _, task = job_id.replace("+", "_").partition("_")
-    visible = (
-        PendingJob.objects.visible_to(viewer).filter(cluster__in=clusters).select_related("cluster")
-    )
-    family = list(visible.filter(base_id=base).order_by("pk"))
-    exact = [entry for entry in family if entry.job_id == job_id]
-    # A range's id changes as its tasks start, so a link to the old one leads to the new.
-    return exact or [
-        entry for entry in family if not task.isdecimal() or _covers(entry.job_id, task)
-    ]
+    """Return as many of a waiting job's entries as a person would read."""
+    return list(all_entries_named(viewer, clusters, job_id)[:MAX_ENTRIES_SHOWN])
+
+
+def _holds(range_id: str, task: str) -> bool:
+    """Tell whether a waiting range such as 35_[2-19%2] holds a task."""
+    if len(task) > MAX_TASK_DIGITS:
+        return False
+    ranges = task_ranges(range_id.partition("_[")[2].rstrip("]"))
+    return any(int(task) in tasks for tasks in ranges if tasks)
+
+
+def queue_is_stale(cluster: Cluster) -> bool:
+    poll = cluster.polls.filter(source="queue").first() if cluster.polls_slurm else None
+    if poll is None:
+        return False
+    return bool(poll.failures) or not poll.is_on or poll.has_stalled(present.now())
+
+
+class _Surroundings:
+    """What some entries of one cluster share, so that none needs a query of its own."""
+
+    def __init__(self, cluster: Cluster, entries: list[PendingJob]) -> None:
+        self._cluster = cluster
+        self._entries = entries
+        self.limits = ClusterLimits(cluster, {entry.user for entry in entries})
+        self.places = Places(cluster)
+        self.outlook = Outlook(cluster)
+
+    @cached_property
+    def forecasts(self) -> dict[int, Forecast]:
+        return self.outlook.forecasts_of(self._entries)
+
+    @cached_property
+    def is_stale(self) -> bool:
+        return queue_is_stale(self._cluster)
 
 
 class Waiting:
     """One entry: a job in one queue and QOS."""
 
-    def __init__(self, job: PendingJob) -> None:
+    def __init__(self, job: PendingJob, surroundings: _Surroundings) -> None:
         self.job = job
+        self._surroundings = surroundings
 
-    @cached_property
-    def reason(self) -> reasons.Reason:
-        return reasons.explain(self.job, Limits(self.job.cluster, [self.job]))
-
-    @cached_property
-    def factors(self) -> dict[str, Any] | None:
-        if not self.job.detail_json:
-            return None
-        tres_points = json.loads(self.job.detail_json)["tres_points"]
-        tres = {name: int(points) for name, points in tres_points.items()}
-        return {term: getattr(self.job, f"{term}_points") for term in TERMS} | {"tres": tres}
-
-    @cached_property
-    def normalized(self) -> dict[str, Any] | None:
-        """Site and nice have no factor from 0 to 1, so their own values stand in, with weights of 1 and -1."""
-        detail = json.loads(self.job.detail_json or "{}")
-        terms = detail.get("factors")
-        tres = detail.get("tres_factors")
-        return (
-            {**terms, "site": self.job.site_points, "nice": self.job.nice_points, "tres": tres}
-            if terms
-            else None
-        )
+    @classmethod
+    def each_of(cls, entries: Iterable[PendingJob]) -> list["Waiting"]:
+        entries = list(entries)
+        by_cluster = defaultdict(list)
+        for entry in entries:
+            by_cluster[entry.cluster].append(entry)
+        shared = {cluster: _Surroundings(cluster, its) for cluster, its in by_cluster.items()}
+        return [cls(entry, shared[entry.cluster]) for entry in entries]
 
     @property
-    def is_set_by_hand(self) -> bool:
-        points = self.factors
-        return bool(points and (self.job.priority or 0) > 1 and not any(points.values()))
-
-    @cached_property
-    def terms(self) -> list[Term]:
-        """Return lines that add up to Slurm's own total, leaving out the terms that this cluster does not use."""
-        if self.factors is None:
-            return []
-        weights, shares = self.job.cluster.priority_weights or {}, self.normalized or {}
-        terms = []
-        for name in ("age", "assoc", "fairshare", "job_size", "partition", "qos"):
-            if self.factors[name] or (weights.get(name) and not self.is_set_by_hand):
-                terms.append(
-                    Term(*_LABELS[name], self.factors[name], shares.get(name), weights.get(name))
-                )
-        for name, points in self.factors["tres"].items():
-            weight = weights.get("tres", {}).get(name)
-            # sprio gives these factors to two decimals, too few to multiply out.
-            terms.append(
-                Term(
-                    _TRES_LABELS.get(name, name),
-                    _LABELS["tres"][1],
-                    points,
-                    points / weight if weight else None,
-                    weight,
-                )
-            )
-        terms += [
-            Term(*_LABELS[name], sign * self.factors[name])
-            for name, sign in (("site", 1), ("nice", -1))
-            if self.factors[name]
-        ]
-        rest = (self.job.priority or 0) - sum(term.points for term in terms)
-        if self.is_set_by_hand:
-            terms.append(Term("Set by hand", "an administrator chose this priority", rest))
-        elif rest > 0 and self.job.priority == 1:
-            terms.append(Term("Floor", "a priority is never below 1", rest))
-        elif rest:
-            terms.append(Term("Rounding", "Slurm adds the terms before it rounds them", rest))
-        return terms
-
-    @cached_property
-    def eligible_count(self) -> int:
-        return self._rivals.count()
+    def key(self) -> str:
+        """Tells it from the job's other entries, in an address."""
+        return f"{self.job.job_id} {self.job.queue} {self.job.qos}"
 
     @property
-    def _rivals(self) -> QuerySet[PendingJob]:
-        """Only their number and their means leave this class, so they pass no gate."""
-        job = self.job
-        return PendingJob.objects.filter(
-            cluster=job.cluster_id, queue=job.queue, is_best_in_queue=True, position__isnull=False
-        )
+    def outlook(self) -> Outlook:
+        return self._surroundings.outlook
+
+    @property
+    def is_stale(self) -> bool:
+        return self._surroundings.is_stale
 
     @cached_property
-    def gap(self) -> Gap | None:
-        if self.factors is None or (self.job.position or 1) == 1:
+    def reason(self) -> Reason:
+        reason = explain(self.job, self._surroundings.limits)
+        if self.job.reason == "Priority" and self.place == 1:
+            return FIRST_IN_ITS_QUEUE
+        return reason
+
+    @cached_property
+    def place(self) -> int | None:
+        return self._surroundings.places.place_of(self.job)
+
+    @property
+    def jobs_in_queue(self) -> int:
+        """How many jobs compete for a place there, this one among them."""
+        return self._surroundings.places.count_in(self.job.queue)
+
+    @property
+    def waits_for_its_turn(self) -> bool:
+        return self.job.position is not None and self.reason.waits_for_its_turn
+
+    @property
+    def forecast(self) -> Forecast | None:
+        if not self.waits_for_its_turn:
             return None
-        names = (*TERMS, "tres")
-        # A priority set by hand has no terms, and would drag every mean towards zero.
-        has_terms = ~Q(**{f"{name}_points": 0 for name in names})
-        ahead = self._rivals.filter(has_terms, position__lt=self.job.position).exclude(
-            job_id=self.job.job_id
-        )
-        means = ahead.aggregate(**{name: Avg(f"{name}_points") for name in names})
-        leads = {
-            name: (mean - getattr(self.job, f"{name}_points")) * (-1 if name == "nice" else 1)
-            for name, mean in means.items()
-            if mean is not None
-        }
-        name = max(leads, key=leads.__getitem__, default="")
-        return Gap(*_LABELS[name], leads[name]) if name and leads[name] >= 1 else None
+        return self._surroundings.forecasts.get(self.job.pk)
 
     @cached_property
     def similar_waits(self) -> Waits | None:
+        """These stand in for the forecast of a job that the periodic work has not yet seen."""
+        if self.forecast or not self.waits_for_its_turn:
+            return None
         return similar_waits(self.job)
+
+    @cached_property
+    def breakdown(self) -> Breakdown:
+        return Breakdown(self.job)
+
+    @cached_property
+    def gap(self) -> Gap | None:
+        if self.place in (None, 1):
+            return None
+        return self.breakdown.gap_to(self._surroundings.places.ahead_of(self.job))
 
     def row(self) -> PriorityRow:
         job = self.job
@@ -211,12 +192,22 @@ class Waiting:
             explanation=self.reason.sentence,
             action=self.reason.action,
             never_starts=self.reason.never_starts,
-            position=job.position,
+            position=self.place,
             priority=job.priority,
             start_estimate=local(job.start_estimate, job.cluster),
-            factors=self.factors,
+            factors=self.breakdown.points,
             weights=job.cluster.priority_weights,
-            normalized=self.normalized,
+            normalized=self.breakdown.factors,
             read_at=local(job.cluster.queue_read_at, job.cluster),
-            is_stale=queue_is_stale(job.cluster),
+            is_stale=self.is_stale,
+            forecast=self.forecast,
+            forecast_is_rough=self.forecast is not None and self.outlook.is_rough,
         )
+
+
+def priority_rows(entries: QuerySet[PendingJob]) -> Iterator[PriorityRow]:
+    """Yield every row, holding only some thousands of entries at a time."""
+    remaining = entries.iterator(ENTRIES_PER_BATCH)
+    while batch := list(islice(remaining, ENTRIES_PER_BATCH)):
+        for waiting in Waiting.each_of(batch):
+            yield waiting.row()

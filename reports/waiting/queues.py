@@ -1,17 +1,16 @@
-"""How busy each queue is, and where a person stands in the fairshare tree."""
+"""How busy each queue is, and lists of waiting jobs."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from django.db.models import Count, QuerySet
 
-from jobs.models import Cluster, PendingJob, Share, User
-from jobs.models.gate import ROOT
-from jobs.sources import present
+from jobs.models import Cluster, PendingJob
 from jobs.sources.queue_names import submitted_queue
-from reports.waiting.limits import Limits
-from reports.waiting.reasons import explain, family_of
-from reports.waiting.waits import Waits, waits_by_queue
+from reports.waiting.outlook import Outlook
+from reports.waiting.priority import Waiting
+from reports.waiting.reasons import family_of
+from reports.waiting.recent import Waits
 
 
 @dataclass
@@ -32,106 +31,53 @@ class QueueRow:
     recent_waits: Waits | None
 
 
-def queue_is_stale(cluster: Cluster) -> bool:
-    poll = cluster.polls.filter(source="queue").first() if cluster.polls_slurm else None
-    return bool(poll and (poll.failures or not poll.is_on or poll.has_stalled(present.now())))
-
-
-def queue_rows(cluster: Cluster) -> list[QueueRow]:
-    """These are totals with no names, so they pass no gate. A waiting array counts as one job."""
-    reasons: dict[str, Counter[str]] = defaultdict(Counter)
-    counts = (
-        cluster.pending_jobs.filter(is_best_in_queue=True)
-        .values_list("queue", "reason")
-        .annotate(jobs=Count("*"))
-    )
-    for name, reason, jobs in counts:
-        reasons[name][family_of(reason)] += jobs
-    waits = waits_by_queue(cluster)
+def queue_rows(outlook: Outlook) -> list[QueueRow]:
+    """These are totals with no names, so they pass no gate."""
+    cluster = outlook.cluster
+    is_polled = bool(cluster.queue_read_at)
+    reasons = _reasons_by_queue(cluster)
+    waits = outlook.waits_by_queue
     queues = {submitted_queue(queue.name): queue for queue in cluster.queues.filter(is_open=True)}
     return [
         QueueRow(
-            cluster.name,
-            name,
-            queue.max_seconds,
-            *(
-                queue.cores_total,
-                queue.cores_busy,
-                queue.cores_free,
-                queue.gpus_total,
-                queue.gpus_busy,
-                queue.gpus_free,
-            ),
-            reasons[name].total() if cluster.queue_read_at else None,
-            dict(reasons[name].most_common()),
-            waits.get(name),
+            cluster=cluster.name,
+            queue=name,
+            max_seconds=queue.max_seconds,
+            cores_total=queue.cores_total,
+            cores_busy=queue.cores_busy,
+            cores_free=queue.cores_free,
+            gpus_total=queue.gpus_total,
+            gpus_busy=queue.gpus_busy,
+            gpus_free=queue.gpus_free,
+            waiting=reasons[name].total() if is_polled else None,
+            waiting_by_reason=dict(reasons[name].most_common()),
+            recent_waits=waits.get(name),
         )
         for name, queue in queues.items()
-        if cluster.queue_read_at or waits.get(name)
+        if is_polled or name in waits
     ]
+
+
+def _reasons_by_queue(cluster: Cluster) -> dict[str, Counter[str]]:
+    """A waiting range of an array counts as one job."""
+    entries = cluster.pending_jobs.filter(is_best_in_queue=True)
+    reasons: dict[str, Counter[str]] = defaultdict(Counter)
+    for queue, code, jobs in entries.values_list("queue", "reason").annotate(jobs=Count("*")):
+        reasons[queue][family_of(code)] += jobs
+    return reasons
 
 
 @dataclass(frozen=True)
 class WaitingList:
-    jobs: list[PendingJob]
+    shown: list[Waiting]
     total: int
-    never_starting: list[PendingJob]
 
     @classmethod
     def of(cls, entries: QuerySet[PendingJob], limit: int) -> "WaitingList":
         best = entries.filter(is_best=True)
-        jobs = list(best.select_related("cluster").order_by("pk")[:limit])
-        limits = {cluster: Limits(cluster, jobs) for cluster in {job.cluster for job in jobs}}
-        return cls(
-            jobs,
-            best.count(),
-            [job for job in jobs if explain(job, limits[job.cluster]).never_starts],
-        )
-
-
-@dataclass(frozen=True)
-class Standing:
-    """One association's fairshare, and each level of the tree above it that the viewer may see, from the top."""
-
-    own: Share
-    levels: list[Share]
+        first = best.select_related("cluster").order_by("pk")[:limit]
+        return cls(Waiting.each_of(first), best.count())
 
     @property
-    def heaviest(self) -> Share | None:
-        """The highest level that has used more than its share, which under Fair Tree is what counts most."""
-        return next(
-            (
-                level
-                for level in self.levels
-                if (level.usage_of_parent or 0) > (level.share_of_parent or 1)
-            ),
-            None,
-        )
-
-
-def standings(viewer: User, cluster: Cluster) -> list[Standing]:
-    mine = list(Share.objects.owned_by(viewer).filter(cluster=cluster).order_by("account", "queue"))
-    if not mine:
-        return []
-    tree = viewer.access.tree(cluster.pk)
-    above = {name for share in mine for name in tree.lineage(share.account)} - {ROOT}
-    shown = [
-        name
-        for name in above
-        if cluster.shows_totals_to_members or viewer.access.sees_totals_of(cluster.pk, name)
-    ]
-    accounts = {share.account: share for share in cluster.shares.filter(user="", account__in=shown)}
-    return [
-        Standing(
-            share,
-            [
-                *(
-                    accounts[name]
-                    for name in reversed(tree.lineage(share.account))
-                    if name in accounts
-                ),
-                share,
-            ],
-        )
-        for share in mine
-    ]
+    def is_cut_short(self) -> bool:
+        return self.total > len(self.shown)

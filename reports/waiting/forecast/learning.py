@@ -1,0 +1,113 @@
+"""Makes the forecaster of any moment, from what was known before that moment.
+
+Trees are fitted, and their bounds corrected, at set times. So the periodic work and a replay of any
+period arrive at the same forecaster.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from reports.waiting.forecast.examples import examples_known_at
+from reports.waiting.forecast.forecaster import Forecaster, Stretch
+from reports.waiting.forecast.history import History
+from reports.waiting.forecast.inputs import DAY, HOUR, LOOKBACK_SECONDS
+from reports.waiting.forecast.timeline import Floats, Forecasts, Questions, to_scale
+from reports.waiting.forecast.trees import Trees
+
+TRAINING_SECONDS = 90 * DAY
+MIN_JOBS_TO_FIT = 200
+# A young cluster is fitted more often, until its history is a few intervals long.
+FIT_INTERVALS_SECONDS = (7 * DAY, DAY, 6 * HOUR, HOUR)
+INTERVALS_OF_HISTORY = 4
+
+# The bound is corrected from its misses over this time, or over a few intervals if that is less.
+REVIEW_SECONDS = 14 * DAY
+INTERVALS_REVIEWED = 4
+MIN_FORECASTS_REVIEWED = 50
+LEAST_STRETCH = -0.5
+MOST_STRETCH = 2.0
+
+
+@dataclass
+class Learner:
+    history: History
+    # By the time of fitting. None says that there was too little to learn from.
+    trees_at: dict[int, Trees | None] = field(default_factory=dict)
+
+    def fit_interval(self, moment: int) -> int:
+        for interval in FIT_INTERVALS_SECONDS:
+            history_seconds = moment - moment % interval - self.history.first_submit
+            if history_seconds >= INTERVALS_OF_HISTORY * interval:
+                return interval
+        return FIT_INTERVALS_SECONDS[-1]
+
+    def last_fit(self, moment: int) -> int:
+        return moment - moment % self.fit_interval(moment)
+
+    def last_review(self, moment: int) -> int:
+        return moment - moment % min(self.fit_interval(moment), DAY)
+
+    def trees_in_use_at(self, moment: int) -> Trees | None:
+        return self._trees(self.last_fit(moment))
+
+    def forecaster_at(self, moment: int) -> Forecaster:
+        trees = self.trees_in_use_at(moment)
+        if trees is None:
+            return Forecaster(None, Stretch())
+        return Forecaster(trees, self._stretch(self.last_review(moment)))
+
+    def replay(self, asked: Questions) -> Forecasts:
+        """Answer each question as it would have been answered at its own moment."""
+        return _answer_by_time(asked, self.last_review, self.forecaster_at)
+
+    def _trees(self, fit_time: int) -> Trees | None:
+        if fit_time not in self.trees_at:
+            self.trees_at[fit_time] = self._fit(fit_time)
+        return self.trees_at[fit_time]
+
+    def _fit(self, fit_time: int) -> Trees | None:
+        since = fit_time - TRAINING_SECONDS
+        timeline = self.history.timeline(since - LOOKBACK_SECONDS)
+        examples = examples_known_at(timeline, fit_time, since)
+        if np.count_nonzero(examples.is_on_arrival) < MIN_JOBS_TO_FIT:
+            return None
+        return Trees.fit(examples)
+
+    def _stretch(self, review_time: int) -> Stretch:
+        interval = self.fit_interval(review_time)
+        since = review_time - min(INTERVALS_REVIEWED * interval, REVIEW_SECONDS)
+        timeline = self.history.timeline(since - LOOKBACK_SECONDS)
+        examples = examples_known_at(timeline, review_time, since)
+        told = _answer_by_time(
+            examples.asked, lambda moment: moment - moment % interval, self._uncorrected
+        )
+        misses = to_scale(examples.seconds_left) - to_scale(told.bound_seconds)
+        # Judging a bound before it has run out would count the short waits and not the long ones.
+        has_run_out = examples.asked.moments + told.bound_seconds < review_time
+        return Stretch(
+            for_new_jobs=_stretch_to_cover(misses[has_run_out & examples.is_on_arrival]),
+            for_waiting_jobs=_stretch_to_cover(misses[has_run_out & ~examples.is_on_arrival]),
+        )
+
+    def _uncorrected(self, fit_time: int) -> Forecaster:
+        return Forecaster(self._trees(fit_time), Stretch())
+
+
+def _stretch_to_cover(misses: Floats) -> float:
+    if len(misses) < MIN_FORECASTS_REVIEWED:
+        return 0
+    return float(np.clip(np.quantile(misses, 0.9), LEAST_STRETCH, MOST_STRETCH))
+
+
+def _answer_by_time(
+    asked: Questions, time_of: Callable[[int], int], forecaster_of: Callable[[int], Forecaster]
+) -> Forecasts:
+    """Give each question to the forecaster of the set time that came last before it."""
+    found = Forecasts.unanswered(len(asked.rows))
+    times = np.array([time_of(moment) for moment in asked.moments.tolist()])
+    for time in np.unique(times).tolist():
+        places = np.flatnonzero(times == time)
+        found.fill(places, forecaster_of(time).forecast(asked.only(places)))
+    return found
