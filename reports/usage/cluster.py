@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import Sum
 
 from jobs.models import Cluster, DailyRuns
+from reports.advice.ranking import saved_on
 from reports.periods import Period
 from reports.usage.coverage import Coverage
 from reports.usage.outcomes import what_counts_as_failed
@@ -37,6 +38,10 @@ class ClusterUse:
     @cached_property
     def share_of_gpus_held(self) -> float | None:
         return self.utilization.held_share("gres/gpu")
+
+    @cached_property
+    def saved_service_units(self) -> float | None:
+        return saved_on(self.cluster, self.period)
 
     def capacity_at_each_step(self, tres: str) -> list[float | None]:
         reported = self.utilization.capacity.reported(tres)

@@ -11,17 +11,31 @@ from reports.display.parameters import chosen_clusters, chosen_period
 from reports.job.table import table_rows
 from reports.notes.matching import RuleBook
 from reports.usage import charts
-from reports.usage.coverage import partly_covered
+from reports.usage.coverage import Coverage, partly_covered
 from reports.usage.overview import Overview, logins_named, own_logins
+from reports.usage.today import Today
 
 
 def overview(request: SignedInRequest) -> HttpResponse:
     if not request.user.access.clusters:
         return render(request, "display/empty_site.html")
+    if request.user.sees_everything:
+        return _today(request)
     report = _own_report(request)
     if not report.has_jobs and request.user.access.top_led_accounts:
         return _to_led_group(request)
     return _own_page(request, report)
+
+
+def _today(request: SignedInRequest) -> HttpResponse:
+    clusters = chosen_clusters(request, "")
+    period = chosen_period(request, clusters)
+    context = {
+        "today": Today(request.user, clusters, period),
+        "period": period,
+        "partly_covered": partly_covered(map(Coverage, clusters), period),
+    }
+    return render(request, "usage/today.html", context)
 
 
 def _to_led_group(request: SignedInRequest) -> HttpResponse:
@@ -61,12 +75,13 @@ def person(request: SignedInRequest, name: str) -> HttpResponse:
 
 def _contents(report: Overview, whose: Mapping[str, object]) -> dict[str, object]:
     """`whose` is the filter that picks this person out of a list."""
+    by_login = {"user": report.login, "cluster": whose["cluster"], "period": report.period}
     rows = table_rows(report.running + report.ended, RuleBook())
     return {
         "report": report,
         "period": report.period,
         "jobs_url": url_with("jobs", **whose),
-        "workloads_url": url_with("workloads", **whose, period=report.period),
+        "workloads_url": url_with("workloads", **by_login),
         "running": rows[: len(report.running)],
         "ended": rows[len(report.running) :],
         "trend": charts.efficiency_trend(report),

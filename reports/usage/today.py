@@ -1,0 +1,55 @@
+"""What needs the staff today. Each line is another subject's answer, and leads to its evidence."""
+
+from functools import cached_property
+
+from jobs.models import Cluster, Poll, User
+from jobs.polling.schedule import failing_polls, label_of
+from reports.advice.ranking import Ranking, rank
+from reports.billing.budgets import BudgetStatus, budgets_running_out
+from reports.idle.board import IdleBoard
+from reports.nodes.suspects import Suspicion, current_suspects
+from reports.periods import Period
+from reports.usage.freshness import Freshness
+
+WORKLOADS_SHOWN = 6
+
+
+class Today:
+    """The charges are those of `period`. All the rest is as it stands now."""
+
+    def __init__(self, viewer: User, clusters: list[Cluster], period: Period) -> None:
+        self._viewer = viewer
+        self.clusters = clusters
+        self.period = period
+
+    @cached_property
+    def failing_polls(self) -> list[tuple[str, Poll]]:
+        return [(label_of(poll), poll) for poll in failing_polls()]
+
+    @cached_property
+    def stalled(self) -> list[Freshness]:
+        """The clusters whose jobs are not being read, though no poll has failed."""
+        failing = {poll.cluster_id for _, poll in self.failing_polls}
+        ages = Freshness.of_each(self.clusters)
+        return [age for age in ages if age.has_stalled and age.cluster.pk not in failing]
+
+    @cached_property
+    def suspects(self) -> list[Suspicion]:
+        return current_suspects(self._viewer, self.clusters)
+
+    @cached_property
+    def idle(self) -> IdleBoard:
+        return IdleBoard.of(self._viewer, self.clusters)
+
+    @cached_property
+    def budgets(self) -> list[BudgetStatus]:
+        return budgets_running_out(self._viewer, self.clusters)
+
+    @cached_property
+    def savings(self) -> Ranking:
+        return rank(self._viewer, self.clusters, self.period, limit=WORKLOADS_SHOWN)
+
+    @property
+    def concern_count(self) -> int:
+        concerns = [self.failing_polls, self.stalled, self.suspects, self.idle.runs, self.budgets]
+        return sum(map(len, concerns))

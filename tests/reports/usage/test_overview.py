@@ -1,0 +1,83 @@
+import pytest
+
+from jobs.models import Cluster, ClusterLogin, Lead, User
+from jobs.sources.records import AssociationLine
+from tests.reports.usage.cast import account
+from tests.support.data import DAY, NOW, run, store
+
+
+@pytest.fixture
+def wren(cluster, client):
+    user = User.objects.create(username="wren")
+    client.force_login(user)
+    return user
+
+
+def test_a_lead_with_no_jobs_lands_on_their_group(cluster, client, wren):
+    store(cluster, run(user="ibis"))
+    Lead.objects.create(user=wren, account=cluster.accounts.get(name="astro"))
+
+    assert client.get("/").url == "/groups/alpha/astro/"
+
+
+def test_a_lead_with_jobs_lands_on_their_overview(cluster, client, wren):
+    store(cluster, run())
+    Lead.objects.create(user=wren, account=cluster.accounts.get(name="astro"))
+
+    assert "Your overview" in client.get("/").text
+
+
+def test_a_persons_page_follows_the_period_and_the_cluster(cluster, admin_client):
+    beta = Cluster.objects.create(name="beta", timezone="UTC")
+    store(cluster, run("1"), run("2", start=NOW - 20 * DAY))
+    store(beta, run("3"))
+
+    page = admin_client.get("/people/wren/?period=7d&cluster=alpha")
+
+    assert page.context["report"].totals.core_hours == 8
+
+
+def test_a_portal_user_is_found_under_their_cluster_login(cluster, admin_client):
+    store(cluster, run())
+    user = User.objects.create(username="w.jones")
+    ClusterLogin.objects.create(user=user, cluster=cluster, login="wren")
+
+    assert admin_client.get("/people/w.jones/").context["report"].totals.core_hours == 8
+
+
+def test_a_login_is_found_where_users_are_not_matched_by_name(cluster, admin_client):
+    store(cluster, run())
+    Cluster.objects.update(match_users_by_name=False)
+
+    assert admin_client.get("/people/wren/").context["report"].totals.core_hours == 8
+
+
+def test_totals_that_were_all_measured_do_not_say_so(cluster, client, wren):
+    store(cluster, run())
+
+    assert "known for" not in client.get("/").text
+
+
+def test_totals_say_how_much_of_the_time_was_measured(cluster, client, wren):
+    store(cluster, run("1"), run("2", cpu=None))
+
+    assert "known for 50% of the time" in client.get("/").text
+
+
+def test_your_part_never_lists_other_people(cluster, client, wren):
+    Cluster.objects.update(shows_totals_to_members=True)
+    store(cluster, account("lab", "astro"), run("1"), run("2", user="ibis", account="lab"))
+    store(cluster, AssociationLine("astro", "wren", queue="", parent=""))
+    Lead.objects.create(user=wren, account=cluster.accounts.get(name="lab"))
+
+    page = client.get("/groups/alpha/astro/").text
+
+    assert "ibis" in page
+    assert "Your part" not in page
+
+
+def test_a_large_group_can_be_shown_whole_for_printing(cluster, admin_client):
+    store(cluster, *(run(str(n), user=f"user{n}") for n in range(101)))
+
+    assert len(admin_client.get("/groups/alpha/astro/").context["members"]) == 100
+    assert len(admin_client.get("/groups/alpha/astro/?all=1").context["members"]) == 101
