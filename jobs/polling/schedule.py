@@ -45,6 +45,8 @@ def label_of(poll: Poll) -> str:
 
 
 def failing_polls() -> list[Poll]:
+    if not Poll.objects.filter(failures__gt=0).exists():
+        return []
     return [poll for poll in all_polls() if poll.is_on and poll.failures]
 
 

@@ -7,11 +7,21 @@ from typing import Any
 
 from django.db.models import Q
 
-from jobs.models import Cluster, ClusterLogin, Job, JobQuerySet, MonthlyUsage, PendingJob, User
+from jobs.models import (
+    Cluster,
+    ClusterLogin,
+    Job,
+    JobQuerySet,
+    MonthlyUsage,
+    PendingJob,
+    PipelineStep,
+    User,
+)
 from jobs.models.gate import OwnedQuerySet
 from reports.advice.ranking import Ranking, rank
 from reports.idle.running import IdleRun, idle_runs
 from reports.periods import EARLIEST_DAY, ONE_DAY, Period, today
+from reports.pipelines.runs import PipelineRun, pipeline_runs_in
 from reports.usage.comparison import Comparison, compare
 from reports.usage.coverage import Coverage
 from reports.usage.sums import PeriodSums
@@ -19,6 +29,7 @@ from reports.usage.totals import Totals, shared_currency
 from reports.waiting.queues import WaitingList
 
 JOBS_SHOWN = 5
+PIPELINE_RUNS_SHOWN = 3
 TREND_WEEKS = 12
 
 
@@ -89,6 +100,11 @@ class Overview:
     @cached_property
     def savings(self) -> Ranking:
         return rank(self._viewer, self.clusters, self.period, logins=self._logins)
+
+    @cached_property
+    def pipeline_runs(self) -> list[PipelineRun]:
+        steps = self._theirs(PipelineStep.objects.all())
+        return pipeline_runs_in(steps, self.clusters, self.period, PIPELINE_RUNS_SHOWN)
 
     @cached_property
     def idle_runs(self) -> list[IdleRun]:

@@ -82,6 +82,7 @@ def _contents(report: Overview, whose: Mapping[str, object]) -> dict[str, object
         "period": report.period,
         "jobs_url": url_with("jobs", **whose),
         "workloads_url": url_with("workloads", **by_login),
+        "pipelines_url": url_with("pipelines", **by_login),
         "running": rows[: len(report.running)],
         "ended": rows[len(report.running) :],
         "trend": charts.efficiency_trend(report),

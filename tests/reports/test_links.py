@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter, deque
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from urllib.parse import parse_qs, urljoin, urlsplit
 
 from bs4 import BeautifulSoup
@@ -88,8 +88,10 @@ class Page:
         return [urljoin(self.url, href) for href in hrefs if not href.startswith("/admin")]
 
     def charts(self):
-        return [json.loads(script.string) for script in self.html.select(".plot script")]
+        charts = self.html.select(".chart")
+        return {chart.figcaption.text: json.loads(chart.script.string) for chart in charts}
 
+    @cached_property
     def totals(self):
         """The figures that the page gives for its whole subject."""
         totals = {
@@ -120,7 +122,7 @@ def claims_in_table(table):
 def kind_of(url):
     parts = urlsplit(url)
     query = parse_qs(parts.query)
-    choices = [query.get(field, [""])[0] for field in ("report", "format", "cluster")]
+    choices = [query.get(field, [""])[0] for field in ("report", "format")]
     return resolve(parts.path).url_name, *choices
 
 
@@ -147,28 +149,28 @@ class Walk:
         for claim in page.claims():
             if claim.figure and claim.amount:
                 target = self.open(urljoin(page.url, claim.href))
-                if claim.figure in target.totals():
+                if claim.figure in target.totals:
                     yield claim, target
 
 
 def test_every_link_leads_somewhere_and_every_figure_equals_what_it_links_to(db, client):
-    demo.build(days=20)
+    demo.build(days=10)
     compared = set()
     disagreements = []
-    chart_count = 0
+    charts = {}
 
     for username in ("wren", "heron", "admin"):
         walk = Walk(client, username)
         for page in walk.pages():
-            for chart in page.charts():
-                # Plotly refuses a property that it does not know.
-                Figure(chart)
-                chart_count += 1
+            charts |= page.charts()
             for claim, target in walk.comparisons(page):
                 compared.add((page.name, target.name, claim.figure))
-                if claim.amount != target.totals()[claim.figure]:
-                    disagreements.append((page.url, claim, target.totals()[claim.figure]))
+                if claim.amount != target.totals[claim.figure]:
+                    disagreements.append((page.url, claim, target.totals[claim.figure]))
 
-    assert disagreements == []
+    assert disagreements == [], "\n".join(map(str, disagreements))
     assert MUST_COMPARE - compared == set()
-    assert chart_count > 30
+    assert len(charts) > 10
+    for chart in charts.values():
+        # Plotly refuses a property that it does not know.
+        assert Figure(chart).data

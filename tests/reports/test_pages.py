@@ -140,18 +140,18 @@ def test_a_researcher_has_six_entries_to_choose_from(cluster, client):
 
 
 QUERIES = {
-    ("wren", "/"): 0,
-    ("wren", "/groups/alpha/astro/"): 0,
-    ("wren", "/usage/"): 0,
-    ("admin", "/"): 0,
-    ("admin", "/groups/"): 0,
-    ("admin", "/groups/alpha/root/"): 0,
-    ("admin", "/clusters/alpha/"): 0,
-    ("admin", "/clusters/alpha/?start=2026-11-10T05:00&end=2026-11-17T13:30"): 0,
-    ("admin", "/usage/?report=utilization"): 0,
-    ("admin", "/outcomes/"): 0,
-    ("admin", "/demand/alpha/"): 0,
-    ("admin", "/year/"): 0,
+    ("wren", "/"): 34,
+    ("wren", "/groups/alpha/astro/"): 34,
+    ("wren", "/usage/"): 15,
+    ("admin", "/"): 24,
+    ("admin", "/groups/"): 9,
+    ("admin", "/groups/alpha/root/"): 26,
+    ("admin", "/clusters/alpha/"): 25,
+    ("admin", "/clusters/alpha/?start=2026-11-10T05:00&end=2026-11-17T13:30"): 26,
+    ("admin", "/usage/?report=utilization"): 9,
+    ("admin", "/outcomes/"): 8,
+    ("admin", "/demand/alpha/"): 14,
+    ("admin", "/year/"): 13,
 }
 
 

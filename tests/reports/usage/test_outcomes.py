@@ -64,6 +64,8 @@ def test_cpu_time_that_nobody_measured_is_not_zero(slurm_runs, command):
 
 
 def test_some_hours_of_a_day_give_what_the_day_gives_for_the_same_runs(slurm_runs, command):
-    some_hours = cells(command, "--by=priority", "--start=2025-10-01T01:00", "--end=2025-10-01T03:00")
+    some_hours = cells(
+        command, "--by=priority", "--start=2025-10-01T01:00", "--end=2025-10-01T03:00"
+    )
 
     assert some_hours == cells(command, "--by=priority")

@@ -65,7 +65,7 @@ def test_totals_say_how_much_of_the_time_was_measured(cluster, client, wren):
 
 
 def test_your_part_never_lists_other_people(cluster, client, wren):
-    Cluster.objects.update(shows_totals_to_members=True)
+    Cluster.objects.update(members_see_totals=True)
     store(cluster, account("lab", "astro"), run("1"), run("2", user="ibis", account="lab"))
     store(cluster, AssociationLine("astro", "wren", queue="", parent=""))
     Lead.objects.create(user=wren, account=cluster.accounts.get(name="lab"))

@@ -39,7 +39,7 @@ def test_a_month_that_is_partly_recorded_is_marked(two_years, admin_client):
 
 
 def test_a_researcher_sees_only_their_own_accounts(two_years, client):
-    Cluster.objects.update(shows_totals_to_members=True)
+    Cluster.objects.update(members_see_totals=True)
     client.force_login(User.objects.create(username="ibis"))
 
     assert list(table(client, "accounts")) == [("bio", "2025")]
