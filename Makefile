@@ -17,7 +17,7 @@ demo: .venv/has-core
 test: .venv/has-test
 	$(PYTEST) -n 2 --dist loadfile $(ARGS)
 
-test-live: .venv/has-test
+test-live: .venv/has-test .venv/snakemake/bin/snakemake
 	$(BIN)/pytest tests/live $(ARGS)
 
 lint: export HPCPORTAL_DATA_DIR = $(CURDIR)/.venv/lint-data
@@ -37,6 +37,11 @@ screenshots: .venv/has-test
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hpcportal needs Python 3.11 or later: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
+
+# Snakemake has an environment of its own, as it does on a cluster.
+.venv/snakemake/bin/snakemake: | $(BIN)/pip
+	$(PYTHON) -m venv .venv/snakemake
+	.venv/snakemake/bin/pip install --quiet snakemake==9.27.2 snakemake-executor-plugin-slurm==2.8.0
 
 # has-core is the portal alone; any other name adds that extra.
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip

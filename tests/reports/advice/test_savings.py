@@ -1,0 +1,137 @@
+"""What was avoidable and what was saved, wherever it is shown."""
+
+import json
+
+import pytest
+
+from jobs.models import User
+from jobs.storing.upkeep import catch_up
+from reports.advice import preparing, ranking
+from reports.advice.ranking import rank, saved_on
+from reports.periods import Period, today
+from tests.reports.advice.habits import habit, only_workload
+from tests.support.data import DAY, HOUR, NOW, run, store
+from tests.support.queries import count_queries
+
+# Each run is charged 16 SU, and would be charged 2.
+WASTEFUL = {"cores": 8, "cpu": 1 / 8}
+CUT = {"cores": 1, "cpu": 1, "hours_ago": 100, "first_id": 500}
+
+
+def month(cluster):
+    return Period.named("30d", today([cluster]))
+
+
+def test_the_avoidable_charge_covers_every_run_of_a_large_array(cluster):
+    store(cluster, *(run(f"7_{task}", **WASTEFUL) for task in range(1000)))
+    assert only_workload(cluster).charges.avoidable_service_units == pytest.approx(14_000)
+
+
+def test_a_share_of_a_node_saves_only_what_its_rule_gives(cluster, command, tmp_path):
+    rates = tmp_path / "rates.csv"
+    rates.write_text("queue,rate,cores_per_node,mem_gib_per_node\ncpu,2,48,192\n")
+    command("rates", rates, "--cluster", cluster.name)
+    habit(cluster, count=10, gib=64, peak_gib=8)
+    catch_up(cluster)
+    charges = only_workload(cluster).charges
+    assert charges.service_units == 10 * 2 * 16 * 2
+    assert charges.avoidable_service_units == 10 * 2 * (16 - 4) * 2
+
+
+def test_a_saving_is_not_known_where_slurms_weights_are_not(cluster):
+    habit(cluster, billing=20, **WASTEFUL)
+    assert only_workload(cluster).charges.avoidable_service_units is None
+
+
+def test_a_cut_is_shown_as_saved_and_keeps_the_earlier_runs(cluster):
+    habit(cluster, count=48, **WASTEFUL)
+    habit(cluster, count=2, **CUT)
+    charges = only_workload(cluster).charges
+    assert charges.runs == 50
+    assert charges.saved_service_units == pytest.approx(2 * 14)
+
+
+def test_a_run_that_the_cut_killed_counts_against_the_saving(cluster):
+    habit(cluster, **WASTEFUL)
+    habit(cluster, count=2, **CUT)
+    habit(cluster, count=1, state="TIMEOUT", **CUT | {"first_id": 600, "hours_ago": 50})
+    assert only_workload(cluster).charges.saved_service_units == pytest.approx(2 * 14 - 2)
+
+
+def test_a_run_that_the_cut_slowed_saves_less(cluster):
+    habit(cluster, cores=8, cpu=0.5, time_limit_seconds=DAY)
+    slowed = {"cores": 2, "seconds": 4 * HOUR, "time_limit_seconds": DAY}
+    habit(cluster, count=1, **CUT | slowed)
+    assert only_workload(cluster).charges.saved_service_units == pytest.approx(16 - 8)
+
+
+def test_two_requests_used_side_by_side_save_nothing(cluster):
+    habit(cluster, **WASTEFUL)
+    habit(cluster, **CUT | {"hours_ago": 199})
+    assert only_workload(cluster).charges.saved_service_units == 0
+
+
+def test_large_workloads_with_no_advice_do_not_hide_one_that_has_some(cluster):
+    for number, name in enumerate("abcdefgh"):
+        habit(cluster, name=name, first_id=100 * number, state="FAILED", cores=64, cpu=0.1)
+    habit(cluster, name="small", first_id=900, **WASTEFUL)
+    ranked = rank(User.operator(), [cluster], month(cluster))
+    assert [workload.key for workload in ranked.with_savings] == ["small"]
+
+
+@pytest.fixture
+def busy_cluster(cluster):
+    """It has more runs than a page works out afresh, and more workloads than it would try."""
+    many = range(preparing.MANY_RUNS + 1)
+    users = ranking.MOST_WORKED_OUT + 1
+    store(cluster, *(run(f"1_{n}", user=f"u{n % users}", **WASTEFUL) for n in many))
+    habit(cluster, **WASTEFUL)
+    habit(cluster, count=2, **CUT)
+    return cluster
+
+
+def test_a_prepared_ranking_gives_the_commands_totals_and_its_age(busy_cluster, command):
+    preparing.prepare_rankings(busy_cluster)
+    ranked = rank(User.operator(), [busy_cluster], month(busy_cluster))
+    rows = json.loads(command("workloads", "--format", "json"))
+    avoidable = sum(row["avoidable_service_units"] for row in rows)
+    assert ranked.total.avoidable_service_units == pytest.approx(avoidable)
+    assert ranked.prepared_at == pytest.approx(NOW, abs=600)
+    assert saved_on(busy_cluster, month(busy_cluster)) == pytest.approx(2 * 14)
+
+
+def test_a_ranking_that_is_not_prepared_says_that_it_is_partial(busy_cluster):
+    assert rank(User.operator(), [busy_cluster], month(busy_cluster)).is_partial
+
+
+def test_a_lead_is_shown_no_advice_that_rests_on_another_accounts_runs(busy_cluster, command):
+    habit(busy_cluster, name="big", first_id=700, cores=64, cpu=1 / 64)
+    habit(busy_cluster, name="big", first_id=800, cores=64, cpu=0.25, account="other")
+    command("user", "pi", "--lead", "astro", "--cluster", busy_cluster.name)
+    preparing.prepare_rankings(busy_cluster)
+    ranked = rank(User.objects.get(username="pi"), [busy_cluster], month(busy_cluster))
+    assert ranked.workloads[0].fix.startswith("Ask for 1 core instead of 64")
+
+
+def test_the_job_report_the_command_and_the_pages_give_one_answer(cluster, command, admin_client):
+    habit(cluster, **WASTEFUL)
+    [report] = json.loads(command("report", "3", "--format", "json"))
+    [row] = json.loads(command("workloads", "--format", "json"))
+    workload = only_workload(cluster)
+    assert report["next_time"] == row["next_time"] == workload.snippet.lines
+    for url in (workload.url, "/workloads/", f"/groups/{cluster.name}/astro/"):
+        assert workload.fix in admin_client.get(url).text
+
+
+def test_the_workload_page_marks_the_cut(cluster, admin_client):
+    habit(cluster, **WASTEFUL)
+    habit(cluster, count=2, **CUT)
+    page = admin_client.get(only_workload(cluster).url)
+    assert [made.is_cut for made in page.context["requests"]] == [False, True]
+
+
+def test_the_list_takes_as_many_queries_for_many_workloads_as_for_one(cluster, admin_client):
+    habit(cluster, **WASTEFUL)
+    for_one = count_queries(admin_client, "/workloads/")
+    store(cluster, *(run(f"9{n}", user=f"u{n}", **WASTEFUL) for n in range(30)))
+    assert count_queries(admin_client, "/workloads/") == for_one
