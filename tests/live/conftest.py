@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.support.lab import ZONE, Lab
@@ -19,8 +21,15 @@ def lab(running_lab):
     wait_for(lambda: not running_lab.run("squeue", "-h"), "the queue to empty")
 
 
-@pytest.fixture
-def site(lab, tmp_path):
-    site = Site(tmp_path / "data")
-    site.run("cluster", "lab", "--slurm-conf", lab.conf, "--timezone", ZONE)
+@pytest.fixture(scope="session")
+def unpolled_site(running_lab, tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("unpolled"))
+    reach = ["--slurm-conf", running_lab.conf, "--timezone", ZONE]
+    site.run("cluster", "lab", *reach, "--backfill-days", "1")
     return site
+
+
+@pytest.fixture
+def site(lab, unpolled_site, tmp_path):
+    """Copying an installation is quicker than making its database again."""
+    return Site(shutil.copytree(unpolled_site.folder, tmp_path / "data"))

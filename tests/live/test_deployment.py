@@ -3,7 +3,8 @@
 import re
 import shlex
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -15,142 +16,195 @@ from tests.support.services import certificate, free_port, program, redis_server
 from tests.support.site import BIN, Site
 
 PAGE = (Path(__file__).parents[2] / "docs/deployment.md").read_text()
-BURN = """#!/usr/bin/python3
-import sys, time
-held = b"x" * (int(sys.argv[2]) << 20)
-while time.process_time() < float(sys.argv[1]):
-    sum(range(100000))
-time.sleep(3)
-"""
+BURN = Path(__file__).with_name("burn.py")
+POLLER = "lab_dev"
+POLLERS_PROGRAMS = (
+    "sacct",
+    "sacctmgr",
+    "scontrol",
+    "sinfo",
+    "sprio",
+    "squeue",
+    "sshare",
+    "id",
+    "date",
+)
+CPU_SECONDS = 4
+PYTHONS_OWN_MIB = 10
 
 
-def written_to(path, replacements):
-    text = re.search(
-        rf"cat > {re.escape(path)} <<'?END'?\n(.*?)^END$", PAGE, re.DOTALL | re.MULTILINE
-    )[1]
-    for theirs, ours in replacements.items():
-        text = text.replace(theirs, str(ours))
-    return text
+@dataclass(frozen=True)
+class Load:
+    cores: int
+    mib: int
+
+
+class Deployment:
+    """A web host with no Slurm, and a worker that has it."""
+
+    def __init__(self, folder, database_url, workers_path):
+        self.folder = folder
+        self.https_port = free_port()
+        self.redis_port = free_port()
+        self.origin = f"https://127.0.0.1:{self.https_port}"
+        cert, key = certificate(folder)
+        self.replacements = {
+            "postgresql://hpcportal:$password@127.0.0.1/hpcportal": database_url,
+            "$(openssl rand -hex 32)": "0123456789abcdef" * 4,
+            "127.0.0.1:6379": f"127.0.0.1:{self.redis_port}",
+            "https://hpc.example.org": self.origin,
+            "listen 443": f"listen 127.0.0.1:{self.https_port}",
+            "/etc/ssl/certs/hpcportal.pem": cert,
+            "/etc/ssl/private/hpcportal.key": key,
+            "/run/hpcportal": folder,
+            "/opt/hpcportal/bin": BIN,
+        }
+        self.web = self._host("web", path=folder / "no-slurm-here")
+        self.worker = self._host("worker", path=workers_path)
+
+    def _host(self, name, path):
+        site = Site(self.folder / name)
+        site.env["PATH"] = str(path)
+        for line in self._file("/etc/hpcportal.env").splitlines():
+            variable, _, value = line.partition("=")
+            site.env[variable] = value
+        return site
+
+    def _file(self, path):
+        """Return what the page writes to a path, changed to suit this test."""
+        here_document = rf"cat > {re.escape(path)} <<'?END'?\n(.*?)^END$"
+        text = re.search(here_document, PAGE, re.DOTALL | re.MULTILINE)[1]
+        for theirs, ours in self.replacements.items():
+            text = text.replace(theirs, str(ours))
+        return text
+
+    def _unit(self, name, site):
+        unit = self._file(f"/etc/systemd/system/hpcportal-{name}.service")
+        command = re.search("ExecStart=(.*)", unit)[1]
+        return running(*shlex.split(command), env=site.env, stdout=subprocess.DEVNULL)
+
+    def _nginx(self):
+        block = self._file("/etc/nginx/conf.d/hpcportal.conf")
+        settings = self.folder / "nginx.conf"
+        settings.write_text(
+            f"user root; daemon off; pid {self.folder}/pid; events {{}} "
+            f"http {{ access_log off; {block} }}"
+        )
+        return running(program("nginx"), "-e", "stderr", "-c", settings, port=self.https_port)
+
+    @contextmanager
+    def started(self):
+        with ExitStack() as stack:
+            stack.enter_context(redis_server(self.redis_port))
+            stack.enter_context(self._unit("web", self.web))
+            stack.enter_context(self._unit("worker", self.worker))
+            stack.enter_context(self._unit("beat", self.web))
+            stack.enter_context(self._nginx())
+            yield
+
+    def sign_in(self, page, *user):
+        page.goto(self.origin + self.web.run("user", *user, "--link").stdout.strip())
+        page.locator("main").get_by_role("button").click()
+        settle(page)
+
+
+def restart(lab):
+    lab.script("stop", "slurmctld")
+    lab.script("stop", "slurmdbd")
+    lab.script("start", "slurmdbd")
+    wait_for(lambda: lab.succeeds("sacctmgr", "show", "qos"), "slurmdbd")
+    lab.script("start", "slurmctld")
+    wait_for(lambda: lab.succeeds("squeue"), "slurmctld")
+
+
+def set_pollers_level(lab, level):
+    lab.run("sacctmgr", "-i", "modify", "user", POLLER, "set", f"AdminLevel={level}")
 
 
 @pytest.fixture
-def private_lab(lab, tmp_path):
-    """The lab under PrivateData, and a folder of its commands that run as lab_dev: the poller, who is not root."""
-
-    def restart(text):
-        for daemon in ("slurmctld", "slurmdbd"):
-            lab.script("stop", daemon)
-        for path, original in originals.items():
-            path.write_text(original + text)
-        for daemon, probe in (("slurmdbd", ["sacctmgr", "show", "qos"]), ("slurmctld", ["squeue"])):
-            lab.script("start", daemon)
-            wait_for(
-                lambda probe=probe: (
-                    not subprocess.run(probe, env=lab.env, capture_output=True).returncode
-                ),
-                daemon,
-            )
-
+def private_lab(lab):
     originals = {path: path.read_text() for path in (lab.conf, lab.conf.with_name("slurmdbd.conf"))}
-    (commands := tmp_path / "as-poller").mkdir()
-    for name in (
-        "sacct",
-        "sacctmgr",
-        "scontrol",
-        "sinfo",
-        "sprio",
-        "squeue",
-        "sshare",
-        "id",
-        "date",
+    for path, text in originals.items():
+        path.write_text(text + "PrivateData=accounts,events,jobs,usage,users\n")
+    restart(lab)
+    yield lab
+    set_pollers_level(lab, "None")
+    for path, text in originals.items():
+        path.write_text(text)
+    restart(lab)
+
+
+@pytest.fixture
+def pollers_path(tmp_path):
+    """A folder of Slurm's commands that run as the poller, who is not root."""
+    folder = tmp_path / "as-poller"
+    folder.mkdir()
+    for name in POLLERS_PROGRAMS:
+        as_poller = f"{program('runuser')} -u {POLLER} -- {program(name)}"
+        (folder / name).write_text(f'#!/bin/sh\ncd /; exec {as_poller} "$@"\n')
+        (folder / name).chmod(0o755)
+    return folder
+
+
+@pytest.fixture
+def deployment(private_lab, pollers_path, postgres, tmp_path):
+    deployment = Deployment(tmp_path, postgres.new_database(), pollers_path)
+    deployment.web.run("migrate")
+    reach = ["--slurm-conf", private_lab.conf, "--timezone", ZONE]
+    deployment.web.run("cluster", "lab", *reach, "--interval", "jobs=3")
+    return deployment
+
+
+def submit_known_loads(lab):
+    (lab.folder / "jobs/burn.py").write_text(BURN.read_text())
+    loads = {}
+    for load in (Load(cores=1, mib=500), Load(cores=4, mib=200)):
+        script = f"/usr/bin/python3 burn.py {CPU_SECONDS} {load.mib}"
+        loads[lab.submit("lab_ana", "known", script, f"-c{load.cores}", "--mem=1G")] = load
+    return loads
+
+
+def check_meters(page, load, elapsed_seconds):
+    cpu, memory, time = (
+        int(text.rstrip("%")) for text in page.locator(".meter b").all_inner_texts()
+    )
+    assert cpu == pytest.approx(100 * CPU_SECONDS / (load.cores * elapsed_seconds), rel=0.1, abs=1)
+    assert memory == pytest.approx(100 * (load.mib + PYTHONS_OWN_MIB) / 1024, abs=2)
+    assert time == pytest.approx(100 * elapsed_seconds / 600, abs=0.51)
+
+
+def test_doctor_names_the_rights_that_private_data_calls_for(deployment):
+    findings = deployment.worker.run("doctor", status=1).stdout
+
+    assert re.search(r"partial view\.\n.*AdminLevel=Operator", findings)
+
+
+def test_real_jobs_reach_their_pages_through_a_worker_redis_postgresql_and_nginx(lab, deployment):
+    set_pollers_level(lab, "Operator")
+    loads = submit_known_loads(lab)
+    lab.wait_until_ended(*loads)
+    portal = f"{deployment.origin}/portal"
+
+    with (
+        deployment.started(),
+        chromium() as browser,
+        watched_page(browser, ignore_https_errors=True) as page,
     ):
-        (commands / name).write_text(
-            f'#!/bin/sh\ncd /; exec {program("runuser")} -u lab_dev -- {program(name)} "$@"\n'
-        )
-        (commands / name).chmod(0o755)
-    restart("PrivateData=accounts,events,jobs,usage,users\n")
-    yield commands
-    lab.run("sacctmgr", "-i", "modify", "user", "lab_dev", "set", "AdminLevel=None")
-    restart("")
+        wait_for(lambda: loads.keys() <= deployment.web.runs().keys(), "the worker's polls", 180)
+        wait_for(lambda: deployment.worker.run("doctor", status=None).returncode == 0, "no fault")
 
-
-def test_real_jobs_reach_their_pages_through_a_worker_redis_postgresql_and_nginx(
-    lab, private_lab, postgres, tmp_path
-):
-    (burn := lab.folder / "jobs/burn").write_text(BURN)
-    burn.chmod(0o755)
-    loads = {
-        lab.submit("lab_ana", "known", f"./burn 4 {mib}", f"-c{cores}", "--mem=1G"): (cores, mib)
-        for cores, mib in ((1, 500), (4, 200))
-    }
-    https, redis, (cert, key) = free_port(), free_port(), certificate(tmp_path)
-    ours = {
-        "postgresql://hpcportal:$password@127.0.0.1/hpcportal": postgres.new_database(),
-        "$(openssl rand -hex 32)": "0123456789abcdef" * 4,
-        "127.0.0.1:6379": f"127.0.0.1:{redis}",
-        "https://hpc.example.org": f"https://127.0.0.1:{https}",
-        "listen 443": f"listen 127.0.0.1:{https}",
-        "/etc/ssl/certs/hpcportal.pem": cert,
-        "/etc/ssl/private/hpcportal.key": key,
-        "/run/hpcportal": tmp_path,
-        "/opt/hpcportal/bin": BIN,
-    }
-    web, worker = Site(tmp_path / "web"), Site(tmp_path / "worker")
-    for site, path in ((web, tmp_path / "no-slurm-here"), (worker, private_lab)):
-        site.env |= dict(
-            line.split("=", 1) for line in written_to("/etc/hpcportal.env", ours).splitlines()
-        ) | {"PATH": str(path)}
-    web.run("migrate")
-    web.run("cluster", "lab", "--slurm-conf", lab.conf, "--timezone", ZONE, "--interval", "jobs=3")
-    assert (
-        "AdminLevel=Operator"
-        in re.search(r"partial view\.\n.*", worker.run("doctor", status=1).stdout)[0]
-    )
-    lab.run("sacctmgr", "-i", "modify", "user", "lab_dev", "set", "AdminLevel=Operator")
-
-    block = written_to("/etc/nginx/conf.d/hpcportal.conf", ours)
-    (tmp_path / "nginx.conf").write_text(
-        f"user root; daemon off; pid {tmp_path}/pid; events {{}} http {{ access_log off; {block} }}"
-    )
-    with ExitStack() as stack:
-        stack.enter_context(redis_server(redis))
-        for unit, site in (("web", web), ("worker", worker), ("beat", web)):
-            command = re.search(
-                "ExecStart=(.*)", written_to(f"/etc/systemd/system/hpcportal-{unit}.service", ours)
-            )[1]
-            stack.enter_context(
-                running(*shlex.split(command), env=site.env, stdout=subprocess.DEVNULL)
-            )
-        stack.enter_context(
-            running(program("nginx"), "-e", "stderr", "-c", tmp_path / "nginx.conf", port=https)
-        )
-        wait_for(
-            lambda: set(loads) <= {run["job_id"] for run in web.json("jobs") if run["end"]},
-            "the worker's polls",
-            180,
-        )
-        wait_for(lambda: not worker.run("doctor", status=None).returncode, "a clean bill of health")
-
-        origin = f"https://127.0.0.1:{https}"
-        page = stack.enter_context(
-            watched_page(stack.enter_context(chromium()), ignore_https_errors=True)
-        )
-        page.goto(origin + web.run("user", "lab_ana", "--link").stdout.strip())
-        settle(page)
-        for job_id, (cores, mib) in loads.items():
+        deployment.sign_in(page, "lab_ana")
+        for job_id, load in loads.items():
             page.get_by_role("searchbox").fill(job_id)
             page.keyboard.press("Enter")
-            expect(page).to_have_url(f"{origin}/portal/jobs/lab/{job_id}/")
-            seconds = int(lab.run("sacct", "-nPX", "-o", "ElapsedRaw", "-j", job_id))
-            cpu, memory, time = (
-                int(text.rstrip("%")) for text in page.locator(".meter b").all_inner_texts()
+            expect(page).to_have_url(f"{portal}/jobs/lab/{job_id}/")
+            check_meters(
+                page, load, int(lab.run("sacct", "-nPX", "-o", "ElapsedRaw", "-j", job_id))
             )
-            assert cpu == pytest.approx(100 * 4 / (cores * seconds), rel=0.1, abs=1)
-            assert memory == pytest.approx(100 * (mib + 10) / 1024, abs=2)
-            assert time == pytest.approx(100 * seconds / 600, abs=0.51)
-        page.get_by_role("link", name="lab_ana").click()
+        page.goto(f"{portal}/account/")
         page.get_by_role("button", name="Sign out").click()
-        expect(page).to_have_url(f"{origin}/portal/sign-in/")
-        page.goto(origin + web.run("user", "admin", "--admin", "--link").stdout.strip())
-        page.get_by_role("link", name="Status").click()
-        expect(page.locator("main")).to_contain_text("but not from lab_dev")
+        expect(page).to_have_url(f"{portal}/sign-in/")
+
+        deployment.sign_in(page, "admin", "--admin")
+        page.goto(f"{portal}/status/")
+        expect(page.locator("main")).to_contain_text(f"but not from {POLLER}")

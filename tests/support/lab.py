@@ -1,4 +1,4 @@
-"""A throwaway Slurm cluster. It has its own configuration, ports and database, so no other Slurm is touched."""
+"""A throwaway Slurm cluster. It has its own settings, ports and database, and touches no other."""
 
 import os
 import shutil
@@ -15,6 +15,14 @@ USERS = ("lab_ana", "lab_ben", "lab_cho", "lab_dev")
 ZONE = "America/New_York"
 
 
+def _first_free_port():
+    """A lab listens on seven ports in a row, and may use fifty."""
+    for first in range(17800, 30000, 50):
+        if not any(map(is_listening, range(first, first + 7))):
+            return first
+    raise AssertionError("no ports are free")
+
+
 class Lab:
     def __enter__(self):
         if os.geteuid():
@@ -28,15 +36,10 @@ class Lab:
         self.parent.chmod(0o755)
         self.folder = self.parent / "l"
         self.conf = self.folder / "etc/slurm.conf"
-        port = next(
-            first
-            for first in range(17800, 30000, 50)
-            if not any(map(is_listening, range(first, first + 7)))
-        )
         self.env = os.environ | {
             "SLURM_CONF": str(self.conf),
             "TZ": ZONE,
-            "SLURM_LAB_PORT": str(port),
+            "SLURM_LAB_PORT": str(_first_free_port()),
         }
         self.script("up")
         return self
@@ -56,6 +59,13 @@ class Lab:
         )
         assert done.returncode == 0, done.stderr
         return done.stdout
+
+    def succeeds(self, *argv):
+        return subprocess.run(argv, env=self.env, capture_output=True).returncode == 0
+
+    def queue(self, field, *options):
+        """Return one field, such as %i, of each job in the queue."""
+        return self.run("squeue", "-h", "-o", field, *options).splitlines()
 
     def submit(self, user, name, script, *options):
         return self.run(

@@ -27,6 +27,12 @@ def program(*names):
     return found or pytest.skip(f"{names[0]} is not installed")
 
 
+def oldest_python():
+    """Return Python 3.6, which is what old login nodes have, or else the one that runs the tests."""
+    installed = [*Path.home().glob(".pyenv/versions/3.6*/bin/python"), Path("/usr/bin/python3.6")]
+    return next((path for path in installed if path.exists()), Path(sys.executable))
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

@@ -50,6 +50,10 @@ class Site:
     def json(self, *arguments):
         return json.loads(self.run(*arguments, "--format", "json").stdout)
 
+    def runs(self):
+        """Return each job's latest run, by its id."""
+        return {run["job_id"]: run for run in self.json("jobs")}
+
     def call(self, function, *arguments):
         """Call a test module's function inside the installation. Values travel as JSON."""
         path = f"{function.__module__}:{function.__name__}"
