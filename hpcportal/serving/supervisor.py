@@ -16,14 +16,14 @@ log = logging.getLogger(__name__)
 
 class Supervisor:
     def __init__(self) -> None:
-        self._heartbeat: Heartbeat | None = None
+        self.heartbeat: Heartbeat | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._started_at = 0.0
 
     def start(self) -> None:
         """Call this before the web workers are forked, so that they share the heartbeat."""
-        self._heartbeat = self._heartbeat or Heartbeat.new()
-        descriptor = self._heartbeat.descriptor
+        self.heartbeat = self.heartbeat or Heartbeat.new()
+        descriptor = self.heartbeat.descriptor
         argv = [sys.executable, "-P", "-m", "hpcportal.serving.poll_loop", str(descriptor)]
         self._process = subprocess.Popen(argv, pass_fds=[descriptor])
         self._started_at = time.monotonic()
@@ -49,7 +49,7 @@ class Supervisor:
         return self._silent_seconds() > UNWELL_AFTER_SECONDS
 
     def _silent_seconds(self) -> float:
-        return self._heartbeat.silent_seconds() if self._heartbeat else 0
+        return self.heartbeat.silent_seconds() if self.heartbeat else 0
 
 
 poll_loop = Supervisor()

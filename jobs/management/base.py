@@ -2,6 +2,7 @@
 
 import re
 from argparse import ArgumentTypeError
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
 
@@ -71,6 +72,12 @@ class PortalCommand(BaseCommand):
         "--traceback",
         "--force-color",
     }
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        # The reader, such as `head`, has had enough. This is caught before Django closes the
+        # database, so that a query which is half read can still be closed.
+        with suppress(BrokenPipeError):
+            return super().execute(*args, **options)
 
     def say(self, message: str) -> None:
         self.stdout.write(printable(message))

@@ -1,19 +1,15 @@
 """What the report commands share: --cluster, --format, and printing."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
 from typing import Any
 
 from django.core.management.base import CommandParser
-from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
 from jobs.management.base import PortalCommand, moment, printable, wrong_call
 from reports.display import export
+from reports.display.text_table import aligned_lines
 from reports.errors import BadRequestError
-
-MAX_CELL_WIDTH = 40
-ROWS_MEASURED = 1000
 
 
 class ReportCommand(PortalCommand):
@@ -54,30 +50,20 @@ class ReportCommand(PortalCommand):
         return True
 
     def console(self) -> Console:
-        return Console(file=self.stdout._out, width=80, highlight=False, markup=False, emoji=False)
+        return _Console(file=self.stdout._out, width=80, highlight=False, markup=False, emoji=False)
 
     def print_table(self, headings: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
-        """Stream aligned columns. A heading that starts with > is aligned right."""
-        lines = ([_on_one_line(cell) for cell in row] for row in rows)
-        first_lines = list(islice(lines, ROWS_MEASURED))
-        titles = [heading.removeprefix(">") for heading in headings]
-        columns = zip(titles, *first_lines, strict=True)
-        widths = [min(max(map(cell_len, column)), MAX_CELL_WIDTH) for column in columns]
-        aligners = [str.rjust if heading.startswith(">") else _left_aligned for heading in headings]
-        for line in chain([titles], first_lines, lines):
-            cells = zip(aligners, line, widths, strict=True)
-            padded = [align(cell, width) for align, cell, width in cells]
-            self.stdout.write("  ".join(padded).rstrip())
-        if not first_lines:
+        lines = aligned_lines(headings, rows)
+        self.stdout.write(next(lines))
+        is_empty = True
+        for line in lines:
+            self.stdout.write(line)
+            is_empty = False
+        if is_empty:
             self.warn("Nothing matches.")
 
 
-def _on_one_line(cell: str | None) -> str:
-    return printable(cell or "").replace("\n", " ").replace("\t", " ")
-
-
-def _left_aligned(cell: str, width: int) -> str:
-    """Widths are in the terminal's cells, of which some characters take two."""
-    if cell_len(cell) > MAX_CELL_WIDTH:
-        return set_cell_size(cell, MAX_CELL_WIDTH - 1) + "…"
-    return cell + " " * (width - cell_len(cell))
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with a failure, though the reader has only had enough."""
+        raise BrokenPipeError
