@@ -6,6 +6,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
 from hpcportal import api
+from hpcportal.client import views as client
 from hpcportal.signin import account
 from hpcportal.signin import views as signin
 from hpcportal.status import health
@@ -21,6 +22,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
     path("account/", account.account, name="account"),
     path("status/", health.status, name="status"),
+    path("client/hpcjob", client.hpcjob, name="hpcjob"),
     path("healthz", health.healthz, name="healthz"),
     path("metrics", health.metrics, name="metrics"),
     path("api/v1/docs", api.docs, name="api-docs"),

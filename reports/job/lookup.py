@@ -3,7 +3,7 @@
 from django.db.models import F, Q, QuerySet
 from django.http import Http404
 
-from jobs.models import Cluster, Job, User
+from jobs.models import Cluster, Job, PendingJob, User
 
 # A job that scrontab repeats has thousands of runs under one id.
 MAX_OTHER_RUNS = 20
@@ -30,6 +30,13 @@ def part_of(viewer: User, clusters: list[Cluster], job_id: str) -> Job | None:
     parts = visible.filter(Q(array_id=array_id) | Q(job_id=f"{job_id}+0"))
     # `first` would sort every task of the array.
     return next(iter(parts[:1]), None)
+
+
+def is_still_waiting(entries: list[PendingJob], latest: Job | None) -> bool:
+    """The queue and the runs are polled apart, so an entry may be of a run that has started."""
+    if not entries:
+        return False
+    return latest is None or (entries[0].submit or 0) > latest.submit
 
 
 def pick_run(runs: QuerySet[Job], run_label: str) -> Job:

@@ -8,7 +8,7 @@ from jobs.models import Cluster, Job
 from reports.display.http import SignedInRequest
 from reports.display.links import url_with
 from reports.display.parameters import cluster_named
-from reports.job.lookup import MAX_OTHER_RUNS, part_of, pick_run, runs_named
+from reports.job.lookup import MAX_OTHER_RUNS, is_still_waiting, part_of, pick_run, runs_named
 from reports.job.next_request import estimator_url
 from reports.job.report import JobReport
 from reports.job.series import may_have_series
@@ -33,8 +33,7 @@ def job(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpRespons
             return _redirect_to_parts(cluster, part)
 
     entries = entries_named(viewer, [cluster], job_id)
-    # The queue and the runs are polled apart, so an entry may be of a run that has since started.
-    if entries and (latest is None or (entries[0].submit or 0) > latest.submit):
+    if is_still_waiting(entries, latest):
         return waiting_page(request, entries, list(runs[:MAX_OTHER_RUNS]))
     if latest:
         return _report(request, latest, runs)

@@ -88,6 +88,13 @@ ROUTES = {
     "mail": {"/mail/0/": "302 " + "404 " * 6},
     "unsubscribe": {"/mail/unsubscribe/wrong": "404 " * 7},
     "status": {"/status/": "302 404 404 404 404 404 200"},
+    "hpcjob": {"/client/hpcjob": EVERYONE},
+    "api:jobs_as_text": {"/api/v1/text/jobs": API},
+    "api:job_as_text": {
+        "/api/v1/text/job?job_id=1": API_OWNERS,
+        "/api/v1/text/job?job_id=39": API_OWNERS,
+    },
+    "api:cost_as_text": {"POST /api/v1/text/cost": "401 " + "400 " * 6},
     "healthz": {"/healthz": EVERYONE},
     "metrics": {"/metrics": "404 " * 7},
     "api-docs": {"/api/v1/docs": EVERYONE},

@@ -5,6 +5,7 @@ import textwrap
 from collections import Counter
 
 from jobs.models import Cluster
+from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import Scheduler
 from reports.cost.requests import JobRequest
 from reports.cost.scripts import gridengine, pbs, slurm
@@ -17,6 +18,12 @@ _PREFIXES: dict[str, str] = {
     Scheduler.PBS: PBS,
     Scheduler.GRID_ENGINE: GRID_ENGINE,
 }
+
+
+def script_text(content: bytes) -> str:
+    """Keep Windows line breaks, as the estimate must say that they would be refused."""
+    line_break = "\r\n" if b"\r" in content else "\n"
+    return line_break.join(TextFile.of(content).lines())
 
 
 def read_script(script: str, cluster: Cluster, *, queue: str = "", qos: str = "") -> JobRequest:

@@ -7,11 +7,10 @@ from django.core.management.base import CommandError, CommandParser
 from jobs.management.base import wrong_call
 from jobs.models import Cluster, User
 from jobs.sources.errors import SourceError
-from jobs.sources.parsing.text import TextFile
 from reports.cost import text
 from reports.cost.estimate import Estimate, Estimator
 from reports.cost.requests import JobRequest, typed_request
-from reports.cost.scripts.reading import MAX_SCRIPT_CHARACTERS, read_script
+from reports.cost.scripts.reading import MAX_SCRIPT_CHARACTERS, read_script, script_text
 from reports.display import export
 from reports.management.base import ReportCommand
 
@@ -71,11 +70,9 @@ def _request(cluster: Cluster, options: dict[str, Any]) -> JobRequest:
 
 
 def _text_of(path: str) -> str:
-    """Keep Windows line breaks, as the estimate must say that they would be refused."""
     try:
         with sys.stdin.buffer if path == "-" else Path(path).open("rb") as stream:
             content = stream.read(_MAX_SCRIPT_BYTES)
-        line_break = "\r\n" if b"\r" in content else "\n"
-        return line_break.join(TextFile.of(content).lines())
+        return script_text(content)
     except (OSError, SourceError) as error:
         raise CommandError(f"script: {error}") from None

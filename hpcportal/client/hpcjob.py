@@ -1,0 +1,157 @@
+#!/usr/bin/env python3
+"""Ask hpcportal about your jobs, from the login node.
+
+usage: hpcjob                  list your recent jobs
+       hpcjob JOB_ID           did it use what it asked for, or why is it waiting?
+       hpcjob cost SCRIPT      what will this job script cost?
+       hpcjob login            save a new token
+
+Add --cluster NAME where the portal has several clusters.
+The token comes from HPCPORTAL_TOKEN, or else from ~/.config/hpcportal/token.
+"""
+
+import argparse
+import getpass
+import http.client
+import json
+import os
+import sys
+import tempfile
+import urllib.error
+import urllib.parse
+import urllib.request
+from pathlib import Path
+
+# The portal fills this in as it serves the file.
+PORTAL_URL = "https://portal.invalid"
+TIMEOUT_SECONDS = 60
+MAX_SCRIPT_BYTES = 2**20
+CONFIG_FOLDER = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
+TOKEN_FILE = CONFIG_FOLDER / "hpcportal" / "token"
+WHERE_TO_GET_A_TOKEN = f"Make a token at {PORTAL_URL}/account/"
+
+
+class HpcjobError(Exception):
+    pass
+
+
+class NoRedirects(urllib.request.HTTPRedirectHandler):
+    """urllib would send the token on to wherever a redirect leads."""
+
+    def redirect_request(self, *arguments: object) -> None:  # type: ignore[override]
+        return None
+
+
+def ask(token: str, path: str, query: "dict[str, str]", script: "bytes | None" = None) -> bytes:
+    if not token.isalnum() or max(token) > "z":
+        raise HpcjobError(f"That is not a token. {WHERE_TO_GET_A_TOKEN}")
+    url = f"{PORTAL_URL}/api/v1/text/{path}?{urllib.parse.urlencode(query, errors='replace')}"
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "text/plain"}
+    request = urllib.request.Request(url, data=script, headers=headers)
+    opener = urllib.request.build_opener(NoRedirects)
+    try:
+        with opener.open(request, timeout=TIMEOUT_SECONDS) as response:
+            if response.headers.get_content_type() != "text/plain":
+                raise HpcjobError(f"Something other than the portal answered at {PORTAL_URL}.")
+            return bytes(response.read())
+    except urllib.error.HTTPError as refusal:
+        raise HpcjobError(reason_for(refusal)) from None
+    except (OSError, http.client.HTTPException) as error:
+        cause = getattr(error, "reason", error)
+        raise HpcjobError(f"{PORTAL_URL} cannot be reached: {cause}") from None
+
+
+def reason_for(refusal: urllib.error.HTTPError) -> str:
+    if refusal.code == http.HTTPStatus.UNAUTHORIZED:
+        return (
+            "The portal does not take this token. It may have expired.\n"
+            f"{WHERE_TO_GET_A_TOKEN} and run `hpcjob login`."
+        )
+    try:
+        return str(json.loads(refusal.read().decode())["detail"])
+    except (ValueError, KeyError, TypeError):
+        return f"{PORTAL_URL} answered {refusal.code} {refusal.reason}."
+
+
+def find_token() -> str:
+    if os.environ.get("HPCPORTAL_TOKEN"):
+        return os.environ["HPCPORTAL_TOKEN"].strip()
+    if TOKEN_FILE.exists():
+        return saved_token()
+    if sys.stdin.isatty():
+        return log_in()
+    raise HpcjobError(f"There is no token yet. {WHERE_TO_GET_A_TOKEN} and run `hpcjob login`.")
+
+
+def saved_token() -> str:
+    if TOKEN_FILE.stat().st_mode & 0o077:
+        raise HpcjobError(
+            f"Other people may have read {TOKEN_FILE}.\n"
+            f"Run `chmod 600 {TOKEN_FILE}`, or better, `hpcjob login` with a new token."
+        )
+    return TOKEN_FILE.read_text(errors="replace").strip()
+
+
+def log_in() -> str:
+    if sys.stdin.isatty():
+        token = getpass.getpass(f"{WHERE_TO_GET_A_TOKEN} and paste it here: ").strip()
+    else:
+        token = sys.stdin.readline().strip()
+    # A token that the portal refuses must not replace one that works.
+    ask(token, "jobs", {})
+    TOKEN_FILE.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # A temporary file has mode 600 from its first moment.
+    with tempfile.NamedTemporaryFile("w", dir=str(TOKEN_FILE.parent), delete=False) as file:
+        file.write(token + "\n")
+    Path(file.name).replace(TOKEN_FILE)
+    print(f"The token is saved in {TOKEN_FILE}.", file=sys.stderr)
+    return token
+
+
+def read_script(path: str) -> bytes:
+    with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
+        script = file.read(MAX_SCRIPT_BYTES + 1)
+    if len(script) > MAX_SCRIPT_BYTES:
+        raise HpcjobError(f"{path} is too large to be a job script.")
+    return script
+
+
+def answer_to(argv: "list[str]") -> bytes:
+    parser = argparse.ArgumentParser(
+        prog="hpcjob", usage="hpcjob [JOB_ID | cost SCRIPT | login]", add_help=False
+    )
+    parser.add_argument("-h", "--help", action="store_true")
+    parser.add_argument("--cluster", default="")
+    options, words = parser.parse_known_args(argv)
+    query = {"cluster": options.cluster}
+    if options.help or words == ["help"]:
+        return __doc__.encode()
+    if not words:
+        return ask(find_token(), "jobs", query)
+    if words == ["login"]:
+        log_in()
+        return b""
+    if len(words) == 2 and words[0] == "cost":
+        script = read_script(words[1])
+        return ask(find_token(), "cost", query, script)
+    if len(words) == 1 and words[0][:1].isdigit():
+        return ask(find_token(), "job", dict(query, job_id=words[0]))
+    return parser.error("give a job's id, `cost SCRIPT`, `login`, or nothing")
+
+
+def main() -> None:
+    try:
+        # The answer stays UTF-8, since Python 3.6 can print only ASCII in the C locale.
+        with os.fdopen(sys.stdout.fileno(), "wb", closefd=False) as output:
+            output.write(answer_to(sys.argv[1:]))
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough.
+        pass
+    except (HpcjobError, OSError) as error:
+        sys.exit(f"hpcjob: {error}")
+    except (KeyboardInterrupt, EOFError):
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

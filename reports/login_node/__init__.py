@@ -1,0 +1,1 @@
+"""The text that `hpcjob` prints on a login node."""
