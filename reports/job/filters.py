@@ -13,7 +13,8 @@ from jobs.models.job_filters import JobQuerySet
 from jobs.sources.records import Outcome, State
 from reports.display.formatting import state_word
 from reports.errors import BadRequestError
-from reports.job.judgement import is_inefficient
+from reports.job.judgement import IS_INEFFICIENT
+from reports.nodes.placement import ran_on
 from reports.notes.matching import NO_RUNS, RuleBook
 from reports.periods import Period
 
@@ -59,6 +60,8 @@ class JobFilters(forms.Form):
         required=False, help_text="only runs with a low CPU, memory or GPU meter"
     )
     mine = forms.BooleanField(required=False, help_text="only your own runs")
+    # It comes last because it reads the node lists of the runs that the others let through.
+    node = forms.CharField(required=False, help_text="a node that the runs were on")
 
 
 class Selection:
@@ -107,7 +110,9 @@ class Selection:
             case "rule":
                 return runs.filter(self.rules.showing(value))
             case "inefficient":
-                return runs.filter(is_inefficient(self.clusters))
+                return runs.filter(IS_INEFFICIENT)
+            case "node":
+                return ran_on(runs, value)
             case "mine":
                 return runs.owned_by(self.viewer)
         return runs.filter(**{_COLUMNS[name]: value})

@@ -34,6 +34,11 @@ class Fold:
     time_efficiency: float | None
     charge_micro_su: int | None
     unused_micro_su: int | None
+    # How many of the runs have each meter marked low.
+    low_cpu_runs: int
+    low_memory_runs: int
+    low_gpu_runs: int
+    low_time_runs: int
 
 
 def _mean(share: str, weight: Any, only: Q | None = None) -> Any:
@@ -105,6 +110,10 @@ def folded(groups: QuerySet[Job, Any]) -> dict[int, Fold]:
         failed=Count("pk", filter=has_failed_for_good()),
         running=Count("pk", filter=IS_UNFINISHED),
         most_gpus=Max("gpus"),
+        low_cpu_runs=Count("pk", filter=judgement.CPU_IS_LOW),
+        low_memory_runs=Count("pk", filter=judgement.MEMORY_IS_LOW),
+        low_gpu_runs=Count("pk", filter=judgement.GPU_IS_LOW),
+        low_time_runs=Count("pk", filter=judgement.TIME_IS_LOW),
         **{f"by_{name}": key for name, key in _SORT_KEYS.items()},
     )
     return {row["tie"]: _fold_of(row) for row in rows}
@@ -126,4 +135,8 @@ def _fold_of(row: dict[str, Any]) -> Fold:
         time_efficiency=row["by_limit"],
         charge_micro_su=row["by_charge"],
         unused_micro_su=row["by_unused"],
+        low_cpu_runs=row["low_cpu_runs"],
+        low_memory_runs=row["low_memory_runs"],
+        low_gpu_runs=row["low_gpu_runs"],
+        low_time_runs=row["low_time_runs"],
     )

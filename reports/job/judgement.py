@@ -3,19 +3,17 @@
 Each test is here for one run and again for SQL. A property test holds the two together.
 """
 
-from collections.abc import Iterable
 from enum import StrEnum
 
-from django.db.models import F, Q
+from django.db.models import F, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce, Greatest
 
 from jobs.figures.death import Death
 from jobs.figures.kind import Kind
 from jobs.models import Cluster, Job
 from jobs.sources.records import State
+from reports.advice.engine.history import MIN_MEASURED_SECONDS
 
-# Long enough that samples taken every 30 s say something.
-MIN_JUDGED_SECONDS = 300
 # The least share that a meter shows as 101%.
 _OVER_SHARE = 1.005
 _USUAL_THREADS_PER_CORE = 2
@@ -45,7 +43,8 @@ def is_below(share: float | None, threshold: float) -> bool:
 
 
 def ran_long_enough(job: Job) -> bool:
-    return (job.elapsed_seconds or 0) > MIN_JUDGED_SECONDS
+    """A run is judged if it is long enough for advice to rest on it."""
+    return (job.elapsed_seconds or 0) >= MIN_MEASURED_SECONDS
 
 
 def has_gpu(job: Job) -> bool:
@@ -99,28 +98,24 @@ HAS_SPARE_THREADS = Q(
     cores__gt=1,
     cores__lte=Greatest(Coalesce(F("threads_per_core"), 0), _USUAL_THREADS_PER_CORE),
 )
+_RAN_LONG_ENOUGH = Q(elapsed_seconds__gte=MIN_MEASURED_SECONDS)
+_IS_JUDGED = _RAN_LONG_ENOUGH & ~Q(kind=Kind.CONTROLLER)
+_DID_ALL_ITS_WORK = _IS_JUDGED & Q(state=State.COMPLETED) & ~Q(cause_of_death=Death.MEMORY)
 
 
-def is_inefficient(clusters: Iterable[Cluster]) -> Q:
-    """Return the filter for the runs whose CPU, memory or GPU meter is marked low."""
-    has_low_meter = Q(pk__in=[])
-    for cluster in clusters:
-        low_here = _cpu_is_low(cluster) | _memory_is_low(cluster) | _gpu_is_low(cluster)
-        has_low_meter |= Q(cluster=cluster) & low_here
-    return Q(elapsed_seconds__gt=MIN_JUDGED_SECONDS) & has_low_meter
+def _below_threshold(meter: str) -> Q:
+    # A join with the clusters could lead the planner away from the indexes on runs.
+    cluster = Cluster.objects.filter(pk=OuterRef("cluster")).order_by()
+    threshold = Subquery(cluster.values(f"low_{meter}_threshold"))
+    return Q((f"{meter}_efficiency__lt", threshold))
 
 
-def _cpu_is_low(cluster: Cluster) -> Q:
-    is_judged = Q(cpu_doubt="", cpu_efficiency__isnull=False) & ~Q(kind=Kind.CONTROLLER)
-    mostly_idle = Q(cpu_efficiency__lt=cluster.low_cpu_threshold) & ~HAS_GPU & ~HAS_SPARE_THREADS
-    return is_judged & (Q(idle_nodes__gt=0) | mostly_idle)
+_CORES_MOSTLY_IDLE = _below_threshold("cpu") & ~HAS_GPU & ~HAS_SPARE_THREADS
+_CPU_IS_TRUSTED = Q(cpu_doubt="", cpu_efficiency__isnull=False)
 
-
-def _memory_is_low(cluster: Cluster) -> Q:
-    was_whole = Q(state=State.COMPLETED) & ~Q(cause_of_death=Death.MEMORY)
-    is_judged = was_whole & Q(memory_doubt="") & ~Q(kind=Kind.CONTROLLER)
-    return is_judged & Q(memory_efficiency__lt=cluster.low_memory_threshold)
-
-
-def _gpu_is_low(cluster: Cluster) -> Q:
-    return Q(idle_gpus__gt=0) | Q(gpu_efficiency__lt=cluster.low_gpu_threshold)
+CPU_IS_LOW = _IS_JUDGED & _CPU_IS_TRUSTED & (Q(idle_nodes__gt=0) | _CORES_MOSTLY_IDLE)
+MEMORY_IS_LOW = _DID_ALL_ITS_WORK & Q(memory_doubt="") & _below_threshold("memory")
+GPU_IS_LOW = _RAN_LONG_ENOUGH & (Q(idle_gpus__gt=0) | _below_threshold("gpu"))
+TIME_IS_LOW = _DID_ALL_ITS_WORK & _below_threshold("time")
+# A long time limit is not charged for, so it does not make a run inefficient.
+IS_INEFFICIENT = CPU_IS_LOW | MEMORY_IS_LOW | GPU_IS_LOW

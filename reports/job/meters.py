@@ -31,7 +31,6 @@ _DOUBTS: dict[str, str] = {
 _FIRST_SLURM_COUNTING_PAGE_CACHE = "23.11"
 _FULL_SHARE = 0.7
 _NEARLY_FULL_SHARE = 0.9
-_SHORTEST_SAMPLED_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -200,7 +199,7 @@ def _why_not_from_accounting(job: Job) -> str:
         return "Accounting gives this once the job ends."
     if job.state in (State.NODE_FAIL, State.RESIZING):
         return "Accounting loses this when a node fails or a job is resized."
-    if (job.elapsed_seconds or 0) < _SHORTEST_SAMPLED_SECONDS:
+    if not judgement.ran_long_enough(job):
         return "It ended before it could be sampled."
     return "The accounting record does not have it."
 

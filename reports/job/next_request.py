@@ -1,43 +1,37 @@
-"""The estimator's address, filled in with the request that a run is advised to make next."""
+"""The request that a run is advised to make next, and the estimator's address for it."""
 
 from jobs.models import Job
 from jobs.sources.parsing.values import GIB, MIB
-from jobs.sources.queue_names import submitted_queue
+from reports.advice.engine.history import Request
+from reports.advice.evidence import request_of
 from reports.advice.workloads import Workload
 from reports.display.links import url_with
 
 _UNKNOWN_LIMIT_SECONDS = 3600
 
 
+def advised_request(job: Job, workload: Workload) -> Request:
+    """Return what the workload's advice comes to or, with no advice, the run's own request."""
+    if workload.advice and workload.request:
+        return workload.advice.applied_to(workload.request)
+    return request_of(job)
+
+
 def estimator_url(job: Job, workload: Workload) -> str:
-    # A job that never started may name several queues.
-    queue = submitted_queue(job.queue.split(",")[0])
-    nodes = job.nodes or 1
-    cores = job.cores or job.cores_requested or 1
-    gpus = job.gpus or 0
-    node_memory_bytes = job.node_memory_limit_bytes or 0
-    seconds = job.time_limit_seconds or _UNKNOWN_LIMIT_SECONDS
-
-    advice = workload.advice
-    if advice:
-        queue = advice.queue or queue
-        nodes = advice.nodes or nodes
-        cores = advice.cores or cores
-        gpus = advice.gpus or gpus
-        node_memory_bytes = advice.memory_bytes or node_memory_bytes
-        seconds = advice.seconds or seconds
-
-    hours, minutes = divmod(max(seconds // 60, 1), 60)
+    request = advised_request(job, workload)
+    minutes_in_all = max((request.seconds or _UNKNOWN_LIMIT_SECONDS) // 60, 1)
+    hours, minutes = divmod(minutes_in_all, 60)
     return url_with(
         "cost",
         cluster=job.cluster.name,
-        queue=queue,
-        nodes=nodes,
-        ncpus=cores,
-        mem=_as_typed(node_memory_bytes * nodes),
+        # A job that never started may name several queues.
+        queue=request.queue.split(",")[0],
+        nodes=request.nodes,
+        ncpus=request.cores or job.cores_requested or 1,
+        mem=_as_typed(request.memory_bytes or 0),
         time=f"{hours}:{minutes:02}",
-        gpus=gpus,
-        qos=job.qos,
+        gpus=request.gpus,
+        qos=request.qos,
         account=job.account,
     )
 

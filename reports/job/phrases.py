@@ -3,6 +3,7 @@
 from jobs.figures.workload import step_of
 from jobs.models import Job
 from reports.display.formatting import counted, from_micro, size
+from reports.pipelines.runs import url_of_pipeline
 
 # Less than this would be shown as "<0.01".
 _LEAST_UNUSED_MICRO_SU = 5000
@@ -14,6 +15,12 @@ def title_of(job: Job) -> str:
     if step and step not in job.name:
         return step
     return job.name or "Unnamed job"
+
+
+def pipeline_url_of(job: Job) -> str:
+    if not job.pipeline_run:
+        return ""
+    return url_of_pipeline(job.cluster, job.user, job.pipeline_run)
 
 
 def allocation_of(job: Job) -> str:

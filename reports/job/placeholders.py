@@ -8,9 +8,12 @@ from jobs.figures.death import Death
 from jobs.figures.pricing import PriceList
 from jobs.models import Job
 from jobs.sources.parsing.values import MIB
+from reports.advice.engine.history import Request
+from reports.advice.evidence import request_of
 from reports.advice.workloads import Workload
 from reports.display.formatting import duration, number, size
 from reports.job.log_file import log_path, where_to_look
+from reports.job.next_request import advised_request
 from reports.job.parts import gpu_rows, node_rows
 from reports.notes.exits import exit_meaning
 
@@ -28,51 +31,54 @@ def placeholder_values(job: Job, workload: Workload) -> _Values:
         "exact_log_path": log_path(job),
         "work_dir": job.work_dir,
     }
-    advice = workload.advice
-    if advice and advice.cores and advice.cores < (job.cores or 0):
-        values["suggested_cores"] = number(advice.cores)
-    if advice and advice.queue:
-        values["suggested_queue"] = advice.queue
-    return values | _memory(job, workload) | _time(job, workload) | _idle_parts(job)
+    advised = advised_request(job, workload)
+    if advised.cores and advised.cores < (job.cores or 0):
+        values["suggested_cores"] = number(advised.cores)
+    if workload.advice and workload.advice.queue:
+        values["suggested_queue"] = workload.advice.queue
+    values |= _memory(job, workload, advised)
+    values |= _time(job, workload, advised)
+    return values | _idle_parts(job)
 
 
-def _memory(job: Job, workload: Workload) -> _Values:
-    limit = job.node_memory_limit_bytes
-    if not limit:
+def _memory(job: Job, workload: Workload, advised: Request) -> _Values:
+    limit_bytes = job.node_memory_limit_bytes
+    if not limit_bytes:
         return {}
-    advised = limit
-    if workload.advice and workload.advice.memory_bytes:
-        advised = workload.advice.memory_bytes
+    advised_bytes = advised.node_memory_bytes or limit_bytes
+    ran_out = job.cause_of_death == Death.MEMORY
 
     values: _Values = {}
-    if _is_in_its_direction(advised, limit, ran_out=job.cause_of_death == Death.MEMORY):
+    if _is_in_its_direction(advised_bytes, limit_bytes, ran_out):
         per_node = " per node" if (job.nodes or 1) > 1 else ""
-        values["suggested_memory"] = size(advised)
-        values["memory_change"] = f"{size(advised)}{per_node} instead of {size(limit)}"
-    elif (workload.most_node_memory_bytes or 0) > _MOST_OF_A_LIMIT * limit:
+        values["suggested_memory"] = size(advised_bytes)
+        values["memory_change"] = f"{size(advised_bytes)}{per_node} instead of {size(limit_bytes)}"
+    elif _others_need_most(workload.most_node_memory_bytes, job.node_peak_bytes, limit_bytes):
         values["other_runs_memory"] = size(workload.most_node_memory_bytes)
 
-    moves_queue = workload.advice and workload.advice.queue
     queue = PriceList(job.cluster).queue(job.queue)
-    if queue and queue.memory_per_node_bytes and not moves_queue:
-        whole_node = queue.memory_per_node_bytes // MIB * MIB
-        if advised >= whole_node:
-            values["whole_node_memory"] = size(whole_node)
+    if queue and queue.memory_per_node_bytes and advised.queue == request_of(job).queue:
+        whole_node_bytes = queue.memory_per_node_bytes // MIB * MIB
+        if advised_bytes >= whole_node_bytes:
+            values["whole_node_memory"] = size(whole_node_bytes)
     return values
 
 
-def _time(job: Job, workload: Workload) -> _Values:
-    limit = job.time_limit_seconds
-    if not limit:
+def _time(job: Job, workload: Workload, advised: Request) -> _Values:
+    limit_seconds = job.time_limit_seconds
+    if not limit_seconds:
         return {}
-    advised = limit
-    if workload.advice and workload.advice.seconds:
-        advised = workload.advice.seconds
-    if _is_in_its_direction(advised, limit, ran_out=job.cause_of_death == Death.TIME):
-        return {"suggested_time": duration(advised)}
-    if (workload.longest_seconds or 0) > _MOST_OF_A_LIMIT * limit:
+    advised_seconds = advised.seconds or limit_seconds
+    ran_out = job.cause_of_death == Death.TIME
+    if _is_in_its_direction(advised_seconds, limit_seconds, ran_out):
+        return {"suggested_time": duration(advised_seconds)}
+    if _others_need_most(workload.longest_seconds, job.elapsed_seconds, limit_seconds):
         return {"other_runs_time": duration(workload.longest_seconds)}
     return {}
+
+
+def _others_need_most(most_needed: int, own_need: int | None, limit: int) -> bool:
+    return most_needed > (own_need or 0) and most_needed > _MOST_OF_A_LIMIT * limit
 
 
 def _is_in_its_direction(advised: int, limit: int, ran_out: bool) -> bool:

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from jobs.figures.death import Death
 from jobs.models import Job, User
 from jobs.sources.records import State
 from jobs.sources.slurm.runs import Step, stored_steps
 from reports.advice.syntax import Snippet
+from reports.advice.wording import request_in_words
 from reports.advice.workloads import Workload, workload_of_run
 from reports.job import phrases
+from reports.job.judgement import Flag
 from reports.job.log_file import log_path
 from reports.job.meters import Meter, fallback_remark, meters
 from reports.job.parts import GpuRow, NodeRow, gpu_rows, node_rows
@@ -17,8 +20,9 @@ from reports.job.placeholders import placeholder_values
 from reports.job.rows import JobRow, row_of
 from reports.job.verdict import verdict
 from reports.models import NoteRule, Severity
+from reports.nodes.suspects import Suspicion, suspicion_about
 from reports.notes.matching import RuleBook
-from reports.notes.texts import Note, write_notes
+from reports.notes.texts import Note, sentences_of, write_notes
 
 
 @dataclass
@@ -38,6 +42,7 @@ class ReportRow(JobRow):
     per_node: list[NodeRow]
     per_gpu: list[GpuRow]
     log_path: str | None
+    advice_remark: str | None
 
 
 class JobReport:
@@ -74,11 +79,40 @@ class JobReport:
     def snippet(self) -> Snippet | None:
         return self.workload.snippet
 
+    @property
+    def advice_remark(self) -> str:
+        """Say what the advised lines rest on, or why a low meter has led to none."""
+        workload = self.workload
+        sentences = []
+        if workload.request and not workload.is_sized_from(self.job):
+            asked = request_in_words(workload.request)
+            sentences.append(f"Its other runs now ask for {asked}, and advice starts from that.")
+        if self.snippet:
+            sentences.append(workload.sureness)
+        elif self._calls_for_advice:
+            sentences.append(workload.why_none)
+        else:
+            return ""
+        return " ".join(sentences)
+
+    @property
+    def _calls_for_advice(self) -> bool:
+        ran_out = self.job.cause_of_death in (Death.MEMORY, Death.TIME)
+        has_low_meter = any(meter.flag == Flag.LOW for meter in self.meters)
+        return ran_out or (has_low_meter and self.job.has_ended)
+
     @cached_property
     def notes(self) -> list[Note]:
         """Most serious first. The first one's headline is the verdict."""
         rules = self._rules or RuleBook()
-        return self.notes_from(rules.shown_on([self.job.pk])[self.job.pk])
+        notes = self.notes_from(rules.shown_on([self.job.pk])[self.job.pk])
+        if self.suspicion:
+            notes.insert(1, _note_on(self.suspicion))
+        return notes
+
+    @cached_property
+    def suspicion(self) -> Suspicion | None:
+        return suspicion_about(self.job)
 
     def notes_from(self, rules: Sequence[NoteRule]) -> list[Note]:
         if not rules:
@@ -87,7 +121,7 @@ class JobReport:
 
     @property
     def verdict(self) -> str:
-        return verdict(self.job, self.notes, self.meters, has_advice=self.snippet is not None)
+        return verdict(self.job, self.notes, self.meters, self.workload)
 
     @property
     def verdict_note(self) -> Note | None:
@@ -106,6 +140,10 @@ class JobReport:
     @property
     def other_notes(self) -> list[Note]:
         return self.notes[1:]
+
+    @property
+    def pipeline_url(self) -> str:
+        return phrases.pipeline_url_of(self.job)
 
     @property
     def log_path(self) -> str:
@@ -132,4 +170,19 @@ class JobReport:
             per_node=self.per_node,
             per_gpu=self.per_gpu,
             log_path=self.log_path or None,
+            advice_remark=self.advice_remark or None,
         )
+
+
+def _note_on(suspicion: Suspicion) -> Note:
+    """No rule can say this, because it rests on other people's runs."""
+    headline, *rest = sentences_of(suspicion.sentence)
+    return Note(
+        rule="suspect_node",
+        title="Suspect node",
+        severity=Severity.WARNING,
+        headline=headline,
+        detail=" ".join(rest),
+        help_url="",
+        is_mailed=False,
+    )

@@ -13,11 +13,13 @@ _ID = re.compile(
 )
 _LOG_NAMES = [
     # slurm-123.out, slurm-123_4.out, fit_123.err
-    re.compile(r"(?:.*?[/._-])??(?P<number>\d+)(?:_(?P<task>\d+))?\.(?:out|err|log)"),
+    re.compile(r"(?:.*?[._-])??(?P<number>\d+)(?:_(?P<task>\d+))?\.(?:out|err|log)"),
     # fit.o123 on PBS and Grid Engine, and fit.o123.4 or fit.o123-4 for a task
     re.compile(r".+\.[oe](?P<number>\d+)(?:[.-](?P<task>\d+))?"),
 ]
-_MAX_LOG_PATH_CHARACTERS = 1000
+_LOG_ENDINGS = (".out", ".err", ".log")
+_MAX_FILE_NAME_CHARACTERS = 255
+_MAX_NUMBERS_TRIED = 3
 
 
 def job_id_in(text: str) -> str | None:
@@ -30,12 +32,22 @@ def job_id_in(text: str) -> str | None:
     return _spelled(match)
 
 
-def job_id_of_log(text: str) -> str | None:
+def job_ids_of_log(text: str) -> list[str]:
+    """Return the ids that a log's name may hold, the likeliest first."""
+    name = text.rpartition("/")[2][-_MAX_FILE_NAME_CHARACTERS:]
     for pattern in _LOG_NAMES:
-        match = pattern.fullmatch(text[-_MAX_LOG_PATH_CHARACTERS:])
+        match = pattern.fullmatch(name)
         if match:
-            return _spelled(match)
-    return None
+            return [_spelled(match), *_long_numbers_in(name)]
+    if name.endswith(_LOG_ENDINGS):
+        return _long_numbers_in(name)
+    return []
+
+
+def _long_numbers_in(name: str) -> list[str]:
+    """A site or a script may put the id anywhere in the name. Short numbers are seldom ids."""
+    numbers = re.findall(r"\d{4,}", name)
+    return sorted(numbers, key=len, reverse=True)[:_MAX_NUMBERS_TRIED]
 
 
 def _spelled(match: re.Match[str]) -> str:

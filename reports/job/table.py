@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 from jobs.figures.workload import tool_of
 from jobs.models import Job, PendingJob
-from reports.job import judgement
 from reports.job.filters import Selection
 from reports.job.folds import Fold
 from reports.job.judgement import flag_of, is_below
 from reports.job.listing import Entry
 from reports.job.meters import BriefMeters, Meter, brief_meters
-from reports.job.phrases import title_of
+from reports.job.phrases import pipeline_url_of, title_of
 from reports.models import NoteRule
 from reports.notes.matching import RuleBook
 
@@ -48,6 +47,10 @@ class FoldRow:
         return title_of(self.job)
 
     @property
+    def pipeline_url(self) -> str:
+        return pipeline_url_of(self.job)
+
+    @property
     def has_ended(self) -> bool:
         return not self.fold.running and not self.has_waiting_tasks
 
@@ -56,26 +59,22 @@ class FoldRow:
         """Each is the mean over the tasks, weighted by what they held and for how long."""
         fold = self.fold
         cluster = self.job.cluster
-        cpu_threshold = cluster.low_cpu_threshold
-        if fold.most_gpus or judgement.has_spare_threads(self.job):
-            cpu_threshold = 0
         return BriefMeters(
-            cpu=self._meter("CPU", fold.cpu_efficiency, cpu_threshold),
-            memory=self._meter("Memory", fold.memory_efficiency, cluster.low_memory_threshold),
-            gpu=self._meter("GPU", fold.gpu_efficiency, cluster.low_gpu_threshold),
-            time=self._meter("Time", fold.time_efficiency, self._time_threshold),
+            cpu=_mean("CPU", fold.cpu_efficiency, cluster.low_cpu_threshold, fold.low_cpu_runs),
+            memory=_mean(
+                "Memory", fold.memory_efficiency, cluster.low_memory_threshold, fold.low_memory_runs
+            ),
+            gpu=_mean("GPU", fold.gpu_efficiency, cluster.low_gpu_threshold, fold.low_gpu_runs),
+            time=_mean(
+                "Time", fold.time_efficiency, cluster.low_time_threshold, fold.low_time_runs
+            ),
         )
 
-    @property
-    def _time_threshold(self) -> float:
-        """Tasks that still run, or that failed early, have not shown how long they need."""
-        if self.fold.running or self.fold.failed == self.fold.tasks:
-            return 0
-        return self.job.cluster.low_time_threshold
 
-    def _meter(self, label: str, share: float | None, threshold: float) -> Meter:
-        is_judged = (self.fold.longest_seconds or 0) > judgement.MIN_JUDGED_SECONDS
-        return Meter(label, share, flag_of(share, is_low=is_judged and is_below(share, threshold)))
+def _mean(label: str, share: float | None, threshold: float, low_runs: int) -> Meter:
+    """A low mean is no fault unless some run's own meter is marked low."""
+    is_low = low_runs > 0 and is_below(share, threshold)
+    return Meter(label, share, flag_of(share, is_low))
 
 
 def table_rows(jobs: list[Job], rules: RuleBook) -> list[RunRow]:

@@ -116,12 +116,15 @@ def _meter(meter: Meter) -> Text:
 
 
 def _next_time(report: JobReport) -> Iterator[Text]:
-    if report.snippet is None:
-        return
-    yield _paragraph("Next time", "bold")
-    for line in report.snippet.lines:
-        yield Text(f"  {printable(line)}")
-    yield _paragraph(report.snippet.where, "dim")
+    if report.snippet:
+        yield _paragraph("Next time", "bold")
+        for line in report.snippet.lines:
+            yield Text(f"  {printable(line)}")
+        yield _paragraph(report.snippet.where, "dim")
+    elif report.advice_remark:
+        yield _paragraph("No new request is advised", "bold")
+    if report.advice_remark:
+        yield _paragraph(report.advice_remark, "dim")
 
 
 def _note(note: Note) -> Iterator[Text]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from jobs.figures.kind import Kind
 from jobs.models import Job
 from jobs.sources.records import State
+from reports.advice.workloads import Workload
 from reports.display.formatting import percent, state_word
 from reports.job import judgement
 from reports.job.judgement import Flag
@@ -14,13 +15,13 @@ from reports.notes.texts import Note
 _RESOURCES = {"CPU": "cores", "Memory": "memory", "GPU": "GPUs", "Time": "time limit"}
 
 
-def verdict(job: Job, notes: Sequence[Note], meters: Sequence[Meter], has_advice: bool) -> str:
+def verdict(job: Job, notes: Sequence[Note], meters: Sequence[Meter], workload: Workload) -> str:
     """The most serious note speaks first. Whatever rules a site has, praise comes last."""
     if notes:
         return notes[0].headline
     low = [meter for meter in meters if meter.flag == Flag.LOW]
     if not job.has_ended:
-        return _while_running(job, low)
+        return _while_running(job, low, workload)
     if job.state != State.COMPLETED:
         return f"It ended as {state_word(job.state).lower()}."
     if job.cause_of_death:
@@ -29,15 +30,19 @@ def verdict(job: Job, notes: Sequence[Note], meters: Sequence[Meter], has_advice
         return f"It completed, but used only {_shares_used(low)}."
     if any(meter.flag == Flag.OVER for meter in meters):
         return "It completed, but used more than it asked for."
-    if has_advice:
+    if workload.snippet and workload.is_sized_from(job):
         return "It completed, but another request would suit it better."
+    if workload.snippet:
+        return "It completed, but its other runs ask for something that could be better."
     return _without_fault(job, meters)
 
 
-def _while_running(job: Job, low: list[Meter]) -> str:
+def _while_running(job: Job, low: list[Meter], workload: Workload) -> str:
     state = job.state.lower()
     if low:
         return f"It is {state}, and so far has used only {_shares_used(low)}."
+    if workload.snippet:
+        return f"It is {state}. Its other runs show that another request would suit it better."
     if job.cpu_source:
         return f"It is {state}, and nothing looks wrong so far."
     return f"It is {state}."

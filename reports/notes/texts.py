@@ -85,8 +85,12 @@ def _variables_of(job: Job, names: list[str]) -> Values:
     }
 
 
+def sentences_of(text: str) -> list[str]:
+    return _BETWEEN_SENTENCES.split(text.strip())
+
+
 def _write_note(rule: NoteRule, values: Values) -> Note:
-    first, *later = _BETWEEN_SENTENCES.split(rule.text.strip())
+    first, *later = sentences_of(rule.text)
     supported = [sentence for sentence in later if _has_every_value(sentence, values)]
     return Note(
         rule=rule.slug,

@@ -72,14 +72,15 @@ def find(request: SignedInRequest) -> HttpResponse:
     """Find a job by its id or its log's name, a person (for staff), or jobs by their name."""
     text = request.GET.get("q", "").strip()
     typed_id = search.job_id_in(text)
-    job_id = typed_id or search.job_id_of_log(text)
-    clusters = search.clusters_with(request.user, job_id) if job_id else []
-    if len(clusters) == 1:
-        return redirect("job", clusters[0].name, job_id)
-    if clusters:
-        return render(request, "job/find.html", {"job_id": job_id, "found_on": clusters})
+    likely_ids = [typed_id] if typed_id else search.job_ids_of_log(text)
+    for job_id in likely_ids:
+        clusters = search.clusters_with(request.user, job_id)
+        if len(clusters) == 1:
+            return redirect("job", clusters[0].name, job_id)
+        if clusters:
+            return render(request, "job/find.html", {"job_id": job_id, "found_on": clusters})
     if typed_id:
-        return render(request, "job/find.html", {"job_id": job_id, "text": text}, status=404)
+        return render(request, "job/find.html", {"job_id": typed_id, "text": text}, status=404)
     if request.user.sees_everything and _is_a_person(text):
         return redirect("person", text)
     return redirect(url_with("jobs", name=text))

@@ -1,12 +1,10 @@
 """An array or a pipeline run as one row of the list."""
 
-from zoneinfo import ZoneInfo
-
 import pytest
 
 from jobs.models import PendingJob, User
 from reports.job.listing import PAGE_SIZE
-from tests.support.data import DATA, DAY, HOUR, NOW, run, store
+from tests.support.data import DAY, HOUR, NOW, run, store
 
 SNAKEMAKE_RUN = "0b7c1f2e-5a55-4c52-9d1e-3f0a6c1d2e4f"
 
@@ -56,6 +54,7 @@ def test_a_pipeline_run_is_one_row(cluster, admin_client):
 
     assert row.title == "Snakemake pipeline"
     assert row.fold.tasks == 2
+    assert admin_client.get(row.pipeline_url).status_code == 200
 
 
 def test_each_task_can_be_asked_for(cluster, admin_client):

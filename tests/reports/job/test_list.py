@@ -24,6 +24,7 @@ FILTERS = [
     ("name", "ALIGN", ["4"]),
     ("rule", "gpu_low", ["3"]),
     ("job", "1", ["1"]),
+    ("node", "c07", ["1", "2"]),
     ("array", "5", ["5_1"]),
     ("workload", "snakemake:align", ["4"]),
     ("inefficient", True, ["3"]),
@@ -36,8 +37,8 @@ FILTERS = [
 def mixed_runs(cluster):
     store(
         cluster,
-        run("1"),
-        run("2", "FAILED", user="ibis", account="bio"),
+        run("1", node_list="c[06-08]"),
+        run("2", "FAILED", user="ibis", account="bio", node_list="c07"),
         run("3", name="100%", queue="gpu-exec", gpus=1, jobstats_json=summary(0.9, gpus=[5])),
         run("4", name=SNAKEMAKE_RUN, comment="rule_align_wildcards_s1"),
         run("5_1", "TIMEOUT"),

@@ -20,6 +20,7 @@ def destination(client, text):
         ("/scratch/run2/logs/slurm-7_3.out", "/jobs/alpha/7_3/"),
         ("fit_2_4816841.err", "/jobs/alpha/4816841/"),
         ("fit_7_3_of_9.4816841.log", "/jobs/alpha/4816841/"),
+        ("4816841_fit.out", "/jobs/alpha/4816841/"),
         ("fit.o7.3", "/jobs/alpha/7_3/"),
         ("wren", "/people/wren/"),
         ("rel", "/jobs/?name=rel"),

@@ -59,8 +59,6 @@ def test_an_edited_rule_is_counted_again_by_the_next_poll(large_group, admin_cli
 
 
 def test_a_member_is_not_shown_the_counts_of_the_others(large_group, cluster, client, command):
-    cluster.shows_totals_to_members = True
-    cluster.save()
     store(cluster, run("9000", "TIMEOUT", user="ibis"))
     command("poll")
 
