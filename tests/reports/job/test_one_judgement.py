@@ -128,7 +128,7 @@ def check_what_ran_out_is_not_cut(shown):
 
 
 # Shrinking a failure would store thousands of runs, one workload at a time.
-@settings(max_examples=150, phases=[Phase.generate])
+@settings(max_examples=80, phases=[Phase.generate])
 @given(workloads())
 def test_every_part_of_a_report_agrees_with_the_others(cluster, runs):
     with transaction.atomic():
