@@ -177,7 +177,9 @@ class Period:
 
 def _check_year(field: str, moment: datetime | None) -> None:
     if moment and not EARLIEST_DAY <= moment.date() <= LATEST_DAY:
-        raise BadRequestError(field, f"it must be between {EARLIEST_DAY.year} and {LATEST_DAY.year}")
+        raise BadRequestError(
+            field, f"it must be between {EARLIEST_DAY.year} and {LATEST_DAY.year}"
+        )
 
 
 def _starts_a_month(moment: datetime) -> bool:

@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import pytest
 
@@ -34,6 +34,7 @@ def test_the_period_before(preset, dates):
 
 
 def test_some_hours_are_not_labelled_as_a_day():
-    period = Period(datetime(2025, 10, 22, 5), datetime(2025, 10, 22, 9))
+    morning = datetime.fromisoformat("2025-10-22T05:00")
+    period = Period(morning, morning + timedelta(hours=4))
 
     assert period.label == "22 Oct 2025 05:00 to 22 Oct 2025 09:00"

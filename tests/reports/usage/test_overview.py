@@ -1,3 +1,5 @@
+import html
+
 import pytest
 
 from jobs.models import Cluster, ClusterLogin, Lead, User
@@ -81,3 +83,11 @@ def test_a_large_group_can_be_shown_whole_for_printing(cluster, admin_client):
 
     assert len(admin_client.get("/groups/alpha/astro/").context["members"]) == 100
     assert len(admin_client.get("/groups/alpha/astro/?all=1").context["members"]) == 101
+
+
+def test_the_overview_lists_the_latest_pipeline_runs(cluster, client, wren):
+    store(cluster, run(name="nf-ALIGN_(1)", work_dir=f"/scratch/rnaseq/work/ab/{'c' * 30}"))
+
+    [pipeline_run] = client.get("/").context["report"].pipeline_runs
+
+    assert pipeline_run.url in html.unescape(client.get("/").text)
