@@ -269,8 +269,8 @@ class ClusterLimits:
                 policy.first("maxtrespernode", "mem"),
             ),
             memory_per_core_bytes=of_queue(queue.max_memory_per_core_bytes),
-            core_minutes=policy.first("maxtresmins", "cpu"),
-            gpu_minutes=policy.first("maxtresmins", "gres/gpu"),
+            core_minutes=self._most_minutes(policy, "cpu"),
+            gpu_minutes=self._most_minutes(policy, "gres/gpu"),
             fewest_nodes=(
                 policy.first("mintres", "node")
                 or of_queue(queue.min_nodes, lifted_by="PartitionMinNodes")
@@ -280,6 +280,13 @@ class ClusterLimits:
             least_memory_bytes=policy.first("mintres", "mem"),
             refusals=tuple(self._refusals(queue, user, account, qos)),
         )
+
+    def _most_minutes(self, policy: "_Policy", resource: str) -> Limit | None:
+        """Under `safe`, Slurm never starts a job that could use more than its group's budget."""
+        for_a_job = policy.first("maxtresmins", resource)
+        if not self._enforces("safe"):
+            return for_a_job
+        return _tightest(for_a_job, policy.group_limit("grptresmins", resource))
 
     def _refusals(self, queue: Queue, user: str, account: str, qos: str) -> Iterator[str]:
         if qos and not _admits(queue.allowed_qos, queue.denied_qos, [qos]):
@@ -326,13 +333,13 @@ class _Policy:
             self.first("maxtres", resource),
             self.first("maxtrespu", resource),
             self.first("maxtrespa", resource),
-            self._group_limit(resource),
+            self.group_limit("grptres", resource),
         )
 
-    def _group_limit(self, resource: str) -> Limit | None:
+    def group_limit(self, column: str, resource: str) -> Limit | None:
         """Unless a QOS overrides them, the group limits of all the accounts hold together."""
-        of_accounts = [level.limit("grptres", resource) for level in self.association_levels]
-        return _first(self.qos_levels, "grptres", resource) or _tightest(*of_accounts)
+        of_accounts = [level.limit(column, resource) for level in self.association_levels]
+        return _first(self.qos_levels, column, resource) or _tightest(*of_accounts)
 
 
 def _first(levels: list[Level], column: str, resource: str) -> Limit | None:
