@@ -1,0 +1,74 @@
+"""The cost page and the API. tests/browser/test_cost.py covers what needs a browser."""
+
+import pytest
+
+from jobs.models import Cluster
+from tests.support.data import stored
+
+SCRIPT = "#PBS -q normal\r\n#PBS -l ncpus=4,mem=16gb,walltime=5:00:00\r\n"
+
+
+def estimate_on(response):
+    return response.context["page"].answer.estimate
+
+
+def test_it_opens_with_a_price(gadi, admin_client):
+    assert estimate_on(admin_client.get("/cost/")).service_units == 16
+
+
+def test_a_script_is_priced_in_the_chosen_queue(gadi, admin_client):
+    estimate = estimate_on(admin_client.post("/cost/", {"script": SCRIPT, "queue": "express"}))
+    assert estimate.service_units == 120
+    assert "The script names the normal queue, but express was chosen." in estimate.assumptions
+
+
+def test_the_browsers_own_line_breaks_are_not_held_against_a_script(gadi, admin_client):
+    assert estimate_on(admin_client.post("/cost/", {"script": SCRIPT})).problems == []
+
+
+def test_a_bad_field_is_named_and_nothing_is_priced(gadi, admin_client):
+    response = admin_client.get("/cost/?mem=lots")
+    assert "Memory: &#x27;lots&#x27; is not a size" in response.text
+    assert response.context["page"].answer is None
+
+
+def test_another_cluster_keeps_the_sizes_and_says_that_it_lacks_the_queue(gadi, admin_client):
+    Cluster.objects.create(name="beta", timezone="UTC").queues.create(name="batch")
+    fields = {"cluster": "beta", "queue": "express", "ncpus": "7", "time": "1"}
+    estimate = estimate_on(admin_client.post("/cost/", fields))
+    assert estimate.service_units == 7
+    assert "Queue express is not on beta." in estimate.assumptions
+
+
+def test_the_queues_that_would_take_it_are_listed_cheapest_first(gadi, admin_client):
+    answer = admin_client.get("/cost/?mem=1200GB&nodes=1").context["page"].answer
+    queues = [other.quote.queue.name for other in answer.alternatives]
+    assert queues == ["megamembw", "megamem", "hugemem"]
+
+
+def test_the_link_from_a_jobs_report_prices_its_nodes(gadi, admin_client):
+    job = stored(gadi, queue="normal", nodes=2, cores=8)
+    url = admin_client.get(job.get_absolute_url()).context["estimator_url"]
+    assert estimate_on(admin_client.get(url)).nodes == 2
+
+
+def test_query_count(gadi, admin_client, django_assert_num_queries):
+    with django_assert_num_queries(21):
+        admin_client.get("/cost/")
+
+
+@pytest.fixture
+def headers(command):
+    token = command("user", "ana", "--token").strip()
+    return {"Authorization": f"Bearer {token}"}
+
+
+def test_the_api_prices_fields(gadi, client, headers):
+    response = client.get("/api/v1/cost?queue=normal&ncpus=4&mem=60GB&time=3", headers=headers)
+    assert response.json()["service_units"] == 90
+
+
+def test_the_api_prices_a_script(gadi, client, headers):
+    body = {"script": SCRIPT, "queue": "express"}
+    response = client.post("/api/v1/cost", body, "application/json", headers=headers)
+    assert response.json()["service_units"] == 120
