@@ -11,7 +11,7 @@ from reports.cost.quote import Quote
 from reports.cost.requests import JobRequest, typed_request
 from reports.cost.scripts.reading import read_script
 from reports.errors import BadRequestError
-from reports.waiting.outlook import Outlook
+from reports.waiting.outlook import LikelyWait, Outlook
 from reports.waiting.recent import Waits
 
 _LABELS = {
@@ -47,7 +47,18 @@ class Fields:
 @dataclass
 class Alternative:
     quote: Quote
-    wait: Waits | None
+    likely_wait: LikelyWait | None
+    # Of all the queue's recent jobs, for when too few of them were like this one.
+    usual_wait: Waits | None
+
+    @classmethod
+    def of(cls, quote: Quote, outlook: Outlook) -> "Alternative":
+        queue = quote.queue.name
+        given = quote.allocation
+        likely_wait = outlook.likely_wait(
+            queue, cores=given.cores, gpus=given.gpus, seconds=quote.seconds
+        )
+        return cls(quote, likely_wait, usual_wait=outlook.waits_by_queue.get(queue))
 
 
 @dataclass
@@ -57,6 +68,14 @@ class Answer:
     what_sets_the_price: str
     alternatives: list[Alternative]
     budgets: list[BudgetStatus]
+
+    @property
+    def likely_wait(self) -> LikelyWait | None:
+        """In the chosen queue. A request that would be refused has none."""
+        for alternative in self.alternatives:
+            if alternative.quote.queue.name == self.estimate.queue and not self.estimate.problems:
+                return alternative.likely_wait
+        return None
 
 
 class CostPage:
@@ -116,14 +135,12 @@ class CostPage:
 
     def _answer(self, request: JobRequest) -> Answer:
         estimate = self.estimator.estimate(request)
-        waits = Outlook(self.cluster).waits_by_queue
+        outlook = Outlook(self.cluster)
+        quotes = self.estimator.alternatives(request)
         return Answer(
             estimate=estimate,
             what_is_priced=text.what_is_priced(estimate),
             what_sets_the_price=text.what_sets_the_price(estimate),
-            alternatives=[
-                Alternative(quote, waits.get(quote.queue.name))
-                for quote in self.estimator.alternatives(request)
-            ],
+            alternatives=[Alternative.of(quote, outlook) for quote in quotes],
             budgets=own_budgets(self.viewer, self.cluster, request.account),
         )

@@ -49,12 +49,11 @@ GPUS = [
     "--gpus=2 --gpus-per-node=1",
 ]
 TIMES = ["", "-t 10", "-t 1:30:00", "-t 3-0"]
-NEVER_STARTS = ("Partition", "BadConstraints", "MaxMem")
 
 
 def generated_options(chance):
     partition = chance.choice(["cpu", "cpu", "debug", "capped", "gpu", "gpu", "gpudef"])
-    options = [f"-p {partition}", *map(chance.choice, (SHAPES, MEMORY, TIMES))]
+    options = [f"-A bio -p {partition}", *map(chance.choice, (SHAPES, MEMORY, TIMES))]
     if partition.startswith("gpu"):
         options.append(chance.choice(GPUS))
     return " ".join(filter(None, options))
@@ -75,25 +74,18 @@ def partitions(lab):
         lab.run("scontrol", "delete", f"PartitionName={name}")
 
 
-def billing_when_run(lab, script):
-    """Run a script alone on the cluster. Return None if Slurm refuses it, or never starts it."""
-    path = lab.folder / "jobs/generated.sh"
-    path.write_text(script)
-    job_id = lab.run("sh", "-c", f"sbatch --parsable {path} || true", user="lab_ana").strip()
-    if not job_id:
+def billing_when_allocated(lab, options):
+    """Ask for an allocation on the idle cluster. Return None if Slurm does not give one.
+
+    salloc takes the same options as sbatch, and is much quicker, as it launches nothing on a node.
+    """
+    wait_for(lambda: not lab.run("squeue", "-h"), "the cluster to be idle", pause=0.05)
+    show = "squeue -h -j $SLURM_JOB_ID -O tres-alloc:200"
+    command = f"salloc --immediate {options} sh -c '{show}' || true"
+    given = lab.run("sh", "-c", command, user="lab_ana").strip()
+    if not given:
         return None
-
-    def field(name):
-        return lab.run("squeue", "-h", "-t", "all", "-j", job_id, "-O", f"{name}:200").strip()
-
-    def has_settled():
-        return field("State") == "COMPLETED" or field("Reason").startswith(NEVER_STARTS)
-
-    wait_for(has_settled, f"job {job_id} of {script!r}", seconds=30)
-    if field("State") != "COMPLETED":
-        lab.run("scancel", job_id)
-        return None
-    return tres.amounts(field("tres-alloc")).get("billing", 0)
+    return tres.amounts(given).get("billing", 0)
 
 
 def disagreement(estimate, billing):
@@ -110,11 +102,11 @@ def disagreement(estimate, billing):
 def test_generated_scripts_are_priced_as_slurm_bills_them(lab, partitions, site):
     chance = random.Random(SEED)
     every_options = [generated_options(chance) for _ in range(SCRIPTS)]
-    scripts = [f"#!/bin/sh\n#SBATCH -A bio -o /dev/null {options}\n" for options in every_options]
+    scripts = [f"#!/bin/sh\n#SBATCH {options}\n" for options in every_options]
     site.run("poll")
     estimates = site.call(estimate_inside, scripts)
 
-    billings = [billing_when_run(lab, script) for script in scripts]
+    billings = [billing_when_allocated(lab, options) for options in every_options]
 
     disagreements = [
         f"{options}: {sentence}"

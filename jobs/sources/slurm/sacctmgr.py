@@ -43,6 +43,7 @@ class QosLine:
     name: str
     usage_factor: float
     overrides_queue: bool
+    flags: list[str]
     limits: dict[str, str]
 
 
@@ -200,6 +201,7 @@ def read_qos(file: TextFile) -> list[QosLine]:
             name=cells["name"],
             usage_factor=float(cells["usagefactor"] or 1),
             overrides_queue=_has_flag(cells, "OverPartQOS"),
+            flags=_words(cells.get("flags", "")),
             limits=_limits(cells),
         )
         for cells in complete_rows(file, _QOS)

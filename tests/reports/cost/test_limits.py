@@ -3,6 +3,8 @@
 import pytest
 
 from jobs.models import User
+from jobs.sources.parsing.text import TextFile
+from jobs.sources.slurm import sacctmgr
 
 
 @pytest.fixture
@@ -90,3 +92,9 @@ def test_an_assumed_qos_is_named_and_priced(slurm, ana, price):
     estimate = price("#SBATCH -n 4 -t 60", viewer=ana)
     assert estimate.service_units == 2
     assert "No QOS was given, so this is for long." in estimate.assumptions
+
+
+def test_the_flags_of_a_qos_are_read_from_sacctmgr():
+    listing = TextFile.of("Name|UsageFactor|Flags\nlong|1|DenyOnLimit,PartitionTimeLimit\n")
+    [qos] = sacctmgr.read_qos(listing)
+    assert qos.flags == ["DenyOnLimit", "PartitionTimeLimit"]

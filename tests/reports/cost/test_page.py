@@ -3,7 +3,8 @@
 import pytest
 
 from jobs.models import Cluster
-from tests.support.data import stored
+from reports.models.forecasts import QueueOutlook
+from tests.support.data import HOUR, NOW, stored
 
 SCRIPT = "#PBS -q normal\r\n#PBS -l ncpus=4,mem=16gb,walltime=5:00:00\r\n"
 
@@ -53,7 +54,7 @@ def test_the_link_from_a_jobs_report_prices_its_nodes(gadi, admin_client):
 
 
 def test_query_count(gadi, admin_client, django_assert_num_queries):
-    with django_assert_num_queries(21):
+    with django_assert_num_queries(20):
         admin_client.get("/cost/")
 
 
@@ -72,3 +73,41 @@ def test_the_api_prices_a_script(gadi, client, headers):
     body = {"script": SCRIPT, "queue": "express"}
     response = client.post("/api/v1/cost", body, "application/json", headers=headers)
     assert response.json()["service_units"] == 120
+
+
+def common_size(queue, limit_hours, wait_hours):
+    return {
+        "queue": queue,
+        "cores": 4,
+        "gpus": 0,
+        "time_limit_seconds": limit_hours * HOUR,
+        "median_seconds": wait_hours * HOUR,
+        "ninetieth_percentile_seconds": 3 * wait_hours * HOUR,
+    }
+
+
+@pytest.fixture
+def page_with_waits(gadi, admin_client):
+    QueueOutlook.objects.create(
+        cluster=gadi,
+        prepared_at=NOW,
+        is_rough=False,
+        waits_by_queue={},
+        common_sizes=[
+            common_size("normal", limit_hours=48, wait_hours=6),
+            common_size("normal", limit_hours=4, wait_hours=1),
+            common_size("express", limit_hours=48, wait_hours=2),
+        ],
+    )
+    return lambda time: " ".join(admin_client.get("/cost/", {"time": time}).text.split())
+
+
+def test_each_queue_has_its_likely_wait(page_with_waits):
+    page = page_with_waits("48")
+    assert "Likely in about 6 h; nine times in ten within 18 h." in page
+    assert "in about 2 h <small>nine times in ten within 6 h" in page
+
+
+def test_a_shorter_time_limit_is_offered_only_where_it_clearly_gains(page_with_waits):
+    assert "With a time limit of 4 h, it would likely start in about 1 h." in page_with_waits("48")
+    assert "With a time limit" not in page_with_waits("4")

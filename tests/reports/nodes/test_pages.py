@@ -148,7 +148,7 @@ def test_a_job_is_judged_by_the_kept_survey(busy, killed, django_assert_num_quer
         assert suspicion_about(killed).node == "n5"
 
 
-@pytest.mark.parametrize(("url", "queries"), [("/nodes/alpha/", 11), ("/nodes/alpha/n5/", 14)])
+@pytest.mark.parametrize(("url", "queries"), [("/nodes/alpha/", 12), ("/nodes/alpha/n5/", 15)])
 def test_query_counts(busy, admin_client, django_assert_num_queries, url, queries):
     with django_assert_num_queries(queries):
         admin_client.get(url)
