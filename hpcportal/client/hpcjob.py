@@ -147,8 +147,10 @@ def main() -> None:
     except BrokenPipeError:
         # The reader, such as `head`, has had enough.
         pass
-    except (HpcjobError, OSError) as error:
+    except HpcjobError as error:
         sys.exit(f"hpcjob: {error}")
+    except OSError as error:
+        sys.exit(f"hpcjob: {error.filename or 'the output'}: {error.strerror}")
     except (KeyboardInterrupt, EOFError):
         sys.exit(130)
 

@@ -19,13 +19,20 @@ def poll_findings(polls: Sequence[Poll], has_poller: bool) -> Iterator[Finding]:
     overdue = [poll for poll in polls if _is_overdue(poll, now)]
     if overdue and has_poller:
         yield _overdue_finding(overdue)
+    routine = []
     for poll in polls:
         if not poll.is_on:
             yield _switched_off(poll)
             continue
-        if poll not in overdue:
-            yield _last_result(poll)
         yield from _refusals(poll, now)
+        if poll in overdue:
+            continue
+        if poll.failures or schedule.reads_a_source(poll):
+            yield _last_result(poll)
+        else:
+            routine.append(poll)
+    if routine:
+        yield _routine_finding(routine)
     yield from _complaints([poll for poll in polls if poll.is_on and not poll.failures])
 
 
@@ -50,6 +57,13 @@ def _overdue_finding(polls: list[Poll]) -> Finding:
     else:
         fix = "Check that `hpcportal serve` is running, or run `hpcportal poll`."
     return Finding(Level.WARNING, "Overdue polls", message, fix)
+
+
+def _routine_finding(polls: list[Poll]) -> Finding:
+    """The portal's own work shares one row for as long as it goes well."""
+    names = ", ".join(poll.source for poll in polls)
+    latest = max(poll.succeeded_at or 0 for poll in polls)
+    return Finding(Level.OK, "Other work", f"These last ran well: {names}.", found_at=latest)
 
 
 def _switched_off(poll: Poll) -> Finding:

@@ -37,11 +37,15 @@ def work_of(poll: Poll) -> ClusterWork | PortalWork:
     return registry.cluster_work()[poll.source]
 
 
-def label_of(poll: Poll) -> str:
+def reads_a_source(poll: Poll) -> bool:
     work = work_of(poll)
-    if isinstance(work, ClusterWork) and work.needs in _NEEDS_OF_SOURCES:
-        return f"Poll of {work.name}"
-    return work.name.capitalize()
+    return isinstance(work, ClusterWork) and work.needs in _NEEDS_OF_SOURCES
+
+
+def label_of(poll: Poll) -> str:
+    if reads_a_source(poll):
+        return f"Poll of {poll.source}"
+    return poll.source.capitalize()
 
 
 def failing_polls() -> list[Poll]:

@@ -28,7 +28,7 @@ def program(*names):
 
 
 def oldest_python():
-    """Return Python 3.6, which is what old login nodes have, or else the one that runs the tests."""
+    """Return Python 3.6, which old login nodes have, or else the one that runs the tests."""
     installed = [*Path.home().glob(".pyenv/versions/3.6*/bin/python"), Path("/usr/bin/python3.6")]
     return next((path for path in installed if path.exists()), Path(sys.executable))
 

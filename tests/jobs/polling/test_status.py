@@ -8,9 +8,11 @@ from django.utils.html import strip_tags
 
 from jobs.models import Cluster, User
 from jobs.polling import diagnosis, runner, schedule
+from tests.support.data import run, store
 from tests.support.stand_ins import TWO_RUNS
 
 DATABASE_DOWN = "echo 'sacct: error: Problem talking to the database' >&2; exit 1"
+SNAKEMAKE_RUN = "0a1b2c3d-1111-2222-3333-444455556666"
 
 
 @pytest.fixture
@@ -147,3 +149,33 @@ def test_doctor_leaves_alone_what_is_off(stand_ins, command):
         command("doctor")
     programs = {call.split()[0] for call in stand_ins.calls()}
     assert programs == {"scontrol", "sacctmgr", "sacct", "squeue", "sinfo", "sprio"}
+
+
+def test_doctor_names_the_setting_that_would_name_snakemakes_steps(cluster, command):
+    store(cluster, run("1", name=SNAKEMAKE_RUN))
+    assert "AccountingStoreFlags=job_comment" in command("doctor")
+
+
+def test_doctor_is_content_with_steps_that_have_names(cluster, command):
+    store(cluster, run("1", name=SNAKEMAKE_RUN, comment="rule_align"))
+    assert "Snakemake" not in command("doctor")
+
+
+def test_doctor_does_not_ask_for_a_setting_that_is_made(cluster, command):
+    store(cluster, run("1", name=SNAKEMAKE_RUN))
+    Cluster.objects.update(slurm_config={"AccountingStoreFlags": "job_env,job_comment"})
+    assert "Snakemake" not in command("doctor")
+
+
+def test_work_that_goes_well_shares_a_row(only_sacct, admin_client):
+    run_due_polls()
+    rows = rows_of(admin_client.get("/status/"))
+    assert any("These last ran well: upkeep, diagnosis." in row for row in rows)
+
+
+def test_the_page_takes_a_fixed_number_of_queries(
+    only_sacct, admin_client, django_assert_max_num_queries
+):
+    run_due_polls()
+    with django_assert_max_num_queries(25):
+        admin_client.get("/status/")
