@@ -33,8 +33,7 @@ TABLES: tuple[sql.Table, ...] = (
 def follow(cluster: Cluster, changes: Sequence[Change]) -> None:
     """Take in a batch of runs that has just been written."""
     usage_sums.sum_usage(cluster, changes)
-    ending_sums.count_waits_and_sizes(cluster, changes)
-    ending_sums.count_outcomes(cluster, changes)
+    ending_sums.count_endings(cluster, changes)
     load_sums.sum_load(cluster, changes)
     pipelines.group_tasks(cluster, changes)
 

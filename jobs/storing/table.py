@@ -66,6 +66,7 @@ class Batch:
     def __init__(self, cluster: Cluster) -> None:
         self.prices = PriceList(cluster)
         self._cluster = cluster
+        self._cluster_id = cluster.pk
         self._new_rows: list[sql.Row] = []
         self._changed_rows: list[sql.Row] = []
         self._removed_pks: list[int] = []
@@ -77,7 +78,7 @@ class Batch:
 
     def add(self, run: Run) -> None:
         worked_out = self._work_out(run)
-        self._new_rows.append((self._cluster.pk, *run_values(run), *worked_out))
+        self._new_rows.append((self._cluster_id, *run_values(run), *worked_out))
         self._changes.append(Change(run, worked_out, 1))
 
     def update(self, stored: StoredRun, run: Run) -> None:
@@ -115,7 +116,7 @@ class Batch:
             return False
         if stored.figures.pipeline_key not in ("", worked_out.pipeline_key):
             self._pks_in_other_pipelines.append(stored.pk)
-        self._changed_rows.append((stored.pk, self._cluster.pk, *run_values(run), *worked_out))
+        self._changed_rows.append((stored.pk, self._cluster_id, *run_values(run), *worked_out))
         return True
 
     def _work_out(self, run: Run) -> Figures:

@@ -47,6 +47,7 @@ def day_numbered(number: int, zone: ZoneInfo) -> Day:
 
 
 def day_at(moment: int, zone: ZoneInfo) -> Day:
+    """Start from the day in UTC, which is at most one day out."""
     day = day_numbered(_FIRST_OF_1970 + moment // 86400, zone)
     while moment < day.since:
         day = day_numbered(day.number - 1, zone)
@@ -73,22 +74,24 @@ class Tally:
         self._sums = sums
         self._parts: dict[tuple[Any, ...], list[Sequence[int]]] = defaultdict(list)
 
-    def add(self, key: tuple[Any, ...], amounts: Sequence[int], sign: int) -> None:
+    def add(self, key: tuple[Any, ...], amounts: Sequence[int], sign: int = 1) -> None:
         if sign < 0:
             amounts = [-amount for amount in amounts]
         self._parts[key].append(amounts)
 
     def write(self) -> None:
+        cluster_id = self._cluster.pk
         rows = []
         times_lowered = set()
         for key, parts in self._parts.items():
             amounts = added_up(parts)
             if any(amounts):
-                rows.append((self._cluster.pk, *key, *amounts))
+                rows.append((cluster_id, *key, *amounts))
             if min(amounts) < 0:
                 times_lowered.add(key[0])
         sql.add_up(self._model, ["cluster_id", *self._keys], self._sums, rows)
-        self._delete_empty_rows(times_lowered)
+        if times_lowered:
+            self._delete_empty_rows(times_lowered)
 
     def _delete_empty_rows(self, times: set[Any]) -> None:
         """Leave no row of zeros, as a rebuild would make none."""

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 from jobs.models import Cluster, DailyQueueUsage, DailyUsage, MonthlyUsage
 from jobs.sources.records import Run
@@ -14,15 +13,9 @@ from jobs.storing.tally import Change, Day, Tally, added_up, day_at, day_numbere
 UNNAMED_GPU = "gpu"
 
 
-class _Names(NamedTuple):
-    """All that the three tables sum by, apart from time."""
-
-    account: str
-    user: str
-    wckey: str
-    queue: str
-    qos: str
-    gpu_type: str
+# Account, user, wckey, queue, QOS and GPU model: all that the three tables sum by, apart from time.
+# It is a plain tuple because one is made for every run.
+_Names = tuple[str, str, str, str, str, str]
 
 
 def gpu_type_of(run: Run) -> str:
@@ -41,17 +34,15 @@ def sum_usage(cluster: Cluster, changes: Iterable[Change]) -> None:
 
 class _Usage:
     def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
         self._zone = cluster.zone
-        person = ("account", "user", "wckey")
-        self._days = Tally(cluster, DailyUsage, ("day", *person, "queue", "qos"), SUMS)
-        self._months = Tally(cluster, MonthlyUsage, ("day", *person), SUMS)
-        self._queues = Tally(cluster, DailyQueueUsage, ("day", "queue", "gpu_type"), SUMS)
+        self._parts: dict[tuple[Day, _Names], list[Sequence[int]]] = defaultdict(list)
         # For very long runs: by how much the amounts per quarter of an hour change, on which day.
         self._rate_changes: dict[_Names, dict[int, list[Sequence[int]]]] = {}
 
     def add(self, change: Change) -> None:
         run, figures, sign = change
-        names = _Names(run.account, run.user, run.wckey, run.queue, run.qos, gpu_type_of(run))
+        names = (run.account, run.user, run.wckey, run.queue, run.qos, gpu_type_of(run))
         whole = rollups.whole_amounts(run, figures)
         first_moment = min(run.eligible or run.until, run.start or run.until)
         first_day = day_at(first_moment, self._zone)
@@ -76,15 +67,24 @@ class _Usage:
     def write(self) -> None:
         for names, changes_by_day in self._rate_changes.items():
             self._turn_rates_into_days(names, changes_by_day)
-        self._days.write()
-        self._months.write()
-        self._queues.write()
+
+        person = ("account", "user", "wckey")
+        days = Tally(self._cluster, DailyUsage, ("day", *person, "queue", "qos"), SUMS)
+        months = Tally(self._cluster, MonthlyUsage, ("day", *person), SUMS)
+        queues = Tally(self._cluster, DailyQueueUsage, ("day", "queue", "gpu_type"), SUMS)
+        for (day, (account, user, wckey, queue, qos, gpu_type)), parts in self._parts.items():
+            amounts = added_up(parts)
+            days.add((day.date, account, user, wckey, queue, qos), amounts)
+            months.add((day.month, account, user, wckey), amounts)
+            queues.add((day.date, queue, gpu_type), amounts)
+        days.write()
+        months.write()
+        queues.write()
 
     def _add_to_day(self, day: Day, names: _Names, amounts: Sequence[int], sign: int) -> None:
-        account, user, wckey, queue, qos, gpu_type = names
-        self._days.add((day.date, account, user, wckey, queue, qos), amounts, sign)
-        self._months.add((day.month, account, user, wckey), amounts, sign)
-        self._queues.add((day.date, queue, gpu_type), amounts, sign)
+        if sign < 0:
+            amounts = [-amount for amount in amounts]
+        self._parts[day, names].append(amounts)
 
     def _steady_days(self, run: Run) -> range:
         """Return the numbers of the whole days in which a very long run adds at a fixed rate."""
