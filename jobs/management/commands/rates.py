@@ -5,7 +5,8 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
-from jobs.management.base import SOME_REFUSED, PortalCommand, day
+from jobs.management.base import SOME_REFUSED, PortalCommand, day, wrong_call
+from jobs.models.rates import FIRST_YEAR, LAST_YEAR
 from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.rates import COLUMNS, RateLine, read_rates
@@ -30,6 +31,9 @@ class Command(PortalCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
+        valid_from = options["valid_from"]
+        if valid_from and not FIRST_YEAR <= valid_from.year <= LAST_YEAR:
+            raise wrong_call(f"--valid-from must be from {FIRST_YEAR} to {LAST_YEAR}")
         path = GADI_EXAMPLE if options["example"] else Path(options["file"])
         records = _read(path)
         lines = [record for record in records if isinstance(record, RateLine)]
@@ -42,7 +46,7 @@ class Command(PortalCommand):
         with transaction.atomic():
             name = options["cluster"] or self.one_cluster(None).name
             cluster = self.cluster_made_if_new(name, options["timezone"])
-            change = store_rates(cluster, lines, options["valid_from"])
+            change = store_rates(cluster, lines, valid_from)
             if options["dry_run"]:
                 self.say("\n".join([*preview_lines(change), "Nothing was saved."]))
                 transaction.set_rollback(True)
