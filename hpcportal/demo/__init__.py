@@ -1,1 +1,1 @@
-"""A sample site, generated from a seed as the text that schedulers print, and loaded through the real readers."""
+"""A generated sample site. Its text is read as a real cluster's would be."""

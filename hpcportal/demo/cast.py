@@ -1,17 +1,17 @@
-"""The sample site's accounts, people and habits. All are made up; the people are named after birds."""
+"""The sample site's accounts, people and habits. All are made up, and named after birds."""
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from random import Random
 
 ROLES = {"researcher": "wren", "pi": "heron", "admin": "admin"}
+RESEARCHER = ROLES["researcher"]
 PARENTS = {
     "science": "root",
     "medicine": "root",
     "engineering": "root",
     "physics": "science",
     "chemistry": "science",
-}
-PARENTS |= {
     "astro": "physics",
     "plasma": "physics",
     "genomics": "medicine",
@@ -29,126 +29,157 @@ MEMBERS = {
 ACCOUNT_OF = {user: account for account, users in MEMBERS.items() for user in users}
 USAGE_FACTORS = {"normal": 1, "high": 2, "scavenger": 0.25}
 
+# People were mailed about their waste, and some of them cut their requests on the next day.
+MAILED_DAYS_AGO = 6
+_CUT_DAYS_AGO = MAILED_DAYS_AGO - 1
 
-@dataclass(frozen=True)
+
+class Fate(StrEnum):
+    COMPLETED = "COMPLETED"
+    FAILED = "FAILED"
+    CANCELLED = "CANCELLED"
+    TIMEOUT = "TIMEOUT"
+    OUT_OF_MEMORY = "OUT_OF_MEMORY"
+    SEGFAULT = "SEGFAULT"
+    NOT_FOUND = "NOT_FOUND"
+    NODE_FAIL = "NODE_FAIL"
+    PREEMPTED = "PREEMPTED"
+    REQUEUED = "REQUEUED"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Partition:
-    prefix: str
-    cores: int
+    node_prefix: str
+    cores: int = 32
     memory_gib: int
-    gpus: int
+    gpus: int = 0
     max_hours: int
-    core_weight: float
-    gib_weight: float
+    core_weight: float = 1
+    gib_weight: float = 0.125
     gpu_weight: float = 0
+
+    def node_name(self, number: int) -> str:
+        return f"{self.node_prefix}{number:02}"
 
 
 PARTITIONS = {
-    "cpu": Partition("c", 32, 128, 0, 72, 1, 0.125),
-    "bigmem": Partition("m", 32, 1024, 0, 48, 1, 0.125),
-    "gpu": Partition("g", 32, 256, 4, 48, 0.5, 0.0625, 12),
+    "cpu": Partition(node_prefix="c", memory_gib=128, max_hours=72),
+    "bigmem": Partition(node_prefix="m", memory_gib=1024, max_hours=48),
+    "gpu": Partition(
+        node_prefix="g",
+        memory_gib=256,
+        gpus=4,
+        max_hours=48,
+        core_weight=0.5,
+        gib_weight=0.0625,
+        gpu_weight=12,
+    ),
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Habit:
-    """A job that someone submits again and again. Memory is per node; `#` in the name is a running number."""
+    """A job that someone submits again and again. `#` in its name is a running number."""
 
-    user: str
+    user: str = RESEARCHER
     name: str
-    per_day: float
+    per_day: float = 0
+    queue: str = "cpu"
+    qos: str = "normal"
+    nodes: int = 1
     cores: int
-    memory_gib: int
+    gpus: int = 0
+    node_memory_gib: int
     limit_hours: float
+    array_tasks: int = 0
+
     hours: float
     cpu_share: float = 0.93
     memory_share: float = 0.78
-    queue: str = "cpu"
-    nodes: int = 1
-    gpus: int = 0
     gpu_share: float = 0.85
     idle_nodes: int = 0
     idle_gpus: int = 0
-    array_tasks: int = 0
-    comment: str = ""
-    qos: str = "normal"
-    # How it ends; blank is mostly well.
-    fate: str = ""
+    # None is left to chance, and mostly ends well.
+    fate: Fate | None = None
+    # The habit began and ended so many days ago. None is before the records begin.
+    from_days_ago: int | None = None
+    to_days_ago: int = 0
 
+    @property
+    def partition(self) -> Partition:
+        return PARTITIONS[self.queue]
 
-FAULTY = [
-    Habit("wren", "relax-md-#", 0.9, 64, 128, 24, 6.2, 0.96, 0.21, nodes=2, idle_nodes=1),
-    Habit("wren", "fit_model_#.R", 1.6, 16, 32, 6, 3.5, 0.0615, 0.1),
-    Habit("wren", "stack-images-#", 1.2, 8, 480, 8, 4, 0.9, 0.12, "bigmem"),
-    Habit(
-        "ibis",
-        "train_lensing_#",
-        1.1,
-        16,
-        128,
-        24,
-        11,
-        0.3,
-        0.3,
-        "gpu",
-        gpus=4,
-        gpu_share=0.8,
-        idle_gpus=3,
-    ),
-    Habit("kite", "gyro-scan-#", 1.5, 32, 64, 12, 7, 0.031, 0.08),
-    Habit("myna", "nf-RNASEQ_STAR_ALIGN_(sample_#)", 9, 12, 120, 16, 1.1, 0.88, 0.27),
-    Habit("myna", "nextflow-head", 0.3, 1, 4, 48, 20, 0.004, 0.3),
-    Habit(
-        "owl", "6f1c2a9e-#", 7, 8, 32, 4, 0.9, 0.122, 0.11, comment="rule_call_variants_wildcards_#"
-    ),
-    Habit(
-        "teal",
-        "sys/dashboard/sys/jupyter",
-        0.6,
-        4,
-        32,
-        8,
-        8,
-        0.08,
-        0.2,
-        "gpu",
-        gpus=1,
-        gpu_share=0.04,
-        fate="TIMEOUT",
-    ),
-    Habit("junco", "finetune-#", 1.4, 4, 48, 24, 9, 0.5, 0.5, "gpu", gpus=1, gpu_share=0.11),
-    Habit("dove", "vasp-relax-#", 1, 64, 96, 72, 5, 0.52, 0.6, nodes=2),
-    Habit("rook", "turbulence-#", 0.12, 128, 100, 72, 72, nodes=4, fate="TIMEOUT"),
-]
-_SOUND = [
-    Habit("", "lammps-#", 1.2, 32, 100, 12, 8.5),
-    Habit("", "simulate_#", 0.5, 128, 100, 12, 8, nodes=4),
-    Habit("", "align-#", 4, 8, 28, 3, 2.1),
-    Habit("", "sweep", 0.25, 1, 3, 1, 0.7, 0.98, array_tasks=24),
-    Habit("", "analyse_#.py", 3, 2, 6, 1, 0.7, 0.88),
-    Habit("", "assemble-#", 0.5, 16, 400, 12, 8, 0.86, queue="bigmem"),
-    Habit("", "train-#", 1.8, 8, 48, 12, 8.5, 0.7, queue="gpu", gpus=1),
-    Habit("", "mc-batch-#", 2, 16, 32, 6, 4, qos="scavenger"),
-]
-_WREN = Habit("wren", "", 0, 8, 16, 4, 1.2)
-# The researcher's last day, by hours ago: one of each mishap.
-MISHAPS = {
-    3: replace(_WREN, name="merge-catalogues", hours=0.8, memory_share=0.99, fate="OUT_OF_MEMORY"),
-    5: replace(_WREN, name="plot-spectra", cores=1, memory_gib=4, hours=0.001, fate="NOT_FOUND"),
-    11: replace(_WREN, name="ray-trace", fate="TIMEOUT"),
-    14: replace(_WREN, name="nbody-test", hours=0.4, fate="SEGFAULT"),
-    20: replace(_WREN, name="reduce-night", hours=3, fate="REQUEUED"),
-    30: replace(_WREN, name="deblend", qos="high", hours=3, fate="COMPLETED"),
-}
+    def cut_to(self, cores: int, node_memory_gib: int, limit_hours: float) -> list["Habit"]:
+        """Return the habit before and after a cut, which leaves the work itself as it was."""
+        before = replace(self, to_days_ago=_CUT_DAYS_AGO)
+        after = replace(
+            self,
+            from_days_ago=_CUT_DAYS_AGO,
+            cores=cores,
+            node_memory_gib=node_memory_gib,
+            limit_hours=limit_hours,
+            cpu_share=self.cpu_share * self.cores / cores,
+            memory_share=self.memory_share * self.node_memory_gib / node_memory_gib,
+        )
+        return [before, after]
 
 
 def habits(random: Random) -> list[Habit]:
-    chosen = [
-        replace(habit, user=user)
-        for user in ACCOUNT_OF
-        for habit in random.sample(_SOUND, 2)
-        if user != "wren"
-    ]
-    own = [replace(_SOUND[index], user="wren") for index in (2, 6)] + [
-        replace(_SOUND[3], user="wren", per_day=0.1)
-    ]
-    return [*FAULTY, *chosen, *own]
+    """Return the wasteful habits, and two sound ones for everyone."""
+    sound = []
+    for user in ACCOUNT_OF:
+        if user != RESEARCHER:
+            sound.extend(replace(habit, user=user) for habit in random.sample(_SOUND, 2))
+    return [*_WASTEFUL, *sound, _ALIGN, _TRAIN, replace(_SWEEP, per_day=0.1)]
+
+
+# These read best as a table, with a habit's request on one line and its use on the next.
+# fmt: off
+_WASTEFUL = [
+    Habit(name="relax-md-#", per_day=0.9, nodes=2, cores=64, node_memory_gib=128, limit_hours=24,
+          hours=6.2, cpu_share=0.96, memory_share=0.21, idle_nodes=1),
+    Habit(name="fit_model_#.R", per_day=1.6, cores=16, node_memory_gib=32, limit_hours=6,
+          hours=3.5, cpu_share=0.06, memory_share=0.1),
+    Habit(name="stack-images-#", per_day=1.2, queue="bigmem", cores=8, node_memory_gib=480,
+          limit_hours=8, hours=4, cpu_share=0.9, memory_share=0.12),
+    *Habit(name="photometry-#", per_day=2, cores=32, node_memory_gib=64, limit_hours=12,
+           hours=3, cpu_share=0.115, memory_share=0.15,
+           ).cut_to(cores=4, node_memory_gib=13, limit_hours=8),
+    Habit(user="ibis", name="train_lensing_#", per_day=1.1, queue="gpu", cores=16, gpus=4,
+          node_memory_gib=128, limit_hours=24,
+          hours=11, cpu_share=0.3, memory_share=0.3, gpu_share=0.8, idle_gpus=3),
+    *Habit(user="kite", name="gyro-scan-#", per_day=2.5, cores=32, node_memory_gib=64,
+           limit_hours=12, hours=7, cpu_share=0.03, memory_share=0.08,
+           ).cut_to(cores=1, node_memory_gib=7, limit_hours=18),
+    Habit(user="teal", name="sys/dashboard/sys/jupyter", per_day=0.6, queue="gpu", cores=4, gpus=1,
+          node_memory_gib=32, limit_hours=8,
+          hours=8, cpu_share=0.08, memory_share=0.2, gpu_share=0.04, fate=Fate.TIMEOUT),
+    Habit(user="junco", name="finetune-#", per_day=1.4, queue="gpu", cores=4, gpus=1,
+          node_memory_gib=48, limit_hours=24,
+          hours=9, cpu_share=0.5, memory_share=0.5, gpu_share=0.11),
+    Habit(user="dove", name="vasp-relax-#", per_day=1, nodes=2, cores=64, node_memory_gib=96,
+          limit_hours=72, hours=5, cpu_share=0.52, memory_share=0.6),
+    Habit(user="rook", name="turbulence-#", per_day=0.12, nodes=4, cores=128, node_memory_gib=100,
+          limit_hours=72, hours=72, fate=Fate.TIMEOUT),
+]
+
+_ALIGN = Habit(name="align-#", per_day=4, cores=8, node_memory_gib=28, limit_hours=3, hours=2.1)
+_SWEEP = Habit(name="sweep", per_day=0.25, array_tasks=24, cores=1, node_memory_gib=3,
+               limit_hours=1, hours=0.7, cpu_share=0.98)
+_TRAIN = Habit(name="train-#", per_day=1.8, queue="gpu", cores=8, gpus=1, node_memory_gib=48,
+               limit_hours=12, hours=8.5, cpu_share=0.7)
+_SOUND = [
+    _ALIGN,
+    _SWEEP,
+    _TRAIN,
+    Habit(name="lammps-#", per_day=1.2, cores=32, node_memory_gib=100, limit_hours=12, hours=8.5),
+    Habit(name="simulate_#", per_day=0.5, nodes=4, cores=128, node_memory_gib=100, limit_hours=12,
+          hours=8),
+    Habit(name="analyse_#.py", per_day=3, cores=2, node_memory_gib=6, limit_hours=1,
+          hours=0.7, cpu_share=0.88),
+    Habit(name="assemble-#", per_day=0.5, queue="bigmem", cores=16, node_memory_gib=400,
+          limit_hours=12, hours=8, cpu_share=0.86),
+    Habit(name="mc-batch-#", per_day=2, qos="scavenger", cores=16, node_memory_gib=32,
+          limit_hours=6, hours=4),
+]
+# fmt: on

@@ -1,33 +1,48 @@
-"""Turns habits into runs, queued first come, first served."""
+"""Turns habits into runs."""
 
-import heapq
-import math
-from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from random import Random
 from zoneinfo import ZoneInfo
 
-from hpcportal.demo.cast import PARTITIONS, Habit
+from hpcportal.demo.cast import RESEARCHER, Fate, Habit
+from jobs.sources.parsing.values import GIB, MIB
 
-TARGET_LOAD = 0.72
-_FATES = {
-    "COMPLETED": 930,
-    "FAILED": 28,
-    "CANCELLED": 18,
-    "TIMEOUT": 5,
-    "OUT_OF_MEMORY": 5,
-    "SEGFAULT": 5,
+HOUR = 3600
+DAY = 86400
+GPU_MEMORY_BYTES = 80 * GIB
+
+_FATES_IN_A_THOUSAND = {
+    Fate.COMPLETED: 930,
+    Fate.FAILED: 28,
+    Fate.CANCELLED: 18,
+    Fate.TIMEOUT: 5,
+    Fate.OUT_OF_MEMORY: 5,
+    Fate.SEGFAULT: 5,
+    Fate.NOT_FOUND: 4,
+    Fate.NODE_FAIL: 2,
+    Fate.PREEMPTED: 3,
 }
-_FATES |= {"NOT_FOUND": 4, "NODE_FAIL": 2, "PREEMPTED": 3}
-_SHARE_OF_TIME = {
-    "FAILED": 0.2,
-    "CANCELLED": 0.4,
-    "SEGFAULT": 0.5,
-    "NOT_FOUND": 0.001,
-    "NODE_FAIL": 0.5,
-    "PREEMPTED": 0.5,
+_SHARE_OF_WORK_DONE = {
+    Fate.FAILED: 0.2,
+    Fate.CANCELLED: 0.4,
+    Fate.SEGFAULT: 0.5,
+    Fate.NOT_FOUND: 0.001,
+    Fate.NODE_FAIL: 0.5,
+    Fate.PREEMPTED: 0.5,
 }
+_NEARLY_ALL = 0.995
+# People think of submitting this many times for each job that they do submit.
+_IMPULSES_PER_JOB = 6
+
+
+@dataclass(frozen=True)
+class Load:
+    """How busy a node (in cores) or a GPU (in percent) was, and its peak memory."""
+
+    busy: float
+    peak_bytes: float
 
 
 @dataclass
@@ -35,14 +50,16 @@ class SampleRun:
     habit: Habit
     name: str
     submit: int
-    seconds: int
-    fate: str
-    cpu_share: float
-    memory_share: float
-    gpu_share: float
+    seconds: int = 0
+    fate: Fate = Fate.COMPLETED
+    cpu_share: float = 0
+    memory_share: float = 0
+    gpu_share: float = 0
     task: int | None = None
+    work_dir: str = ""
+    comment: str = ""
+    # The queue gives it these.
     number: int = 0
-    array_number: int = 0
     start: int = 0
     first_node: int = 1
 
@@ -52,101 +69,116 @@ class SampleRun:
 
     @property
     def job_id(self) -> str:
-        return str(self.number) if self.task is None else f"{self.array_number}_{self.task}"
+        if self.task is None:
+            return str(self.number)
+        return f"{self.number - self.task + 1}_{self.task}"
 
     @property
-    def node_share(self) -> float:
-        habit, node = self.habit, PARTITIONS[self.habit.queue]
-        return max(habit.cores / node.cores, habit.gpus / node.gpus if node.gpus else 0)
+    def nodes_filled(self) -> float:
+        habit = self.habit
+        by_cores = habit.cores / habit.partition.cores
+        if not habit.gpus:
+            return by_cores
+        return max(by_cores, habit.gpus / habit.partition.gpus)
 
     @property
     def node_names(self) -> list[str]:
-        return [
-            f"{PARTITIONS[self.habit.queue].prefix}{self.first_node + index:02}"
-            for index in range(self.habit.nodes)
-        ]
+        numbers = range(self.first_node, self.first_node + self.habit.nodes)
+        return [self.habit.partition.node_name(number) for number in numbers]
+
+    @property
+    def node_loads(self) -> dict[str, Load]:
+        habit = self.habit
+        busy = Load(
+            busy=self.cpu_share * habit.cores / habit.nodes,
+            peak_bytes=self.memory_share * habit.node_memory_gib * GIB,
+        )
+        idle = Load(busy=0, peak_bytes=4 * MIB)
+        loads = [busy] * (habit.nodes - habit.idle_nodes) + [idle] * habit.idle_nodes
+        return dict(zip(self.node_names, loads, strict=True))
+
+    @property
+    def gpu_loads(self) -> dict[str, Load]:
+        habit = self.habit
+        busy = Load(busy=100 * self.gpu_share, peak_bytes=0.8 * self.gpu_share * GPU_MEMORY_BYTES)
+        idle = Load(busy=0, peak_bytes=512 * MIB)
+        loads = [busy] * (habit.gpus - habit.idle_gpus) + [idle] * habit.idle_gpus
+        return {str(index): load for index, load in enumerate(loads)}
+
+    @property
+    def cpu_seconds(self) -> float:
+        return sum(load.busy for load in self.node_loads.values()) * self.seconds
+
+    @property
+    def peak_bytes(self) -> int:
+        return int(sum(load.peak_bytes for load in self.node_loads.values()))
 
 
 def one_run(habit: Habit, submit: int, serial: int, random: Random) -> SampleRun:
-    fate = habit.fate or random.choices(list(_FATES), list(_FATES.values()))[0]
-    is_far_from_limit = {
-        "OUT_OF_MEMORY": habit.memory_share,
-        "TIMEOUT": habit.hours / habit.limit_hours,
-    }.get(fate, 1) < 0.6
-    if not habit.fate and (is_far_from_limit or (fate == "PREEMPTED" and habit.qos != "scavenger")):
-        fate = "COMPLETED"
+    def about(share: float) -> float:
+        return min(share * random.uniform(0.94, 1.04), _NEARLY_ALL)
+
+    fate = habit.fate or _fate_by_chance(habit, random)
     hours = min(habit.hours * random.lognormvariate(0, 0.09), habit.limit_hours * 0.97)
-    hours = (
-        habit.limit_hours
-        if fate == "TIMEOUT"
-        else hours * (1 if habit.fate else _SHARE_OF_TIME.get(fate, 1))
+    if fate is Fate.TIMEOUT:
+        hours = habit.limit_hours
+    elif habit.fate is None:
+        hours *= _SHARE_OF_WORK_DONE.get(fate, 1)
+    return SampleRun(
+        habit=habit,
+        name=habit.name.replace("#", str(serial)),
+        submit=submit,
+        seconds=max(round(hours * HOUR), 1),
+        fate=fate,
+        cpu_share=about(habit.cpu_share),
+        memory_share=_NEARLY_ALL if fate is Fate.OUT_OF_MEMORY else about(habit.memory_share),
+        gpu_share=about(habit.gpu_share),
+        work_dir=f"/scratch/{habit.user}",
     )
-    cpu, memory, gpu = (
-        min(share * random.uniform(0.94, 1.04), 0.995)
-        for share in (habit.cpu_share, habit.memory_share, habit.gpu_share)
-    )
-    run = SampleRun(
-        habit,
-        habit.name.replace("#", str(serial)),
-        submit,
-        max(round(hours * 3600), 1),
-        fate,
-        cpu,
-        memory,
-        gpu,
-    )
-    run.memory_share = 0.995 if fate == "OUT_OF_MEMORY" else run.memory_share
-    return run
+
+
+def _fate_by_chance(habit: Habit, random: Random) -> Fate:
+    [fate] = random.choices(list(_FATES_IN_A_THOUSAND), list(_FATES_IN_A_THOUSAND.values()))
+    is_possible = {
+        Fate.OUT_OF_MEMORY: habit.memory_share > 0.6,
+        Fate.TIMEOUT: habit.hours > 0.6 * habit.limit_hours,
+        Fate.PREEMPTED: habit.qos == "scavenger",
+    }
+    return fate if is_possible.get(fate, True) else Fate.COMPLETED
 
 
 def submissions(
     habits: list[Habit], days: int, now: int, zone: ZoneInfo, random: Random
 ) -> list[SampleRun]:
-    """People submit mostly by day and on weekdays, and there is a rush in the last few hours."""
-    runs: list[SampleRun] = []
+    runs = []
     for habit in habits:
-        moment, serial = now - days * 86400.0, 0
-        while (moment := moment + random.expovariate(habit.per_day * 6 / 86400)) < now - 60:
-            when = datetime.fromtimestamp(moment, zone)
-            chance = (0.34 if 8 <= when.hour < 19 else 0.08) * (0.4 if when.weekday() > 4 else 1)
-            if random.random() < (
-                0.6 if now - moment < 4 * 3600 and habit.user != "wren" else chance
-            ):
-                serial += 1
-                tasks = range(1, habit.array_tasks + 1) if habit.array_tasks else [None]
-                runs += [
-                    replace(one_run(habit, int(moment), serial, random), task=task)
-                    for task in tasks
-                ]
+        moments = _moments_of_submission(habit, days, now, zone, random)
+        for serial, moment in enumerate(moments, 1):
+            for task in range(1, habit.array_tasks + 1) or [None]:
+                run = one_run(habit, moment, serial, random)
+                run.task = task
+                runs.append(run)
     return runs
 
 
-def schedule(runs: list[SampleRun], days: int, first_number: int, random: Random) -> dict[str, int]:
-    """Give each run its number and start. Return each queue's node count, chosen to keep it fairly busy."""
-    runs.sort(key=lambda run: run.submit)
-    demand: Counter[str] = Counter()
-    for run in runs:
-        demand[run.habit.queue] += round(run.node_share * run.seconds)
-    nodes = {
-        queue: max(math.ceil(seconds / (days * 86400) / TARGET_LOAD), 4)
-        for queue, seconds in demand.items()
-    }
-    free, latest = {queue: float(count) for queue, count in nodes.items()}, dict.fromkeys(nodes, 0)
-    running: dict[str, list[tuple[int, float]]] = {queue: [] for queue in nodes}
-    for number, run in enumerate(runs, first_number):
-        queue = run.habit.queue
-        run.number, run.array_number = number, number - (run.task or 1) + 1
-        run.start, run.first_node = (
-            run.submit
-            + round(random.lognormvariate(0, 1.2) * (30 + 3000 * min(run.node_share, 1))),
-            random.randint(1, nodes[queue] - run.habit.nodes + 1),
-        )
-        if run.node_share < 0.1:
-            continue  # small enough to be fitted into a gap
-        run.start = max(run.start, latest[queue])
-        while free[queue] < run.node_share:
-            end, share = heapq.heappop(running[queue])
-            run.start, free[queue] = max(run.start, end), free[queue] + share
-        free[queue], latest[queue] = free[queue] - run.node_share, run.start
-        heapq.heappush(running[queue], (run.end, run.node_share))
-    return nodes
+def _moments_of_submission(
+    habit: Habit, days: int, now: int, zone: ZoneInfo, random: Random
+) -> Iterator[int]:
+    moment = now - min(habit.from_days_ago or days, days) * DAY
+    last_moment = now - habit.to_days_ago * DAY - 60
+    while True:
+        moment += round(random.expovariate(habit.per_day * _IMPULSES_PER_JOB / DAY))
+        if moment >= last_moment:
+            return
+        # A rush in the last few hours leaves a queue to look at.
+        is_rush = now - moment < 4 * HOUR and habit.user != RESEARCHER
+        chance = 0.6 if is_rush else _chance_of_submitting(datetime.fromtimestamp(moment, zone))
+        if random.random() < chance:
+            yield moment
+
+
+def _chance_of_submitting(when: datetime) -> float:
+    chance = 0.34 if 8 <= when.hour < 19 else 0.08
+    if when.weekday() >= 5:
+        chance *= 0.4
+    return chance

@@ -1,21 +1,22 @@
-"""Builds the sample site."""
+"""Builds the sample site. Its text goes through the same readers as a real cluster's."""
 
-import math
-from collections.abc import Iterable
 from dataclasses import replace
-from datetime import timedelta
 from decimal import Decimal
 from random import Random
 
-from hpcportal.demo import accounting, cast, scheduler
-from hpcportal.demo.simulation import SampleRun, one_run, schedule, submissions
+from hpcportal.demo import cast, mishaps, office, other_logs, queueing, setup
+from hpcportal.demo.accounting import sacct
+from hpcportal.demo.charts import series_of
+from hpcportal.demo.listings import text_file
+from hpcportal.demo.pipelines import pipeline_tasks
+from hpcportal.demo.simulation import DAY, HOUR, SampleRun, submissions
+from hpcportal.demo.waiting import SampleQueue
 from jobs.models import Cluster, JobSeries, Lead, Price, User
 from jobs.sources import present
 from jobs.sources.detect import reader_for
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.prometheus.series import Line, Series, condensed
 from jobs.sources.rates import RateLine, read_rates
-from jobs.sources.records import Refusal
+from jobs.sources.records import Refusal, Run
 from jobs.sources.slurm.partitions import read_config, read_partitions
 from jobs.sources.slurm.queue import QueueSnapshot, read_squeue
 from jobs.sources.slurm.sacctmgr import read_qos
@@ -28,47 +29,50 @@ from jobs.storing.loading import load, reading
 from jobs.storing.partitions import store_partitions
 from jobs.storing.queue import store_queue
 from jobs.storing.rates import GADI_EXAMPLE, store_rates
-from jobs.storing.runs import Counts
-from reports.models import Budget
-from reports.periods import Period, today
-from reports.usage.group import Group
+from jobs.storing.runs import Counts, revise_runs
+from reports.models.mail import Mail
 
-SEED, DAYS, OTHER_DAYS, SERIES_DAYS = 7, 90, 45, 10
-FRESH_SECONDS = 6 * 3600
+SEED = 7
+DAYS = 90
 ZONE = "Europe/London"
+_DAYS_ON_OTHER_CLUSTERS = 45
+_DAYS_WITH_CHARTS = 10
+_PEOPLE_WITH_CHARTS = ("wren", "ibis")
+_FRESH_SECONDS = 6 * HOUR
 
 
 def is_fresh() -> bool:
-    """Budgets are made last, so a build that was cut short is done again."""
-    return Budget.objects.filter(
-        account__cluster__queue_read_at__gt=present.now() - FRESH_SECONDS
-    ).exists()
+    """The admin is made last, so a build that was cut short is done again."""
+    is_recent = Cluster.objects.filter(queue_read_at__gt=present.now() - _FRESH_SECONDS).exists()
+    return is_recent and User.objects.filter(username=cast.ROLES["admin"]).exists()
 
 
-def build(now: int | None = None, days: int = DAYS) -> None:
-    now, random = now or present.now(), Random(SEED)
+def build(days: int = DAYS) -> None:
+    now = present.now()
+    random = Random(SEED)
+    User.objects.filter(username__in=cast.ROLES.values()).delete()
+    Mail.objects.all().delete()
     Cluster.objects.all().delete()
+
     alder = _slurm_cluster(now, days, random)
-    _other_clusters(now, min(days, OTHER_DAYS), random)
-    for name in cast.ROLES.values():
-        User.objects.filter(username=name).delete()
-        User.objects.create_user(name, is_superuser=name == cast.ROLES["admin"])
-    Lead.objects.create(
-        user=User.objects.get(username=cast.ROLES["pi"]), account=alder.accounts.get(name="physics")
-    )
+    _other_clusters(now, min(days, _DAYS_ON_OTHER_CLUSTERS), random)
     sql.refresh_statistics()
-    _budgets(alder, days)
+
+    User.objects.create_user(cast.RESEARCHER)
+    pi = User.objects.create_user(cast.ROLES["pi"])
+    Lead.objects.create(user=pi, account=alder.accounts.get(name="physics"))
+    office.set_budgets(alder, days)
+    office.settle_accounts(alder, days)
+    office.write_mail(alder, now)
+    User.objects.create_user(cast.ROLES["admin"], is_superuser=True)
 
 
-def _text(lines: Iterable[str]) -> TextFile:
-    return TextFile.of("\n".join(lines) + "\n")
-
-
-def _load(cluster: Cluster, lines: Iterable[str]) -> None:
+def _load(cluster: Cluster, text: TextFile) -> None:
     def fail(refusal: Refusal) -> None:
         raise AssertionError(f"the sample data has a fault: {refusal}")
 
-    if reader := reader_for(_text(lines), cluster.read_options):
+    reader = reader_for(text, cluster.read_options)
+    if reader:
         with reading(cluster, reader) as records:
             load(cluster, records, Counts(), fail)
 
@@ -76,125 +80,87 @@ def _load(cluster: Cluster, lines: Iterable[str]) -> None:
 def _slurm_cluster(now: int, days: int, random: Random) -> Cluster:
     cluster = Cluster.objects.create(name="alder", timezone=ZONE, currency="£")
     Price.objects.create(cluster=cluster, per_service_unit=Decimal("0.012"))
-    config = read_config(_text(scheduler.CONFIG))
-    store_partitions(cluster, config, read_partitions(_text(scheduler.partitions()), config))
-    store_qos(cluster, read_qos(_text(scheduler.QOS)))
+    config = read_config(setup.config())
+    store_partitions(cluster, config, read_partitions(setup.partitions(), config))
+    store_qos(cluster, read_qos(setup.qos()))
     upkeep.catch_up(cluster)
-    runs = submissions(cast.habits(random), days, now, cluster.zone, random)
-    nodes = schedule(runs, days, 4_800_000, random)
-    for hours_ago, habit in cast.MISHAPS.items():
-        run = one_run(habit, now - hours_ago * 3600, 1, random)
-        run.number, run.start = runs[-1].number + 1, run.submit + 840
-        runs.append(run)
-        if run.fate == "REQUEUED":
-            runs.append(replace(run, fate="COMPLETED", submit=run.end, start=run.end + 300))
-    _load(cluster, scheduler.associations())
-    _load(cluster, scheduler.events(nodes, now - days * 86400, now))
-    _load(cluster, accounting.sacct(runs, now))
-    squeue, points, factors = map(_text, scheduler.queue(runs, now))
-    snapshot = QueueSnapshot(
-        jobs=read_squeue(squeue, cluster.zone),
-        loads=read_sinfo(_text(scheduler.sinfo(nodes, runs, now))),
-        priorities=read_priorities(points, factors, _text(scheduler.WEIGHTS)),
-    )
-    store_queue(cluster, snapshot, now)
-    store_shares(cluster, read_sshare(_text(scheduler.sshare(runs, now))))
 
-    recent = cluster.jobs.filter(
-        user__in=["wren", "ibis"], end__gt=now - SERIES_DAYS * 86400, elapsed_seconds__gt=600
-    )
-    by_key = {(run.job_id, run.submit): run for run in runs}
-    JobSeries.objects.bulk_create(
-        JobSeries(job=job, series=_series(by_key[job.job_id, job.submit], random)) for job in recent
-    )
+    runs = submissions(cast.habits(random), days, now, cluster.zone, random)
+    nodes = queueing.nodes_for(runs, days)
+    queueing.schedule(runs, nodes, random)
+    mishaps.break_a_node(runs, now, random)
+    runs += pipeline_tasks(days, now, nodes["cpu"], random)
+    runs += mishaps.mishaps(now, random)
+    queueing.number(runs, first_number=4_800_000)
+    runs += mishaps.second_tries(runs)
+
+    _load(cluster, setup.associations())
+    _load(cluster, setup.events(nodes, since=now - days * DAY, now=now))
+    mailed_at = now - cast.MAILED_DAYS_AGO * DAY
+    _load(cluster, sacct(runs, mailed_at))
+    office.write_mail(cluster, mailed_at)
+    _load(cluster, sacct([run for run in runs if run.end > mailed_at], now))
+
+    _store_queue(cluster, runs, nodes, now)
+    _store_measurements(cluster, runs, now, random)
+    cluster.refresh_from_db()
     return cluster
 
 
-def _series(run: SampleRun, random: Random) -> dict[str, Series]:
-    times = [run.start + run.seconds * step // 80 for step in range(1, 81)]
+def _store_queue(cluster: Cluster, runs: list[SampleRun], nodes: dict[str, int], now: int) -> None:
+    queue = SampleQueue(runs, now)
+    snapshot = QueueSnapshot(
+        jobs=read_squeue(queue.squeue(), cluster.zone),
+        loads=read_sinfo(setup.sinfo(nodes, runs, now)),
+        priorities=read_priorities(
+            queue.sprio_points(), queue.sprio_factors(), queue.sprio_weights()
+        ),
+    )
+    store_queue(cluster, snapshot, now)
+    store_shares(cluster, read_sshare(setup.sshare(runs, now)))
 
-    def busy(mean: float, ceiling: float) -> Line:
-        return [
-            min(mean * random.uniform(0.95, 1.08) * (0.6 if step % 20 == 0 else 1), ceiling)
-            for step in range(80)
-        ]
 
-    def filling(peak: float) -> Line:
-        return [
-            peak * (1 - 0.8 * math.exp(-step / 9)) * random.uniform(0.97, 1) for step in range(80)
-        ]
+def _store_measurements(cluster: Cluster, runs: list[SampleRun], now: int, random: Random) -> None:
+    """Store what Prometheus would have given, as the demo has none."""
 
-    nodes = accounting.node_loads(run)
-    gpus = {f"{run.node_names[0]} GPU {gpu}": use for gpu, use in accounting.gpu_loads(run).items()}
-    lines = {
-        "cpu": {
-            name: busy(cores, run.habit.cores / run.habit.nodes)
-            for name, (cores, _) in nodes.items()
-        },
-        "memory": {name: filling(peak) for name, (_, peak) in nodes.items()},
-        "gpu": {name: busy(percent, 100) for name, (percent, _) in gpus.items()},
-        "gpu_memory": {name: filling(peak) for name, (_, peak) in gpus.items()},
-    }
-    return {kind: condensed(times, each) for kind, each in lines.items() if each}
+    def as_stalled(run: Run) -> Run:
+        return replace(run, prometheus_json=mishaps.stalled_summary(run.elapsed_seconds or 0))
+
+    stalled = cluster.jobs.filter(name=mishaps.STALLED.name)
+    revise_runs(cluster, stalled.values_list("pk", flat=True), as_stalled)
+
+    runs_by_key = {(run.job_id, run.submit): run for run in runs}
+    charted = cluster.jobs.filter(
+        user__in=_PEOPLE_WITH_CHARTS, end__gt=now - _DAYS_WITH_CHARTS * DAY, elapsed_seconds__gt=600
+    )
+    JobSeries.objects.bulk_create(
+        JobSeries(job=job, series=series_of(runs_by_key[job.job_id, job.submit], random))
+        for job in charted
+    )
 
 
 def _other_clusters(now: int, days: int, random: Random) -> None:
-    def runs_of(users: list[str], first_number: int) -> list[SampleRun]:
-        plain = [
-            h
-            for h in cast.habits(random)
-            if h.user in users
-            and h.nodes == 1
-            and h.queue == "cpu"
-            and not (h.array_tasks or h.comment)
-        ]
-        runs = submissions(
-            [replace(habit, per_day=habit.per_day / 2) for habit in plain],
-            days,
-            now,
-            birch.zone,
-            random,
-        )
-        schedule(runs, days, first_number, random)
-        return runs
+    birch = Cluster.objects.create(name="birch", timezone=ZONE)
+    rates = read_rates(TextFile.of(GADI_EXAMPLE.read_bytes()))
+    store_rates(birch, [line for line in rates if isinstance(line, RateLine)])
+    runs = _plain_runs(birch, [*cast.MEMBERS["chemistry"], "kite"], now, days, random)
+    _load(birch, text_file(other_logs.pbs_line(run, birch.zone) for run in runs))
 
-    birch, hazel = (Cluster.objects.create(name=name, timezone=ZONE) for name in ("birch", "hazel"))
-    store_rates(
-        birch,
-        [
-            line
-            for line in read_rates(TextFile.of(GADI_EXAMPLE.read_bytes()))
-            if isinstance(line, RateLine)
-        ],
-    )
-    _load(
-        birch,
-        accounting.pbs_log(runs_of([*cast.MEMBERS["chemistry"], "kite"], 91_000), now, birch.zone),
-    )
-    _load(
-        hazel,
-        accounting.grid_engine_log(
-            runs_of(["owl", "pipit", "quail", "raven", "stork", "vireo"], 5_000), now
-        ),
-    )
+    hazel = Cluster.objects.create(name="hazel", timezone=ZONE)
+    runs = _plain_runs(hazel, ["owl", "pipit", "quail", "stork", "vireo"], now, days, random)
+    _load(hazel, text_file(map(other_logs.grid_engine_line, runs)))
 
 
-def _budgets(cluster: Cluster, days: int) -> None:
-    """Each is two thirds of the way through. Physics will run out early; the others will not."""
-    now = today([cluster])
-    first, last = now - timedelta(days=days * 2 // 3), now + timedelta(days=days // 3)
-    budgets = []
-    for name, margin in {"physics": 1.3, "astro": 1.55, "chemistry": 1.9, "medicine": 1.8}.items():
-        spent = Group(
-            User.operator(), cluster, name, Period.of_days(first, None)
-        ).totals.service_units
-        amount = math.ceil(spent * margin / 10_000) * 10_000
-        budgets.append(
-            Budget(
-                account=cluster.accounts.get(name=name),
-                first_day=first,
-                last_day=last,
-                service_units=amount,
-            )
-        )
-    Budget.objects.bulk_create(budgets)
+def _plain_runs(
+    cluster: Cluster, users: list[str], now: int, days: int, random: Random
+) -> list[SampleRun]:
+    """Return these people's ended runs on one CPU node, at half of their usual pace."""
+    habits = []
+    for habit in cast.habits(random):
+        is_plain = habit.queue == "cpu" and habit.nodes == 1 and not habit.array_tasks
+        if is_plain and habit.user in users:
+            habits.append(replace(habit, per_day=habit.per_day / 2))
+    runs = submissions(habits, days, now, cluster.zone, random)
+    queueing.schedule(runs, queueing.nodes_for(runs, days), random)
+    queueing.number(runs, first_number=91_000)
+    return [run for run in runs if run.end <= now]
