@@ -192,16 +192,3 @@ def _doubt_of_missing_nodes(run: Run, nodes_measured: int) -> str:
     if nodes_measured < (run.nodes or 0):
         return Doubt.MISSING_NODES.value
     return ""
-
-
-def __getattr__(name: str):  # type: ignore[no-untyped-def]
-    """Serve the old names until their users have moved."""
-    if name == "node_is_idle":
-        return lambda node, seconds: node.was_idle_for(seconds or 0)
-    if name == "gpu_is_idle":
-        return lambda gpu: gpu.was_idle
-    if name in ("Figures", "figures"):
-        from jobs.figures import run_figures
-
-        return getattr(run_figures, name)
-    raise AttributeError(name)

@@ -120,7 +120,7 @@ def test_an_array_that_is_partly_waiting_leads_to_the_tasks_that_started(cluster
     page = admin_client.get("/jobs/alpha/7/", follow=True)
 
     assert [row.job.job_id for row in page.context["list"].rows] == ["7_2", "7_1"]
-    assert [job.job_id for job in page.context["list"].waiting.jobs] == ["7_[3-9]"]
+    assert [entry.job.job_id for entry in page.context["list"].waiting.shown] == ["7_[3-9]"]
 
 
 def test_a_fold_holds_only_the_tasks_that_the_viewer_may_see(cluster, client, command):
