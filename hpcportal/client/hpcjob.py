@@ -38,7 +38,7 @@ class HpcjobError(Exception):
 class NoRedirects(urllib.request.HTTPRedirectHandler):
     """urllib would send the token on to wherever a redirect leads."""
 
-    def redirect_request(self, *arguments: object) -> None:  # type: ignore[override]
+    def redirect_request(self, *arguments: object) -> None:
         return None
 
 

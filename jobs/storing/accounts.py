@@ -80,7 +80,7 @@ def _coordinators_by_flag(
     tree = AccountTree.of(cluster.pk)
     flagged = set(flagged_accounts)
     flagged.update(line.account for line in associations if line.users_are_coordinators)
-    pairs = set()
+    pairs: set[tuple[str, str]] = set()
     for line in associations:
         if flagged.intersection(tree.lineage(line.account)):
             pairs.update((account, line.user) for account in tree.subtree(line.account))

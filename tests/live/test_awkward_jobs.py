@@ -2,7 +2,7 @@
 
 import pytest
 
-from jobs.models import CapacityEvent
+from jobs.models import Account, CapacityEvent, Share
 from tests.support.services import wait_for
 
 FORGED_RUN = (
@@ -68,6 +68,24 @@ def reasons_by_node():
     return dict(
         CapacityEvent.objects.filter(reason__contains="forged").values_list("name", "reason")
     )
+
+
+def test_a_bar_in_an_accounts_name_shifts_no_column(lab, site):
+    lab.run("sacctmgr", "-i", "add", "account", "odd|name", "Parent=physics", "Fairshare=7")
+    try:
+        wait_for(lambda: "odd|name" in lab.run("sshare", "-P"), "the controller to hear of it")
+        site.run("poll")
+    finally:
+        lab.run("sacctmgr", "-i", "delete", "account", "odd|name")
+
+    assert site.call(parent_and_shares_of, "odd|name") == {"parent": "physics", "shares": "7"}
+
+
+def parent_and_shares_of(account):
+    return {
+        "parent": Account.objects.get(name=account).parent,
+        "shares": Share.objects.get(account=account).raw_shares,
+    }
 
 
 def test_a_harmless_warning_stops_no_poll_and_is_shown(lab, site, tmp_path):
