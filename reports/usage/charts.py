@@ -13,7 +13,7 @@ from reports.usage.group import EVERYONE_ELSE, Group
 from reports.usage.outcomes import Outcomes
 from reports.usage.overview import Overview
 from reports.usage.totals import TRES, Totals
-from reports.usage.year import Year
+from reports.usage.year import Year, YearLine
 
 _WAIT_BANDS = ("under 1 min", "to 10 min", "to 1 h", "to 6 h", "to 24 h", "longer")
 _SIZE_BANDS = ("1 core", "2 to 4", "5 to 16", "17 to 64", "65 to 256", "257 to 1,024", "more")
@@ -177,11 +177,17 @@ def months_of_two_years(year: Year) -> Chart:
         ],
     }
     return charts.by_category(
-        "How does each month compare with the year before?",
+        "How much ran in each month?",
         "Core-hours",
         "Month",
-        [month.name for month in months],
+        [_month_label(month) for month in months],
         {name: values for name, values in bars.items() if any(values)},
         colours={str(year.number_before): "muted"},
         stacked=False,
     )
+
+
+def _month_label(month: YearLine) -> str:
+    if all(figures.is_fully_recorded for figures in (month.now, month.before) if figures):
+        return month.name
+    return f"{month.name}, in part"

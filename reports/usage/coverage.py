@@ -118,7 +118,7 @@ class PartlyCovered:
         dates = ", ".join(self.dates[:MAX_STRETCHES_NAMED])
         if len(self.dates) > MAX_STRETCHES_NAMED:
             dates += " and some later days"
-        return f"In this period, the jobs of {self.cluster} are recorded only for {dates}."
+        return f"The jobs of {self.cluster} are recorded only for {dates}."
 
 
 def partly_covered(coverages: Iterable[Coverage], period: Period) -> list[PartlyCovered]:

@@ -1,7 +1,6 @@
 """A calendar year on all clusters, beside the year before."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -127,6 +126,10 @@ class Year:
     def totals(self) -> Totals:
         return Totals.of(years.now.totals for years in self.clusters)
 
+    @property
+    def is_fully_recorded(self) -> bool:
+        return all(line.now.is_fully_recorded for line in self.cluster_lines if line.now)
+
     @cached_property
     def comparison(self) -> Comparison | None:
         in_use = [years.now for years in self.clusters if years.now.totals or years.before.totals]
@@ -148,9 +151,10 @@ class Year:
         lines = []
         for month in range(1, 13):
             first_day = date(self.number, month, 1)
-            first_day_before = date(self.number_before, month, 1)
-            now = _added(years.now.month_figures(first_day) for years in self.clusters)
-            before = _added(years.before.month_figures(first_day_before) for years in self.clusters)
+            now = _month_of([years.now for years in self.clusters], first_day)
+            before = _month_of(
+                [years.before for years in self.clusters], date(self.number_before, month, 1)
+            )
             if now or before:
                 lines.append(YearLine(f"{first_day:%B}", cluster=None, now=now, before=before))
         return lines
@@ -190,12 +194,14 @@ def _calendar_year(number: int) -> Period:
     return Period.of_days(date(number, 1, 1), date(number + 1, 1, 1))
 
 
-def _added(each_cluster: Iterable[Figures | None]) -> Figures | None:
+def _month_of(years: list[ClusterYear], first_day: date) -> Figures | None:
+    """A month is whole only if it is so on every cluster that has records in its year."""
+    each_cluster = [year.month_figures(first_day) for year in years if year.recorded_dates]
     recorded = [figures for figures in each_cluster if figures]
     if not recorded:
         return None
     used = Totals.of(figures.used for figures in recorded)
-    return Figures(used, all(figures.is_fully_recorded for figures in recorded))
+    return Figures(used, all(figures and figures.is_fully_recorded for figures in each_cluster))
 
 
 def _recorded_years(coverages: list[Coverage]) -> list[int]:

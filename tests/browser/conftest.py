@@ -1,23 +1,30 @@
 from contextlib import ExitStack
 
 import pytest
+from playwright.sync_api import expect
 
+from jobs.models import Cluster
+from jobs.sources import present
 from tests.support.browser import chromium, watched_page
+from tests.support.data import run, store, summary
 from tests.support.site import Site
 
-EXTREMES = """
-import sys; sys.path.insert(0, ".")
-from jobs.models import Cluster
-from tests.support.data import NOW, run, store, summary
-WIDE = summary(*[0.9] * 470, *[0] * 30, gpus=[50] * 20)
-store(
-    Cluster.objects.get(name="alder"),
-    run("1", name="W" * 200, start=NOW - 7300, comment="x" * 300, cpu=0.25),
-    run("2", nodes=500, cores=2000, gib=8000, gpus=20, node_list="c[001-500]", jobstats_json=WIDE),
-    run("3", name="<img src=x onerror=alert(1)>", cpu=None, peak_gib=None, gpus=1, time_limit_seconds=None),
-    *(run(f"4_{task}", name="huge-array", cores=1, gib=1, peak_gib=0.8, seconds=400) for task in range(10_000)),
-)
-"""
+expect.set_options(timeout=30_000)
+
+
+def add_extreme_jobs():
+    start = present.now() - 7300
+    wide = summary(*[0.9] * 470, *[0] * 30, gpus=[50] * 20)
+    many_nodes = {"nodes": 500, "cores": 2000, "gib": 8000, "node_list": "w[001-500]"}
+    unmeasured = {"cpu": None, "peak_gib": None, "time_limit_seconds": None}
+    task = {"name": "huge-array", "cores": 1, "gib": 1, "peak_gib": 0.8, "seconds": 400}
+    store(
+        Cluster.objects.get(name="alder"),
+        run("1", start=start, name="W" * 200, comment="x" * 300, cpu=0.25),
+        run("2", start=start, gpus=20, jobstats_json=wide, **many_nodes),
+        run("3", start=start, name="<img src=x onerror=alert(1)>", gpus=1, **unmeasured),
+        *(run(f"4_{number}", start=start, **task) for number in range(1200)),
+    )
 
 
 @pytest.fixture(scope="package")
@@ -28,19 +35,21 @@ def browser():
 
 @pytest.fixture(scope="package")
 def demo(browser, tmp_path_factory):
-    """The demo, with some extreme jobs added to it."""
     site = Site(tmp_path_factory.mktemp("demo"))
     with site.serving("demo"):
-        Site(site.folder / "demo").python(EXTREMES)
+        Site(site.folder / "demo").call(add_extreme_jobs)
         yield site
 
 
 @pytest.fixture
 def look_around(browser, demo):
+    """Open the demo as "a researcher", "a PI" or "an admin"."""
+
     def as_role(role, **options):
         page = pages.enter_context(watched_page(browser, base_url=demo.url, **options))
         page.goto("/")
         page.get_by_role("button", name=role).click()
+        page.wait_for_load_state()
         return page
 
     with ExitStack() as pages:

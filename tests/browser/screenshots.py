@@ -1,34 +1,53 @@
 """`make screenshots`: the pictures in the docs, taken of the demo."""
 
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from tests.support.browser import chromium, settle, watched_page
 from tests.support.site import Site
 
 IMAGES = Path(__file__).parents[2] / "docs/images"
-# Each picture's role, its first address, and the link to follow from there.
-SHOTS = {
-    "job-report": ("a researcher", "/jobs/?name=relax-md&state=COMPLETED", "td.job a"),
-    "waiting": ("a researcher", "/queue/", "text=cosmo-box"),
-    "group": ("a PI", "/groups/alder/physics/", None),
-}
+VIEWPORT = {"width": 1240, "height": 790}
 
-if __name__ == "__main__":
+
+@dataclass
+class Shot:
+    name: str
+    role: str
+    url: str
+    link_to_follow: str = ""
+
+
+SHOTS = [
+    Shot("job-report", "a researcher", "/jobs/?name=relax-md&state=COMPLETED", "td.job a"),
+    Shot("waiting", "a researcher", "/queue/", "text=cosmo-box"),
+    Shot("group", "a PI", "/groups/alder/physics/"),
+    Shot("today", "an admin", "/"),
+]
+
+
+def take(shot, page):
+    page.goto("/")
+    page.get_by_role("button", name=shot.role).click()
+    page.goto(shot.url)
+    if shot.link_to_follow:
+        page.click(shot.link_to_follow)
+        page.wait_for_load_state()
+    settle(page)
+    page.screenshot(path=IMAGES / f"{shot.name}.png")
+
+
+def main():
     with (
         tempfile.TemporaryDirectory() as folder,
         Site(folder).serving("demo") as site,
         chromium() as browser,
     ):
-        for name, (role, url, link) in SHOTS.items():
-            with watched_page(
-                browser, base_url=site.url, viewport={"width": 1240, "height": 790}
-            ) as page:
-                page.goto("/")
-                page.get_by_role("button", name=role).click()
-                page.goto(url)
-                if link:
-                    page.click(link)
-                    page.wait_for_load_state()
-                settle(page)
-                page.screenshot(path=IMAGES / f"{name}.png")
+        for shot in SHOTS:
+            with watched_page(browser, base_url=site.url, viewport=VIEWPORT) as page:
+                take(shot, page)
+
+
+if __name__ == "__main__":
+    main()

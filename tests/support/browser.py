@@ -7,7 +7,8 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.services import program
 
-LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 390, "height": 800}
+LAPTOP = {"width": 1366, "height": 768}
+PHONE = {"width": 390, "height": 800}
 
 
 @contextmanager
@@ -22,21 +23,22 @@ def chromium():
 
 
 @contextmanager
-def watched_page(browser, **options):
+def watched_page(browser, viewport=LAPTOP, **options):
     problems = []
-    context = browser.new_context(**{"viewport": LAPTOP} | options)
+
+    def note_console_error(message):
+        if message.type == "error":
+            problems.append(f"{page.url}: {message.text}")
+
+    def note_other_host(request):
+        if urlsplit(request.url).hostname not in ("127.0.0.1", None):
+            problems.append(request.url)
+
+    context = browser.new_context(viewport=viewport, **options)
     page = context.new_page()
-    page.on(
-        "console",
-        lambda message: message.type == "error" and problems.append(f"{page.url}: {message.text}"),
-    )
+    page.on("console", note_console_error)
     page.on("pageerror", lambda error: problems.append(f"{page.url}: {error}"))
-    page.on(
-        "request",
-        lambda sent: (
-            urlsplit(sent.url).hostname not in ("127.0.0.1", None) and problems.append(sent.url)
-        ),
-    )
+    page.on("request", note_other_host)
     yield page
     context.close()
     assert problems == []
