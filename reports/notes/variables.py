@@ -162,7 +162,7 @@ _ENDING = {
         "COMPLETED, FAILED, TIMEOUT, OUT_OF_MEMORY, CANCELLED, RUNNING...", "state", tuple(State)
     ),
     "cause_of_death": _text(
-        f"What stopped it or one of its steps, whatever its state: {', '.join(Death)}",
+        f"What stopped it or a step, whatever its state: {', '.join(Death)}",
         "cause_of_death",
         tuple(Death),
     ),
