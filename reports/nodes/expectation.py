@@ -1,32 +1,46 @@
 """How often each kind of work fails away from a node, which is what to expect of it there."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from reports.nodes.runs import EndedRun, Work
 
 # What to expect with nothing to go by.
 _USUAL_FAILURE_SHARE = 0.1
-_MOST_VOTES_OF_A_PLACE = 5
+# Without a cap, one array, or one node that swallows jobs, would outvote all the rest.
+_MOST_VOTES_OF_A_BALLOT = 5
 
 _Group = tuple[str, ...]
 
 
+class Ballot(NamedTuple):
+    """What the runs of one piece of work, on one list of nodes, say of how often it fails."""
+
+    work: Work
+    votes: int
+    for_failure: float
+
+
+def ballots_of(runs_in_one_place: Iterable[EndedRun]) -> list[Ballot]:
+    failures_by_work = defaultdict(list)
+    for run in runs_in_one_place:
+        failures_by_work[run.work].append(run.has_failed)
+    ballots = []
+    for work, failures in failures_by_work.items():
+        votes = min(len(failures), _MOST_VOTES_OF_A_BALLOT)
+        failure_share = failures.count(True) / len(failures)
+        ballots.append(Ballot(work, votes, for_failure=votes * failure_share))
+    return ballots
+
+
 class Votes:
-    """Each run is a vote on how often its work fails, but one place has only so many votes.
+    """Ballots, added up for each group that their work belongs to."""
 
-    Otherwise one array, or one node that swallows jobs, would outvote the rest.
-    """
-
-    def __init__(self, runs: Iterable[EndedRun]) -> None:
-        self.count: Counter[_Group] = Counter()
+    def __init__(self, ballots: Iterable[Ballot]) -> None:
+        self.count: dict[_Group, int] = defaultdict(int)
         self.for_failure: dict[_Group, float] = defaultdict(float)
-        outcomes = defaultdict(list)
-        for run in runs:
-            outcomes[run.work, run.node_list].append(run.has_failed)
-        for (work, _), failures in outcomes.items():
-            votes = min(len(failures), _MOST_VOTES_OF_A_PLACE)
-            for_failure = votes * failures.count(True) / len(failures)
+        for work, votes, for_failure in ballots:
             for group in _groups_of(work):
                 self.count[group] += votes
                 self.for_failure[group] += for_failure
@@ -38,16 +52,17 @@ def _groups_of(work: Work) -> tuple[_Group, ...]:
 
 
 def failure_shares_elsewhere(
-    runs_on_node: Collection[EndedRun], everywhere: Votes
+    ballots_of_node: Sequence[Ballot], everywhere: Votes
 ) -> dict[Work, float]:
     """Each group's share counts as one more vote in the next, so rare work leans on its kin."""
-    here = Votes(runs_on_node)
+    here = Votes(ballots_of_node)
     shares = {}
-    for work in {run.work for run in runs_on_node}:
+    for ballot in ballots_of_node:
         share = _USUAL_FAILURE_SHARE
-        for group in _groups_of(work):
+        for group in _groups_of(ballot.work):
             votes = everywhere.count[group] - here.count[group]
-            failed = everywhere.for_failure[group] - here.for_failure[group]
-            share = (failed + share) / (votes + 1)
-        shares[work] = share
+            for_failure = everywhere.for_failure[group] - here.for_failure[group]
+            share = (for_failure + share) / (votes + 1)
+        # Taking one sum from another can leave a hair below zero.
+        shares[ballot.work] = max(share, 0)
     return shares

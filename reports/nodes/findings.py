@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from jobs.models import Cluster
 from jobs.sources import present
+from reports.errors import BadRequestError
 from reports.models.nodes import NodeSurvey, SurveyedNode
 from reports.nodes.evidence import Evidence, evidence_of
 from reports.nodes.runs import ended_on_nodes, read_runs
@@ -17,6 +18,7 @@ from reports.periods import Period
 
 # A survey of more runs than this is kept.
 MANY_RUNS = 2000
+MOST_RUNS_FOR_A_PAGE = 500_000
 # The periodic work renews a survey well before this.
 USABLE_SECONDS = 1800
 # A page may still be reading a survey that has just stopped being usable.
@@ -125,7 +127,18 @@ def kept_findings(cluster: Cluster, period: Period) -> KeptFindings | None:
 
 
 def findings_for(cluster: Cluster, period: Period) -> Findings:
-    return kept_findings(cluster, period) or survey_again(cluster, period)
+    """For a page, whose reader is waiting."""
+    kept = kept_findings(cluster, period)
+    if kept:
+        return kept
+    runs = ended_on_nodes(cluster, *period.bounds(cluster.zone))
+    if runs[MOST_RUNS_FOR_A_PAGE:].exists():
+        raise BadRequestError(
+            "period",
+            f"more than {MOST_RUNS_FOR_A_PAGE:,} runs ended in it, too many to judge while you "
+            "wait. Choose a shorter one, or use the command `hpcportal nodes`",
+        )
+    return survey_again(cluster, period)
 
 
 def survey_again(cluster: Cluster, period: Period) -> FreshFindings:

@@ -16,6 +16,6 @@ register(
         "nodes",
         survey_nodes,
         interval_seconds=600,
-        when_off="On a busy cluster, the front page and the node pages are at times slow to open.",
+        when_off="On a busy cluster, the front page judges nodes by the latest runs alone.",
     )
 )

@@ -1,5 +1,7 @@
 """The little that judging nodes needs to know of each run."""
 
+from functools import cache
+from sys import intern
 from typing import NamedTuple
 
 from django.db.models import QuerySet
@@ -22,19 +24,17 @@ class Work(NamedTuple):
 
 
 class EndedRun(NamedTuple):
-    """Each field is a column of `Job`. `until` is when it ended."""
+    """`until` is when it ended."""
 
     pk: int
     until: int
     state: str
     node_list: str
-    queue: str
-    user: str
-    workload: str
+    work: Work
 
     @property
-    def work(self) -> Work:
-        return Work(self.queue, self.user, self.workload)
+    def user(self) -> str:
+        return self.work.user
 
     @property
     def has_failed(self) -> bool:
@@ -52,4 +52,10 @@ def ended_on_nodes(cluster: Cluster, since: int, before: int) -> QuerySet[Job]:
 
 
 def read_runs(jobs: QuerySet[Job]) -> list[EndedRun]:
-    return [EndedRun._make(row) for row in jobs.values_list(*EndedRun._fields).iterator()]
+    """Runs share their equal values, which keeps a busy month small in memory."""
+    shared_work = cache(Work)
+    rows = jobs.values_list("pk", "until", "state", "node_list", "queue", "user", "workload")
+    return [
+        EndedRun(pk, until, intern(state), intern(node_list), shared_work(queue, user, workload))
+        for pk, until, state, node_list, queue, user, workload in rows.iterator()
+    ]

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from reports.nodes.blame import blamed_stretches
 from reports.nodes.episodes import Stretch, Trial
-from reports.nodes.expectation import Votes, failure_shares_elsewhere
+from reports.nodes.expectation import Ballot, Votes, ballots_of, failure_shares_elsewhere
 from reports.nodes.placement import nodes_in_list
 from reports.nodes.runs import MOST_NODES_JUDGED, EndedRun
 
@@ -102,6 +102,8 @@ class Survey:
         self._runs = sorted(runs, key=_in_order_of_ending)
         self._wide = WideRuns()
         self._runs_by_node: dict[str, list[EndedRun]] = defaultdict(list)
+        self._ballots: list[Ballot] = []
+        self._ballots_by_node: dict[str, list[Ballot]] = defaultdict(list)
         runs_by_place = defaultdict(list)
         for run in self._runs:
             runs_by_place[run.node_list].append(run)
@@ -113,15 +115,18 @@ class Survey:
             for run in runs:
                 self._wide.add(run, nodes)
             return
+        ballots = ballots_of(runs)
+        self._ballots += ballots
         for node in nodes:
             self._runs_by_node[node] += runs
+            self._ballots_by_node[node] += ballots
 
     @cached_property
     def trials_by_node(self) -> dict[str, list[Trial]]:
-        everywhere = Votes(self._runs)
+        everywhere = Votes(self._ballots)
         trials_by_node = {}
         for node, runs in self._runs_by_node.items():
-            shares = failure_shares_elsewhere(runs, everywhere)
+            shares = failure_shares_elsewhere(self._ballots_by_node[node], everywhere)
             in_order = sorted(runs, key=_in_order_of_ending)
             trials_by_node[node] = [Trial(run, shares[run.work]) for run in in_order]
         return trials_by_node

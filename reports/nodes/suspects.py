@@ -9,7 +9,7 @@ from jobs.sources import present
 from reports.display.formatting import counted, number
 from reports.display.links import url_with
 from reports.nodes.episodes import FEWEST_PEOPLE
-from reports.nodes.findings import findings_for, kept_findings
+from reports.nodes.findings import MANY_RUNS, kept_findings
 from reports.nodes.placement import nodes_in_list
 from reports.nodes.runs import CRASHED_STATES, MOST_NODES_JUDGED, ended_on_nodes, read_runs
 from reports.nodes.survey import Episode, Survey, Verdict
@@ -73,11 +73,21 @@ def current_suspects(viewer: User, clusters: Iterable[Cluster]) -> list[Suspicio
         return []
     current = []
     for cluster in clusters:
-        for verdict in findings_for(cluster, recent_period(cluster)).suspects():
+        for verdict in _recent_suspects(cluster):
             latest = verdict.episodes[-1]
             if not latest.is_over and latest.until >= present.now() - _CURRENT_SECONDS:
                 current.append(Suspicion(cluster, verdict.node, latest))
     return current
+
+
+def _recent_suspects(cluster: Cluster) -> list[Verdict]:
+    """The front page never waits for a survey of a busy month: it makes do with the latest runs."""
+    period = recent_period(cluster)
+    if kept := kept_findings(cluster, period):
+        return kept.suspects()
+    latest = ended_on_nodes(cluster, *period.bounds(cluster.zone)).order_by("-until")
+    verdicts = Survey(read_runs(latest[:MANY_RUNS])).verdicts()
+    return [verdict for verdict in verdicts if verdict.episodes]
 
 
 def suspicion_about(job: Job) -> Suspicion | None:
