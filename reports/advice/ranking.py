@@ -5,10 +5,10 @@ none, only the workloads with the most unused charge are worked out.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet, Sum
 
@@ -22,8 +22,11 @@ from reports.models.rankings import PreparedRanking, PreparedWorkload
 from reports.periods import Period
 
 MOST_WORKED_OUT = 200
+# Working out more runs than this costs more than the rest of a page, so what is prepared is used.
+FEW_RUNS = 50
 # An older ranking means that the periodic work has stopped.
 _MAX_AGE_SECONDS = 3 * 3600
+_HAS_A_SAVING = Q(avoidable_service_units__gt=0) | ~Q(saved_service_units=0)
 _CHARGE_COLUMNS = [field.name for field in fields(Charges)]
 
 
@@ -43,12 +46,11 @@ class Ranking:
         return [each for each in self.workloads if each.charges.avoidable_service_units]
 
 
-@dataclass(frozen=True)
-class RankedPerson:
+class LoginSavings(NamedTuple):
     cluster: Cluster
     user: str
-    total: Charges
-    largest: WorkloadSummary
+    avoidable_service_units: float
+    saved_service_units: float
 
 
 def rank(
@@ -79,17 +81,52 @@ def rank(
     )
 
 
-def rank_people(viewer: User, clusters: Iterable[Cluster], period: Period) -> list[RankedPerson]:
-    """Return each login with an avoidable or a saved charge, the largest avoidable first."""
-    people = []
-    for cluster in clusters:
-        by_user = defaultdict(list)
-        for workload in _ClusterRanking(viewer, cluster, period, Q()).with_a_saving():
-            by_user[workload.user].append(workload)
-        for user, workloads in by_user.items():
-            total = total_of(workload.charges for workload in workloads)
-            people.append(RankedPerson(cluster, user, total, min(workloads, key=largest_first)))
-    return sorted(people, key=lambda person: -(person.total.avoidable_service_units or 0))
+class LoginRanking:
+    """Everyone's savings on one cluster, for support staff."""
+
+    def __init__(self, viewer: User, cluster: Cluster, period: Period) -> None:
+        self._source = _ClusterRanking(viewer, cluster, period, Q())
+        self._afresh = None
+        if not self._source.prepared:
+            self._afresh = self._source.ranking(MOST_WORKED_OUT)
+
+    @property
+    def prepared_at(self) -> int | None:
+        return self._source.prepared.prepared_at if self._source.prepared else None
+
+    @property
+    def is_partial(self) -> bool:
+        return self._afresh is not None and self._afresh.is_partial
+
+    def logins(self) -> list[LoginSavings]:
+        """Return each login that has an avoidable or a saved charge."""
+        cluster = self._source.cluster
+        if self._afresh is None:
+            rows = self._source.prepared_rows.filter(_HAS_A_SAVING).values_list("user")
+            sums = rows.annotate(
+                avoidable=Sum("avoidable_service_units", default=0),
+                saved=Sum("saved_service_units"),
+            )
+            return [
+                LoginSavings(cluster, user, avoidable, saved) for user, avoidable, saved in sums
+            ]
+
+        charges_by_user = defaultdict(list)
+        for workload in self._afresh.workloads:
+            if workload.charges.avoidable_service_units or workload.charges.saved_service_units:
+                charges_by_user[workload.user].append(workload.charges)
+        logins = []
+        for user, charges in charges_by_user.items():
+            total = total_of(charges)
+            avoidable = total.avoidable_service_units or 0
+            logins.append(LoginSavings(cluster, user, avoidable, total.saved_service_units))
+        return logins
+
+    def workloads_of(self, users: Collection[str]) -> list[WorkloadSummary]:
+        if self._afresh is None:
+            rows = self._source.prepared_rows.filter(_HAS_A_SAVING, user__in=users)
+            return self._source.summaries(rows)
+        return [workload for workload in self._afresh.workloads if workload.user in users]
 
 
 def saved_on(cluster: Cluster, period: Period) -> float | None:
@@ -114,11 +151,11 @@ class _ClusterRanking:
     among: Q
 
     def ranking(self, limit: int) -> Ranking:
-        if self._prepared:
+        if self.prepared:
             return Ranking(
                 workloads=self._largest_prepared(limit),
-                total=_total(self._prepared_rows),
-                prepared_at=self._prepared.prepared_at,
+                total=_total(self.prepared_rows),
+                prepared_at=self.prepared.prepared_at,
             )
         keys = self._candidates()
         is_partial = len(keys) > MOST_WORKED_OUT and self._has_many_runs
@@ -127,16 +164,6 @@ class _ClusterRanking:
         workloads = self._worked_out(keys)
         total = total_of(workload.charges for workload in workloads)
         return Ranking(workloads, total, is_partial=is_partial)
-
-    def with_a_saving(self) -> list[WorkloadSummary]:
-        if self._prepared:
-            has_saving = Q(avoidable_service_units__gt=0) | ~Q(saved_service_units=0)
-            return self._summaries(self._prepared_rows.filter(has_saving))
-        return [
-            workload
-            for workload in self.ranking(MOST_WORKED_OUT).workloads
-            if workload.charges.avoidable_service_units or workload.charges.saved_service_units
-        ]
 
     @cached_property
     def _is_selected(self) -> Q:
@@ -151,9 +178,9 @@ class _ClusterRanking:
         return self._visible.filter(self._is_selected)[MANY_RUNS:].exists()
 
     @cached_property
-    def _prepared(self) -> PreparedRanking | None:
+    def prepared(self) -> PreparedRanking | None:
         prepared = _prepared_ranking(self.cluster, self.period)
-        if prepared and self._has_many_runs:
+        if prepared and self._visible.filter(self._is_selected)[FEW_RUNS:].exists():
             return prepared
         return None
 
@@ -172,24 +199,24 @@ class _ClusterRanking:
         return [workload for workload in workloads if (workload.user, workload.key) in wanted]
 
     @property
-    def _prepared_rows(self) -> QuerySet[PreparedWorkload]:
+    def prepared_rows(self) -> QuerySet[PreparedWorkload]:
         visible = PreparedWorkload.objects.visible_to(self.viewer)
-        return visible.filter(self.among, ranking=self._prepared)
+        return visible.filter(self.among, ranking=self.prepared)
 
     def _largest_prepared(self, limit: int) -> list[WorkloadSummary]:
-        known = self._prepared_rows.filter(avoidable_service_units__isnull=False)
+        known = self.prepared_rows.filter(avoidable_service_units__isnull=False)
         largest = known.order_by("-avoidable_service_units")
         keys = list(largest.values_list("user", "workload")[:limit])
-        rows = self._prepared_rows.filter(_roughly(keys))
+        rows = self.prepared_rows.filter(_roughly(keys))
         if self.viewer.sees_everything:
-            return self._summaries(rows)
+            return self.summaries(rows)
 
         # A lead is shown only advice that rests on runs which they may see.
         partly_hidden = rows.filter(has_other_accounts=True).exclude(self.viewer.access.own)
         afresh = self._worked_out(list(partly_hidden.values_list("user", "workload")))
-        return afresh + self._summaries(rows.exclude(pk__in=partly_hidden))
+        return afresh + self.summaries(rows.exclude(pk__in=partly_hidden))
 
-    def _summaries(self, rows: QuerySet[PreparedWorkload]) -> list[WorkloadSummary]:
+    def summaries(self, rows: QuerySet[PreparedWorkload]) -> list[WorkloadSummary]:
         """Add up the accounts of each workload."""
         workloads = rows.values("user", "workload", "fix").annotate(**_SUMS).order_by()
         return [

@@ -1,5 +1,6 @@
 """For support staff: who could save most, when they were told, and what they have saved since."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,8 +11,7 @@ from django.conf import settings
 from django.db.models import Max, Q
 
 from jobs.models import Cluster, Job, User
-from reports.advice.charges import Charges, total_of
-from reports.advice.ranking import RankedPerson, rank_people
+from reports.advice.ranking import LoginRanking, LoginSavings
 from reports.advice.workloads import WorkloadSummary, largest_first, workloads_among
 from reports.mail import outbox
 from reports.mail.kinds import avoidable
@@ -28,16 +28,16 @@ class Person:
     """Someone with all their logins, or a login that is nobody's."""
 
     name: str
-    has_owner: bool
-    logins: list[RankedPerson] = field(default_factory=list)
+    # The same as `name`, or blank if no user has the login.
+    owner_name: str
+    logins: list[LoginSavings] = field(default_factory=list)
+    avoidable_service_units: float = 0
+    saved_service_units: float = 0
 
-    @cached_property
-    def total(self) -> Charges:
-        return total_of(login.total for login in self.logins)
-
-    @property
-    def largest(self) -> WorkloadSummary:
-        return min((login.largest for login in self.logins), key=largest_first)
+    def add(self, login: LoginSavings) -> None:
+        self.logins.append(login)
+        self.avoidable_service_units += login.avoidable_service_units
+        self.saved_service_units += login.saved_service_units
 
     @property
     def cluster_names(self) -> list[str]:
@@ -47,6 +47,8 @@ class Person:
 @dataclass(frozen=True)
 class Case:
     person: Person
+    # None only if the prepared ranking was replaced while it was being read.
+    largest: WorkloadSummary | None
     recipient: Recipient | None
     # The latest mail about avoidable charge, whatever became of it, and the latest that was sent.
     last_mail: Mail | None
@@ -75,9 +77,9 @@ class FollowUpRow:
     person: str
     cluster: str
     address: str | None
-    avoidable_service_units: float | None
+    avoidable_service_units: float
     saved_service_units: float
-    workload: str
+    workload: str | None
     fix: str | None
     last_told: datetime | None
     saved_since_service_units: float | None
@@ -92,10 +94,10 @@ class FollowUpRow:
             person=person.name,
             cluster=" ".join(person.cluster_names),
             address=case.recipient.address if case.recipient else None,
-            avoidable_service_units=person.total.avoidable_service_units,
-            saved_service_units=person.total.saved_service_units,
-            workload=person.largest.key,
-            fix=person.largest.fix or None,
+            avoidable_service_units=person.avoidable_service_units,
+            saved_service_units=person.saved_service_units,
+            workload=case.largest.key if case.largest else None,
+            fix=case.largest.fix if case.largest else None,
             last_told=last_told,
             saved_since_service_units=case.saved_since_service_units,
         )
@@ -105,22 +107,38 @@ class FollowUp:
     def __init__(self, viewer: User, clusters: list[Cluster], period: Period) -> None:
         self._viewer = viewer
         self._clusters = clusters
-        self._period = period
+        self._rankings = {cluster: LoginRanking(viewer, cluster, period) for cluster in clusters}
         self._directory = Directory(clusters)
+
+    @property
+    def prepared_at(self) -> int | None:
+        times = [ranking.prepared_at for ranking in self._rankings.values()]
+        return min(filter(None, times), default=None)
+
+    @property
+    def is_partial(self) -> bool:
+        return any(ranking.is_partial for ranking in self._rankings.values())
 
     @cached_property
     def people(self) -> list[Person]:
         """The largest avoidable charge comes first."""
-        people: dict[tuple[str, bool], Person] = {}
-        for login in rank_people(self._viewer, self._clusters, self._period):
-            owner_name = self._directory.owner_name(login.cluster.pk, login.user)
-            person = Person(owner_name or login.user, has_owner=bool(owner_name))
-            people.setdefault((person.name, person.has_owner), person).logins.append(login)
+        people: dict[tuple[str, str], Person] = {}
+        for cluster, ranking in self._rankings.items():
+            for login in ranking.logins():
+                owner_name = self._directory.owner_name(cluster.pk, login.user)
+                name = owner_name or login.user
+                if (name, owner_name) not in people:
+                    people[name, owner_name] = Person(name, owner_name)
+                people[name, owner_name].add(login)
         return sorted(people.values(), key=_most_avoidable_first)
 
-    @cached_property
-    def total(self) -> Charges:
-        return total_of(person.total for person in self.people)
+    @property
+    def avoidable_service_units(self) -> float:
+        return sum(person.avoidable_service_units for person in self.people)
+
+    @property
+    def saved_service_units(self) -> float:
+        return sum(person.saved_service_units for person in self.people)
 
     def rows(self) -> Iterable[FollowUpRow]:
         for first in range(0, len(self.people), PEOPLE_ON_A_PAGE):
@@ -129,7 +147,7 @@ class FollowUp:
             )
 
     def cases(self, people: Sequence[Person]) -> list[Case]:
-        names = [person.name for person in people if person.has_owner]
+        names = [person.owner_name for person in people if person.owner_name]
         recipients = {recipient.name: recipient for recipient in recipients_named(names)}
         mails = Mail.objects.visible_to(self._viewer).filter(
             kind=MailKind.AVOIDABLE, recipient__in=names
@@ -137,19 +155,31 @@ class FollowUp:
         last_mails = _latest_by_recipient(mails)
         told = _latest_by_recipient(mails.filter(state=Mail.State.SENT))
         saved = self._saved_since(told)
+        workloads = self._workloads_by_login(people)
 
         cases = []
         for person in people:
-            owner_name = person.name if person.has_owner else ""
+            own = [each for login in person.logins for each in workloads[login.cluster, login.user]]
             case = Case(
                 person=person,
-                recipient=recipients.get(owner_name),
-                last_mail=last_mails.get(owner_name),
-                told=told.get(owner_name),
-                saved_since_service_units=saved.get(owner_name),
+                largest=min(own, key=largest_first, default=None),
+                recipient=recipients.get(person.owner_name),
+                last_mail=last_mails.get(person.owner_name),
+                told=told.get(person.owner_name),
+                saved_since_service_units=saved.get(person.owner_name),
             )
             cases.append(case)
         return cases
+
+    def _workloads_by_login(
+        self, people: Sequence[Person]
+    ) -> dict[tuple[Cluster, str], list[WorkloadSummary]]:
+        users = {login.user for person in people for login in person.logins}
+        workloads = defaultdict(list)
+        for cluster, ranking in self._rankings.items():
+            for workload in ranking.workloads_of(users):
+                workloads[cluster, workload.user].append(workload)
+        return workloads
 
     def _saved_since(self, told: dict[str, Mail]) -> dict[str, float]:
         """Add up the saved charge of the runs that each person submitted after their mail."""
@@ -172,8 +202,7 @@ class FollowUp:
 
 
 def _most_avoidable_first(person: Person) -> tuple[float, float, str]:
-    total = person.total
-    return -(total.avoidable_service_units or 0), -total.saved_service_units, person.name
+    return -person.avoidable_service_units, -person.saved_service_units, person.name
 
 
 def _latest_by_recipient(mails: MailQuerySet) -> dict[str, Mail]:

@@ -1,6 +1,7 @@
 """To leads: a budget is nearly spent, is spent, or will run out early."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from enum import StrEnum
 
 from jobs.models import Account, Cluster, User
@@ -10,10 +11,8 @@ from reports.mail.drafts import Draft, Figure, Link, Section, one_line
 from reports.mail.mailing import Mailing, told_topics
 from reports.mail.recipients import Recipient, nearest_leads
 from reports.models.mail import MailKind
-from reports.periods import day_label, today
-
-# Before this, a few large jobs would decide the forecast.
-MIN_DAYS_FOR_A_FORECAST = 7
+from reports.periods import Period, day_label, today
+from reports.usage.coverage import Coverage
 
 
 class Alarm(StrEnum):
@@ -51,10 +50,19 @@ def _alarms(status: BudgetStatus, warning_percent: int) -> list[Alarm]:
     alarms = []
     if status.spent * 100 >= warning_percent * status.budget.service_units:
         alarms.append(Alarm.NEARLY_SPENT)
-    has_forecast = len(status.left_by_day) > MIN_DAYS_FOR_A_FORECAST
-    if has_forecast and status.runs_out and status.runs_out < status.budget.last_day:
+    runs_out_early = status.runs_out and status.runs_out < status.budget.last_day
+    if runs_out_early and _has_a_week_of_evidence(status):
         alarms.append(Alarm.RUNS_OUT_EARLY)
     return alarms
+
+
+def _has_a_week_of_evidence(status: BudgetStatus) -> bool:
+    """With less, a few large jobs would decide the forecast."""
+    cluster = status.budget.account.cluster
+    week_ago = today([cluster]) - timedelta(days=7)
+    if status.budget.first_day > week_ago:
+        return False
+    return not Coverage(cluster).is_partial(Period.of_days(week_ago, today([cluster])))
 
 
 def _topic(status: BudgetStatus, alarm: Alarm) -> str:
@@ -75,7 +83,7 @@ def _untold(status: BudgetStatus, alarms: list[Alarm], lead: Recipient) -> Itera
         cluster_names=account.cluster.name,
         topics=[_topic(status, alarm) for alarm in untold],
         subject=f"{account.cluster}: {news}",
-        summary=f"On {account.cluster}, your group {news}. {_outlook(status)}",
+        summary=f"On {account.cluster}, your group {news}. {status.verdict}",
         sections=[_figures(status)],
         link=Link("See who used it, and what could be saved", account.get_absolute_url()),
     )
@@ -89,14 +97,6 @@ def _news(status: BudgetStatus, alarm: Alarm) -> str:
     return "is likely to run out of its budget early"
 
 
-def _outlook(status: BudgetStatus) -> str:
-    if status.left <= 0:
-        return "The portal stops no jobs, but your site may."
-    if status.runs_out:
-        return f"At the recent pace, it runs out on {day_label(status.runs_out)}."
-    return "At the recent pace, it lasts to the end."
-
-
 def _figures(status: BudgetStatus) -> Section:
     budget = status.budget
     figures = [
@@ -107,6 +107,7 @@ def _figures(status: BudgetStatus) -> Section:
         figures.append(Figure("Over by", service_units(status.overspent)))
     else:
         figures.append(Figure("Left", service_units(status.left)))
-    figures.append(Figure("Recent pace", f"{service_units(status.daily_pace)} a day"))
+    if status.daily_pace is not None:
+        figures.append(Figure("Recent pace", f"{service_units(status.daily_pace)} a day"))
     heading = f"{day_label(budget.first_day)} to {day_label(budget.last_day)}"
     return Section(heading, figures=figures)

@@ -30,9 +30,10 @@ from reports.mail.drafts import (
 from reports.mail.mailing import Mailing, told_topics
 from reports.mail.recipients import Recipient, recipient_named
 from reports.models.mail import MailChoice, MailKind
+from reports.pipelines.runs import url_of_pipeline
 from reports.usage.freshness import Freshness
 
-# Where the queue is not known, more tasks may be waiting, so an array must be quiet for this long.
+# Where more tasks may yet appear, an array or a pipeline must be quiet for this long.
 QUIET_SECONDS = 900
 # The job goes on in another run.
 _INTERIM_STATES = [State.REQUEUED, State.RESIZING]
@@ -133,7 +134,7 @@ def _has_ended(whole: Whole, now: int) -> bool:
     if whole.runs.unfinished().exists() or whole.last_run.state in _INTERIM_STATES:
         return False
     if whole.pipeline_run:
-        return now - whole.last_run.until > PAUSE_BETWEEN_RUNS_SECONDS
+        return _no_task_is_to_come(whole, now)
     if whole.cluster.pending_jobs.filter(base_id=whole.base_id).exists():
         return False
     return whole.is_one_job or _no_task_is_unseen(whole, now)
@@ -146,6 +147,19 @@ def _no_task_is_unseen(whole: Whole, now: int) -> bool:
         return now - whole.last_run.until >= QUIET_SECONDS
     runs_read_at = Freshness(whole.cluster).polled_at or 0
     return whole.last_run.until <= queue_read_at <= runs_read_at
+
+
+def _no_task_is_to_come(pipeline: Whole, now: int) -> bool:
+    """No record says that a pipeline has ended, but one that goes on soon submits another task."""
+    last_end = pipeline.last_run.until
+    if not pipeline.cluster.polls_slurm:
+        return now - last_end >= PAUSE_BETWEEN_RUNS_SECONDS
+    first_submit = pipeline.runs.earliest("submit").submit
+    waiting = pipeline.cluster.pending_jobs.filter(
+        user=pipeline.user, submit__range=(first_submit, last_end + QUIET_SECONDS)
+    )
+    runs_read_at = Freshness(pipeline.cluster).polled_at or 0
+    return runs_read_at - last_end >= QUIET_SECONDS and not waiting.exists()
 
 
 def _draft(owner: Recipient, wholes: list[Whole]) -> Draft:
@@ -202,7 +216,7 @@ def _figures(whole: Whole) -> list[Figure]:
 
 def _link(whole: Whole) -> Link:
     if whole.pipeline_run:
-        path = url_with("jobs", cluster=whole.cluster.name, pipeline=whole.pipeline_run)
+        path = url_of_pipeline(whole.cluster, whole.user, whole.pipeline_run)
         return Link("Open the pipeline run", path)
     if whole.last_run.array_id:
         path = url_with("jobs", cluster=whole.cluster.name, array=whole.base_id, period="all")

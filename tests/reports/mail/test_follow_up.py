@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 import pytest
 
 from jobs.models import Cluster, User
+from reports.advice.preparing import MANY_RUNS
 from reports.mail.recipients import choose
 from reports.models.mail import Mail, MailSettings
 from tests.reports.mail.runs import wasteful
-from tests.support.data import DAY, HOUR, NOW, store
+from tests.support.data import DAY, HOUR, NOW, run, store
 from tests.support.mail import text_of
 
 SEND_TO_WREN = {"person": "wren", "topic": "first"}
@@ -116,3 +117,12 @@ def test_the_pages_queries_do_not_grow_with_its_people(
     command("notify")
     with django_assert_max_num_queries(22):
         support.get("/follow-up/")
+
+
+def test_a_busy_cluster_gives_the_same_rows_from_its_prepared_ranking(support, cluster, command):
+    store(cluster, *wasteful(), *wasteful(100, user="ana", seconds=6 * HOUR))
+    store(cluster, *(run(str(1000 + number), user="sound") for number in range(MANY_RUNS)))
+    afresh = rows_of(support)
+    command("poll")
+    assert "These were worked out just now." in support.get("/follow-up/").text
+    assert rows_of(support) == afresh

@@ -43,10 +43,16 @@ def test_80_and_100_percent_are_each_mailed_once(cluster, astro, smtp, command):
 
 def test_running_out_early_is_mailed_with_the_day(cluster, astro, due):
     budget_for(astro, last_day=date(2026, 12, 31))
-    store(cluster, charged("1", 700))
+    store(cluster, *(charged(str(day), 40, start=NOW - day * DAY) for day in range(1, 16)))
     [mail] = due("budget")
     assert mail["to"] == "lead@example.org"
-    assert "it runs out on 24 Nov 2026" in mail["text"]
+    assert "it runs out on 28 Nov 2026" in mail["text"]
+
+
+def test_one_day_of_records_is_too_little_for_a_forecast(cluster, astro, due):
+    budget_for(astro, last_day=date(2026, 12, 31))
+    store(cluster, charged("1", 700))
+    assert due("budget") == []
 
 
 def test_a_budget_that_was_spent_long_ago_is_not_mailed(cluster, astro, due):
