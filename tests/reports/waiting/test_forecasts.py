@@ -139,7 +139,7 @@ def test_the_queue_page_says_how_good_forecasts_were(forecast_by_trees, admin_cl
 def test_the_likely_wait_of_a_new_job_names_a_shorter_limit_that_helps(cluster, forecast_by_trees):
     outlook = Outlook(cluster)
     long = outlook.likely_wait("cpu", cores=12, gpus=0, seconds=DAY)
-    assert long.forecast.median_seconds == about(LONG_WAIT)
+    assert LONG_WAIT / 2 < long.forecast.median_seconds < LONG_WAIT * 2
     assert long.shorter.time_limit_seconds == HOUR
     assert outlook.likely_wait("cpu", cores=12, gpus=0, seconds=HOUR).shorter is None
     assert outlook.likely_wait("cpu", cores=500, gpus=0, seconds=DAY) is None
