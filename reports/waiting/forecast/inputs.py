@@ -69,7 +69,8 @@ def _state_of_crowd(asked: Questions, groups: Integers) -> Inputs:
     arrived = Before(asked, groups, jobs.eligible)
     left = Before(asked, groups, jobs.left_queue)
     started = Before(asked, groups, jobs.start)
-    ended = Before(asked, groups, jobs.end)
+    # A job that was cancelled while it waited frees nothing.
+    ended = Before(asked, groups, np.maximum(jobs.end, jobs.start))
     cores = jobs.cores * jobs.tasks
     gpus = jobs.gpus * jobs.tasks
     core_seconds = cores * jobs.limit_seconds

@@ -7,6 +7,9 @@ import pytest
 
 from jobs.models import PendingJob
 from reports.models.forecasts import FittedTrees, ForecastReview
+from reports.waiting.forecast.history import History
+from reports.waiting.forecast.inputs import inputs_of
+from reports.waiting.forecast.timeline import Questions
 from reports.waiting.outlook import Forecast, Outlook
 from tests.reports.waiting.queues import (
     LONG_WAIT,
@@ -97,6 +100,14 @@ def test_a_job_that_was_cancelled_while_it_waited_has_no_wait(cluster, replay):
     store(cluster, waited(1, 600))
     cluster.jobs.update(start=None, state="CANCELLED")
     assert replay(NOW - 2 * DAY)["1"]["wait_seconds"] is None
+
+
+def test_a_job_that_was_cancelled_while_it_waited_never_counts_as_running(cluster):
+    store(cluster, waited(1, 600), waited(2, 600, submit=NOW - HOUR))
+    cluster.jobs.filter(job_id="1").update(start=None, state="CANCELLED")
+    timeline = History(cluster).timeline(since=0)
+    asked = Questions.on_arrival(timeline, timeline.rows_eligible(NOW - HOUR, NOW))
+    assert inputs_of(asked)["cluster_cores_needed"].tolist() == [12]
 
 
 def test_a_wait_is_counted_from_when_the_job_became_eligible(cluster, replay):
