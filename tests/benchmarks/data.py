@@ -1,50 +1,129 @@
-"""Sample accounting files that end today, kept between runs because the largest takes minutes to write."""
+"""Sample accounting files that end today. They are kept, as the largest take minutes to write."""
 
+import csv
+import hashlib
 import os
-import subprocess
-import sys
 import tempfile
 import time
-from datetime import UTC, datetime
 from pathlib import Path
+from random import Random
 
-FOLDER = Path(
-    os.environ.get("BENCH_DIR") or Path(tempfile.gettempdir()) / "hpcportal-bench"
-) / time.strftime("%F")
-MAKER = Path(__file__).parent.parent / "lab/make_sacct.py"
+from tests.lab import make_sacct
+
+_ROOT = os.environ.get("BENCH_DIR") or Path(tempfile.gettempdir()) / "hpcportal-bench"
+FOLDER = Path(_ROOT) / time.strftime("%F")
+DAY = 86400
+NOW = int(time.time())
+HEAVY_USER = "heavy"
+HEAVY_ACCOUNT = "lab"
+
+_FIRST_ID = 5_000_000
+_TRES = "billing=4,cpu=4,mem=16G,node=1"
+_HEAVY_JOB = make_sacct.BLANK | {
+    "Cluster": "alpha",
+    "JobName": "sweep",
+    "User": HEAVY_USER,
+    "Account": HEAVY_ACCOUNT,
+    "Partition": "batch",
+    "QOS": "normal",
+    "Timelimit": "04:00:00",
+    "NNodes": "1",
+    "NCPUS": "4",
+    "ReqCPUS": "4",
+    "ReqMem": "16G",
+    "ReqTRES": _TRES,
+    "Priority": "1000",
+    "WorkDir": "/scratch/heavy/sweep",
+}
+# Nodes, cores, GPUs, MiB and seconds, as `make_sacct.job_rows` takes them.
+_HEAVY_REQUEST = (1, 4, 0, 16384, 14400)
 
 
-def sacct_file(jobs, *options, suffix="psv"):
-    path = FOLDER / f"jobs-{jobs}.{suffix}"
+def file_of(shape, jobs, delimiter="|"):
+    suffix = "psv" if delimiter == "|" else "csv"
+    path = FOLDER / f"{shape.__name__}-{jobs}.{suffix}"
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
-        with path.with_suffix(".part").open("w") as part:
-            subprocess.run(
-                [sys.executable, MAKER, str(jobs), "1", "--ending-now", *options],
-                stdout=part,
-                check=True,
+        unfinished = path.with_suffix(".part")
+        with unfinished.open("w") as file:
+            writer = csv.DictWriter(
+                file, make_sacct.FIELDS, delimiter=delimiter, lineterminator="\n"
             )
-        path.with_suffix(".part").rename(path)
+            writer.writeheader()
+            writer.writerows(shape(jobs))
+        unfinished.rename(path)
     return path
 
 
-def as_it_stood(path, now, since=0):
-    """Yield the lines that sacct would have printed at `now`, for the jobs not yet ended at `since`."""
-    stamp, earliest = (
-        f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%S}" for moment in (now, since)
-    )
-    with path.open() as lines:
-        header = next(lines)
-        yield header
-        start, end, state, elapsed = map(
-            header.split("|").index, ("Start", "End", "State", "Elapsed")
+def history(jobs):
+    """About 1,830 jobs a day, so that more jobs are a longer history."""
+    seconds_per_job = make_sacct.SECONDS_PER_JOB
+    return make_sacct.generate(jobs, 1, NOW - jobs * seconds_per_job, seconds_per_job)
+
+
+def month(jobs):
+    """One month of 5,000 people in 800 accounts."""
+    seconds_per_job = 27 * DAY / jobs
+    return make_sacct.generate(jobs, 1, NOW - 29 * DAY, seconds_per_job, users=5000, accounts=800)
+
+
+def big_sites_week(jobs):
+    return make_sacct.generate(jobs, 1, NOW - 7 * DAY, 7 * DAY / jobs)
+
+
+def array(tasks):
+    random = Random(1)
+    for task in range(tasks):
+        raw_id = _FIRST_ID + (task + 1) % tasks
+        yield from make_sacct.job_rows(
+            random, _HEAVY_JOB, _HEAVY_REQUEST, 1, NOW - 20 * DAY, f"{_FIRST_ID}_{task}", raw_id
         )
-        for line in lines:
-            cells = line.split("|")
-            if cells[end] < earliest or (cells[end] > stamp and cells[start] > stamp):
-                continue
-            if cells[end] > stamp:
-                seconds = now - int(datetime.fromisoformat(cells[start] + "Z").timestamp())
-                cells[end], cells[state] = "Unknown", "RUNNING"
-                cells[elapsed] = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-            yield "|".join(cells)
+
+
+def pipeline(tasks):
+    """One Nextflow run of 26 processes."""
+    random = Random(1)
+    for task in range(tasks):
+        sample, process = divmod(task, 26)
+        digest = hashlib.sha256(str(task).encode()).hexdigest()
+        job = _HEAVY_JOB | {
+            "JobName": f"nf-RNASEQ_STEP{chr(ord('A') + process)}_(s{sample})",
+            "WorkDir": f"/scratch/heavy/work/{digest[:2]}/{digest[2:32]}",
+        }
+        submit = NOW - 20 * DAY + task * 15 * DAY // tasks
+        job_id = _FIRST_ID + task
+        yield from make_sacct.job_rows(random, job, _HEAVY_REQUEST, 1, submit, str(job_id), job_id)
+
+
+def cron(runs):
+    """Many runs of one id, as scrontab makes."""
+    for run in range(runs):
+        start = NOW - 28 * DAY + run * 120
+        yield _HEAVY_JOB | {
+            "JobID": "42",
+            "JobIDRaw": "42",
+            "State": "COMPLETED",
+            "ExitCode": "0:0",
+            "AllocTRES": _TRES,
+            "Submit": make_sacct.stamp(start - 110),
+            "Start": make_sacct.stamp(start),
+            "End": make_sacct.stamp(start + 10),
+            "Elapsed": "00:00:10",
+        }
+
+
+def runaway(jobs):
+    """Jobs that have been running for 700 days."""
+    start = make_sacct.stamp(NOW - 700 * DAY)
+    for job_id in range(1, jobs + 1):
+        yield _HEAVY_JOB | {
+            "JobID": str(job_id),
+            "JobIDRaw": str(job_id),
+            "State": "RUNNING",
+            "ExitCode": "0:0",
+            "AllocTRES": _TRES,
+            "Submit": start,
+            "Start": start,
+            "End": "Unknown",
+            "Elapsed": "700-00:00:00",
+        }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.services import program
 from tests.support.site import BIN
 
 PIPELINE = Path(__file__).parent / "pipeline"
@@ -52,8 +53,18 @@ def test_the_lines_advised_after_a_death_stay_within_the_qos_and_succeed(lab, si
     assert report["state"] == "COMPLETED"
 
 
+def path_with_the_labs_srun(lab):
+    """Snakemake drops SLURM_CONF before it calls srun, which then could not find the lab."""
+    srun = lab.folder / "bin/srun"
+    srun.parent.mkdir(exist_ok=True)
+    srun.write_text(f'#!/bin/sh\nSLURM_CONF={lab.conf} exec {program("srun")} "$@"\n')
+    srun.chmod(0o755)
+    return f"{srun.parent}:{lab.env['PATH']}"
+
+
 def run_pipeline(lab, folder, first_mib):
     lab.run(
+        *("env", f"PATH={path_with_the_labs_srun(lab)}"),
         SNAKEMAKE,
         *("--snakefile", folder / "Snakefile", "--directory", folder),
         *("--executor", "slurm", "--jobs", "4", "--forceall"),

@@ -56,7 +56,9 @@ class Site:
 
     def call(self, function, *arguments):
         """Call a test module's function inside the installation. Values travel as JSON."""
-        path = f"{function.__module__}:{function.__name__}"
+        return self.call_named(f"{function.__module__}:{function.__name__}", *arguments)
+
+    def call_named(self, path, *arguments):
         argv = [sys.executable, "-m", "tests.support.inside", path, json.dumps(arguments)]
         output = subprocess.check_output(argv, env=self.env, cwd=CHECKOUT)
         return json.loads(output)

@@ -1,0 +1,69 @@
+"""What every part of the benchmark measures with."""
+
+import os
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from statistics import median
+
+from tests.benchmarks.data import FOLDER
+from tests.support.services import Postgres
+from tests.support.site import Site
+
+_WARM_UP_ROUNDS = 2
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu_seconds: float
+    peak_megabytes: float
+
+
+def say(text):
+    print(text, flush=True)
+
+
+def cost_of(argv, env):
+    """Run a whole process."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(list(map(str, argv)), env=env, **quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, argv
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def cost_of_ingest(site, path):
+    return cost_of(site.argv("ingest", path), site.env)
+
+
+def seconds_for(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def milliseconds(*works, repeats=7):
+    """Return each one's median. They take turns, so that a drift in speed falls on each alike."""
+    rounds = [[seconds_for(work) for work in works] for _ in range(_WARM_UP_ROUNDS + repeats)]
+    return [1000 * median(times) for times in zip(*rounds[_WARM_UP_ROUNDS:], strict=True)]
+
+
+def getter(client, url, **options):
+    return lambda: client.get(url, **options).raise_for_status()
+
+
+def new_site(name, database_url=""):
+    shutil.rmtree(FOLDER / name, ignore_errors=True)
+    site = Site(FOLDER / name, database_url)
+    site.run("migrate")
+    site.run("cluster", "alpha", "--no-slurm", "--timezone", "UTC")
+    site.run("cluster", "alpha", "--price", "0.01", "--currency", "EUR")
+    return site
+
+
+def databases():
+    """Yield each database's name, and a function that returns the URL of a new one."""
+    yield "SQLite", lambda: ""
+    with Postgres() as server:
+        yield "PostgreSQL", server.new_database
