@@ -24,6 +24,7 @@ class Queue(models.Model):
     memory_per_node_bytes = models.PositiveBigIntegerField("memory per node", null=True, blank=True)
     gpus_per_node = models.PositiveIntegerField("GPUs per node", null=True, blank=True)
     gpu_types = models.JSONField("GPU types", default=list, blank=True)
+    nodes_by_gpu_type = models.JSONField(default=dict, editable=False)
 
     default_seconds = models.PositiveBigIntegerField("default time limit", null=True, blank=True)
     default_cores_per_gpu = models.PositiveBigIntegerField(

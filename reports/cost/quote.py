@@ -1,6 +1,7 @@
 """One request in one queue: what it is given, what that costs, and what stands in its way."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -42,7 +43,14 @@ class Quote:
 
     def _most_nodes(self) -> int | None:
         limit = self.terms.limits.nodes
-        return limit.amount if limit else None
+        bounds = [limit.amount if limit else None, self._nodes_with_the_gpu_type()]
+        return min(filter(None, bounds), default=None)
+
+    def _nodes_with_the_gpu_type(self) -> int | None:
+        for gpu_type, nodes in self.queue.nodes_by_gpu_type.items():
+            if gpu_type.lower() == self.request.gpu_type.lower():
+                return int(nodes)
+        return None
 
     @property
     def seconds(self) -> int:
@@ -123,10 +131,21 @@ class Quote:
         problems = self._broken_limits(self.allocation)
         if problems and not self._broken_limits(self.smallest_allocation):
             problems = []
-        known_types = [name.lower() for name in self.queue.gpu_types]
-        if known_types and self.request.gpu_type.lower() not in ("", *known_types):
-            problems.append(f"The GPUs in {self.queue.name} are {', '.join(self.queue.gpu_types)}.")
-        return problems
+        return [*problems, *self._gpu_type_problems()]
+
+    def _gpu_type_problems(self) -> Iterator[str]:
+        queue = self.queue
+        asked = self.request.gpu_type
+        known_types = [name.lower() for name in queue.gpu_types]
+        if asked and known_types and asked.lower() not in known_types:
+            yield f"The GPUs in {queue.name} are {', '.join(queue.gpu_types)}."
+        needed = self.smallest_allocation.nodes
+        available = self._nodes_with_the_gpu_type()
+        if available and needed > available:
+            yield (
+                f"It needs {needed:,} nodes with {asked} GPUs, "
+                f"and the {queue.name} queue has {available:,}."
+            )
 
     def _broken_limits(self, given: Allocation) -> list[str]:
         size = JobSize(

@@ -32,6 +32,7 @@ class Load:
     memory_per_node_bytes: int = 0
     threads_per_core: int = 1
     gpu_types: list[str] = field(default_factory=list)
+    nodes_by_gpu_type: dict[str, int] = field(default_factory=dict)
 
 
 def read_sinfo(file: TextFile) -> dict[str, Load]:
@@ -63,7 +64,9 @@ def _add_node(load: Load, row: dict[str, str]) -> None:
     load.gpus_per_node = max(load.gpus_per_node, gpus)
     load.memory_per_node_bytes = max(load.memory_per_node_bytes, memory_bytes)
     load.threads_per_core = max(load.threads_per_core, threads)
-    load.gpu_types = sorted({*load.gpu_types, *_gpu_types(row["gres"])})
+    for gpu_type in set(_gpu_types(row["gres"])):
+        load.nodes_by_gpu_type[gpu_type] = load.nodes_by_gpu_type.get(gpu_type, 0) + 1
+    load.gpu_types = sorted(load.nodes_by_gpu_type)
 
 
 def _gpu_count(gres: str) -> int:

@@ -37,6 +37,11 @@ def test_an_unnamed_gpu_model_gives_a_range(lab, price):
     assert estimate.service_units == 12
 
 
+def test_a_gpu_model_is_only_on_the_nodes_that_have_it(lab, price):
+    problems = price("#SBATCH -t 60 -p gpu -N 2 --gres=gpu:a100:1").problems
+    assert problems == ["It needs 2 nodes with a100 GPUs, and the gpu queue has 1."]
+
+
 @pytest.mark.parametrize("most_per_core_bytes", [None, 2 * GIB])
 @pytest.mark.parametrize("options", ["-c4", "-N2 --ntasks-per-node=3", "-p gpu --gpus=a100:1"])
 def test_the_memory_that_is_said_to_cost_no_more_is_exactly_that(
