@@ -13,15 +13,19 @@ from jobs.management.base import SOME_REFUSED, PortalCommand, printable, wrong_c
 from jobs.models import Cluster
 from jobs.sources.detect import Reader, reader_for
 from jobs.sources.errors import SourceError
+from jobs.sources.gridengine import GridEngineLog
 from jobs.sources.parsing.dates import DAY_FIRST, MONTH_FIRST
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.records import ReadOptions, Refusal, Scheduler
+from jobs.sources.read_ahead import read_ahead
+from jobs.sources.records import ReadOptions, Record, Refusal, Scheduler
+from jobs.sources.slurm.sacct import SacctText
 from jobs.storing import sql, upkeep
 from jobs.storing.loading import load, reading
 from jobs.storing.runs import Counts
 from jobs.storing.table import BATCH_RUNS
 
 MAX_REFUSALS_SHOWN = 100
+MIN_READ_AHEAD_BYTES = 2**21
 
 
 class Command(PortalCommand):
@@ -100,15 +104,26 @@ class Command(PortalCommand):
             with _progress_bar(path, file) as show_progress:
                 for name, only_cluster in self._destinations(reader):
                     cluster = self._prepared_cluster(name, reader.scheduler)
-                    if reader.scheduler != Scheduler.SLURM:
-                        # How a log is read depends on the cluster's settings.
-                        reader = self._reader(file, cluster.read_options) or reader
-                    with reading(cluster, reader, only_cluster) as records:
+                    with self._records(file, reader, cluster, only_cluster) as records:
                         load(cluster, records, self._counts, refusals.note, show_progress)
                     refusals.start_another_reading()
         finally:
             for message in refusals.messages:
                 self.warn(message)
+
+    @contextmanager
+    def _records(
+        self, file: TextFile, reader: Reader, cluster: Cluster, only_cluster: str
+    ) -> Iterator[Iterator[Record]]:
+        if reader.scheduler != Scheduler.SLURM:
+            # How a log is read depends on the cluster's settings.
+            reader = self._reader(file, cluster.read_options) or reader
+        # Another process can neither hand back PBS's open jobs, nor leave the file fit to reread.
+        can_read_ahead = isinstance(reader, SacctText | GridEngineLog) and not only_cluster
+        with reading(cluster, reader, only_cluster) as records:
+            if can_read_ahead and file.size_bytes >= MIN_READ_AHEAD_BYTES:
+                records = read_ahead(records, BATCH_RUNS)
+            yield records
 
     def _reader(self, file: TextFile, settings: ReadOptions) -> Reader | None:
         fields = self._options["fields"].replace("|", ",").split(",")
@@ -211,6 +226,6 @@ def _progress_bar(path: str, file: TextFile) -> Iterator[Callable[[], None]]:
     from rich.markup import escape
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True) as progress:
+    with Progress(console=Console(stderr=True), transient=True, auto_refresh=False) as progress:
         bar = progress.add_task(escape(printable(Path(path).name)), total=file.size_bytes)
-        yield lambda: progress.update(bar, completed=file.position_bytes)
+        yield lambda: progress.update(bar, completed=file.position_bytes, refresh=True)
