@@ -48,15 +48,20 @@ class RecordShape:
         """Whether a record of so many cells could have stopped at a line break in its text."""
         return self._first_text_index < cell_count < self.width
 
-    def begins_with_id(self, cells: list[str]) -> bool:
+    def has_id(self, cells: list[str]) -> bool:
         index = self.id_index
         if index is None or len(cells) <= max(index, 1):
             return False
         id_column = self._schema.id_column
-        if self.has_text_before_id:
-            has_id = any(self._fits(id_column, cell) for cell in cells[index:])
-            return has_id and len(cells) >= self.width
-        if not self._fits(id_column, cells[index]):
+        if not self.has_text_before_id:
+            return self._fits(id_column, cells[index])
+        # Delimiters in that text may have moved the id to the right.
+        return len(cells) >= self.width and any(
+            self._fits(id_column, cell) for cell in cells[index:]
+        )
+
+    def begins_like_record(self, cells: list[str]) -> bool:
+        if not self.has_id(cells):
             return False
         # The last cell of a short line may have been cut.
         return len(cells) >= self.width or self._all_fit(cells[:-1])
@@ -71,7 +76,7 @@ class RecordShape:
 
     def is_whole_record(self, line: str) -> bool:
         cells = line.split(self._layout.delimiter)
-        return self.begins_with_id(cells) and len(cells) == self.width and self._all_fit(cells)
+        return self.begins_like_record(cells) and len(cells) == self.width and self._all_fit(cells)
 
     def mended(self, row: Row) -> Row | Refusal:
         """Return the row with one cell for each column, or the reason why it cannot have that."""

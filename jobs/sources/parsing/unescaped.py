@@ -24,6 +24,8 @@ from jobs.sources.records import Refusal
 
 MAX_LINES_OF_RECORD = 10_000
 LINES_TO_LOOK_AHEAD = 1000
+# More headers than this do not fit in a job's name.
+HEADERS_TO_LOOK_AHEAD = 40
 
 _TOO_MANY_LINES_CAUSE = f"it is longer than the limit of {MAX_LINES_OF_RECORD:,} lines"
 
@@ -77,7 +79,9 @@ class UnescapedRows:
             return not shape.is_open(self._held_width())
         if len(cells) == shape.width and cells[shape.id_index][:1].isdigit():
             return True
-        return shape.begins_with_id(cells)
+        if self._is_held_open():
+            return shape.begins_like_record(cells)
+        return shape.has_id(cells)
 
     def _header_in(self, line: str) -> Layout | None:
         if not self._may_be_joined:
@@ -138,10 +142,14 @@ class UnescapedRows:
         if header == self._layout:
             return False
         new_shape = RecordShape(self._schema, header)
+        headers_seen = 0
         for _, line in islice(below, LINES_TO_LOOK_AHEAD):
-            if later_header(line, self._schema):
-                return False
-            if self._shape.is_whole_record(line) and not new_shape.is_whole_record(line):
+            if another_header := later_header(line, self._schema):
+                headers_seen += 1
+                if another_header == self._layout or headers_seen > HEADERS_TO_LOOK_AHEAD:
+                    return False
+                new_shape = RecordShape(self._schema, another_header)
+            elif self._shape.is_whole_record(line) and not new_shape.is_whole_record(line):
                 return True
         return False
 
