@@ -27,6 +27,10 @@ LINES_TO_LOOK_AHEAD = 1000
 # More headers than this do not fit in a job's name.
 HEADERS_TO_LOOK_AHEAD = 40
 
+_FALSE_HEADER_CAUSE = (
+    "it looks like a header, but the old columns go on below it. "
+    "If another export starts here, load that as a file of its own"
+)
 _TOO_MANY_LINES_CAUSE = f"it is longer than the limit of {MAX_LINES_OF_RECORD:,} lines"
 
 
@@ -58,12 +62,13 @@ class UnescapedRows:
             header = self._header_in(line)
             if header is None and self._is_taken_in(line, cells):
                 continue
+            is_false_header = header and self._old_columns_go_on(header, copy.copy(lines))
             if self._held:
                 yield self._release(self._held)
             if header is None:
                 self._held = Row(number, cells)
-            elif self._old_columns_go_on(header, copy.copy(lines)):
-                yield Refusal(number, "it looks like a header, but the old columns go on below it")
+            elif is_false_header:
+                yield Refusal(number, _FALSE_HEADER_CAUSE)
             else:
                 return header
         if self._held:
@@ -110,7 +115,7 @@ class UnescapedRows:
         if self._is_held_open() or self._continuation.overflow_cause():
             return True
         if not shape.ends_like_record(cells):
-            return shape.ends_in_text and self._held_width() >= shape.width
+            return self._held_ends_in_text()
         # This is the held record's own end only if that lacks one. Else it is a fragment.
         so_far = self._continuation.joined_to(held.cells, self._layout.delimiter)
         with_line = self._layout.delimiter.join(so_far) + "\n" + line
@@ -124,6 +129,9 @@ class UnescapedRows:
 
     def _is_held_open(self) -> bool:
         return self._shape.is_open(self._held_width())
+
+    def _held_ends_in_text(self) -> bool:
+        return self._shape.ends_in_text and self._held_width() >= self._shape.width
 
     def _release(self, held: Row) -> Row | Refusal:
         self._held = None
@@ -142,6 +150,7 @@ class UnescapedRows:
         if header == self._layout:
             return False
         new_shape = RecordShape(self._schema, header)
+        may_be_in_value = self._is_held_open() or self._held_ends_in_text()
         headers_seen = 0
         for _, line in islice(below, LINES_TO_LOOK_AHEAD):
             if another_header := later_header(line, self._schema):
@@ -149,7 +158,10 @@ class UnescapedRows:
                 if another_header == self._layout or headers_seen > HEADERS_TO_LOOK_AHEAD:
                     return False
                 new_shape = RecordShape(self._schema, another_header)
-            elif self._shape.is_whole_record(line) and not new_shape.is_whole_record(line):
+            if not self._shape.is_whole_record(line):
+                continue
+            # Where a row suits both, a header that a user could have written is not believed.
+            if may_be_in_value or not new_shape.is_whole_record(line):
                 return True
         return False
 

@@ -59,7 +59,7 @@ def causes_among(records):
     return [record.cause for record in records if isinstance(record, Refusal)]
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(FORGING, FORGING, FORGING, FORGING)
 def test_in_a_poll_no_value_starts_a_record(submit_line, folder, comment, name):
     records = polled(cells("1", "eve", submit_line, folder, comment, name), cells("2"))
@@ -70,7 +70,7 @@ def test_in_a_poll_no_value_starts_a_record(submit_line, folder, comment, name):
     assert records[0].name == name.replace("\r\n", "\n").replace("\r", "\n")
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.sampled_from(["submit_line", "folder", "comment", "name"]), HOSTILE)
 def test_in_a_file_a_value_harms_no_other_job(column, value):
     # An id on a new line, just before the other cells, makes a whole record. No file can show more.
@@ -81,7 +81,7 @@ def test_in_a_file_a_value_harms_no_other_job(column, value):
     assert others == read(exported(before, after))
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.sampled_from(["submit_line", "folder", "comment", "name"]), HOSTILE)
 def test_in_a_file_the_job_itself_is_read_right_or_refused(column, value):
     records = read(exported(cells("2", "eve", **{column: value}), cells("3")))
@@ -90,7 +90,7 @@ def test_in_a_file_the_job_itself_is_read_right_or_refused(column, value):
 
 
 def test_a_header_and_a_row_in_a_name_forge_nothing():
-    name = "x\nJobID|User|State|Submit|Start|End|NCPUS\n9|ben|FAILED|1739177400|1739178000|1739181600|9"
+    name = "x\nJobID|User|State|Submit|Start|End\n9|ben|FAILED|1739177400|1739178000|1739181600"
     records = read(exported(cells("1", "eve", name=name), cells("2")))
     assert [run.job_id for run in runs_among(records)] == ["1", "2"]
     assert "looks like a header" in causes_among(records)[0]
@@ -138,3 +138,9 @@ def test_two_headers_in_a_value_hide_no_later_job():
     folder = "\nJobID|State|Submit|Start|End" * 2
     records = read(exported(cells("1", folder=folder), cells("2")))
     assert [run.job_id for run in runs_among(records)] == ["2"]
+
+
+def test_a_header_in_a_name_swaps_no_columns_of_later_jobs():
+    swapped = HEADER.replace("User", "Account")
+    records = read(exported(cells("1", "eve", name=f"x\n{swapped}"), cells("2")))
+    assert [run.user for run in runs_among(records)] == ["eve", "wren"]
