@@ -52,15 +52,21 @@ class Entry:
         value = self.fields.get(key)
         return "" if value == "NONE" else storable(value)
 
+    def any_number(self, key: str) -> float:
+        try:
+            return float(self.fields.get(key) or 0)
+        except ValueError:
+            raise BadValueError(self.text(key), f"is not a number, as {key} must be") from None
+
     def number(self, key: str, at_most: float = MAX_COUNT) -> float:
-        value = float(self.fields.get(key) or 0)
+        value = self.any_number(key)
         if not abs(value) <= at_most:
             raise BadValueError(self.text(key), f"is out of range for {key}")
         return value
 
     def amount(self, key: str, at_most: float = MAX_COUNT) -> float:
         """Return a figure of use, or 0 where a counter has overflowed."""
-        value = float(self.fields.get(key) or 0)
+        value = self.any_number(key)
         return value if 0 <= value <= at_most else 0
 
     def time(self, key: str) -> int | None:

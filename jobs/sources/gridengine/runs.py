@@ -138,7 +138,7 @@ def _note_cpu_time(run: Run, entry: Entry) -> None:
     """`cpu` covers the whole job. Where it is missing or absurd, the kernel's own count stands."""
     candidates = []
     if "cpu" in entry.fields:
-        candidates.append(float(entry.fields["cpu"] or 0))
+        candidates.append(entry.any_number("cpu"))
     kernel_seconds = entry.amount("ru_utime", MAX_SECONDS) + entry.amount("ru_stime", MAX_SECONDS)
     if kernel_seconds:
         candidates.append(kernel_seconds)

@@ -22,7 +22,7 @@ BLOCK_CHARACTERS = 2**16
 OVERLONG_LINE = "\0"
 OVERLONG_CAUSE = f"it is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _GZIP_START = b"\x1f\x8b"
 _PACKED_FORMS = {
     b"PK\x03\x04": "a zip file or a workbook. Unpack it, or save it as CSV",
@@ -106,12 +106,15 @@ class TextFile:
     @cached_property
     def _encoding(self) -> str:
         with self._open_bytes() as binary:
-            sample = binary.read(ENCODING_SAMPLE_BYTES)
+            sample = binary.read(ENCODING_SAMPLE_BYTES) + binary.readline(BLOCK_CHARACTERS)
         for start, form in _PACKED_FORMS.items():
             if sample.startswith(start):
                 raise SourceError(f"this is {form}")
         found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
-        return found["encoding"] or "utf-8"
+        # A file that starts in plain ASCII is likely to go on in UTF-8.
+        if found["encoding"] in (None, "ascii"):
+            return "utf-8"
+        return str(found["encoding"])
 
     @contextmanager
     def _open_text(self) -> Iterator[io.TextIOWrapper]:

@@ -168,3 +168,11 @@ def test_an_error_from_sacct_is_reported_and_is_no_part_of_a_name():
     refusal, run = read(text)
     assert run.name == "x"
     assert "records may be missing" in refusal.cause
+
+
+@pytest.mark.parametrize("delimiter", ["|", "\x1f", "\t"])
+@pytest.mark.parametrize("first_name", ["plain", "\x1b[32mgreen", "bell\a", "~{ab~}+AGE-"])
+def test_utf_8_may_first_appear_far_into_a_file(delimiter, first_name):
+    plain_rows = f"1|{TIMES}|{first_name}\n" + f"2|{TIMES}|{'x' * 1000}\n" * 300
+    text = f"JobID|State|Submit|Start|End|JobName\n{plain_rows}3|{TIMES}|größe\n"
+    assert read(text.replace("|", delimiter))[-1].name == "größe"
