@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
@@ -75,9 +74,9 @@ def reprice(cluster: Cluster) -> int:
         if not pks:
             this_mark.delete()
             continue
-        with transaction.atomic():
-            changed += revise_runs(cluster, pks)
-            this_mark.update(after_job=max(pks))
+        # A crash between these two only has the same batch priced again.
+        changed += revise_runs(cluster, pks)
+        this_mark.update(after_job=max(pks))
 
 
 def _settings(cluster: Cluster) -> _Settings:

@@ -14,7 +14,7 @@ from jobs.sources.records import OUTCOME_OF_STATE, Run, Scheduler, State, TaskLi
 from jobs.storing import sql, table
 from jobs.storing.head_jobs import mark_head_jobs, steps_near
 from jobs.storing.merging import merged
-from jobs.storing.table import Batch, locked
+from jobs.storing.table import Batch, copy_of, locked
 from jobs.storing.zones import RunKey, other_reading, stored_version_of
 
 
@@ -61,7 +61,7 @@ def store_runs(
 
 
 def revise_runs(
-    cluster: Cluster, pks: Iterable[int], change: Callable[[Run], Run] = replace
+    cluster: Cluster, pks: Iterable[int], change: Callable[[Run], Run] = copy_of
 ) -> int:
     """Change stored runs, work their figures out again, and return how many came out different.
 

@@ -31,16 +31,33 @@ def insert(model: Table, columns: Sequence[str], rows: Collection[Row]) -> None:
 
 
 def update(model: Table, columns: Sequence[str], rows: Collection[Row]) -> None:
-    """Give stored rows new values. Each row holds its id, and then `columns`."""
-    assignments = [f"{name} = excluded.{name}" for name in map(_quoted, columns)]
-    _upsert(model, ["id"], columns, assignments, rows)
+    """Give stored rows new values. Each row holds `columns`, and then its id."""
+    if not rows:
+        return
+    table = model._meta.db_table
+    if _is_postgresql():
+        assignments = ", ".join(f"{name} = staged.{name}" for name in map(_quoted, columns))
+        statement = f"UPDATE {table} SET {assignments} FROM staged WHERE {table}.id = staged.id"
+        _execute_with_staged(statement, table, [*columns, "id"], rows)
+        return
+    assignments = ", ".join(f"{name} = %s" for name in map(_quoted, columns))
+    with connection.cursor() as cursor:
+        cursor.executemany(f"UPDATE {table} SET {assignments} WHERE id = %s", list(rows))
 
 
 def add_up(model: Table, keys: Sequence[str], sums: Sequence[str], rows: Collection[Row]) -> None:
     """Add each row's sums to the stored row with the same keys, making it if there is none."""
+    if not rows:
+        return
     table = model._meta.db_table
-    assignments = [f"{name} = {table}.{name} + excluded.{name}" for name in map(_quoted, sums)]
-    _upsert(model, keys, sums, assignments, rows)
+    columns = [*keys, *sums]
+    additions = [f"{name} = {table}.{name} + excluded.{name}" for name in map(_quoted, sums)]
+    on_conflict = f"ON CONFLICT ({_listed(keys)}) DO UPDATE SET {', '.join(additions)}"
+    if _is_postgresql():
+        statement = f"INSERT INTO {table} ({_listed(columns)}) SELECT * FROM staged {on_conflict}"
+        _execute_with_staged(statement, table, columns, rows)
+    else:
+        _insert_each(table, columns, rows, on_conflict)
 
 
 def select(
@@ -83,27 +100,15 @@ def refresh_statistics() -> None:
             cursor.execute("ANALYZE")
 
 
-def _upsert(
-    model: Table,
-    keys: Sequence[str],
-    values: Sequence[str],
-    assignments: Sequence[str],
-    rows: Collection[Row],
+def _execute_with_staged(
+    statement: str, table: str, columns: Sequence[str], rows: Iterable[Row]
 ) -> None:
-    if not rows:
-        return
-    table = model._meta.db_table
-    columns = [*keys, *values]
-    on_conflict = f"ON CONFLICT ({_listed(keys)}) DO UPDATE SET {', '.join(assignments)}"
-    if not _is_postgresql():
-        _insert_each(table, columns, rows, on_conflict)
-        return
-    # COPY is much the quickest way in, but it cannot update, so the rows stop over in a table.
+    """COPY is much the quickest way in, but it cannot update, so the rows stop over in a table."""
     names = _listed(columns)
     with connection.cursor() as cursor:
         cursor.execute(f"CREATE TEMPORARY TABLE staged AS SELECT {names} FROM {table} WITH NO DATA")
         _copy("staged", columns, rows)
-        cursor.execute(f"INSERT INTO {table} ({names}) SELECT * FROM staged {on_conflict}")
+        cursor.execute(statement)
         cursor.execute("DROP TABLE staged")
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import NamedTuple
 
 from django.db import transaction
@@ -24,6 +23,19 @@ class StoredRun(NamedTuple):
     pk: int
     run: Run
     figures: Figures
+
+
+class _Rewrite(NamedTuple):
+    """A row's VALUE_COLUMNS, before and after."""
+
+    pk: int
+    old: sql.Row
+    new: sql.Row
+
+
+def copy_of(run: Run) -> Run:
+    # This is ten times as quick as `dataclasses.replace`.
+    return Run(*run_values(run))
 
 
 @contextmanager
@@ -68,7 +80,7 @@ class Batch:
         self._cluster = cluster
         self._cluster_id = cluster.pk
         self._new_rows: list[sql.Row] = []
-        self._changed_rows: list[sql.Row] = []
+        self._rewrites: list[_Rewrite] = []
         self._removed_pks: list[int] = []
         self._pks_in_other_pipelines: list[int] = []
         self._changes: list[Change] = []
@@ -96,7 +108,7 @@ class Batch:
 
     def rebuild(self, stored: StoredRun) -> None:
         """Work a run's figures out again, and add it to sums that do not hold it yet."""
-        run = replace(stored.run)
+        run = copy_of(stored.run)
         worked_out = self._work_out(run)
         self._rewrite(stored, run, worked_out)
         self._changes.append(Change(run, worked_out, 1))
@@ -105,18 +117,19 @@ class Batch:
         """Return how many stored runs came out different."""
         Job.objects.filter(pk__in=self._removed_pks).delete()
         Job.objects.filter(pk__in=self._pks_in_other_pipelines).update(pipeline_run=None)
-        sql.update(Job, _WRITTEN_COLUMNS, self._changed_rows)
+        _write_changed_columns(self._rewrites)
         sql.insert(Job, _WRITTEN_COLUMNS, self._new_rows)
         if self._changes:
             derived.follow(self._cluster, self._changes)
-        return len(self._changed_rows)
+        return len(self._rewrites)
 
     def _rewrite(self, stored: StoredRun, run: Run, worked_out: Figures) -> bool:
         if run == stored.run and worked_out == stored.figures:
             return False
         if stored.figures.pipeline_key not in ("", worked_out.pipeline_key):
             self._pks_in_other_pipelines.append(stored.pk)
-        self._changed_rows.append((stored.pk, self._cluster_id, *run_values(run), *worked_out))
+        old_values = (*run_values(stored.run), *stored.figures)
+        self._rewrites.append(_Rewrite(stored.pk, old_values, (*run_values(run), *worked_out)))
         return True
 
     def _work_out(self, run: Run) -> Figures:
@@ -126,3 +139,16 @@ class Batch:
         if run.threads_per_core is None and run.queue in self.prices.queues:
             run.threads_per_core = self.prices.queues[run.queue].threads_per_core
         return figures(run, self.prices, self._cluster.scheduler)
+
+
+def _write_changed_columns(rewrites: Sequence[_Rewrite]) -> None:
+    """Leaving the other columns out spares the database their indexes."""
+    old_columns = zip(*(rewrite.old for rewrite in rewrites), strict=True)
+    new_columns = zip(*(rewrite.new for rewrite in rewrites), strict=True)
+    changed = {
+        name: new
+        for name, old, new in zip(VALUE_COLUMNS, old_columns, new_columns, strict=False)
+        if old != new
+    }
+    pks = [rewrite.pk for rewrite in rewrites]
+    sql.update(Job, list(changed), list(zip(*changed.values(), pks, strict=True)))

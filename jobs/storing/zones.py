@@ -88,12 +88,15 @@ def _move_jobs(cluster: Cluster, job_ids: Iterable[str]) -> None:
             batch.remove(stored)
             stored_before.setdefault(key, twin)
             new_versions[key] = merged(run, new_versions.get(key, twin.run))
+        mover_pks = []
         for key, run in new_versions.items():
-            batch.update(stored_before[key], run)
+            stored = stored_before[key]
+            batch.update(stored, run)
+            if run.submit != stored.run.submit:
+                mover_pks.append(stored.pk)
 
         # The database checks keys row by row, so each mover first steps aside to a key of its own.
-        movers = Job.objects.filter(pk__in=[stored.pk for stored in misread])
-        movers.update(submit=-F("pk"))
+        Job.objects.filter(pk__in=mover_pks).update(submit=-F("pk"))
         batch.write()
 
 

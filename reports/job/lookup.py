@@ -4,9 +4,12 @@ from django.db.models import F, Q, QuerySet
 from django.http import Http404
 
 from jobs.models import Cluster, Job, PendingJob, User
+from jobs.sources import present
+from jobs.storing.rollups import QUARTER_HOUR
 
 # A job that scrontab repeats has thousands of runs under one id.
 MAX_OTHER_RUNS = 20
+_MOST_ZONES_DIFFER_SECONDS = 26 * 3600
 
 
 def runs_named(viewer: User, clusters: list[Cluster], job_id: str) -> QuerySet[Job]:
@@ -44,13 +47,23 @@ def pick_run(runs: QuerySet[Job], run_label: str) -> Job:
     if run_label:
         submit, _, rerun_start = run_label.partition("-")
         try:
-            runs = runs.filter(submit=int(submit), rerun_start=int(rerun_start or 0))
+            runs = _submitted_at(int(submit), runs.filter(rerun_start=int(rerun_start or 0)))
         except ValueError:
             raise Http404 from None
     job = runs.first()
     if job is None:
         raise Http404
     return job
+
+
+def _submitted_at(submit: int, runs: QuerySet[Job]) -> QuerySet[Job]:
+    """A link may date from before the cluster's zone was corrected, which moved local times."""
+    exact = runs.filter(submit=submit)
+    if exact.exists() or not 0 < submit < present.now() + _MOST_ZONES_DIFFER_SECONDS:
+        return exact
+    shifts = range(-_MOST_ZONES_DIFFER_SECONDS, _MOST_ZONES_DIFFER_SECONDS + 1, QUARTER_HOUR)
+    moved = runs.exclude(read_in_zone="").filter(submit__in=[submit + shift for shift in shifts])
+    return moved if moved.count() == 1 else exact
 
 
 def chosen_run(viewer: User, cluster: Cluster, job_id: str, run_label: str) -> Job:

@@ -92,3 +92,10 @@ def test_a_run_that_now_starts_before_a_rate_loses_it(cluster, command):
     store(cluster, run(start=FOURTH_OF_OCTOBER_2024 + HOUR))
     command("cluster", "alpha", "--timezone", "America/Los_Angeles")
     assert Job.objects.get().charge_micro_su == 8_000_000
+
+
+def test_a_link_to_a_run_outlasts_a_correction_of_the_zone(cluster, command, admin_client):
+    store(cluster, run(read_in_zone="UTC"))
+    link = Job.objects.get().get_absolute_url()
+    command("cluster", "alpha", "--timezone", BERLIN)
+    assert admin_client.get(link).status_code == 200
