@@ -143,6 +143,8 @@ def sums_between(job: Any, since: int, before: int) -> Amounts:
 
 def part_between(run: Run, whole: Amounts, since: int, before: int) -> Amounts:
     start = run.start or run.until
+    if since <= min(start, run.eligible or start) and run.until < before:
+        return whole
     while_running = Amounts._make(spread(whole, start, run.until, since, before))
     waited = 0
     if run.eligible:

@@ -40,6 +40,10 @@ def wants_csv(request: SignedInRequest) -> bool:
     return request.GET.get("format") == "csv"
 
 
+def wants_savings_panel(request: SignedInRequest) -> bool:
+    return request.GET.get("panel") == "savings"
+
+
 def csv_response(name: str, row_type: type, rows: Iterable[Any]) -> StreamingHttpResponse:
     # The byte-order mark is what tells Excel that the file is UTF-8.
     content = chain(["\ufeff"], export.csv_lines(row_type, rows))

@@ -13,25 +13,30 @@ from reports.advice.ranking import Ranking, rank
 from reports.periods import Period
 from reports.usage.comparison import Comparison, compare
 from reports.usage.coverage import Coverage
+from reports.usage.savings import is_slow_to_rank
 from reports.usage.steps import Steps
 from reports.usage.sums import Narrow, PeriodSums, ungated
 from reports.usage.totals import Totals, TotalsRow, with_parents
 
 MAX_CHARTED_MEMBERS = 5
 EVERYONE_ELSE = "everyone else"
-_FIGURES = (
-    "name",
-    "runs",
-    "core_hours",
-    "gpu_hours",
-    "cpu_efficiency",
-    "memory_efficiency",
-    "gpu_efficiency",
-    "service_units",
-    "unused_service_units",
-    "cost",
-)
-SORTS = [*_FIGURES, *(f"-{figure}" for figure in _FIGURES)]
+# Each figure that a table can be sorted by, with the sums that it is worked out from.
+_COLUMNS_OF_FIGURE = {
+    "name": [],
+    "runs": ["runs"],
+    "core_hours": ["core_seconds"],
+    "gpu_hours": ["gpu_seconds"],
+    "cpu_efficiency": ["core_seconds_measured", "core_seconds_used"],
+    "memory_efficiency": ["memory_mib_seconds_measured", "memory_mib_seconds_used"],
+    "gpu_efficiency": ["gpu_seconds_measured", "gpu_seconds_used"],
+    "service_units": ["charge_micro_su"],
+    "unused_service_units": ["charge_micro_su_measured", "unused_micro_su"],
+    "cost": ["cost_micros"],
+}
+SORTS = [*_COLUMNS_OF_FIGURE, *(f"-{figure}" for figure in _COLUMNS_OF_FIGURE)]
+DEFAULT_SORT = "-service_units"
+# Whoever ran or waited in a period has one of these.
+_SIGNS_OF_USE = ["runs", "core_seconds", "planned_run_seconds"]
 _CHARGE = ["charge_micro_su"]
 
 
@@ -80,10 +85,13 @@ def sorted_lines(lines: Iterable[Line], sort: str) -> list[Line]:
 class Group:
     """An account with those below it. The caller has checked that the viewer sees its totals."""
 
-    def __init__(self, viewer: User, cluster: Cluster, account: str, period: Period) -> None:
+    def __init__(
+        self, viewer: User, cluster: Cluster, account: str, period: Period, sort: str = DEFAULT_SORT
+    ) -> None:
         self.cluster = cluster
         self.account = account
         self.period = period
+        self.sort = sort
         self.coverage = Coverage(cluster)
         self.is_lead = viewer.access.sees_jobs_of(cluster.pk, account)
         self._viewer = viewer
@@ -99,6 +107,10 @@ class Group:
 
     def _charged_and_visible(self, rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
         return self._charged(rows).visible_to(self._viewer)
+
+    @property
+    def is_slow_to_rank(self) -> bool:
+        return is_slow_to_rank(self.period, self.totals)
 
     @cached_property
     def savings(self) -> Ranking:
@@ -120,33 +132,37 @@ class Group:
         return compare(self.totals, self.period, [self.coverage], self._narrow)
 
     @cached_property
-    def _by_account_and_user(self) -> dict[tuple[Any, ...], Totals]:
-        return self._visible.by_each(("account", "user"))
-
-    @cached_property
-    def members(self) -> list[Line]:
-        """Everyone for a lead. For a member: themselves, and any account below that they lead."""
-        by_user: dict[str, Totals] = defaultdict(Totals)
-        for (_, user), used in self._by_account_and_user.items():
-            by_user[user].add(used)
+    def _members_in_brief(self) -> list[Line]:
+        """Only the sums that choose whom to show, as a large group has thousands of members."""
+        sorted_by = _COLUMNS_OF_FIGURE[self.sort.removeprefix("-")]
+        by_user = self._visible.by("user", list({*_SIGNS_OF_USE, *_CHARGE, *sorted_by}))
         return [Line(self.cluster, user, by_user[user]) for user in sorted(by_user)]
+
+    @property
+    def member_count(self) -> int:
+        return len(self._members_in_brief)
+
+    def members(self, limit: int | None = None) -> list[Line]:
+        """Everyone for a lead. For a member: themselves, and any account below that they lead."""
+        names = [line.name for line in sorted_lines(self._members_in_brief, self.sort)[:limit]]
+        is_everyone = len(names) == self.member_count
+        sums = self._visible.by_each(["user"], users=None if is_everyone else names)
+        return [Line(self.cluster, name, sums.get((name,), Totals())) for name in names]
 
     @property
     def shows_only_viewer(self) -> bool:
         login = self._viewer.access.logins.get(self.cluster.pk)
-        return not self.is_lead and all(member.name == login for member in self.members)
+        return not self.is_lead and all(line.name == login for line in self._members_in_brief)
 
     @cached_property
     def accounts(self) -> list[Line]:
         """The accounts directly below, each with all that is below it."""
-        if not self.is_lead:
-            return []
-        by_account: dict[str, Totals] = defaultdict(Totals)
-        for (account, _), used in self._by_account_and_user.items():
-            by_account[account].add(used)
-        summed = with_parents(by_account, self._tree)
         children = self._tree.children(self.account)
-        return [Line(self.cluster, name, summed[name]) for name in children if name in summed]
+        if not (self.is_lead and children):
+            return []
+        summed = with_parents(self._whole.by("account"), self._tree)
+        lines = [Line(self.cluster, name, summed[name]) for name in children if name in summed]
+        return sorted_lines(lines, self.sort)
 
     @cached_property
     def steps(self) -> Steps:
@@ -154,7 +170,7 @@ class Group:
 
     def charges_over_time(self) -> dict[str, list[float | None]]:
         """Return service units at each step, for the largest visible members and for the rest."""
-        largest = sorted_lines(self.members, "-service_units")[:MAX_CHARTED_MEMBERS]
+        largest = sorted_lines(self._members_in_brief, "-service_units")[:MAX_CHARTED_MEMBERS]
         by_member: dict[str, dict[Any, Totals]] = {member.name: {} for member in largest}
         rest: dict[Any, Totals] = defaultdict(Totals, self._whole.by(self.steps.unit, _CHARGE))
         charges = self._visible.by_each((self.steps.unit, "user"), _CHARGE, users=list(by_member))
@@ -172,7 +188,7 @@ class Group:
         rows = [TotalsRow.of(self.cluster, "total", self.account, self.totals)]
         for account in self.accounts:
             rows.append(TotalsRow.of(self.cluster, "account", account.name, account.used))
-        for member in self.members:
+        for member in self.members():
             rows.append(TotalsRow.of(self.cluster, "user", member.name, member.used))
         return rows
 

@@ -24,6 +24,7 @@ from reports.periods import EARLIEST_DAY, ONE_DAY, Period, today
 from reports.pipelines.runs import PipelineRun, pipeline_runs_in
 from reports.usage.comparison import Comparison, compare
 from reports.usage.coverage import Coverage
+from reports.usage.savings import is_slow_to_rank
 from reports.usage.sums import PeriodSums
 from reports.usage.totals import Totals, shared_currency
 from reports.waiting.queues import WaitingList
@@ -77,7 +78,9 @@ class Overview:
     def _running(self) -> JobQuerySet:
         # A run that no source has confirmed for a month is not running, whatever its last state.
         lately = Period.named("30d", today(self.clusters))
-        return self.jobs.unfinished().in_period(lately, self.clusters)
+        # Few runs are unfinished, while one person may have very many, so start from those.
+        unfinished = Job.objects.unfinished().values("pk")
+        return self.jobs.filter(pk__in=unfinished).in_period(lately, self.clusters)
 
     @cached_property
     def running(self) -> list[Job]:
@@ -97,6 +100,10 @@ class Overview:
     def waiting(self) -> WaitingList:
         return WaitingList.of(self._theirs(PendingJob.objects.all()), JOBS_SHOWN)
 
+    @property
+    def is_slow_to_rank(self) -> bool:
+        return is_slow_to_rank(self.period, self.totals)
+
     @cached_property
     def savings(self) -> Ranking:
         return rank(self._viewer, self.clusters, self.period, logins=self._logins)
@@ -108,7 +115,7 @@ class Overview:
 
     @cached_property
     def idle_runs(self) -> list[IdleRun]:
-        return idle_runs(self.jobs)
+        return idle_runs(self._running)
 
     @property
     def has_jobs(self) -> bool:

@@ -62,9 +62,29 @@ class DaysOfPeriod:
             closing = Span(start_of(self.after_last, cluster), whole.before)
             self.part_days = [span for span in (opening, closing) if span.seconds]
 
-    @property
-    def has_whole_days(self) -> bool:
-        return self.first < self.after_last
+
+class NearestDays:
+    """A period as whole days, plus some hours and less some hours, with the fewest such hours.
+
+    From 05:00 on Monday is all of Monday, less its first five hours.
+    """
+
+    def __init__(self, period: Period, cluster: Cluster) -> None:
+        days = DaysOfPeriod(period, cluster)
+        self.first = days.first
+        self.after_last = days.after_last
+        self.added: list[Span] = []
+        self.subtracted: list[Span] = []
+        for part in days.part_days:
+            day = part.first_day(cluster)
+            whole_day = Span.of_days(day, day + ONE_DAY, cluster)
+            if part.seconds <= whole_day.seconds / 2:
+                self.added.append(part)
+                continue
+            self.first = min(self.first, day)
+            self.after_last = max(self.after_last, day + ONE_DAY)
+            rest = (Span(whole_day.since, part.since), Span(part.before, whole_day.before))
+            self.subtracted += [span for span in rest if span.seconds]
 
 
 def in_whole_days(period: Period, cluster: Cluster) -> Period:

@@ -1,7 +1,7 @@
 """Sums for any period: whole days and months from the stored sums, and the rest from the runs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -16,7 +16,7 @@ from jobs.models import Cluster, DailyQueueUsage, DailyUsage, Job, MonthlyUsage,
 from jobs.models.gate import OwnedQuerySet
 from jobs.storing.rollups import SUMMED_JOB_COLUMNS, SUMS, sums_between
 from reports.periods import Period, today
-from reports.usage.spans import DaysOfPeriod
+from reports.usage.spans import NearestDays, Span
 from reports.usage.totals import Totals
 
 # Picks rows out of any table that has users and accounts.
@@ -54,7 +54,7 @@ class PeriodSums:
         self.cluster = cluster
         self.period = period
         self._narrow = narrow
-        self._days = DaysOfPeriod(period, cluster)
+        self._days = NearestDays(period, cluster)
 
     def total(self, columns: Sequence[str] = SUMS) -> Totals:
         return Totals.of(self.by_each((), columns).values())
@@ -94,10 +94,10 @@ class PeriodSums:
 
     def _reads(self, keys: Sequence[str], users: Collection[str] | None) -> list[_Read]:
         """Choose the smallest tables that can answer."""
-        if not self._days.has_whole_days:
-            return []
         first = self._days.first
         after_last = self._days.after_last
+        if first >= after_last:
+            return []
         needs_names = self._narrow is not ungated or users is not None or set(keys) - set(_STEPS)
         if not needs_names:
             return [_Read(DailyQueueUsage, first, after_last)]
@@ -155,18 +155,25 @@ class PeriodSums:
     @cached_property
     def _part_day_sums(self) -> dict["_DayAndOwner", list[int]]:
         """Reading runs is the slow part, so it is done once, for every column and key."""
-        amounts_of_runs = defaultdict(list)
-        for span in self._days.part_days:
-            day = span.first_day(self.cluster)
-            runs = self._narrow(Job.objects.overlapping(span.since, span.before))
-            runs = runs.filter(cluster=self.cluster)
-            for run in runs.values_list(*SUMMED_JOB_COLUMNS, named=True).iterator():
-                owner = _DayAndOwner(day, run.account, run.user, run.wckey)
-                amounts_of_runs[owner].append(sums_between(run, span.since, span.before))
+        amounts_of_runs: dict[_DayAndOwner, list[Iterable[int]]] = defaultdict(list)
+        for span in self._days.added:
+            for owner, amounts in self._runs_between(span):
+                amounts_of_runs[owner].append(amounts)
+        for span in self._days.subtracted:
+            for owner, amounts in self._runs_between(span):
+                amounts_of_runs[owner].append(map(neg, amounts))
         return {
             owner: [sum(column) for column in zip(*amounts, strict=True)]
             for owner, amounts in amounts_of_runs.items()
         }
+
+    def _runs_between(self, span: Span) -> Iterator[tuple["_DayAndOwner", Sequence[int]]]:
+        day = span.first_day(self.cluster)
+        runs = self._narrow(Job.objects.overlapping(span.since, span.before))
+        rows = runs.filter(cluster=self.cluster).values_list(*SUMMED_JOB_COLUMNS, named=True)
+        for run in rows.iterator():
+            owner = _DayAndOwner(day, run.account, run.user, run.wckey)
+            yield owner, sums_between(run, span.since, span.before)
 
 
 class _DayAndOwner(NamedTuple):

@@ -4,7 +4,13 @@ from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from reports.billing.group_budgets import GroupBudgets
-from reports.display.http import SignedInRequest, csv_response, wants_csv
+from reports.display.http import (
+    SignedInRequest,
+    csv_response,
+    render_panel,
+    wants_csv,
+    wants_savings_panel,
+)
 from reports.display.parameters import (
     choice_in_url,
     chosen_clusters,
@@ -14,7 +20,7 @@ from reports.display.parameters import (
 )
 from reports.usage import charts
 from reports.usage.coverage import Coverage, partly_covered
-from reports.usage.group import SORTS, Group, sorted_lines, visible_accounts
+from reports.usage.group import DEFAULT_SORT, SORTS, Group, visible_accounts
 from reports.usage.totals import TotalsRow
 
 MAX_LINES_SHOWN = 100
@@ -42,7 +48,8 @@ def _group_or_404(request: SignedInRequest, cluster_name: str, account: str) -> 
     access = request.user.access
     if account not in access.tree(cluster.pk) or not access.sees_totals_of(cluster.pk, account):
         raise Http404
-    return Group(request.user, cluster, account, chosen_period(request, [cluster]))
+    sort = choice_in_url(request, "sort", SORTS, DEFAULT_SORT)
+    return Group(request.user, cluster, account, chosen_period(request, [cluster]), sort)
 
 
 def group(request: SignedInRequest, cluster_name: str, account: str) -> HttpResponseBase:
@@ -51,15 +58,17 @@ def group(request: SignedInRequest, cluster_name: str, account: str) -> HttpResp
     period = report.period
     if wants_csv(request):
         return csv_response(f"{cluster} {account} {period.dates}", TotalsRow, report.rows())
-    sort = choice_in_url(request, "sort", SORTS, default="-service_units")
+    if wants_savings_panel(request):
+        panel = {"title": account, "cluster": cluster, "period": period, "group": report}
+        return render_panel(request, "usage/group_savings.html", panel)
     limit = None if wants_all_rows(request) else MAX_LINES_SHOWN
     context = {
         "cluster": cluster,
         "period": period,
         "group": report,
-        "sort": sort,
-        "members": sorted_lines(report.members, sort)[:limit],
-        "accounts": sorted_lines(report.accounts, sort)[:limit],
+        "sort": report.sort,
+        "members": report.members(limit),
+        "accounts": report.accounts[:limit],
         "budgets": GroupBudgets(request.user, cluster, account, period),
         "chart": charts.charges_by_member(report),
         "partly_covered": partly_covered([report.coverage], period),

@@ -1,11 +1,11 @@
 """The first page, and a person's overview."""
 
-from collections.abc import Mapping
+from typing import Any
 
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 
-from reports.display.http import SignedInRequest
+from reports.display.http import SignedInRequest, render_panel, wants_savings_panel
 from reports.display.links import url_with
 from reports.display.parameters import chosen_clusters, chosen_period
 from reports.job.table import table_rows
@@ -57,9 +57,9 @@ def _own_report(request: SignedInRequest) -> Overview:
 
 
 def _own_page(request: SignedInRequest, report: Overview) -> HttpResponse:
-    whose = {"mine": 1, "cluster": request.GET.get("cluster")}
-    context = {"name": request.user.username, "is_own": True}
-    return render(request, "usage/overview.html", context | _contents(report, whose))
+    jobs_url = url_with("jobs", mine=1, cluster=request.GET.get("cluster"))
+    heading = {"name": request.user.username, "is_own": True, "jobs_url": jobs_url}
+    return _page(request, report, heading)
 
 
 def person(request: SignedInRequest, name: str) -> HttpResponse:
@@ -68,23 +68,26 @@ def person(request: SignedInRequest, name: str) -> HttpResponse:
     cluster_name = request.GET.get("cluster", "")
     clusters = chosen_clusters(request, cluster_name)
     report = Overview(request.user, logins_named(name, clusters), chosen_period(request, clusters))
-    whose = {"user": report.login or name, "cluster": cluster_name}
-    context = {"name": name, "is_own": False}
-    return render(request, "usage/overview.html", context | _contents(report, whose))
+    jobs_url = url_with("jobs", user=report.login or name, cluster=cluster_name)
+    return _page(request, report, {"name": name, "is_own": False, "jobs_url": jobs_url})
 
 
-def _contents(report: Overview, whose: Mapping[str, object]) -> dict[str, object]:
-    """`whose` is the filter that picks this person out of a list."""
-    by_login = {"user": report.login, "cluster": whose["cluster"], "period": report.period}
-    rows = table_rows(report.running + report.ended, RuleBook())
-    return {
+def _page(request: SignedInRequest, report: Overview, heading: dict[str, Any]) -> HttpResponse:
+    theirs = {"user": report.login, "cluster": request.GET.get("cluster"), "period": report.period}
+    context = heading | {
         "report": report,
         "period": report.period,
-        "jobs_url": url_with("jobs", **whose),
-        "workloads_url": url_with("workloads", **by_login),
-        "pipelines_url": url_with("pipelines", **by_login),
+        "workloads_url": url_with("workloads", **theirs),
+        "pipelines_url": url_with("pipelines", **theirs),
+    }
+    if wants_savings_panel(request):
+        context["title"] = heading["name"]
+        return render_panel(request, "usage/overview_savings.html", context)
+    rows = table_rows(report.running + report.ended, RuleBook())
+    context |= {
         "running": rows[: len(report.running)],
         "ended": rows[len(report.running) :],
         "trend": charts.efficiency_trend(report),
         "partly_covered": partly_covered(report.coverages, report.period),
     }
+    return render(request, "usage/overview.html", context)

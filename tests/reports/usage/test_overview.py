@@ -1,9 +1,12 @@
 import html
+from urllib.parse import urljoin
 
 import pytest
+from bs4 import BeautifulSoup
 
 from jobs.models import Cluster, ClusterLogin, Lead, User
 from jobs.sources.records import AssociationLine
+from reports.advice.preparing import MANY_RUNS
 from tests.reports.usage.cast import account
 from tests.support.data import DAY, NOW, run, store
 
@@ -91,3 +94,38 @@ def test_the_overview_lists_the_latest_pipeline_runs(cluster, client, wren):
     [pipeline_run] = client.get("/").context["report"].pipeline_runs
 
     assert pipeline_run.url in html.unescape(client.get("/").text)
+
+
+@pytest.mark.parametrize(
+    ("sort", "names"),
+    [
+        ("name", ["ibis", "kite", "wren"]),
+        ("-service_units", ["kite", "wren", "ibis"]),
+        ("cpu_efficiency", ["wren", "ibis", "kite"]),
+        ("-cpu_efficiency", ["ibis", "wren", "kite"]),
+    ],
+)
+def test_members_are_sorted_with_the_unmeasured_last(cluster, admin_client, sort, names):
+    store(
+        cluster,
+        run("1", cores=4, cpu=0.2),
+        run("2", cores=1, cpu=0.8, user="ibis"),
+        run("3", cores=8, cpu=None, user="kite"),
+    )
+
+    page = admin_client.get("/groups/alpha/astro/", {"sort": sort})
+
+    assert [line.name for line in page.context["members"]] == names
+
+
+def test_savings_that_take_long_to_work_out_load_after_the_page(cluster, client, wren):
+    store(cluster, *(run(str(n), cores=8, cpu=0.1, peak_gib=1) for n in range(MANY_RUNS + 1)))
+    Lead.objects.create(user=wren, account=cluster.accounts.get(name="astro"))
+
+    for url in ("/?period=90d", "/groups/alpha/astro/?period=90d"):
+        page = BeautifulSoup(client.get(url).text, "html.parser")
+        panel_url = page.select_one("[hx-get*=savings]")["hx-get"]
+        panel = client.get(urljoin(url, panel_url), headers={"HX-Request": "true"})
+
+        assert page.select(".saving") == []
+        assert "was avoidable" in panel.text
