@@ -9,23 +9,41 @@ from jobs.sources.records import AssociationLine
 from tests.support.data import DAY, NOW, load_queue, run, store
 
 PEOPLE = ("anonymous", "stranger", "owner", "member", "lead", "support", "admin")
-EVERYONE, SIGNED_IN = "200 " * 7, "302 200 200 200 200 200 200"
-OWNERS, MEMBERS, STAFF = (
-    "302 404 200 404 200 200 200",
-    "302 404 200 200 200 200 200",
-    "302 404 404 404 404 200 200",
-)
-API, API_OWNERS = "401 200 200 200 200 200 200", "401 404 200 404 200 200 200"
+
+
+def answers(others, **by_person):
+    """Return the status that each of PEOPLE gets."""
+    return dict.fromkeys(PEOPLE, others) | by_person
+
+
+def only(*people, status=200, anonymous=302):
+    """Anyone else is told that there is no such page, or is sent to sign in."""
+    return answers(404, anonymous=anonymous) | dict.fromkeys(people, status)
+
+
+EVERYONE = answers(200)
+NOBODY = answers(404)
+SIGNED_IN = answers(200, anonymous=302)
+ADMINS = only("admin")
+STAFF = only("support", "admin")
+OWNERS = only("owner", "lead", "support", "admin")
+MEMBERS = OWNERS | {"member": 200}
+API = answers(200, anonymous=401)
+API_OWNERS = OWNERS | {"anonymous": 401}
+API_BAD_SCRIPT = answers(400, anonymous=401)
+FOUND_BY_OWNERS = only("owner", "lead", "support", "admin", status=302)
+PIPELINE = "e4d76cbe-e9fa-4905-ae3d-bf2cac530b6d"
 NAME = "<script>secret-name</script>"
 
 # Each route's name, with addresses and the status that each of PEOPLE gets.
 ROUTES = {
-    "overview": {"/": SIGNED_IN},
+    # A lead with no jobs of their own is sent to their group.
+    "overview": {"/": SIGNED_IN | {"lead": 302}},
     "own-overview": {"/mine/": SIGNED_IN},
     "person": {"/people/owner/": STAFF},
     "find": {
-        "/find/?q=1": "302 404 302 404 302 302 302",
-        "/find/?q=39": "302 404 302 404 302 302 302",
+        "/find/?q=1": FOUND_BY_OWNERS,
+        "/find/?q=39": FOUND_BY_OWNERS,
     },
     "jobs": {
         f"/jobs/?{query}": SIGNED_IN
@@ -34,10 +52,18 @@ ROUTES = {
     "job": {
         "/jobs/alpha/1/": OWNERS,
         "/jobs/alpha/39/": OWNERS,
-        "/jobs/alpha/2/": "302 404 200 404 404 200 200",
+        "/jobs/alpha/2/": only("owner", "support", "admin"),
     },
     "job-series": {"/jobs/alpha/1/series/": OWNERS},
     "workload": {f"/workloads/alpha/?user=owner&name={NAME}": OWNERS},
+    "workloads": {
+        f"/workloads/?{query}": SIGNED_IN
+        for query in ("", "format=csv", "account=astro", "user=owner")
+    },
+    "pipelines": {"/pipelines/": SIGNED_IN, "/pipelines/?format=csv": SIGNED_IN},
+    "pipeline": {f"/pipelines/alpha/{PIPELINE}/": OWNERS},
+    "api:workload_list": {"/api/v1/workloads": API},
+    "api:pipeline_list": {"/api/v1/pipelines": API},
     "queue": {"/queue/": SIGNED_IN, "/queue/?everyone=1": SIGNED_IN},
     "idle": {"/idle/": SIGNED_IN},
     "nodes": {"/nodes/alpha/": STAFF, "/nodes/alpha/?format=csv": STAFF},
@@ -59,7 +85,7 @@ ROUTES = {
     "group": {
         "/groups/alpha/astro/": MEMBERS,
         "/groups/alpha/astro/?format=csv": MEMBERS,
-        "/groups/alpha/physics/": "302 404 404 404 200 200 200",
+        "/groups/alpha/physics/": only("lead", "support", "admin"),
         "/groups/alpha/root/": STAFF,
     },
     "statements": {"/statements/": SIGNED_IN},
@@ -72,34 +98,34 @@ ROUTES = {
         "/statements/alpha/2026-11/groups/astro/?format=csv&by=job": MEMBERS,
         "/statements/alpha/2026-11/groups/root/": STAFF,
     },
-    "close-statement": {"/statements/alpha/2026-10/close/": "302 404 404 404 404 404 200"},
+    "close-statement": {"/statements/alpha/2026-10/close/": ADMINS},
     "api:statement": {"/api/v1/statements/2026-11?by=job": API},
     "group-notes": {"/notes/alpha/astro/": MEMBERS, "/notes/alpha/root/": STAFF},
     "demand": {"/demand/alpha/": SIGNED_IN, "/demand/alpha/?format=csv": SIGNED_IN},
     "year": {"/year/": SIGNED_IN, "/year/?format=csv&table=accounts": SIGNED_IN},
-    "clusters": {"/clusters/": "302 " * 7},
+    "clusters": {"/clusters/": answers(302)},
     "cluster": {"/clusters/alpha/": SIGNED_IN, "/clusters/alpha/?format=csv": SIGNED_IN},
     "sign-in": {"/sign-in/": EVERYONE},
-    "sign-in-link": {"/sign-in/link/wrong": "404 " * 7},
-    "demo-role": {"POST /sign-in/demo/admin": "404 " * 7},
-    "sign-out": {"/sign-out/": "302 " + "405 " * 6},
+    "sign-in-link": {"/sign-in/link/wrong": NOBODY},
+    "demo-role": {"POST /sign-in/demo/admin": NOBODY},
+    "sign-out": {"/sign-out/": answers(405, anonymous=302)},
     "account": {"/account/": SIGNED_IN},
     "follow-up": {"/follow-up/": STAFF, "/follow-up/?format=csv": STAFF},
-    "mail": {"/mail/0/": "302 " + "404 " * 6},
-    "unsubscribe": {"/mail/unsubscribe/wrong": "404 " * 7},
-    "status": {"/status/": "302 404 404 404 404 404 200"},
+    "mail": {"/mail/0/": only()},
+    "unsubscribe": {"/mail/unsubscribe/wrong": NOBODY},
+    "status": {"/status/": ADMINS},
     "hpcjob": {"/client/hpcjob": EVERYONE},
     "api:jobs_as_text": {"/api/v1/text/jobs": API},
     "api:job_as_text": {
         "/api/v1/text/job?job_id=1": API_OWNERS,
         "/api/v1/text/job?job_id=39": API_OWNERS,
     },
-    "api:cost_as_text": {"POST /api/v1/text/cost": "401 " + "400 " * 6},
+    "api:cost_as_text": {"POST /api/v1/text/cost": API_BAD_SCRIPT},
     "healthz": {"/healthz": EVERYONE},
-    "metrics": {"/metrics": "404 " * 7},
+    "metrics": {"/metrics": NOBODY},
     "api-docs": {"/api/v1/docs": EVERYONE},
     "api:openapi-json": {"/api/v1/openapi.json": EVERYONE},
-    "api:api-root": {"/api/v1/": "404 " * 7},
+    "api:api-root": {"/api/v1/": NOBODY},
     "api:jobs": {"/api/v1/jobs": API},
     "api:job_report": {"/api/v1/jobs/alpha/1": API_OWNERS},
     "api:priority": {"/api/v1/jobs/alpha/39/priority": API_OWNERS},
@@ -107,12 +133,13 @@ ROUTES = {
     "api:usage": {"/api/v1/usage/account-by-user": API, "/api/v1/usage/wckey-by-user": API},
     "api:utilization": {"/api/v1/usage/utilization": API},
     "api:outcome_list": {"/api/v1/outcomes": API},
-    "api:node_list": {"/api/v1/nodes": "401 404 404 404 404 200 200"},
+    "api:node_list": {"/api/v1/nodes": STAFF | {"anonymous": 401}},
     "api:cost": {"/api/v1/cost?queue=cpu": API},
-    "api:cost_of_script": {"POST /api/v1/cost": "401 " + "400 " * 6},
-    None: {"/admin/login/": "302 " * 7},
+    "api:cost_of_script": {"POST /api/v1/cost": API_BAD_SCRIPT},
+    None: {"/admin/login/": answers(302)},
     "admin": dict.fromkeys(
-        ("/admin/", "/admin/jobs/job/", "POST /admin/reports/noterule/preview/"), "302 " * 6 + "200"
+        ("/admin/", "/admin/jobs/job/", "POST /admin/reports/noterule/preview/"),
+        answers(302, admin=200),
     ),
 }
 # What must never reach each person, on any route.
@@ -128,7 +155,7 @@ HIDDEN = {
         "astro",
     ],
     "member": ["secret-name", ">owner", '"owner"', ",owner", "secret-key", "side-project"],
-    "lead": ["side-project", "earlier-holder"],
+    "lead": ["side-project", "side_project", "earlier-holder"],
     "owner": [">member", '"member"', ",member", "earlier-holder"],
 }
 
@@ -150,6 +177,8 @@ def people(cluster):
         ),
         run("2", user="owner", account="side-project", name="side-project"),
         run("3", user="member"),
+        run("4", user="owner", name=PIPELINE, comment="rule_a", work_dir="/secret-name", cpu=0.25),
+        run("5", user="owner", name=PIPELINE, comment="rule_side_project", account="side-project"),
     )
     JobSeries.objects.create(
         job=Job.objects.get(name=NAME),
@@ -179,28 +208,59 @@ def test_every_route_is_in_the_table():
     assert set(route_names(get_resolver().url_patterns)) == set(ROUTES)
 
 
-@pytest.mark.parametrize("person", PEOPLE)
-def test_every_route(people, client, person):
-    headers = {}
-    if person != "anonymous":
-        client.force_login(people[person])
-        headers["Authorization"] = f"Bearer {ApiToken.issue(people[person])}"
-    for address, statuses in (pair for addresses in ROUTES.values() for pair in addresses.items()):
+def fetch(client, address, headers):
+    if address.startswith("POST "):
         url = address.removeprefix("POST ")
-        if address.startswith("POST "):
-            response = client.post(
-                url, {"script": "x"}, content_type="application/json", headers=headers
-            )
-        else:
-            response = client.get(url, headers=headers)
-        text = response.getvalue().decode()
-        assert response.status_code == int(statuses.split()[PEOPLE.index(person)]), address
-        assert [
-            word for word in HIDDEN.get(person, []) if word in text and word.strip(',>"') not in url
-        ] == [], address
-        if "html" in response.get("Content-Type", ""):
-            assert "<script>" not in text, address
-            assert "default-src 'self'" in response["Content-Security-Policy"]
+        return client.post(url, {"script": "x"}, content_type="application/json", headers=headers)
+    return client.get(address, headers=headers)
+
+
+def sign_in(client, user):
+    """Return the headers that the API needs."""
+    client.force_login(user)
+    return {"Authorization": f"Bearer {ApiToken.issue(user)}"}
+
+
+def secrets_shown(person, text, address):
+    """A page may repeat what its own address holds."""
+    secrets = [word for word in HIDDEN.get(person, []) if word.strip(',>"') not in address]
+    return [word for word in secrets if word in text]
+
+
+@pytest.mark.parametrize("person", PEOPLE)
+def test_every_route_shows_each_person_only_what_is_theirs(people, client, person):
+    headers = sign_in(client, people[person]) if person in people else {}
+    for addresses in ROUTES.values():
+        for address, statuses in addresses.items():
+            response = fetch(client, address, headers)
+            text = response.getvalue().decode()
+            assert response.status_code == statuses[person], address
+            assert secrets_shown(person, text, address) == [], address
+            if "html" in response.get("Content-Type", ""):
+                assert "<script>" not in text, address
+                assert "default-src 'self'" in response["Content-Security-Policy"], address
+
+
+@pytest.mark.parametrize(
+    ("address", "secret"),
+    [
+        ("/", "secret-name"),
+        ("/jobs/", "secret-name"),
+        ("/jobs/?format=csv", "side-project"),
+        ("/jobs/alpha/1/", "secret-name"),
+        ("/queue/", "secret-name"),
+        ("/workloads/", "secret-name"),
+        ("/pipelines/", "secret-name"),
+        (f"/pipelines/alpha/{PIPELINE}/", "side_project"),
+        ("/usage/?report=wckey-by-user", "secret-key"),
+        ("/api/v1/jobs", "secret-name"),
+        ("/api/v1/workloads", "secret-name"),
+        ("/api/v1/pipelines", "secret-name"),
+    ],
+)
+def test_the_owner_does_see_what_is_hidden_from_others(people, client, address, secret):
+    response = fetch(client, address, sign_in(client, people["owner"]))
+    assert secret in response.getvalue().decode()
 
 
 def visible(name):
@@ -209,16 +269,21 @@ def visible(name):
     )
 
 
-def test_logins_can_be_mapped_or_not_matched_at_all(people, cluster):
+def test_a_mapped_login_belongs_only_to_the_user_it_is_mapped_to(people, cluster):
     ClusterLogin.objects.create(user=people["stranger"], cluster=cluster, login="owner")
-    assert (visible("stranger"), visible("owner"), visible("member")) == (["1", "2"], [], ["3"])
+    assert visible("stranger") == ["1", "2", "4", "5"]
+    assert visible("owner") == []
+
+
+def test_a_cluster_can_match_nobody_by_name(people):
+    assert visible("member") == ["3"]
     Cluster.objects.update(match_users_by_name=False)
-    assert (visible("stranger"), visible("member")) == (["1", "2"], [])
+    assert visible("member") == []
 
 
 def test_coordinators_lead_unless_the_cluster_says_not(people, cluster):
     Coordinator.objects.create(cluster=cluster, account="physics", user="stranger")
-    assert visible("stranger") == ["1", "3"]
+    assert visible("stranger") == ["1", "3", "4"]
     Cluster.objects.update(coordinators_lead=False)
     assert visible("stranger") == []
 

@@ -20,6 +20,7 @@ _WORTHWHILE_TIME_SHARE = 0.7
 _DEATH_COUNTS_FOR_SECONDS = 30 * 86400
 # Where fewer tasks die than this, and their retries succeed, retrying is the cheaper way.
 _RARE_DEATH_SHARE = 0.1
+_RUNS_OF_A_HABIT = 5
 
 
 class NoAdvice(Enum):
@@ -107,9 +108,17 @@ class Sizing:
     @cached_property
     def _proof(self) -> list[RunGroup]:
         """Return the runs that completed with the present request. Without one, nothing is cut."""
-        if not self.may_cut:
+        if not self.may_cut or self._may_have_stopped_at_its_start:
             return []
         return [group for group in self.history.completed if group.request == self.request]
+
+    @property
+    def _may_have_stopped_at_its_start(self) -> bool:
+        """A script that completes idle may hide an error, unless it does so again and again."""
+        completed = self.history.completed
+        if self.history.is_pipeline_step or not 0 < count_runs(completed) < _RUNS_OF_A_HABIT:
+            return False
+        return all(group.always_idle_nodes == group.request.nodes for group in completed)
 
     def _shapes(self, room: Room) -> list[Request]:
         """Return the smaller shape, and the present one in case the smaller is not allowed."""
@@ -233,7 +242,7 @@ class Sizing:
         if not self._proof:
             if Ending.BRIEF in endings:
                 return NoAdvice.TOO_BRIEF
-            if Ending.DID_NOTHING in endings:
+            if Ending.DID_NOTHING in endings or self._may_have_stopped_at_its_start:
                 return NoAdvice.DID_NOTHING
             return NoAdvice.NOTHING_COMPLETED
         if not any(group.runs_with_cpu or group.runs_with_memory for group in self._proof):

@@ -76,6 +76,13 @@ def test_the_true_reason_is_given_for_no_advice(cluster, fields, why):
     assert why in workload.why_none
 
 
+def test_a_script_that_completed_idle_is_cut_only_once_that_is_its_habit(cluster):
+    habit(cluster, count=1, cpu=0.0001)
+    assert "do not show what the work needs" in only_workload(cluster).why_none
+    habit(cluster, count=5, cpu=0.0001)
+    assert only_workload(cluster).advice.cores == 1
+
+
 def test_a_doubtful_figure_is_no_ground_for_a_cut(cluster):
     habit(cluster, cores=32, cpu=0.01, accounted_cpu_doubt="one_node")
     assert only_workload(cluster).advice is None
