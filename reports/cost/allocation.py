@@ -70,7 +70,7 @@ def _within_memory_per_core(request: JobRequest, queue: Queue) -> JobRequest:
         factor = math.ceil(request.memory_per_core_bytes / most_bytes)
         return replace(
             request,
-            cores=request.cores and request.cores * factor,
+            cores=request.cores * factor if request.cores else None,
             cores_per_task=cores_per_task * factor,
             memory_per_core_bytes=_round_up(request.memory_per_core_bytes / factor, MIB),
         )

@@ -42,6 +42,10 @@ class Estimate:
     lowest_service_units: float
     qos: str | None
 
+    @property
+    def is_range(self) -> bool:
+        return self.lowest_service_units < self.service_units
+
 
 class Estimator:
     """Prices requests for one person, within the limits that hold for them."""

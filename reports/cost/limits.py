@@ -8,40 +8,11 @@ from functools import cached_property
 from jobs.models import Association, Cluster, Qos, Queue
 from jobs.models.accounts import AccountTree
 from jobs.models.gate import ROOT
-from jobs.sources.parsing.values import MIB, duration_seconds, size_bytes
 from jobs.sources.queue_names import submitted_queue
-from jobs.sources.slurm import tres
+from reports.cost.policy import Level, Limit, Policy, tightest
 from reports.display.formatting import counted, duration, size
 
-
-@dataclass(frozen=True)
-class Limit:
-    amount: int
-    # Words that fit in a sentence, such as "the long QOS".
-    set_by: str
-
-
-@dataclass(frozen=True)
-class Level:
-    """A QOS or an association, with its limits as sacctmgr lists them, by lower-case column."""
-
-    name: str
-    limits: dict[str, str]
-
-    def limit(self, column: str, resource: str = "") -> Limit | None:
-        """Return one limit, in seconds, bytes or a count. A TRES column needs a resource."""
-        text = self.limits.get(column, "")
-        if "tres" in column:
-            text = tres.pairs(text).get(resource, "")
-        if "wall" in column:
-            amount = duration_seconds(text)
-        elif resource == "mem":
-            amount = size_bytes(text, MIB)
-        else:
-            amount = size_bytes(text)
-        if amount is None:
-            return None
-        return Limit(int(amount), self.name)
+__all__ = ["ClusterLimits", "JobLimits", "JobSize", "Level", "Limit"]
 
 
 @dataclass(frozen=True)
@@ -227,27 +198,21 @@ class ClusterLimits:
         queue = self.queues.get(submitted_queue(queue_name)) or self.queues.get(queue_name)
         if queue is None:
             queue = Queue(name=queue_name)
-        policy = _Policy(qos_levels=[], association_levels=[])
-        if self._enforces("limits"):
-            policy = _Policy(
-                qos_levels=self.qos_levels(queue=queue.name, qos=qos),
-                association_levels=self.association_levels(
-                    queue=queue.name, user=user, account=account
-                ),
-            )
+        policy = self._policy(queue.name, user, account, qos)
         qos_flags = self.qos_by_name[qos].flags if qos in self.qos_by_name else []
 
         def of_queue(amount: int | None, lifted_by: str = "") -> Limit | None:
+            """`lifted_by` is the flag with which a QOS frees its jobs from this limit."""
             if amount is None or lifted_by in qos_flags:
                 return None
             return Limit(amount, f"the {queue.name} queue")
 
         return JobLimits(
-            seconds=_tightest(
+            seconds=tightest(
                 of_queue(queue.max_seconds, lifted_by="PartitionTimeLimit"),
                 policy.first("maxwall"),
             ),
-            nodes=_tightest(
+            nodes=tightest(
                 of_queue(queue.nodes),
                 of_queue(queue.max_nodes, lifted_by="PartitionMaxNodes"),
                 policy.most_for_a_job("node"),
@@ -255,15 +220,15 @@ class ClusterLimits:
             cores=policy.most_for_a_job("cpu"),
             gpus=policy.most_for_a_job("gres/gpu"),
             memory_bytes=policy.most_for_a_job("mem"),
-            cores_per_node=_tightest(
+            cores_per_node=tightest(
                 of_queue(queue.cores_per_node),
                 of_queue(queue.max_cores_per_node),
                 policy.first("maxtrespernode", "cpu"),
             ),
-            gpus_per_node=_tightest(
+            gpus_per_node=tightest(
                 of_queue(queue.gpus_per_node), policy.first("maxtrespernode", "gres/gpu")
             ),
-            memory_per_node_bytes=_tightest(
+            memory_per_node_bytes=tightest(
                 of_queue(queue.memory_per_node_bytes),
                 of_queue(queue.max_memory_per_node_bytes),
                 policy.first("maxtrespernode", "mem"),
@@ -281,12 +246,20 @@ class ClusterLimits:
             refusals=tuple(self._refusals(queue, user, account, qos)),
         )
 
-    def _most_minutes(self, policy: "_Policy", resource: str) -> Limit | None:
+    def _policy(self, queue: str, user: str, account: str, qos: str) -> Policy:
+        if not self._enforces("limits"):
+            return Policy(qos_levels=[], association_levels=[])
+        return Policy(
+            qos_levels=self.qos_levels(queue=queue, qos=qos),
+            association_levels=self.association_levels(queue=queue, user=user, account=account),
+        )
+
+    def _most_minutes(self, policy: Policy, resource: str) -> Limit | None:
         """Under `safe`, Slurm never starts a job that could use more than its group's budget."""
         for_a_job = policy.first("maxtresmins", resource)
         if not self._enforces("safe"):
             return for_a_job
-        return _tightest(for_a_job, policy.group_limit("grptresmins", resource))
+        return tightest(for_a_job, policy.group_limit("grptresmins", resource))
 
     def _refusals(self, queue: Queue, user: str, account: str, qos: str) -> Iterator[str]:
         if qos and not _admits(queue.allowed_qos, queue.denied_qos, [qos]):
@@ -314,42 +287,3 @@ def _admits(allowed: list[str], denied: list[str], names: list[str]) -> bool:
     if allowed:
         return any(name in allowed for name in names)
     return not any(name in denied for name in names)
-
-
-@dataclass(frozen=True)
-class _Policy:
-    """The levels that hold for one job, in Slurm's order of precedence."""
-
-    qos_levels: list[Level]
-    association_levels: list[Level]
-
-    def first(self, column: str, resource: str = "") -> Limit | None:
-        """The first level that sets a limit overrides the rest, even if theirs are tighter."""
-        return _first([*self.qos_levels, *self.association_levels], column, resource)
-
-    def most_for_a_job(self, resource: str) -> Limit | None:
-        """One job can have no more than its user, its account or its whole group may have."""
-        return _tightest(
-            self.first("maxtres", resource),
-            self.first("maxtrespu", resource),
-            self.first("maxtrespa", resource),
-            self.group_limit("grptres", resource),
-        )
-
-    def group_limit(self, column: str, resource: str) -> Limit | None:
-        """Unless a QOS overrides them, the group limits of all the accounts hold together."""
-        of_accounts = [level.limit(column, resource) for level in self.association_levels]
-        return _first(self.qos_levels, column, resource) or _tightest(*of_accounts)
-
-
-def _first(levels: list[Level], column: str, resource: str) -> Limit | None:
-    for level in levels:
-        limit = level.limit(column, resource)
-        if limit:
-            return limit
-    return None
-
-
-def _tightest(*limits: Limit | None) -> Limit | None:
-    known = [limit for limit in limits if limit]
-    return min(known, key=lambda limit: limit.amount, default=None)

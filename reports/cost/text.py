@@ -75,6 +75,6 @@ def _price(estimate: Estimate) -> str:
     text = service_units_scaled(estimate.service_units)
     if estimate.cost is not None:
         text += f" ({money(estimate.cost, estimate.currency or '')})"
-    if estimate.lowest_service_units < estimate.service_units:
+    if estimate.is_range:
         return f"{service_units_scaled(estimate.lowest_service_units)} to {text}"
     return text

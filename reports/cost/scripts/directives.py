@@ -4,8 +4,6 @@ import re
 import shlex
 from dataclasses import dataclass, field
 
-from reports.errors import BadRequestError
-
 SBATCH = "#SBATCH"
 PBS = "#PBS"
 GRID_ENGINE = "#$"
@@ -92,4 +90,5 @@ def _add_line(directives: Directives, number: int, options: str, prefix: str) ->
     try:
         directives.words += shlex.split(plain.removesuffix("\\"), comments=True)
     except ValueError:
-        raise BadRequestError("script", f"a quote is not closed on line {number}") from None
+        directives.problems.append(f"Line {number} has a quote that is not closed.")
+        directives.words += shlex.split(re.sub(r"['\"\\]", "", plain), comments=True)

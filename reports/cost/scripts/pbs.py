@@ -1,6 +1,6 @@
 """The request in a script's #PBS lines, for OpenPBS, PBS Professional and Torque."""
 
-from itertools import pairwise
+from itertools import zip_longest
 
 from jobs.sources import pbs
 from reports.cost import requests
@@ -57,10 +57,9 @@ def read(lines: list[str]) -> JobRequest:
 
 def _options(words: list[str]) -> list[tuple[str, str]]:
     """Return each option's letter with its value, whether that is attached or follows."""
-    # A list of resources may go on after a comma and a space.
-    words = "\0".join(words).replace(",\0", ",").split("\0")
+    joined = _with_lists_joined(words)
     options = []
-    for word, following in pairwise([*words, "-"]):
+    for word, following in zip_longest(joined, joined[1:], fillvalue=""):
         if not word.startswith("-"):
             continue
         value = word[2:]
@@ -68,6 +67,17 @@ def _options(words: list[str]) -> list[tuple[str, str]]:
             value = following
         options.append((word[1:2], value))
     return options
+
+
+def _with_lists_joined(words: list[str]) -> list[str]:
+    """A list of resources may go on after a comma and a space."""
+    joined: list[str] = []
+    for word in words:
+        if joined and joined[-1].endswith(",") and not word.startswith("-"):
+            joined[-1] += word
+        else:
+            joined.append(word)
+    return joined
 
 
 def _pairs(text: str, separator: str) -> _Resources:

@@ -71,8 +71,14 @@ def _request(cluster: Cluster, options: dict[str, Any]) -> JobRequest:
 
 def _text_of(path: str) -> str:
     try:
-        with sys.stdin.buffer if path == "-" else Path(path).open("rb") as stream:
-            content = stream.read(_MAX_SCRIPT_BYTES)
+        content = _bytes_of(path)
         return script_text(content)
     except (OSError, SourceError) as error:
         raise CommandError(f"script: {error}") from None
+
+
+def _bytes_of(path: str) -> bytes:
+    if path == "-":
+        return sys.stdin.buffer.read(_MAX_SCRIPT_BYTES)
+    with Path(path).open("rb") as file:
+        return file.read(_MAX_SCRIPT_BYTES)

@@ -78,6 +78,7 @@ def test_a_sample_that_sbatch_refused_has_one_problem(price_sample, name):
             "#PBS -l select=1:ncpus=4:mem=64gb+2:ncpus=24:mem=48gb:ngpus=1,walltime=3:00",
             {"cores": 52, "gpus": 2, "memory_mib": 160 * 1024, "seconds": 180},
         ),
+        ("#PBS -l ncpus=4, mem=8gb,\n#PBS -l ngpus=1", {"memory_mib": 8192, "gpus": 1}),
         ("#PBS -J 1-10", {"array_tasks": 10}),
         ("#PBS -l select=4:ncpus=12:mem=150gb -l place=scatter", {"nodes": 4, "cores": 48}),
         ("#PBS -l nodes=2:ppn=8 -l pmem=1gb", {"nodes": 2, "cores": 16, "memory_mib": 16384}),
@@ -107,7 +108,7 @@ def test_scripts_follow_their_own_scheduler(gadi, price, script, expected):
         ("#PBS -l ncpu=48", "ncpu was left out of this estimate, and may change it. Did you mean"),
         ("#PBS -l select=2:ncpu=48", "ncpu was left out"),
         ("#$ -l h_vmen=4G", "h_vmen was left out"),
-        ("#$ -l rmem=4G", "rmem was taken as the memory"),
+        ("#$ -l job_mem=4G", "job_mem was taken as the memory"),
     ],
 )
 def test_nothing_that_affects_the_price_is_dropped_silently(gadi, price, script, remark):
@@ -127,6 +128,7 @@ def test_options_that_cost_nothing_get_no_remark(gadi, price):
         ("-ntasks=32", {"cores": 32}, "-ntasks needs two dashes"),
         ("--ntasks = 32", {"cores": 32}, "no space before its equals sign"),
         ("--mem=8G --mem-per-cpu=2G", {"memory_mib": 2048}, "takes only one of --mem and"),
+        ("-J ana's -n 8", {"cores": 8}, "Line 1 has a quote that is not closed"),
         ("--mem=1.5G", {"memory_mib": 1536}, "Write 1536M"),
         ("-c 200", {"nodes": 1, "cores": 200}, "200 cores on a node, and the cpu queue allows 128"),
     ],
@@ -141,12 +143,11 @@ def test_a_script_that_sbatch_refuses_is_priced_as_meant(slurm, price, options, 
     ("script", "reason"),
     [
         ("echo hello", "it has no #SBATCH, #PBS or #\\$ lines"),
-        ("#SBATCH -J 'open", "a quote is not closed on line 1"),
         ("#SBATCH -n 1\n#SBATCH hetjob\n#SBATCH -n 2", "price each component"),
         ("#SBATCH -t soon", "--time: 'soon' is not a time"),
         ("#SBATCH -n 1\n" + "#" * 70_000, "paste just the top"),
     ],
-    ids=["no directives", "open quote", "heterogeneous", "bad time", "too long"],
+    ids=["no directives", "heterogeneous", "bad time", "too long"],
 )
 def test_a_script_that_cannot_be_priced_says_why(slurm, price, script, reason):
     with pytest.raises(BadRequestError, match=reason):
