@@ -45,7 +45,6 @@ class NoteRuleAdmin(admin.ModelAdmin[NoteRule]):
     form = RuleForm
     list_display = ["slug", "summary", "severity", "is_on", "is_mailed", "order"]
     list_editable = ["is_on", "is_mailed", "order"]
-    list_filter = ["is_on", "is_mailed", "severity"]
     search_fields = ["slug", "title", "condition", "text"]
     fields = [
         "slug",

@@ -41,6 +41,20 @@ class Fold:
     low_gpu_runs: int
     low_time_runs: int
 
+    def key(self, sort: Sort) -> float | None:
+        keys = {
+            "time": self.until,
+            "elapsed": self.longest_seconds,
+            "cores": self.most_cores,
+            "cpu": self.cpu_efficiency,
+            "memory": self.memory_efficiency,
+            "gpu": self.gpu_efficiency,
+            "limit": self.time_efficiency,
+            "charge": self.charge_micro_su,
+            "unused": self.unused_micro_su,
+        }
+        return keys[sort.name]
+
 
 def _mean(share: str, weight: Any, only: Q | None = None) -> Any:
     """Average a share over the runs that have it, capping each at 1."""
@@ -86,9 +100,12 @@ class Family:
     def folds(self, runs: QuerySet[Job], shown: Iterable[Job]) -> dict[int, Fold]:
         """Return the folds of some tasks, by the primary key of the run that stands for each."""
         names = {getattr(job, self.column) for job in shown} - {None}
-        tasks = runs.filter(self.is_member, **{f"{self.column}__in": names})
-        folds = folded(self._grouped(tasks))
-        return {pk: fold for pk, fold in folds.items() if fold.runs > 1}
+        if not names:
+            return {}
+        return self.all_folds(runs.filter(**{f"{self.column}__in": names}))
+
+    def all_folds(self, runs: QuerySet[Job]) -> dict[int, Fold]:
+        return folded(self._grouped(runs.filter(self.is_member)))
 
     def _grouped(self, tasks: QuerySet[Job]) -> QuerySet[Job, Any]:
         return tasks.values("cluster", "user", self.column)

@@ -23,6 +23,9 @@ from reports.waiting.queues import WaitingList
 MAX_WAITING_SHOWN = 3
 # With one of these filters, the reader has asked to see the runs one by one.
 _UNFOLDING_FILTERS = {"array", "pipeline", "job", "workload"}
+# No index serves these filters, so each query with one of them reads every run in the period.
+_SLOW_FILTERS = {"name", "rule", "inefficient", "node", "queue"}
+_MAX_RUNS_REMEMBERED = 5000
 
 
 class JobList:
@@ -87,7 +90,7 @@ class JobList:
         """One more than a page holds, by which a next page is known to exist."""
         count = PAGE_SIZE + 1
         if not self.is_folded:
-            return run_entries(self.selection.runs, self._sort, self._after, count)
+            return run_entries(self._runs, self._sort, self._after, count)
         other_runs = self._runs_outside(list(self._prepared_entries))
         entries = folded_entries(other_runs, self._sort, self._after, count)
         for prepared in self._prepared_entries.values():
@@ -115,8 +118,19 @@ class JobList:
             if prepared.first_entries is not None
         }
 
+    @cached_property
+    def _runs(self) -> QuerySet[Job]:
+        """A page takes several queries, so the runs that pass a slow filter are found once."""
+        runs = self.selection.runs
+        if not self.selection.filters.keys() & _SLOW_FILTERS:
+            return runs
+        pks = list(runs.values_list("pk", flat=True)[: _MAX_RUNS_REMEMBERED + 1])
+        if len(pks) > _MAX_RUNS_REMEMBERED:
+            return runs
+        return Job.objects.filter(pk__in=pks)
+
     def _runs_outside(self, clusters: list[Cluster]) -> QuerySet[Job]:
         if not clusters:
-            return self.selection.runs
+            return self._runs
         others = [cluster for cluster in self.selection.clusters if cluster not in clusters]
-        return self.selection.runs.filter(cluster__in=others)
+        return self._runs.filter(cluster__in=others)

@@ -10,7 +10,7 @@ from jobs.models import Cluster, Job
 from jobs.models.job_filters import HAS_FAILED
 from reports.job.filters import Selection
 from reports.job.folds import FAMILIES, IS_NO_TASK, Fold
-from reports.job.ordering import Place, Sort
+from reports.job.ordering import EVERY_SORT, Place, Sort
 from reports.job.rows import ROW_COLUMNS, JobRow, row_of
 
 PAGE_SIZE = 50
@@ -32,7 +32,7 @@ def run_entries(runs: QuerySet[Job], sort: Sort, after: Place | None, count: int
 
 
 def folded_entries(runs: QuerySet[Job], sort: Sort, after: Place | None, count: int) -> list[Entry]:
-    places = [entry.place for entry in run_entries(runs.filter(IS_NO_TASK), sort, after, count)]
+    places = _places_of_plain_runs(runs, sort, after, count)
     near = None
     if sort.is_by_time and len(places) == count:
         near = _between(sort, after, last=places[-1])
@@ -42,10 +42,37 @@ def folded_entries(runs: QuerySet[Job], sort: Sort, after: Place | None, count: 
 
     shown = Job.objects.filter(pk__in=[place.tie for place in places])
     shown_tasks = list(shown.exclude(IS_NO_TASK).only(*(family.column for family in FAMILIES)))
-    folds = {}
+    folds: dict[int, Fold] = {}
     for family in FAMILIES:
         folds |= family.folds(runs, shown_tasks)
-    return [Entry(place, folds.get(place.tie)) for place in places]
+    return [_entry(place, folds.get(place.tie)) for place in places]
+
+
+def first_entries_in_every_order(runs: QuerySet[Job], count: int) -> dict[Sort, list[Entry]]:
+    """Return what `folded_entries` would for each order, but sum the folds up only once."""
+    folds: dict[int, Fold] = {}
+    for family in FAMILIES:
+        folds |= family.all_folds(runs)
+    first_entries = {}
+    for sort in EVERY_SORT:
+        places = _places_of_plain_runs(runs, sort, after=None, count=count)
+        places += [Place(fold.key(sort), tie) for tie, fold in folds.items()]
+        places = sorted(places, key=sort.rank)[:count]
+        first_entries[sort] = [_entry(place, folds.get(place.tie)) for place in places]
+    return first_entries
+
+
+def _places_of_plain_runs(
+    runs: QuerySet[Job], sort: Sort, after: Place | None, count: int
+) -> list[Place]:
+    return [entry.place for entry in run_entries(runs.filter(IS_NO_TASK), sort, after, count)]
+
+
+def _entry(place: Place, fold: Fold | None) -> Entry:
+    """A lone task is shown as itself."""
+    if fold and fold.runs > 1:
+        return Entry(place, fold)
+    return Entry(place)
 
 
 def _between(sort: Sort, after: Place | None, last: Place) -> Q:

@@ -14,8 +14,8 @@ from jobs.models import Cluster, Job
 from jobs.sources import present
 from reports.job.filters import Selection
 from reports.job.folds import Fold
-from reports.job.listing import PAGE_SIZE, Entry, Totals, folded_entries, totals_of
-from reports.job.ordering import SORTS, Place, Sort
+from reports.job.listing import PAGE_SIZE, Entry, Totals, first_entries_in_every_order, totals_of
+from reports.job.ordering import Place, Sort
 from reports.models.prepared_answers import MANY_RUNS, PreparedAnswer
 from reports.periods import Period
 
@@ -57,15 +57,13 @@ def prepare_long_lists(cluster: Cluster, period: Period) -> int:
 
 def _answers_about(runs: QuerySet[Job], login: str) -> Iterator[PreparedAnswer]:
     yield PreparedAnswer(question=_TOTALS, subject=login, answer=asdict(totals_of(runs)))
-    for name in SORTS:
-        for sort in (Sort(name, descending=True), Sort(name, descending=False)):
-            entries = folded_entries(runs, sort, after=None, count=PAGE_SIZE + 1)
-            # An index gives the order by time, unless it has to pass over very many tasks.
-            tasks = sum(entry.fold.runs for entry in entries if entry.fold)
-            if sort.is_by_time and tasks <= MANY_RUNS:
-                continue
-            answer = [asdict(entry) for entry in entries]
-            yield PreparedAnswer(question=_FIRST_PAGE, subject=login, sort=str(sort), answer=answer)
+    for sort, entries in first_entries_in_every_order(runs, count=PAGE_SIZE + 1).items():
+        # An index gives the order by time, unless it has to pass over very many tasks.
+        tasks = sum(entry.fold.runs for entry in entries if entry.fold)
+        if sort.is_by_time and tasks <= MANY_RUNS:
+            continue
+        answer = [asdict(entry) for entry in entries]
+        yield PreparedAnswer(question=_FIRST_PAGE, subject=login, sort=str(sort), answer=answer)
 
 
 def prepared_list(selection: Selection, cluster: Cluster, sort: Sort) -> PreparedList | None:

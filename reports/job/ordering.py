@@ -108,3 +108,6 @@ class Sort:
         if self.is_by_time:
             return beyond
         return beyond | Q(key__isnull=True)
+
+
+EVERY_SORT = [Sort(name, descending) for name in SORTS for descending in (True, False)]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from jobs.figures.workload import tool_of
 from jobs.models import Job, PendingJob
+from reports.display.formatting import state_word
 from reports.job.filters import Selection
 from reports.job.folds import Fold
 from reports.job.judgement import flag_of, is_below
@@ -28,8 +29,16 @@ class RunRow:
         return brief_meters(self.job)
 
     @property
-    def other_labels(self) -> list[str]:
-        return [rule.label for rule in self.rules[1:]]
+    def labels(self) -> list[str]:
+        """The titles of its notes, most serious first."""
+        return [rule.label for rule in self.rules]
+
+    @property
+    def top_rule(self) -> NoteRule | None:
+        """The most serious note, unless it is the only one and just repeats the state."""
+        if self.labels in ([], [state_word(self.job.state)]):
+            return None
+        return self.rules[0]
 
 
 @dataclass(frozen=True)

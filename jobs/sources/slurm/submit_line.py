@@ -32,6 +32,10 @@ def note_submit_line(run: Run, submit_line: str) -> None:
     if not run.log_path and PurePosixPath(log_path).suffix:
         run.log_path = log_path
 
+    waited_for_another = "-d" in options or "--dependency" in options
+    if waited_for_another and run.start is None and not run.reason:
+        run.reason = "Dependency"
+
     comment = options.get("--comment", "")
     is_snakemake_task = comment.startswith("rule_")
     if is_snakemake_task:

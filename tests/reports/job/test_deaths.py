@@ -76,6 +76,18 @@ def test_a_failed_dependency_is_named(cluster):
     assert rules(never_started(cluster, reason="Dependency")) == ["dependency"]
 
 
+def test_without_the_reason_a_failed_dependency_is_known_by_the_submit_line(command, tmp_path):
+    export = tmp_path / "jobs.txt"
+    export.write_text(
+        "JobID|User|State|Submit|Start|End|SubmitLine\n"
+        f"58|wren|CANCELLED|{NOW - 90}|None|{NOW - 60}|sbatch -d afterok:56 fit.sh\n"
+    )
+
+    command("ingest", export)
+
+    assert rules(Job.objects.get()) == ["dependency"]
+
+
 def test_a_job_that_its_owner_cancelled_while_it_waited_did_not_lose_its_dependency(cluster):
     assert rules(never_started(cluster, reason="Dependency", cancelled_by="wren")) == ["cancelled"]
 

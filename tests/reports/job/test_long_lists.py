@@ -4,6 +4,7 @@ import pytest
 
 from jobs.models import User
 from reports.job import job_list, long_lists
+from reports.job.ordering import EVERY_SORT
 from reports.models.prepared_answers import MAX_AGE_SECONDS
 from tests.support.data import DAY, NOW, run, store
 
@@ -15,7 +16,8 @@ def long_list(cluster, monkeypatch):
     monkeypatch.setattr(job_list, "MANY_RUNS", 20)
     store(
         cluster,
-        *(run(f"7_{number}", cpu=0.5) for number in range(5)),
+        *(run(f"7_{number}", cpu=0.5) for number in range(4)),
+        run("8_1"),
         *(
             run(str(100 + number), start=NOW - DAY - number, cores=number)
             for number in range(1, 56)
@@ -33,17 +35,17 @@ def test_a_long_list_is_added_up_only_on_request(long_list, admin_client):
     assert listed(admin_client, afresh=1).totals.runs == 65
 
 
-@pytest.mark.parametrize("sort", ["-time", "-charge", "cpu"])
-def test_what_is_prepared_equals_what_is_worked_out_afresh(long_list, admin_client, command, sort):
+def test_what_is_prepared_equals_what_is_worked_out_afresh(long_list, admin_client, command):
     command("poll")
 
-    prepared = listed(admin_client, sort=sort)
-    afresh = listed(admin_client, sort=sort, afresh=1)
+    for sort in EVERY_SORT:
+        prepared = listed(admin_client, sort=str(sort))
+        afresh = listed(admin_client, sort=str(sort), afresh=1)
 
-    assert prepared.prepared_at is not None
-    assert prepared.rows == afresh.rows
-    assert prepared.totals == afresh.totals
-    assert prepared.next_cursor == afresh.next_cursor
+        assert prepared.prepared_at is not None
+        assert prepared.rows == afresh.rows
+        assert prepared.totals == afresh.totals
+        assert prepared.next_cursor == afresh.next_cursor
 
 
 def test_a_prepared_page_says_how_old_it_is(long_list, admin_client, command, clock):
