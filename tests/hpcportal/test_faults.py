@@ -1,5 +1,6 @@
 """After each fault, jobs and rollups equal those of an undisturbed run."""
 
+import hashlib
 import os
 import resource
 import signal
@@ -9,31 +10,46 @@ from contextlib import ExitStack
 import psycopg
 import pytest
 
+from jobs.models import Job
+from jobs.storing import derived
 from tests.support.services import Postgres, free_port, redis_server, running, wait_for
 from tests.support.site import Site
+from tests.support.stand_ins import StandIns
 
 RUNS = 20_000
-FINGERPRINT = """
-import hashlib, json
-from jobs.models import *
-def digest(model):
-    rows = model.objects.values_list(*(f.name for f in model._meta.fields if f.name not in ("id", "cluster")))
-    return [rows.count(), hashlib.sha256(repr(sorted(map(repr, rows))).encode()).hexdigest()]
-print(json.dumps([digest(model) for model in (Job, DailyUsage, MonthlyUsage, DailyRuns)]))
-"""
+WRITES_UNDER_WAY = (
+    "SELECT count(*) FROM pg_stat_activity "
+    "WHERE datname = current_database() AND backend_xid IS NOT NULL"
+)
+
+
+def fingerprint():
+    """Return a digest of each table of runs and sums. It is called inside an installation."""
+    digests = {}
+    for model in (Job, *derived.TABLES):
+        columns = [
+            field.name for field in model._meta.fields if field.name not in ("id", "cluster")
+        ]
+        rows = sorted(map(repr, model.objects.values_list(*columns)))
+        digests[model.__name__] = hashlib.sha256("".join(rows).encode()).hexdigest()
+    return digests
+
+
+def pbs_record(number):
+    start = 1735689600 + number * 60
+    seconds = number % 977 * 200
+    return (
+        f"01/01/2025 00:00:00;E;{number}.s;user=u{number % 7} queue=q ctime={start} "
+        f"start={start} end={start + seconds} exec_host=n/0*4 Exit_status=0 "
+        f"resources_used.cput={seconds} resources_used.walltime={seconds}\n"
+    )
 
 
 @pytest.fixture(scope="module")
 def log(tmp_path_factory):
     """A PBS log long enough to take several batches."""
     path = tmp_path_factory.mktemp("log") / "20250101"
-    with path.open("w") as file:
-        for n in range(RUNS):
-            start, seconds = 1735689600 + n * 60, n % 977 * 200
-            file.write(
-                f"01/01/2025 00:00:00;E;{n}.s;user=u{n % 7} queue=q ctime={start} start={start} end={start + seconds} "
-                f"exec_host=n/0*4 Exit_status=0 resources_used.cput={seconds} resources_used.walltime={seconds}\n"
-            )
+    path.write_text("".join(map(pbs_record, range(RUNS))))
     return path
 
 
@@ -41,7 +57,7 @@ def log(tmp_path_factory):
 def undisturbed(log, tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("calm"))
     site.run("ingest", log, "--timezone", "UTC")
-    return site.python(FINGERPRINT)
+    return site.call(fingerprint)
 
 
 def following(log, folder, database_url="", **settings):
@@ -56,57 +72,66 @@ def ask(site, query):
         return connection.execute(query).fetchone()[0]
 
 
+def runs_stored(site):
+    return ask(site, "SELECT count(*) FROM jobs_job")
+
+
 def wait_until_mid_write(site):
-    busy = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL"
-    wait_for(lambda: ask(site, "SELECT count(*) FROM jobs_job"), "the first batch")
-    wait_for(lambda: ask(site, busy), "a write", pause=0.005)
-    assert ask(site, "SELECT count(*) FROM jobs_job") < RUNS
+    wait_for(lambda: runs_stored(site), "the first batch")
+    wait_for(lambda: ask(site, WRITES_UNDER_WAY), "a write", pause=0.005)
+    assert runs_stored(site) < RUNS
 
 
 def wait_until_loaded(site):
-    wait_for(lambda: ask(site, "SELECT count(*) FROM jobs_job") == RUNS, "every run", 180)
+    wait_for(lambda: runs_stored(site) == RUNS, "every run", 180)
 
 
 def test_an_ingest_that_is_killed(log, undisturbed, tmp_path):
     site = following(log, tmp_path)
     journal = site.folder / "hpcportal.sqlite3-wal"
+
+    def is_writing():
+        return journal.exists() and journal.stat().st_size > 2**19
+
     with running(*site.argv("ingest", log), env=site.env) as ingest:
-        wait_for(
-            lambda: journal.exists() and journal.stat().st_size > 2**19, "a write", pause=0.002
-        )
+        wait_for(is_writing, "a write", pause=0.002)
         ingest.kill()
-    assert site.python(FINGERPRINT)[0][0] < RUNS
+    assert site.call(fingerprint) != undisturbed
+
     site.run("ingest", log)
-    assert site.python(FINGERPRINT) == undisturbed
+
+    assert site.call(fingerprint) == undisturbed
+
+
+def limit_files_to_4_mib():
+    """This needs no root. The live tests fill a real filesystem."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**22, 2**22))
 
 
 def test_a_disk_that_takes_no_more(log, undisturbed, tmp_path):
-    """A limit on file size needs no root. The live tests fill a real filesystem."""
     site = following(log, tmp_path)
-    done = site.run(
-        "ingest",
-        log,
-        status=1,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**22, 2**22)),
-    )
-    assert "the database failed" in done.stderr
+    failed = site.run("ingest", log, status=1, preexec_fn=limit_files_to_4_mib)
+    assert "the database failed" in failed.stderr
+
     site.run("ingest", log)
-    assert site.python(FINGERPRINT) == undisturbed
+
+    assert site.call(fingerprint) == undisturbed
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_two_pollers_and_an_ingest_at_once(log, undisturbed, tmp_path, request, database):
-    site = following(
-        log,
-        tmp_path,
-        request.getfixturevalue("postgres").new_database() if database == "postgresql" else "",
-    )
+    database_url = ""
+    if database == "postgresql":
+        database_url = request.getfixturevalue("postgres").new_database()
+    site = following(log, tmp_path, database_url)
+
     commands = [
-        subprocess.Popen(site.argv(*a), env=site.env, stdout=subprocess.DEVNULL)
-        for a in (["poll"], ["poll"], ["ingest", log])
+        subprocess.Popen(site.argv(*call), env=site.env, stdout=subprocess.DEVNULL)
+        for call in (["poll"], ["poll"], ["ingest", log])
     ]
+
     assert [command.wait() for command in commands] == [0, 0, 0]
-    assert site.python(FINGERPRINT) == undisturbed
+    assert site.call(fingerprint) == undisturbed
 
 
 def test_a_killed_worker_and_a_restarted_redis(log, undisturbed, tmp_path, postgres):
@@ -128,11 +153,11 @@ def test_a_killed_worker_and_a_restarted_redis(log, undisturbed, tmp_path, postg
                 )
                 redis.close()
                 assert client.get("/jobs/").status_code == 200
-                assert ask(site, "SELECT count(*) FROM jobs_job") < RUNS
+                assert runs_stored(site) < RUNS
                 site.run("cluster", "old", "--on", "log")
                 redis.enter_context(redis_server(port))
                 wait_until_loaded(site)
-    assert site.python(FINGERPRINT) == undisturbed
+    assert site.call(fingerprint) == undisturbed
 
 
 def test_a_restarted_postgresql(log, undisturbed, tmp_path):
@@ -147,35 +172,29 @@ def test_a_restarted_postgresql(log, undisturbed, tmp_path):
             assert site.browser().get("/healthz").status_code == 503
             assert "Something went wrong" in client.get("/").text
             server.start()
-            assert [client.get("/jobs/").status_code for _ in range(10)] == [200] * 10
+            # Each of the server's threads has a broken connection of its own to replace.
+            for _ in range(10):
+                assert client.get("/jobs/").status_code == 200
             wait_until_loaded(site)
-        assert site.python(FINGERPRINT) == undisturbed
+        assert site.call(fingerprint) == undisturbed
 
 
 def test_a_hung_cluster_delays_no_other_and_its_polls_do_not_pile_up(log, tmp_path):
-    for name in ("scontrol", "sacct", "squeue", "sacctmgr", "sshare"):
-        (tmp_path / name).write_text(
-            f"#!/bin/sh\necho $$ >> {tmp_path}/calls\nwhile [ ! -e {tmp_path}/done ]; do sleep 0.2; done\n"
-        )
-        (tmp_path / name).chmod(0o755)
+    stand_ins = StandIns(tmp_path)
+    release = tmp_path / "release"
+    for program in ("scontrol", "sacct", "squeue", "sacctmgr", "sshare"):
+        stand_ins.add(program, f"while [ ! -e {release} ]; do sleep 0.2; done")
     site = Site(tmp_path / "data")
-    site.env["PATH"] = f"{tmp_path}:{site.env['PATH']}"
-    site.run(
-        "cluster",
-        "hung",
-        "--interval",
-        "partitions=1",
-        "--interval",
-        "jobs=1",
-        "--off",
-        "diagnosis",
-    )
+    site.env["PATH"] = stand_ins.path
+    site.run("cluster", "hung", "--interval=partitions=1", "--interval=jobs=1", "--off=diagnosis")
     try:
         with site.serving():
-            wait_for((tmp_path / "calls").exists, "the hang")
+            wait_for(stand_ins.calls, "the hang")
             site.run("cluster", "old", "--log-path", log)
             client = site.browser("admin", "--admin")
+
             wait_for(lambda: client.get(f"/jobs/old/{RUNS - 1}/").is_success, "the other cluster")
-            assert len((tmp_path / "calls").read_text().split()) == 1
+
+            assert stand_ins.calls() == ["scontrol show config"]
     finally:
-        (tmp_path / "done").touch()
+        release.touch()
