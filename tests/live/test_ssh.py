@@ -11,6 +11,7 @@ SERVER_SETTINGS = """\
 ListenAddress 127.0.0.1:{port}
 HostKey {folder}/host
 AuthorizedKeysFile {folder}/authorized_keys
+SetEnv HOME={folder}
 StrictModes no
 PidFile none
 UsePAM yes
@@ -53,11 +54,11 @@ def far_site(site, sshd, tmp_path):
 
 @pytest.fixture
 def restricted_site(far_site, tmp_path):
-    """Install what `restrict` prints, in the test's folder and not in the home directory."""
+    """Install what `restrict` prints. The test's folder is the home directory of each session."""
     printed = far_site.run("restrict", "--key", tmp_path / "client.pub")
     (tmp_path / "hpcportal-read-only").write_text(printed.stdout)
     line = printed.stderr.splitlines()[-1]
-    line = line.replace("python3 -I ~", f"{oldest_python()} -I {tmp_path}")
+    line = line.replace("python3", str(oldest_python()), 1)
     (tmp_path / "authorized_keys").write_text(line)
     return far_site
 
