@@ -1,6 +1,7 @@
 """A throwaway Slurm cluster. It has its own settings, ports and database, and touches no other."""
 
 import os
+import random
 import shutil
 import subprocess
 import tempfile
@@ -17,7 +18,10 @@ ZONE = "America/New_York"
 
 def _first_free_port():
     """A lab listens on seven ports in a row, and may use fifty."""
-    for first in range(17800, 30000, 50):
+    candidates = list(range(17800, 30000, 50))
+    # Two labs that start at once would otherwise both find the same ports free.
+    random.shuffle(candidates)
+    for first in candidates:
         if not any(map(is_listening, range(first, first + 7))):
             return first
     raise AssertionError("no ports are free")
