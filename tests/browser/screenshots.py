@@ -24,6 +24,9 @@ SHOTS = [
     Shot("waiting", "a researcher", "/queue/", "text=cosmo-box"),
     Shot("group", "a PI", "/groups/alder/physics/"),
     Shot("today", "an admin", "/"),
+    Shot("pipeline", "a researcher", "/pipelines/", "td.job a"),
+    Shot("mail", "an admin", "/follow-up/", "a[href^='/mail/']"),
+    Shot("follow-up", "an admin", "/follow-up/"),
 ]
 
 
