@@ -1,7 +1,9 @@
 """The reports' periodic work. Importing a subject's module registers its work."""
 
-from importlib import import_module
-from pathlib import Path
-
-for path in sorted(Path(__file__).parent.glob("*/periodic.py")):
-    import_module(f"reports.{path.parent.name}.periodic")
+import reports.advice.periodic
+import reports.billing.periodic
+import reports.job.periodic
+import reports.mail.periodic
+import reports.nodes.periodic
+import reports.notes.periodic
+import reports.waiting.periodic  # noqa: F401

@@ -1,5 +1,3 @@
 """The admin pages. Importing a module registers its pages."""
 
-from reports.subjects import modules_in
-
-modules_in(__name__)
+from reports.admin import budgets, job, mail, notes, statements  # noqa: F401

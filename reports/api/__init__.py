@@ -2,9 +2,8 @@
 
 from ninja import Router
 
-from reports.subjects import modules_in
+from reports.api import advice, billing, cost, job, login_node, nodes, pipelines, usage, waiting
 
 router = Router()
-for subject in modules_in(__name__):
-    if hasattr(subject, "router"):
-        router.add_router("", subject.router)
+for subject in (advice, billing, cost, job, login_node, nodes, pipelines, usage, waiting):
+    router.add_router("", subject.router)

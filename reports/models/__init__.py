@@ -1,8 +1,8 @@
+"""Django finds the models of each module that is imported here."""
+
+from reports.models import forecasts, mail, nodes, prepared_answers, rankings, statements  # noqa: F401
 from reports.models.budgets import Budget
 from reports.models.notes import NoteRule, Severity, validate_condition, validate_text
-from reports.subjects import modules_in
 
 # A released migration imports the two validators from here.
 __all__ = ["Budget", "NoteRule", "Severity", "validate_condition", "validate_text"]
-
-modules_in(__name__)

@@ -1,3 +1,16 @@
-from reports.subjects import modules_in
+"""The pages of every subject."""
 
-urlpatterns = [pattern for module in modules_in(__name__) for pattern in module.urlpatterns]
+from reports.urls import advice, billing, cost, idle, job, mail, nodes, pipelines, usage, waiting
+
+urlpatterns = [
+    *advice.urlpatterns,
+    *billing.urlpatterns,
+    *cost.urlpatterns,
+    *idle.urlpatterns,
+    *job.urlpatterns,
+    *mail.urlpatterns,
+    *nodes.urlpatterns,
+    *pipelines.urlpatterns,
+    *usage.urlpatterns,
+    *waiting.urlpatterns,
+]
