@@ -60,7 +60,7 @@ def message_for(mail: Mail, site_settings: MailSettings) -> EmailMultiAlternativ
     unsubscribe_url = absolute_url(reverse("unsubscribe", args=[token]))
     context = {
         "mail": mail,
-        "why": f"hpcportal sent this because you get mail {MailKind(mail.kind).label}.",
+        "why": f"hpcportal sends you mail {MailKind(mail.kind).label}.",
         "unsubscribe_url": unsubscribe_url,
         "account_url": absolute_url(reverse("account")),
     }

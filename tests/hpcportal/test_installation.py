@@ -8,8 +8,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from django.db import connection
 
 from hpcportal import datadir
+from reports.models import NoteRule
 from tests.support.data import DATA
 from tests.support.services import free_port, program, wait_for
 from tests.support.site import Site
@@ -112,6 +114,28 @@ def test_a_wrong_setting_is_named(site, name, value, message):
     site.set(**{name: value})
 
     assert message in site.run("jobs", status=1).stderr
+
+
+def schema_and_rules():
+    tables = {}
+    with connection.cursor() as cursor:
+        for table in connection.introspection.table_names():
+            columns = connection.introspection.get_table_description(cursor, table)
+            constraints = connection.introspection.get_constraints(cursor, table).values()
+            tables[table] = {
+                "columns": sorted(f"{column.name} {column.null_ok}" for column in columns),
+                "indexes": sorted(f"{each['columns']} {each['unique']}" for each in constraints),
+            }
+    return {"tables": tables, "rules": list(NoteRule.objects.values_list("slug", "condition"))}
+
+
+def test_a_new_database_equals_one_that_went_through_every_migration(tmp_path):
+    created = Site(tmp_path / "created")
+    created.run("jobs")
+    migrated = Site(tmp_path / "migrated")
+    migrated.run("migrate")
+
+    assert created.call(schema_and_rules) == migrated.call(schema_and_rules)
 
 
 def test_a_newer_schema_is_refused(site):

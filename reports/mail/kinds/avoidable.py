@@ -78,11 +78,12 @@ def _avoidable_service_units(workloads: Sequence[Workload]) -> float:
 def draft_for(mailing: Mailing, owner: Recipient, workloads: list[Workload], topic: str) -> Draft:
     clusters = cluster_names(workload.cluster for workload in workloads)
     avoidable = service_units(_avoidable_service_units(workloads))
-    changes = "The change below is"
+    summary = (
+        f"In the last 7 days, your jobs on {clusters} could have done the same work for "
+        f"{avoidable} (service units) less."
+    )
     if len(workloads) > MAX_FIXES:
-        changes = f"The {MAX_FIXES} changes that save most are below. Each is"
-    elif len(workloads) > 1:
-        changes = "Each change below is"
+        summary += f" These {MAX_FIXES} changes save most."
     return Draft(
         kind=MailKind.AVOIDABLE,
         recipient=owner,
@@ -90,10 +91,7 @@ def draft_for(mailing: Mailing, owner: Recipient, workloads: list[Workload], top
         topics=[topic],
         subject=f"{clusters}: Your jobs could have cost {avoidable} less this week",
         opening_words=mailing.settings.opening_words,
-        summary=(
-            f"In the last 7 days, your jobs on {clusters} could have done the same work for "
-            f"{avoidable} (service units) less. {changes} sized to fit the runs that you have made."
-        ),
+        summary=summary,
         sections=[_section(workload) for workload in workloads[:MAX_FIXES]],
         link=Link("See all your workloads", url_with("workloads", period="7d")),
     )

@@ -74,6 +74,17 @@ class Whole:
     def last_run(self) -> Job:
         return self.runs.select_related("cluster").latest("until", "submit")
 
+    @cached_property
+    def first_failure(self) -> Job | None:
+        return self.final_runs.failed().select_related("cluster").order_by("until").first()
+
+    @property
+    def example(self) -> Job:
+        """The run that its owner will want to look at."""
+        if self.is_one_job:
+            return self.last_run
+        return self.first_failure or self.last_run
+
     @property
     def is_one_job(self) -> bool:
         return not self.pipeline_run and not self.separator
@@ -166,8 +177,14 @@ def _draft(owner: Recipient, wholes: list[Whole]) -> Draft:
     clusters = cluster_names(whole.cluster for whole in wholes)
     if len(wholes) == 1:
         news = f"Your {wholes[0].title} has ended: {wholes[0].result}"
+        sections = [_section_with_advice(owner, wholes[0])]
     else:
         news = f"{len(wholes):,} of your jobs have ended"
+        failed_first = sorted(wholes, key=lambda whole: whole.first_failure is None)
+        sections = [
+            _section(whole, JobReport(owner.user, whole.example))
+            for whole in failed_first[:MAX_SECTIONS]
+        ]
     link = None
     if len(wholes) > MAX_SECTIONS:
         link = Link("See them all", url_with("jobs", mine=1, period="7d"))
@@ -178,28 +195,29 @@ def _draft(owner: Recipient, wholes: list[Whole]) -> Draft:
         topics=[whole.topic for whole in wholes],
         subject=f"{clusters}: {news}",
         summary=f"{news}.",
-        sections=[_section(owner, whole) for whole in wholes[:MAX_SECTIONS]],
+        sections=sections,
         link=link,
     )
 
 
-def _section(owner: Recipient, whole: Whole) -> Section:
-    # A failure is what its owner will want to look at.
-    failed = whole.final_runs.failed().select_related("cluster").order_by("until")
-    example = whole.last_run
-    if not whole.is_one_job:
-        example = failed.first() or example
-    report = JobReport(owner.user, example)
+def _section(whole: Whole, report: JobReport) -> Section:
     verdict = one_paragraph(report.verdict)
     if not whole.is_one_job:
-        which = "first task to fail" if failed.exists() else "last task"
-        verdict = f"The {which} was {job_label(example)}. {verdict}"
-    section = Section(
+        which = "first task to fail" if whole.first_failure else "last task"
+        verdict = f"The {which} was {job_label(report.job)}. {verdict}"
+    return Section(
         heading=f"{capfirst(whole.title)}: {whole.result}",
         paragraphs=[verdict],
         figures=_figures(whole),
         link=_link(whole),
     )
+
+
+def _section_with_advice(owner: Recipient, whole: Whole) -> Section:
+    report = JobReport(owner.user, whole.example)
+    section = _section(whole, report)
+    if report.snippet:
+        section.paragraphs.append(one_paragraph(report.workload.fix))
     return section.with_snippet(report.snippet)
 
 

@@ -21,11 +21,13 @@ def server():
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def site(request, tmp_path, server):
-    database_url = ""
     if request.param == "postgresql":
-        database_url = request.getfixturevalue("postgres").new_database()
-    site = Site(tmp_path, database_url, EMAIL_URL=server.url, EMAIL_DOMAIN="example.org")
-    site.run("migrate")
+        site = Site(tmp_path, request.getfixturevalue("postgres").new_database())
+        site.run("migrate")
+    else:
+        site = Site(tmp_path)
+        site.run("notify")
+    site.set(EMAIL_URL=server.url, EMAIL_DOMAIN="example.org")
     site.call(queue_for_each, NAMES)
     return site
 
