@@ -131,7 +131,6 @@ def schema_and_rules():
 
 def test_a_new_database_equals_one_that_went_through_every_migration(tmp_path):
     created = Site(tmp_path / "created")
-    created.run("jobs")
     migrated = Site(tmp_path / "migrated")
     migrated.run("migrate")
 
