@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from reports.waiting.forecast.inputs import LOOKBACK_SECONDS
 from reports.waiting.forecast.timeline import (
     Before,
     Floats,
@@ -57,7 +56,7 @@ class Forecaster:
 
 def _from_latest_waits(asked: Questions) -> Forecasts:
     """Go by similar jobs where there are enough, and otherwise by the whole queue."""
-    asked = asked.on_shorter_timeline(LOOKBACK_SECONDS)
+    asked = asked.on_shorter_timeline()
     waited = asked.waited_seconds
     of_kind = _latest_waits(asked, asked.timeline.kind)
     of_queue = _latest_waits(asked, groups_by(asked.timeline.queue))
@@ -80,7 +79,7 @@ def _from_latest_waits(asked: Questions) -> Forecasts:
 def _latest_waits(asked: Questions, groups: Integers) -> Floats:
     jobs = asked.timeline
     started = Before(asked, groups, jobs.start)
-    return started.latest(jobs.start - jobs.eligible, LATEST_WAITS, LOOKBACK_SECONDS)
+    return started.latest(jobs.start - jobs.eligible, LATEST_WAITS)
 
 
 def _has_enough(lines: Floats) -> NDArray[np.bool_]:

@@ -14,7 +14,13 @@ from jobs.sources.parsing.array_ranges import task_ranges
 from jobs.sources.parsing.values import MIB
 from jobs.sources.queue_names import submitted_queue
 from jobs.sources.records import UNFINISHED
-from reports.waiting.forecast.timeline import NEVER, Origin, Timeline
+from reports.waiting.forecast.timeline import (
+    LOOKBACK_RUNS,
+    LOOKBACK_SECONDS,
+    NEVER,
+    Origin,
+    Timeline,
+)
 from reports.waiting.places import Places
 from reports.waiting.recent import ELIGIBLE_AT
 
@@ -68,8 +74,16 @@ class History:
     def first_submit(self) -> int:
         return self.cluster.jobs.aggregate(first=Min("submit"))["first"] or NEVER
 
+    def reach_back(self, moment: int, seconds: int, ended_runs: int) -> int:
+        """Go back from a moment by some time, but past no more than so many runs."""
+        since = moment - seconds
+        ended = queued_runs(self.cluster).exclude(state__in=UNFINISHED)
+        ends = ended.filter(until__gte=since, until__lt=moment).values_list("until", flat=True)
+        return int(ends.order_by("-until")[ended_runs - 1 :].first() or since)
+
     def timeline(self, since: int) -> Timeline:
-        """Return at least the jobs that have waited or run since a moment."""
+        """Return a timeline that can answer any question from a moment on."""
+        since = self.reach_back(since, LOOKBACK_SECONDS, LOOKBACK_RUNS)
         if self._timeline is None or since < self._since:
             self._timeline = self._runs(since).joined_by(self._waiting)
             self._since = since

@@ -15,8 +15,6 @@ from reports.waiting.forecast.timeline import (
 
 HOUR = 3600
 DAY = 24 * HOUR
-# No input looks further back than this, so a poll need read no more history.
-LOOKBACK_SECONDS = 14 * DAY
 LATEST_STARTS = 20
 # Nothing that can be unknown is otherwise negative.
 UNKNOWN = -1
@@ -26,7 +24,7 @@ Inputs = dict[str, Integers | Floats]
 
 def inputs_of(asked: Questions) -> dict[str, NDArray[np.float32]]:
     """Return each input by name, with a value for each question."""
-    asked = asked.on_shorter_timeline(LOOKBACK_SECONDS)
+    asked = asked.on_shorter_timeline()
     jobs = asked.timeline
     crowds = {
         "cluster": np.zeros_like(jobs.queue),
@@ -74,8 +72,8 @@ def _state_of_crowd(asked: Questions, groups: Integers) -> Inputs:
     cores = jobs.cores * jobs.tasks
     gpus = jobs.gpus * jobs.tasks
     core_seconds = cores * jobs.limit_seconds
-    waits = started.latest(jobs.start - jobs.eligible, LATEST_STARTS, LOOKBACK_SECONDS)
-    last_start = started.latest(jobs.start, 1, LOOKBACK_SECONDS)[:, 0]
+    waits = started.latest(jobs.start - jobs.eligible, LATEST_STARTS)
+    last_start = started.latest(jobs.start, 1)[:, 0]
 
     # These are exact where jobs start in order, and fall below zero once a job is overtaken.
     jobs_ahead = arrived.total_up_to_own(jobs.tasks) - left.total(jobs.tasks)

@@ -9,14 +9,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from reports.waiting.forecast.examples import examples_known_at
+from reports.waiting.forecast.examples import Examples, examples_known_at
 from reports.waiting.forecast.forecaster import Forecaster, Stretch
 from reports.waiting.forecast.history import History
-from reports.waiting.forecast.inputs import DAY, HOUR, LOOKBACK_SECONDS
+from reports.waiting.forecast.inputs import DAY, HOUR
 from reports.waiting.forecast.timeline import Floats, Forecasts, Questions, to_scale
 from reports.waiting.forecast.trees import Trees
 
 TRAINING_SECONDS = 90 * DAY
+# Fitting and reviewing read no more runs than this.
+MAX_RUNS_READ = 200_000
 MIN_JOBS_TO_FIT = 200
 # A young cluster is fitted more often, until its history is a few intervals long.
 FIT_INTERVALS_SECONDS = (7 * DAY, DAY, 6 * HOUR, HOUR)
@@ -62,24 +64,25 @@ class Learner:
         """Answer each question as it would have been answered at its own moment."""
         return _answer_by_time(asked, self.last_review, self.forecaster_at)
 
+    def examples_before(self, moment: int, seconds: int) -> Examples:
+        since = self.history.reach_back(moment, seconds, MAX_RUNS_READ)
+        return examples_known_at(self.history.timeline(since), moment, since)
+
     def _trees(self, fit_time: int) -> Trees | None:
         if fit_time not in self.trees_at:
             self.trees_at[fit_time] = self._fit(fit_time)
         return self.trees_at[fit_time]
 
     def _fit(self, fit_time: int) -> Trees | None:
-        since = fit_time - TRAINING_SECONDS
-        timeline = self.history.timeline(since - LOOKBACK_SECONDS)
-        examples = examples_known_at(timeline, fit_time, since)
+        examples = self.examples_before(fit_time, TRAINING_SECONDS)
         if np.count_nonzero(examples.is_on_arrival) < MIN_JOBS_TO_FIT:
             return None
         return Trees.fit(examples)
 
     def _stretch(self, review_time: int) -> Stretch:
         interval = self.fit_interval(review_time)
-        since = review_time - min(INTERVALS_REVIEWED * interval, REVIEW_SECONDS)
-        timeline = self.history.timeline(since - LOOKBACK_SECONDS)
-        examples = examples_known_at(timeline, review_time, since)
+        seconds = min(INTERVALS_REVIEWED * interval, REVIEW_SECONDS)
+        examples = self.examples_before(review_time, seconds)
         told = _answer_by_time(
             examples.asked, lambda moment: moment - moment % interval, self._uncorrected
         )

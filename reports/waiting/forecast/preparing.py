@@ -12,7 +12,6 @@ from reports.models.forecasts import JobForecast, QueueOutlook
 from reports.waiting import recent
 from reports.waiting.forecast.forecaster import Forecaster
 from reports.waiting.forecast.history import History, queue_number
-from reports.waiting.forecast.inputs import LOOKBACK_SECONDS
 from reports.waiting.forecast.review import current_forecaster
 from reports.waiting.forecast.timeline import NEVER, Integers, Origin, Questions, Timeline
 from reports.waiting.outlook import MAX_AGE_SECONDS, CommonSize, job_key
@@ -42,7 +41,7 @@ def prepare(cluster: Cluster, now: int) -> int:
         outlook.is_rough = forecaster.is_rough
         # Without the jobs that wait now, every queue would look empty.
         if (cluster.queue_read_at or 0) >= now - MAX_AGE_SECONDS:
-            timeline = history.timeline(now - LOOKBACK_SECONDS)
+            timeline = history.timeline(now)
             forecasts = _of_waiting_jobs(history, timeline, forecaster, now)
             sizes = _of_common_sizes(list(waits_by_queue), timeline, forecaster, now)
             outlook.common_sizes = [asdict(size) for size in sizes]

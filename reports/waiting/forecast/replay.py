@@ -8,7 +8,6 @@ from jobs.figures.waits import eligible_wait_seconds
 from jobs.models import Cluster
 from reports.periods import Period, local
 from reports.waiting.forecast.history import History, queued_runs
-from reports.waiting.forecast.inputs import LOOKBACK_SECONDS
 from reports.waiting.forecast.learning import Learner
 from reports.waiting.forecast.timeline import Origin, Questions
 from reports.waiting.outlook import Forecast
@@ -47,7 +46,7 @@ def wait_rows(cluster: Cluster, period: Period) -> Iterator[WaitRow]:
 
 def _replay(cluster: Cluster, since: int, before: int) -> dict[int, Forecast | None]:
     history = History(cluster)
-    timeline = history.timeline(since - LOOKBACK_SECONDS)
+    timeline = history.timeline(since)
     rows = timeline.rows_eligible(since, before)
     rows = rows[timeline.origin[rows] == Origin.RUN]
     forecasts = Learner(history).replay(Questions.on_arrival(timeline, rows))

@@ -8,11 +8,14 @@ from django.db import transaction
 
 from jobs.models import Cluster
 from reports.models.forecasts import FittedTrees, ForecastReview
-from reports.waiting.forecast.examples import examples_known_at
 from reports.waiting.forecast.forecaster import Forecaster, Stretch
 from reports.waiting.forecast.history import History
-from reports.waiting.forecast.inputs import LOOKBACK_SECONDS
-from reports.waiting.forecast.learning import REVIEW_SECONDS, TRAINING_SECONDS, Learner
+from reports.waiting.forecast.learning import (
+    MAX_RUNS_READ,
+    REVIEW_SECONDS,
+    TRAINING_SECONDS,
+    Learner,
+)
 from reports.waiting.forecast.timeline import to_scale
 from reports.waiting.forecast.trees import Trees
 from reports.waiting.outlook import Accuracy
@@ -45,7 +48,8 @@ def _is_outdated(review: ForecastReview, cluster: Cluster) -> bool:
 
 
 def _runs_known(cluster: Cluster, moment: int) -> int:
-    return cluster.jobs.filter(until__gte=moment - TRAINING_SECONDS, submit__lt=moment).count()
+    runs = cluster.jobs.filter(until__gte=moment - TRAINING_SECONDS, submit__lt=moment)
+    return runs[:MAX_RUNS_READ].count()
 
 
 def _stored_trees(cluster: Cluster) -> dict[int, Trees | None]:
@@ -83,9 +87,7 @@ def _review_and_store(learner: Learner, now: int) -> ForecastReview:
 
 def _accuracy(learner: Learner, before: int) -> Accuracy | None:
     """Replay the latest arrivals. One that still waits counts once it has passed its bound."""
-    since = before - learner.fit_interval(before)
-    timeline = learner.history.timeline(since - LOOKBACK_SECONDS)
-    examples = examples_known_at(timeline, before, since)
+    examples = learner.examples_before(before, learner.fit_interval(before))
     arrivals = np.flatnonzero(examples.is_on_arrival)
     asked = examples.asked.only(arrivals)
     told = learner.replay(asked)
@@ -95,7 +97,7 @@ def _accuracy(learner: Learner, before: int) -> Accuracy | None:
     waits = examples.seconds_left[arrivals][has_run_out]
     errors = to_scale(waits) - to_scale(told.median_seconds[has_run_out])
     return Accuracy(
-        since=since,
+        since=int(asked.moments.min()),
         before=before,
         jobs=len(waits),
         share_within_factor_of_two=float(np.mean(np.abs(errors) < math.log(2))),

@@ -21,6 +21,10 @@ Floats = NDArray[np.float64]
 # one number that sorts by both.
 NEVER = 2**36
 GROUP_STRIDE = 2 * NEVER
+# No question looks further back than this time, nor past this many ended runs. So a poll reads a
+# bounded part of the history, however busy the cluster is.
+LOOKBACK_SECONDS = 14 * 86400
+LOOKBACK_RUNS = 20_000
 
 
 class Origin(IntEnum):
@@ -128,13 +132,21 @@ class Questions:
     def waited_seconds(self) -> Integers:
         return self.moments - self.timeline.eligible[self.rows]
 
+    @cached_property
+    def horizons(self) -> Integers:
+        """The earliest time that each question looks back to."""
+        ends = np.sort(self.timeline.end)
+        places = np.searchsorted(ends, self.moments) - LOOKBACK_RUNS
+        by_runs = np.where(places >= 0, ends[np.maximum(places, 0)], 0)
+        return np.asarray(np.maximum(by_runs, self.moments - LOOKBACK_SECONDS))
+
     def only(self, places: Integers) -> "Questions":
         return Questions(self.timeline, self.rows[places], self.moments[places])
 
-    def on_shorter_timeline(self, lookback_seconds: int) -> "Questions":
+    def on_shorter_timeline(self) -> "Questions":
         """Drop the jobs that ended long before these arrived, or that came afterwards."""
         jobs = self.timeline
-        since = jobs.eligible[self.rows].min() - lookback_seconds
+        since = jobs.eligible[self.rows].min() - LOOKBACK_SECONDS
         kept = np.flatnonzero((jobs.end >= since) & (jobs.eligible <= self.moments.max()))
         return Questions(jobs.only(kept), np.searchsorted(kept, self.rows), self.moments)
 
@@ -186,12 +198,14 @@ class Before:
         return self._events.total(amounts, self._first, self._now)
 
     def recent_total(self, amounts: Integers, seconds: int) -> Integers:
-        return self._events.total(amounts, self._place_earlier(seconds), self._now)
+        since = np.maximum(self._asked.moments - seconds, self._asked.horizons)
+        return self._events.total(amounts, self._events.place(self._groups, since), self._now)
 
-    def latest(self, values: Integers, count: int, seconds: int) -> Floats:
+    def latest(self, values: Integers, count: int) -> Floats:
         """Return a line for each question: its latest events' values, filled up with NaN."""
         places = self._now[:, np.newaxis] - np.arange(1, count + 1)
-        is_recent = places >= self._place_earlier(seconds)[:, np.newaxis]
+        first_recent = self._events.place(self._groups, self._asked.horizons)
+        is_recent = places >= first_recent[:, np.newaxis]
         found = values[self._events.rows][np.maximum(places, 0)]
         return np.where(is_recent, found, np.nan)
 
@@ -199,9 +213,6 @@ class Before:
         """Add up the events before the row's own, in which those of one second have an order."""
         place_of_row = np.argsort(self._events.rows)
         return self._events.total(amounts, self._first, place_of_row[self._asked.rows])
-
-    def _place_earlier(self, seconds: int) -> Integers:
-        return self._events.place(self._groups, np.maximum(self._asked.moments - seconds, 0))
 
 
 def quantile_of_lines(lines: Floats, share: float) -> Floats:

@@ -110,6 +110,13 @@ def test_a_job_that_was_cancelled_while_it_waited_never_counts_as_running(cluste
     assert inputs_of(asked)["cluster_cores_needed"].tolist() == [12]
 
 
+@pytest.mark.parametrize(("ended_runs", "hours_back"), [(2, 2), (5, 24)])
+def test_history_is_read_back_only_so_many_runs(cluster, ended_runs, hours_back):
+    for hours in (1, 2, 3):
+        store(cluster, run(str(hours), start=NOW - hours * HOUR - 60, seconds=60))
+    assert History(cluster).reach_back(NOW, DAY, ended_runs) == NOW - hours_back * HOUR
+
+
 def test_a_wait_is_counted_from_when_the_job_became_eligible(cluster, replay):
     store(cluster, run("1", start=NOW - DAY, submit=NOW - 5 * DAY, eligible=NOW - DAY - 60))
     assert replay(NOW - 2 * DAY)["1"]["wait_seconds"] == 60
