@@ -9,7 +9,7 @@ from jobs.sources.summary import GpuUse, NodeUse, Summary
 
 
 @dataclass
-class NodeRow:
+class NodeUseRow:
     node: str
     cpu_efficiency: float | None
     memory_used_bytes: int | None
@@ -18,7 +18,7 @@ class NodeRow:
 
 
 @dataclass
-class GpuRow:
+class GpuUseRow:
     node: str
     gpu: str
     efficiency: float | None
@@ -31,7 +31,7 @@ class GpuRow:
         return f"{self.node} GPU {self.gpu}"
 
 
-def node_rows(job: Job) -> list[NodeRow]:
+def node_rows(job: Job) -> list[NodeUseRow]:
     for summary in _summaries(job):
         if summary.nodes:
             seconds = summary.partial_seconds or job.elapsed_seconds or 0
@@ -39,7 +39,7 @@ def node_rows(job: Job) -> list[NodeRow]:
     return []
 
 
-def gpu_rows(job: Job) -> list[GpuRow]:
+def gpu_rows(job: Job) -> list[GpuUseRow]:
     for summary in _summaries(job):
         if summary.gpus:
             return [_gpu_row(gpu) for gpu in summary.gpus]
@@ -51,10 +51,10 @@ def _summaries(job: Job) -> list[Summary]:
     return [summary for _, summary in best_first]
 
 
-def _node_row(node: NodeUse, seconds: float) -> NodeRow:
+def _node_row(node: NodeUse, seconds: float) -> NodeUseRow:
     # A summary with no memory limit did not measure memory at all.
     has_memory = bool(node.memory_limit_bytes)
-    return NodeRow(
+    return NodeUseRow(
         node=node.node,
         cpu_efficiency=ratio(node.cpu_seconds, seconds * (node.cores or 0)),
         memory_used_bytes=_whole(node.memory_used_bytes) if has_memory else None,
@@ -63,8 +63,8 @@ def _node_row(node: NodeUse, seconds: float) -> NodeRow:
     )
 
 
-def _gpu_row(gpu: GpuUse) -> GpuRow:
-    return GpuRow(
+def _gpu_row(gpu: GpuUse) -> GpuUseRow:
+    return GpuUseRow(
         node=gpu.node,
         gpu=gpu.gpu,
         efficiency=ratio(gpu.utilization_percent, 100),

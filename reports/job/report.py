@@ -15,7 +15,7 @@ from reports.job import phrases
 from reports.job.judgement import Flag
 from reports.job.log_file import log_path
 from reports.job.meters import Meter, fallback_remark, meters
-from reports.job.parts import GpuRow, NodeRow, gpu_rows, node_rows
+from reports.job.parts import GpuUseRow, NodeUseRow, gpu_rows, node_rows
 from reports.job.placeholders import placeholder_values
 from reports.job.rows import JobRow, row_of
 from reports.job.verdict import verdict
@@ -39,8 +39,8 @@ class ReportRow(JobRow):
     verdict: str
     next_time: list[str]
     notes: list[NoteRow]
-    per_node: list[NodeRow]
-    per_gpu: list[GpuRow]
+    per_node: list[NodeUseRow]
+    per_gpu: list[GpuUseRow]
     log_path: str | None
     advice_remark: str | None
 
@@ -150,11 +150,11 @@ class JobReport:
         return log_path(self.job)
 
     @cached_property
-    def per_node(self) -> list[NodeRow]:
+    def per_node(self) -> list[NodeUseRow]:
         return node_rows(self.job)
 
     @cached_property
-    def per_gpu(self) -> list[GpuRow]:
+    def per_gpu(self) -> list[GpuUseRow]:
         return gpu_rows(self.job)
 
     @cached_property

@@ -45,7 +45,6 @@ class JobRow:
     service_units: float | None
     unused_service_units: float | None
     cost: float | None
-    node_list: str | None
 
 
 ROW_COLUMNS = [
@@ -92,5 +91,4 @@ def row_of(job: Job, cluster: Cluster) -> JobRow:
         service_units=from_micro(job.charge_micro_su),
         unused_service_units=from_micro(job.unused_micro_su),
         cost=from_micro(job.cost_micros),
-        node_list=job.node_list or None,
     )
