@@ -94,8 +94,8 @@ class ClusterAdmin(PricedAdmin):
     ) -> tuple[list[Any], dict[str, int], set[str], list[str]]:
         """Give counts. Django would list every run, and refuse because runs are read-only."""
         descriptions = [
-            f"{cluster}, with its {cluster.jobs.count():,} runs and {cluster.accounts.count():,} "
-            "accounts, and all its rates, budgets, credits and closed statements"
+            f"{cluster}, with all its runs ({cluster.jobs.count():,}), accounts, rates, budgets, "
+            "credits and closed statements"
             for cluster in objs
         ]
         missing_permissions: set[str] = set()

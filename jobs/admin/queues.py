@@ -60,8 +60,9 @@ class QueueForm(forms.ModelForm[Queue]):
         return dict(self.cleaned_data["billing_weights"])
 
 
-class RateInline(admin.TabularInline[Rate, Queue]):
+class RateInline(admin.StackedInline[Rate, Queue]):
     model = Rate
+    fields = ["valid_from", "rule", "rate", "cores_per_node", "mem_gib_per_node"]
     formset = DatedFormSet
     extra = 0
 
@@ -87,7 +88,7 @@ class QueueAdmin(PricedAdmin):
             },
         ),
         ("Nodes", {"fields": [*_NODES, "is_exclusive"]}),
-        ("Defaults", {"classes": ["collapse"], "fields": _DEFAULTS}),
+        ("Defaults", {"classes": ["collapse"], "fields": [*_DEFAULTS]}),
         ("Limits", {"classes": ["collapse"], "fields": [*_LIMITS, *_ONLY_FROM_SLURM]}),
     ]
 

@@ -212,7 +212,7 @@ def has_failed_for_good() -> Q:
         user=OuterRef("user"),
         until__gt=OuterRef("until"),
     )
-    return HAS_FAILED & ~Exists(later_runs)
+    return HAS_FAILED & Q(~Exists(later_runs))
 
 
 class ParallelTask(models.Model):

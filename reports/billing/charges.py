@@ -52,7 +52,8 @@ def job_charges(cluster: Cluster, month: date, jobs: JobQuerySet) -> Iterator[Ch
     """Split each run between months as the stored sums do, so that both add up to the same."""
     since, before = period_of(month).bounds(cluster.zone)
     runs = ran_in(cluster, month, jobs).filter(charge_micro_su__gt=0)
-    rows = runs.values_list(
+    # The filters leave no null start or charge, which the column types cannot show.
+    rows: QuerySet[Any, Any] = runs.values_list(
         "account", "user", "job_id", "start", "until", "charge_micro_su", "cost_micros", named=True
     )
     for run in rows.iterator():

@@ -234,5 +234,5 @@ def _note(line: Line, month: date) -> str | None:
             reasons.append(f"Credit: {charge.reason}")
         elif charge.for_month != month:
             adjusted_months.add(charge.for_month)
-    notes = [f"Changed in {adjusted:%B %Y}" for adjusted in sorted(adjusted_months)]
+    notes = [f"Adjustment for {adjusted:%B %Y}" for adjusted in sorted(adjusted_months)]
     return "; ".join(notes + sorted(reasons)) or None

@@ -2,6 +2,7 @@
 
 from datetime import date
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
@@ -38,6 +39,10 @@ class ClosedMonth(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("statement", args=[self.cluster.name, f"{self.month:%Y-%m}"])
+
+    @property
+    def day_closed(self) -> date:
+        return self.closed_at.astimezone(ZoneInfo(self.timezone)).date()
 
 
 class BilledCharge(models.Model):

@@ -183,7 +183,7 @@ def test_a_cluster_is_removed_with_all_it_holds_and_nothing_else(queue, admin_cl
     other = Cluster.objects.create(name="beta", timezone="UTC")
     store(other, run())
     path = f"/admin/jobs/cluster/{queue.cluster_id}/delete/"
-    assert "with its 1 runs" in admin_client.get(path).text
+    assert "with all its runs (1)" in admin_client.get(path).text
     admin_client.post(path, {"post": "yes"})
     assert [job.cluster for job in Job.objects.all()] == [other]
 

@@ -152,7 +152,7 @@ def test_a_corrected_rate_is_adjusted_once(priced, command, statement, set_rate)
     command("statement", "2026-10", "--close")
     [row] = statement("2026-10")
     assert amounts(row) == [0, 16, Decimal("0.32")]
-    assert row["note"] == "Changed in September 2026"
+    assert row["note"] == "Adjustment for September 2026"
     assert statement("2026-11") == []
 
 
