@@ -1,5 +1,6 @@
 """The `hpcportal` command."""
 
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -54,6 +55,9 @@ _NEEDS_NO_SCHEMA = {
 
 
 def main() -> None:
+    # Under cron the locale may be ASCII, and names and reports are not.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         try:
             _run(sys.argv[1:])
@@ -106,6 +110,9 @@ def _keep_demo_apart() -> None:
         if name.startswith("HPCPORTAL_") and name != "HPCPORTAL_URL":
             del os.environ[name]
     os.environ["HPCPORTAL_DATA_DIR"] = str(directory / "demo")
+    # Its mail can be read on its pages, and goes nowhere.
+    os.environ["HPCPORTAL_EMAIL_URL"] = "dummymail://"
+    os.environ["HPCPORTAL_EMAIL_DOMAIN"] = "example.org"
 
 
 if __name__ == "__main__":

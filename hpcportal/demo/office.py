@@ -5,7 +5,6 @@ from datetime import timedelta
 from decimal import Decimal
 
 from dateutil.relativedelta import relativedelta
-from django.test import override_settings
 
 from jobs.models import Cluster, User
 from reports.billing.closing import close_month
@@ -23,9 +22,8 @@ _BUDGET_MARGINS = {"physics": 1.2, "astro": 1.55, "chemistry": 1.9, "medicine": 
 
 
 def write_mail(cluster: Cluster, moment: int) -> None:
-    """Keep the mail that was due as if it had been sent. The demo itself sends none."""
-    with override_settings(EMAIL_DOMAIN="example.org"):
-        outbox.add_all(due_drafts(Mailing(clusters=[cluster], now=moment)))
+    """Keep the mail that was due as if it had been sent then."""
+    outbox.add_all(due_drafts(Mailing(clusters=[cluster], now=moment)))
     waiting = Mail.objects.filter(state=Mail.State.WAITING)
     waiting.update(state=Mail.State.SENT, created_at=moment, sent_at=moment)
 

@@ -140,8 +140,8 @@ def one_run(habit: Habit, submit: int, serial: int, random: Random) -> SampleRun
 def _fate_by_chance(habit: Habit, random: Random) -> Fate:
     [fate] = random.choices(list(_FATES_IN_A_THOUSAND), list(_FATES_IN_A_THOUSAND.values()))
     is_possible = {
-        Fate.OUT_OF_MEMORY: habit.memory_share > 0.6,
-        Fate.TIMEOUT: habit.hours > 0.6 * habit.limit_hours,
+        Fate.OUT_OF_MEMORY: habit.memory_share > 0.8,
+        Fate.TIMEOUT: habit.hours > 0.71 * habit.limit_hours,
         Fate.PREEMPTED: habit.qos == "scavenger",
     }
     return fate if is_possible.get(fate, True) else Fate.COMPLETED

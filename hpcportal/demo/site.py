@@ -64,7 +64,7 @@ def build(days: int = DAYS) -> None:
     office.set_budgets(alder, days)
     office.settle_accounts(alder, days)
     office.write_mail(alder, now)
-    User.objects.create_user(cast.ROLES["admin"], is_superuser=True)
+    User.objects.create_user(cast.ROLES["admin"], email="admin@example.org", is_superuser=True)
 
 
 def _load(cluster: Cluster, text: TextFile) -> None:
@@ -78,7 +78,7 @@ def _load(cluster: Cluster, text: TextFile) -> None:
 
 
 def _slurm_cluster(now: int, days: int, random: Random) -> Cluster:
-    cluster = Cluster.objects.create(name="alder", timezone=ZONE, currency="£")
+    cluster = Cluster.objects.create(name="alder", timezone=ZONE, currency="£", sends_alerts=True)
     Price.objects.create(cluster=cluster, per_service_unit=Decimal("0.012"))
     config = read_config(setup.config())
     store_partitions(cluster, config, read_partitions(setup.partitions(), config))
@@ -140,13 +140,13 @@ def _store_measurements(cluster: Cluster, runs: list[SampleRun], now: int, rando
 
 
 def _other_clusters(now: int, days: int, random: Random) -> None:
-    birch = Cluster.objects.create(name="birch", timezone=ZONE)
+    birch = Cluster.objects.create(name="birch", timezone=ZONE, sends_alerts=True)
     rates = read_rates(TextFile.of(GADI_EXAMPLE.read_bytes()))
     store_rates(birch, [line for line in rates if isinstance(line, RateLine)])
     runs = _plain_runs(birch, [*cast.MEMBERS["chemistry"], "kite"], now, days, random)
     _load(birch, text_file(other_logs.pbs_line(run, birch.zone) for run in runs))
 
-    hazel = Cluster.objects.create(name="hazel", timezone=ZONE)
+    hazel = Cluster.objects.create(name="hazel", timezone=ZONE, sends_alerts=True)
     runs = _plain_runs(hazel, ["owl", "pipit", "quail", "stork", "vireo"], now, days, random)
     _load(hazel, text_file(map(other_logs.grid_engine_line, runs)))
 

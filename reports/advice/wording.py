@@ -52,32 +52,36 @@ def label_of(workload: str) -> str:
 
 
 def fix_of(assessment: Assessment) -> str:
-    """Return the advice in one sentence, or "" if there is none."""
-    if assessment.advice is None or assessment.request is None:
+    """Return the advice in words, or "" if there is none."""
+    advice = assessment.advice
+    old = assessment.request
+    if advice is None or old is None:
         return ""
-    amounts = _changed_amounts(assessment.request, assessment.advice)
-    if not assessment.advice.queue:
-        return f"Ask for {_listed(amounts)}."
-    if not amounts:
-        return f"Use the {assessment.advice.queue} queue."
-    return f"Use the {assessment.advice.queue} queue, and ask for {_listed(amounts)}."
+    sentences = []
+    if advice.queue:
+        sentences.append(f"Use the {advice.queue} queue.")
+    new_amounts = _changed_amounts(advice.applied_to(old), advice)
+    if new_amounts:
+        old_amounts = _changed_amounts(old, advice)
+        sentences.append(f"Ask for {_listed(new_amounts)} instead of {_listed(old_amounts)}.")
+    return " ".join(sentences)
 
 
-def _changed_amounts(old: Request, advice: Advice) -> list[str]:
+def _changed_amounts(request: Request, advice: Advice) -> list[str]:
+    """Return what the request asks for, of each resource that the advice changes."""
     amounts = []
     if advice.nodes:
-        amounts.append(f"{counted(advice.nodes, 'node')} instead of {old.nodes}")
+        amounts.append(counted(request.nodes, "node"))
     elif advice.gpus:
-        amounts.append(f"{counted(advice.gpus, 'GPU')} instead of {old.gpus}")
+        amounts.append(counted(request.gpus, "GPU"))
     elif advice.cores:
-        amounts.append(f"{counted(advice.cores, 'core')} instead of {old.cores}")
-    if advice.memory_bytes:
-        what = "per node" if old.nodes > 1 else "of memory"
-        amounts.append(
-            f"{size(advice.memory_bytes)} {what} instead of {size(old.node_memory_bytes)}"
-        )
+        amounts.append(counted(request.cores, "core"))
+    if advice.memory_bytes and request.nodes > 1:
+        amounts.append(f"{size(request.node_memory_bytes)} per node")
+    elif advice.memory_bytes:
+        amounts.append(size(request.node_memory_bytes))
     if advice.seconds:
-        amounts.append(f"{duration(advice.seconds)} instead of {duration(old.seconds)}")
+        amounts.append(duration(request.seconds))
     return amounts
 
 

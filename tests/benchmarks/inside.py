@@ -1,5 +1,6 @@
 """What the benchmark does inside an installation, through `Site.call`."""
 
+import io
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -7,7 +8,7 @@ from django.db.models import Count
 from django.test import Client
 
 from jobs.models import Cluster, Job, User
-from jobs.sources.parsing.text import TextFile
+from jobs.sources.parsing.text import CommandOutput, TextFile
 from jobs.sources.records import ReadOptions
 from jobs.sources.slurm.queue import QueueSnapshot, read_squeue
 from jobs.sources.slurm.sacct import SacctText
@@ -17,6 +18,8 @@ from jobs.storing.queue import store_queue
 from jobs.storing.runs import Counts
 from tests.benchmarks.measuring import seconds_for
 
+# A poll makes up a mark that no value can hold, and has it end every field.
+_POLLS_DELIMITER = "|5f3a9c1e|"
 _WAITING_IDS = range(9_000_000, 9_050_000)
 _SQUEUE_HEADER = (
     "JOBID|JOBID|USER|ACCOUNT|PARTITION|QOS|STATE|REASON|PRIORITY|SUBMIT_TIME|TIME_LIMIT|"
@@ -68,7 +71,8 @@ def _listing(header, row, now):
         row.format(id=job_id, user=job_id % 2000, priority=job_id % 9973, now=now)
         for job_id in _WAITING_IDS
     ]
-    return TextFile.of("\n".join([header, *rows, ""]))
+    text = "".join(f"{line}|\n" for line in [header, *rows]).replace("|", _POLLS_DELIMITER)
+    return CommandOutput(io.BytesIO(text.encode()), _POLLS_DELIMITER)
 
 
 def sign_in_the_busiest(count):

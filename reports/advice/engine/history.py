@@ -6,6 +6,8 @@ from functools import cached_property
 
 # Memory is sampled about every 30 s, so a shorter run may have peaked unseen.
 MIN_MEASURED_SECONDS = 60
+# A death calls for a larger request until the workload has run for this long without another.
+_DEATH_COUNTS_FOR_SECONDS = 30 * 86400
 
 
 class Ending(StrEnum):
@@ -155,6 +157,10 @@ class History:
 
     def that_ended(self, *endings: Ending) -> list[RunGroup]:
         return [group for group in self.groups if group.ending in endings]
+
+    def lately_died_of(self, death: Ending) -> list[RunGroup]:
+        since = max(group.last_submit for group in self.groups) - _DEATH_COUNTS_FOR_SECONDS
+        return [group for group in self.that_ended(death) if group.last_submit >= since]
 
     @cached_property
     def by_request(self) -> dict[Request, list[RunGroup]]:

@@ -76,14 +76,19 @@ def memory_need(history: History, limit_bytes: int) -> Need:
     else:
         advised = SCRIPT_MEMORY.added_to(largest, mean, runs)
 
-    killed = history.that_ended(Ending.OUT_OF_MEMORY)
-    outgrown = max((group.request.node_memory_bytes or 0 for group in killed), default=0)
+    outgrown = _most_memory_asked(history.that_ended(Ending.OUT_OF_MEMORY))
     largest_success = max((group.most_node_peak_bytes for group in history.completed), default=0)
     if largest_success <= outgrown:
         advised = max(advised, outgrown * GROWTH_AFTER_DEATH)
     advised = max(advised, min(_LEAST_MEMORY_BYTES, limit_bytes))
     largest_held = max(_peak_within_limit(group) for group in history.groups)
-    return Need(least=max(largest_held, outgrown + 1), advised=_rounded_up(advised, _MEMORY_STEPS))
+    lately_outgrown = _most_memory_asked(history.lately_died_of(Ending.OUT_OF_MEMORY))
+    least = max(largest_held, lately_outgrown + 1)
+    return Need(least=least, advised=_rounded_up(advised, _MEMORY_STEPS))
+
+
+def _most_memory_asked(groups: list[RunGroup]) -> int:
+    return max((group.request.node_memory_bytes or 0 for group in groups), default=0)
 
 
 def _peak_within_limit(group: RunGroup) -> int:
@@ -100,12 +105,16 @@ def time_need(history: History, fewer_cores: int | None) -> Need:
     spread = longest_seconds(history) - _mean_seconds(history)
     advised = TIME.added_to(largest, largest - spread, count_runs(history.completed))
 
-    timed_out = history.that_ended(Ending.OUT_OF_TIME)
-    outgrown = max((group.request.seconds or 0 for group in timed_out), default=0)
+    outgrown = _most_time_asked(history.that_ended(Ending.OUT_OF_TIME))
     longest_success = max((group.most_seconds for group in history.completed), default=0)
     if longest_success <= outgrown:
         advised = max(advised, outgrown * GROWTH_AFTER_DEATH)
-    return Need(least=math.ceil(max(largest, outgrown + 1)), advised=rounded_time(advised))
+    lately_outgrown = _most_time_asked(history.lately_died_of(Ending.OUT_OF_TIME))
+    return Need(least=math.ceil(max(largest, lately_outgrown + 1)), advised=rounded_time(advised))
+
+
+def _most_time_asked(groups: list[RunGroup]) -> int:
+    return max((group.request.seconds or 0 for group in groups), default=0)
 
 
 def shortest_limit_for_step(history: History, need: Need) -> int:

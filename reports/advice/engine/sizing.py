@@ -8,7 +8,7 @@ from functools import cached_property
 
 from jobs.sources.parsing.values import MIB
 from reports.advice.engine import needs
-from reports.advice.engine.history import DEATHS, Ending, History, Request, RunGroup, count_runs
+from reports.advice.engine.history import Ending, History, Request, RunGroup, count_runs
 from reports.advice.engine.needs import Need
 from reports.advice.engine.shape import Layout, is_measured, smaller_shape, without_idle_cores
 
@@ -16,8 +16,6 @@ from reports.advice.engine.shape import Layout, is_measured, smaller_shape, with
 _WORTHWHILE_MEMORY_SHARE = 0.85
 _WORTHWHILE_MEMORY_BYTES = 500 * MIB
 _WORTHWHILE_TIME_SHARE = 0.7
-# A death calls for a larger request until the workload has run for this long without another.
-_DEATH_COUNTS_FOR_SECONDS = 30 * 86400
 # Where fewer tasks die than this, and their retries succeed, retrying is the cheaper way.
 _RARE_DEATH_SHARE = 0.1
 _RUNS_OF_A_HABIT = 5
@@ -79,13 +77,10 @@ class Sizing:
     @cached_property
     def deaths(self) -> list[RunGroup]:
         """Return the runs of the present request whose deaths call for a larger one."""
-        groups = self.history.by_request[self.request]
-        since = max(group.last_submit for group in groups) - _DEATH_COUNTS_FOR_SECONDS
-        deaths = [
-            group for group in groups if group.ending in DEATHS and group.last_submit >= since
-        ]
-        if not self.may_change_time:
-            deaths = [group for group in deaths if group.ending != Ending.OUT_OF_TIME]
+        lately = self.history.lately_died_of(Ending.OUT_OF_MEMORY)
+        if self.may_change_time:
+            lately += self.history.lately_died_of(Ending.OUT_OF_TIME)
+        deaths = [group for group in lately if group.request == self.request]
         if self._retries_cope_with(deaths):
             return []
         return deaths

@@ -106,6 +106,12 @@ def test_a_death_for_memory_raises_it_by_half(cluster):
     assert "2 runs ran out of memory" in workload.sureness
 
 
+def test_an_old_death_calls_for_no_more_but_still_prevents_a_cut(cluster):
+    store(cluster, run("99", "OUT_OF_MEMORY", name="fit", start=NOW - 90 * DAY, peak_gib=3))
+    habit(cluster, peak_gib=3)
+    assert only_workload(cluster).advice is None
+
+
 def test_after_a_death_everything_that_earlier_runs_outgrew_is_raised(cluster):
     habit(cluster, count=5, seconds=8 * HOUR, gib=64, peak_gib=40)
     store(cluster, run("99", "OUT_OF_MEMORY", name="fit", seconds=HOUR, peak_gib=16))
