@@ -185,7 +185,7 @@ class _Refusals:
 
 
 def _files_named(names: list[str]) -> list[str]:
-    files = []
+    files: list[str] = []
     for name in names:
         if Path(name).is_dir():
             files.extend(_files_in(Path(name)))

@@ -122,7 +122,7 @@ class TextFile:
             yield io.TextIOWrapper(binary, self._encoding, errors="replace")
 
     @contextmanager
-    def _open_bytes(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+    def _open_bytes(self) -> Iterator["io.BufferedReader[_Cursor] | gzip.GzipFile"]:
         binary = io.BufferedReader(_Cursor(self._stream), BLOCK_CHARACTERS)
         if not binary.peek().startswith(_GZIP_START):
             yield binary
