@@ -56,6 +56,8 @@ class UnescapedRows:
                     yield self._release(self._held)
                 self._held = Row(number, cells)
                 continue
+            if len(cells) == 1 and self._continuation.overflow_cause():
+                continue
             if is_slurm_error(line):
                 yield slurm_error_refusal(number, line)
                 continue
