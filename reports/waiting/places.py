@@ -47,7 +47,7 @@ class Places:
         return entry.position - bisect_left(self._hopeless_positions[entry.queue], entry.position)
 
     def count_in(self, queue: str) -> int:
-        ranked = sum(row["jobs"] for row in self._counts if row["queue"] == queue)
+        ranked = sum(jobs for (its_queue, _), jobs in self._counts.items() if its_queue == queue)
         return ranked - len(self._hopeless_positions[queue])
 
     def ahead_of(self, entry: PendingJob) -> QuerySet[PendingJob]:
@@ -70,14 +70,16 @@ class Places:
         return by_queue
 
     @cached_property
-    def _counts(self) -> list[dict[str, Any]]:
+    def _counts(self) -> dict[tuple[str, str], int]:
+        """How many jobs are ranked, by queue and reason."""
         best = self._ranked.filter(is_best_in_queue=True)
-        return list(best.values("queue", "reason").annotate(jobs=Count("*")))
+        counts = best.values_list("queue", "reason").annotate(jobs=Count("*"))
+        return {(queue, reason): jobs for queue, reason, jobs in counts}
 
     @cached_property
     def _hopeless(self) -> list[Any]:
         """The ranked jobs that can never start, in order of position."""
-        doubtful_reasons = {row["reason"] for row in self._counts if may_never_start(row["reason"])}
+        doubtful_reasons = {reason for _, reason in self._counts if may_never_start(reason)}
         doubtful = self._ranked.filter(reason__in=doubtful_reasons)
         examples = [PendingJob(**row) for row in doubtful.values(*_DECIDING_COLUMNS).distinct()]
         limits = ClusterLimits(self._cluster, {example.user for example in examples})

@@ -34,7 +34,7 @@ def may_never_start(code: str) -> bool:
 
 def explain(job: PendingJob, limits: ClusterLimits) -> Reason:
     if fixed := _fixed_reason(job.reason):
-        return _fitted_to_job(fixed, job, limits)
+        return _with_details_of_job(fixed, job, limits)
     if limit := LimitCode.read(job.reason):
         return explain_limit(limit, job, limits)
     return _unknown_reason(job.reason)
@@ -58,7 +58,7 @@ def _unknown_reason(code: str) -> Reason:
     )
 
 
-def _fitted_to_job(reason: Reason, job: PendingJob, limits: ClusterLimits) -> Reason:
+def _with_details_of_job(reason: Reason, job: PendingJob, limits: ClusterLimits) -> Reason:
     queue = Queue()
     if job.reason.startswith("Partition"):
         queue = limits.queues.get(job.queue, queue)

@@ -21,7 +21,7 @@ class Examples:
 
     @property
     def is_on_arrival(self) -> NDArray[np.bool_]:
-        return self.asked.waited_seconds == 0
+        return np.asarray(self.asked.waited_seconds == 0)
 
 
 def examples_known_at(timeline: Timeline, moment: int, since: int) -> Examples:

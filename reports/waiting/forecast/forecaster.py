@@ -72,7 +72,8 @@ def _from_latest_waits(asked: Questions) -> Forecasts:
     # A job that has outlasted nearly all of those could be at any point of its wait. Then it is
     # past halfway one time in two, and past the first tenth nine times in ten.
     places = np.flatnonzero(np.isnan(found.median_seconds) & _has_enough(of_queue))
-    found.fill(places, Forecasts(waited[places] * 1.0, waited[places] * 9.0))
+    ages = waited[places].astype(np.float64)
+    found.fill(places, Forecasts(median_seconds=ages, bound_seconds=9 * ages))
     return found
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from django.db.models import F, Min, Q, QuerySet
 
-from jobs.models import Cluster, Job
+from jobs.models import Cluster
 from jobs.sources.parsing.array_ranges import task_ranges
 from jobs.sources.parsing.values import MIB
 from jobs.sources.queue_names import submitted_queue
@@ -57,7 +57,7 @@ def _timeline_of(rows: Iterable[Row]) -> Timeline:
     return Timeline(**{name: records[name] for name in Row._fields})
 
 
-def queued_runs(cluster: Cluster) -> QuerySet[Job, Any]:
+def queued_runs(cluster: Cluster) -> QuerySet[Any]:
     """Leave out the runs that were cancelled while held, and the later parts of a resized job."""
     was_cancelled_in_queue = Q(start=None, eligible__isnull=False, eligible__lte=F("until"))
     runs = cluster.jobs.filter(Q(start__gte=F("submit")) | was_cancelled_in_queue)

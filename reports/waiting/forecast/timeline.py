@@ -181,7 +181,7 @@ def to_scale(seconds: Integers | Floats) -> Floats:
 
 
 def from_scale(values: Floats) -> Floats:
-    return np.maximum(np.exp(values) - 60, 0)
+    return np.asarray(np.maximum(np.exp(values) - 60, 0))
 
 
 class Before:
@@ -219,4 +219,4 @@ def quantile_of_lines(lines: Floats, share: float) -> Floats:
     """Return each line's value at a share, leaving out NaN. numpy's nanquantile is far slower."""
     known = np.count_nonzero(~np.isnan(lines), axis=1)
     ranks = np.maximum(np.ceil(share * known).astype(np.int64) - 1, 0)
-    return np.sort(lines, axis=1)[np.arange(len(lines)), ranks]
+    return np.asarray(np.sort(lines, axis=1)[np.arange(len(lines)), ranks])
