@@ -216,6 +216,12 @@ def site_with_history(running_lab, tmp_path_factory):
     )
     # When a job was suspended is the one thing that sacct cannot tell.
     lab.sql("DELETE FROM hist3_suspend_table; UPDATE hist3_job_table SET time_suspended = 0")
+    # A busy spell: the jobs that start in the first week of November wait six days longer.
+    lab.sql(
+        "UPDATE hist3_job_table "
+        "SET time_submit = time_submit - 6 * 86400, time_eligible = time_eligible - 6 * 86400 "
+        "WHERE FROM_UNIXTIME(time_start) BETWEEN '2025-11-01' AND '2025-11-08'"
+    )
     lab.run("sacctmgr", "-i", "rollup", "2025-09-01", "2026-01-01")
     site = Site(tmp_path_factory.mktemp("history"))
     reach = ["--slurm-conf", lab.conf, "--slurm-cluster", "hist3"]
@@ -266,6 +272,15 @@ def test_polled_utilization_equals_sreports(lab, site_with_history, start, end):
     )
 
     assert {row["tres"]: [row[part] for part in UTILIZATION_PARTS] for row in rows} == theirs
+
+
+def test_a_busy_day_has_no_idle_cores_though_its_month_has(site_with_history):
+    def idle_seconds(start, end):
+        [row] = site_with_history.json("usage", "utilization", "--start", start, "--end", end)
+        return row["idle"]
+
+    assert idle_seconds("2025-10-31", "2025-11-01") == 0
+    assert idle_seconds("2025-10-01", "2025-11-01") > 0
 
 
 @pytest.fixture

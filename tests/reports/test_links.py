@@ -12,7 +12,9 @@ from django.urls import resolve
 from plotly.graph_objects import Figure
 
 from hpcportal.demo import site as demo
-from jobs.models import User
+from jobs.models import Cluster, User
+from reports.notes.counts import prepare_note_counts
+from reports.periods import DEFAULT_PRESET, Period, today
 
 PAGES_OF_A_KIND = 2
 ROWS_OF_A_TABLE = 2
@@ -155,6 +157,9 @@ class Walk:
 
 def test_every_link_leads_somewhere_and_every_figure_equals_what_it_links_to(db, client):
     demo.build(days=10)
+    # Until the periodic work has counted them, a busy group's notes are of its latest runs only.
+    for cluster in Cluster.objects.all():
+        prepare_note_counts(cluster, Period.named(DEFAULT_PRESET, today([cluster])))
     compared = set()
     disagreements = []
     charts = {}
