@@ -159,11 +159,20 @@ class Assessment:
 
 def assess(runs: QuerySet[Job], cluster: Cluster, selections: dict[str, Q]) -> list[Assessment]:
     """Assess each workload that has a run in a selection, from all of its runs that are given."""
-    histories = {}
+    selected = {}
     for key, groups in run_groups(runs.filter(cluster=cluster), selections).items():
         if any(group.selections for group in groups):
-            is_step = tool_of(key.workload) in _TOOLS_THAT_RETRY_WITH_MORE
-            histories[key] = History(groups, is_pipeline_step=is_step)
+            selected[key] = groups
+    return assess_groups(selected, cluster)
+
+
+def assess_groups(
+    groups_by_key: dict[WorkloadKey, list[RunGroup]], cluster: Cluster
+) -> list[Assessment]:
+    histories = {}
+    for key, groups in groups_by_key.items():
+        is_step = tool_of(key.workload) in _TOOLS_THAT_RETRY_WITH_MORE
+        histories[key] = History(groups, is_pipeline_step=is_step)
 
     sample_ids = {
         key: history.latest.sample_id for key, history in histories.items() if history.latest

@@ -1,6 +1,6 @@
 """Works out every workload of a busy cluster ahead of time, so that no page waits for that."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 
@@ -8,6 +8,8 @@ from jobs.models import Cluster, Job
 from jobs.models.job_filters import overlaps
 from jobs.sources import present
 from reports.advice.assessment import Assessment, assess
+from reports.advice.engine.history import count_runs
+from reports.advice.long_histories import prepare_histories
 from reports.advice.wording import fix_of
 from reports.advice.workloads import batches_of_users
 from reports.models.rankings import PreparedRanking, PreparedWorkload
@@ -26,6 +28,7 @@ def prepare_rankings(cluster: Cluster) -> int:
     selections = {name: overlaps(each.since, each.before) for name, each in rankings.items()}
 
     workloads = 0
+    runs_by_user: Counter[str] = Counter()
     if rankings:
         earliest = min(ranking.since for ranking in rankings.values())
         for users in batches_of_users(cluster.jobs.filter(until__gte=earliest)):
@@ -33,10 +36,13 @@ def prepare_rankings(cluster: Cluster) -> int:
             rows = [row for each in assessments for row in _rows(each, rankings)]
             PreparedWorkload.objects.bulk_create(rows, batch_size=_ROWS_AT_ONCE)
             workloads += len(assessments)
+            for each in assessments:
+                runs_by_user[each.key.user] += count_runs(each.history.groups)
 
     new_ids = [ranking.pk for ranking in rankings.values()]
     PreparedRanking.objects.filter(pk__in=new_ids).update(prepared_at=started_at)
     PreparedRanking.objects.filter(cluster=cluster).exclude(pk__in=new_ids).delete()
+    prepare_histories(cluster, [user for user, runs in runs_by_user.items() if runs > MANY_RUNS])
     return workloads
 
 

@@ -16,6 +16,7 @@ from jobs.models import Cluster, Job, User
 from jobs.models.job_filters import overlaps
 from jobs.sources import present
 from reports.advice.charges import Charges, total_of
+from reports.advice.long_histories import MAX_AGE_SECONDS
 from reports.advice.preparing import MANY_RUNS
 from reports.advice.workloads import WorkloadSummary, charged_among, largest_first, workloads_among
 from reports.models.rankings import PreparedRanking, PreparedWorkload
@@ -24,8 +25,6 @@ from reports.periods import Period
 MOST_WORKED_OUT = 200
 # Working out more runs than this costs more than the rest of a page, so what is prepared is used.
 FEW_RUNS = 50
-# An older ranking means that the periodic work has stopped.
-_MAX_AGE_SECONDS = 3 * 3600
 _HAS_A_SAVING = Q(avoidable_service_units__gt=0) | ~Q(saved_service_units=0)
 _CHARGE_COLUMNS = [field.name for field in fields(Charges)]
 
@@ -228,7 +227,7 @@ class _ClusterRanking:
 def _prepared_ranking(cluster: Cluster, period: Period) -> PreparedRanking | None:
     since, before = period.bounds(cluster.zone)
     rankings = PreparedRanking.objects.filter(cluster=cluster, since=since, before=before)
-    recent = rankings.filter(prepared_at__gte=present.now() - _MAX_AGE_SECONDS)
+    recent = rankings.filter(prepared_at__gte=present.now() - MAX_AGE_SECONDS)
     return recent.order_by("-prepared_at").first()
 
 

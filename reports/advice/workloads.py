@@ -11,12 +11,13 @@ from jobs.models.accounts import AccountTree
 from jobs.models.gate import ROOT
 from jobs.models.job_filters import overlaps
 from reports.advice import wording
-from reports.advice.assessment import Assessment, assess
+from reports.advice.assessment import Assessment, assess, assess_groups
 from reports.advice.charges import Charges
 from reports.advice.engine import needs
-from reports.advice.engine.history import Advice, Request
+from reports.advice.engine.history import Advice, Request, RunGroup
 from reports.advice.engine.sizing import NoAdvice
 from reports.advice.evidence import request_of
+from reports.advice.long_histories import whole_histories
 from reports.advice.syntax import Snippet, snippet_for
 from reports.display.links import url_with
 from reports.periods import Period
@@ -119,24 +120,26 @@ def workloads_in(
 
 def workloads_among(runs: QuerySet[Job], cluster: Cluster, is_selected: Q) -> list[Workload]:
     """Return the workloads of the selected runs, with advice from all the runs that are given."""
-    return [
-        Workload(
-            cluster=cluster,
-            user=assessment.key.user,
-            key=assessment.key.workload,
-            charges=assessment.charges(assessment.selected(SELECTED)),
-            fix=wording.fix_of(assessment),
-            assessment=assessment,
-        )
-        for assessment in assess(runs, cluster, {SELECTED: is_selected})
-    ]
+    assessments = assess(runs, cluster, {SELECTED: is_selected})
+    return [_workload_of(each, each.selected(SELECTED)) for each in assessments]
 
 
 def workload_of_run(viewer: User, job: Job) -> Workload:
     """Return the run's workload, with the charges of all its runs."""
-    runs = Job.objects.visible_to(viewer).filter(user=job.user, workload=job.workload)
-    [workload] = workloads_among(runs, job.cluster, is_selected=Q(user=job.user))
-    return workload
+    groups = whole_histories(viewer, job.cluster, job.user, [job.workload])
+    [assessment] = assess_groups(groups, job.cluster)
+    return _workload_of(assessment, assessment.history.groups)
+
+
+def _workload_of(assessment: Assessment, charged: list[RunGroup]) -> Workload:
+    return Workload(
+        cluster=assessment.terms.cluster,
+        user=assessment.key.user,
+        key=assessment.key.workload,
+        charges=assessment.charges(charged),
+        fix=wording.fix_of(assessment),
+        assessment=assessment,
+    )
 
 
 def charged_among(cluster: Cluster, account: str, user: str) -> Q:

@@ -46,3 +46,22 @@ class PreparedWorkload(models.Model):
 
     def __str__(self) -> str:
         return f"{self.user} {self.workload}"
+
+
+class PreparedHistory(models.Model):
+    """The older runs of a heavy user's workload that were charged to one account, summed up."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    user = models.TextField(db_index=True)
+    account = models.TextField()
+    workload = models.TextField()
+    prepared_at = models.BigIntegerField()
+    # It holds the runs that had ended before this moment, and that were stored up to this key.
+    ended_before = models.BigIntegerField()
+    last_run_pk = models.BigIntegerField()
+    groups_json = models.TextField()
+
+    objects = OwnedQuerySet["PreparedHistory"].as_manager()
+
+    def __str__(self) -> str:
+        return f"{self.user} {self.workload}"

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Q, QuerySet
-
-from jobs.models import Job
-from reports.advice.assessment import Assessment, assess
+from jobs.models import User
+from reports.advice.assessment import Assessment, assess_groups
 from reports.advice.charges import Charges, total_of
 from reports.advice.evidence import WorkloadKey
+from reports.advice.long_histories import whole_histories
 from reports.advice.syntax import Snippet, pipeline_config
 from reports.pipelines.runs import PipelineRun
 
@@ -38,7 +37,7 @@ class RunAdvice:
         return total_of(self.charges_of(workload) for workload in self.by_workload)
 
 
-def advise(visible: QuerySet[Job], runs: Iterable[PipelineRun]) -> list[RunAdvice]:
+def advise(viewer: User, runs: Iterable[PipelineRun]) -> list[RunAdvice]:
     """A step's advice rests on its tasks in every run, so each person's are assessed once."""
     runs = list(runs)
     workloads_by_owner = defaultdict(set)
@@ -47,8 +46,8 @@ def advise(visible: QuerySet[Job], runs: Iterable[PipelineRun]) -> list[RunAdvic
 
     assessments = {}
     for (cluster, user), workloads in workloads_by_owner.items():
-        tasks = visible.filter(user=user, workload__in=workloads)
-        for assessment in assess(tasks, cluster, selections={"all": Q(user=user)}):
+        groups = whole_histories(viewer, cluster, user, workloads)
+        for assessment in assess_groups(groups, cluster):
             assessments[assessment.key] = assessment
 
     advice = []

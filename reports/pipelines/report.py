@@ -73,7 +73,7 @@ class PipelineReport:
 
     @cached_property
     def advice(self) -> RunAdvice:
-        [advice] = advise(Job.objects.visible_to(self.viewer), [self.run])
+        [advice] = advise(self.viewer, [self.run])
         return advice
 
     @cached_property

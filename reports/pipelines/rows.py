@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from jobs.models import Cluster, Job, PipelineStep, User
+from jobs.models import Cluster, PipelineStep, User
 from reports.periods import Period, local
 from reports.pipelines.advice import RunAdvice, advise
 from reports.pipelines.runs import pipeline_runs_in
@@ -43,7 +43,7 @@ def pipeline_rows(
     if user:
         steps = steps.filter(user=user)
     runs = pipeline_runs_in(steps, clusters, period)
-    return [_row_of(advice) for advice in advise(Job.objects.visible_to(viewer), runs)]
+    return [_row_of(advice) for advice in advise(viewer, runs)]
 
 
 def _row_of(advice: RunAdvice) -> PipelineRow:

@@ -8,9 +8,11 @@ from jobs.models import User
 from jobs.storing.upkeep import catch_up
 from reports.advice import preparing, ranking
 from reports.advice.ranking import rank, saved_on
+from reports.advice.workloads import workload_of_run
+from reports.models.rankings import PreparedHistory
 from reports.periods import Period, today
 from tests.reports.advice.habits import habit, only_workload
-from tests.support.data import DAY, HOUR, NOW, run, store
+from tests.support.data import DAY, HOUR, NOW, run, store, stored
 from tests.support.queries import count_queries
 
 # Each run is charged 16 SU, and would be charged 2.
@@ -102,6 +104,17 @@ def test_a_prepared_ranking_gives_the_commands_totals_and_its_age(busy_cluster, 
 
 def test_a_ranking_that_is_not_prepared_says_that_it_is_partial(busy_cluster):
     assert rank(User.operator(), [busy_cluster], month(busy_cluster)).is_partial
+
+
+@pytest.mark.parametrize("start", [NOW - 600, NOW - 40 * DAY], ids=["just ended", "loaded late"])
+def test_a_heavy_users_advice_takes_in_a_run_stored_since_it_was_prepared(cluster, start):
+    store(cluster, *(run(f"1_{n}", **WASTEFUL) for n in range(preparing.MANY_RUNS + 1)))
+    preparing.prepare_rankings(cluster)
+    job = stored(cluster, "2", start=start, seconds=300, time_limit_seconds=9000, cores=8, cpu=0.5)
+    workload = workload_of_run(User.operator(), job)
+    assert PreparedHistory.objects.count() == 1
+    assert workload.advice.cores == 4
+    assert workload.charges.runs == preparing.MANY_RUNS + 2
 
 
 def test_a_lead_is_shown_no_advice_that_rests_on_another_accounts_runs(busy_cluster, command):
