@@ -49,7 +49,7 @@ def look_around(browser, demo):
         page = pages.enter_context(watched_page(browser, base_url=demo.url, **options))
         page.goto("/")
         page.get_by_role("button", name=role).click()
-        page.wait_for_load_state()
+        page.locator("a.me").wait_for()
         return page
 
     with ExitStack() as pages:
