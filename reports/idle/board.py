@@ -32,7 +32,9 @@ class IdleBoard:
 
     @property
     def unmeasured_clusters(self) -> list[Cluster]:
-        return [cluster for cluster in self.clusters if not cluster.prometheus_url]
+        with_idle_runs = {run.job.cluster for run in self.runs}
+        quiet = [cluster for cluster in self.clusters if cluster not in with_idle_runs]
+        return [cluster for cluster in quiet if not cluster.prometheus_url]
 
     @property
     def is_measured(self) -> bool:
