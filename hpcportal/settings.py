@@ -199,6 +199,7 @@ AUTHENTICATION_BACKENDS = [
 # Behind a proxy everyone has one address, so locking an address alone would lock out the site.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_USERNAME_CALLABLE = "hpcportal.signin.outside.throttled_name"
+AXES_WHITELIST_CALLABLE = "hpcportal.signin.outside.is_unthrottled"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True

@@ -60,3 +60,8 @@ def throttled_name(request: HttpRequest, credentials: dict[str, Any] | None) -> 
     name = str((credentials or request.POST).get("username", ""))
     words = name.casefold().split()
     return " ".join(words)[:255]
+
+
+def is_unthrottled(request: HttpRequest, credentials: dict[str, Any] | None) -> bool:
+    """OpenID Connect and the proxy give no name, so five refusals would lock everyone out."""
+    return not throttled_name(request, credentials)

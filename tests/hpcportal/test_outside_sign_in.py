@@ -67,6 +67,14 @@ def test_the_header_is_not_believed_unless_both_settings_are_set(proxy, client, 
     assert through_proxy(client, "wren", settings.PROXY_SECRET) is None
 
 
+def test_refused_outside_sign_ins_lock_nobody_else_out(proxy, client, settings):
+    secret = {"X-Proxy-Secret": settings.PROXY_SECRET}
+    for _ in range(settings.AXES_FAILURE_LIMIT):
+        client.get("/account/", headers={"X-Remote-User": "not a name", **secret})
+
+    assert client.get("/account/", headers={"X-Remote-User": "wren", **secret}).status_code == 200
+
+
 def test_what_is_no_user_name_is_refused(proxy, client):
     assert through_proxy(client, "a b") is None
 

@@ -45,6 +45,9 @@ def without_newer_keys(value, recorded):
         return {key: without_newer_keys(value[key], recorded[key]) for key in recorded}
     if isinstance(recorded, list):
         return [without_newer_keys(*pair) for pair in zip(value, recorded, strict=True)]
+    if isinstance(value, float):
+        # Adding up in another order changes the last digit.
+        return pytest.approx(value, rel=1e-12)
     return value
 
 
