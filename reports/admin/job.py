@@ -9,10 +9,10 @@ from reports.display import formatting
 from reports.display.templatetags import when
 from reports.job.meters import meters
 
-_NAMES = ["report", "cluster", "name", "user", "account", "queue", "qos", "wckey", "state"]
-_TIMES = ["submitted", "started", "last_seen"]
-_ALLOCATION = ["nodes", "cores", "gpus", "memory", "node_list"]
-_USE = ["figures", "billing", "usage_factor", "charge", "prometheus_status"]
+_NAMES = ("report", "cluster", "name", "user", "account", "queue", "qos", "wckey", "state")
+_TIMES = ("submitted", "started", "last_seen")
+_ALLOCATION = ("nodes", "cores", "gpus", "memory", "node_list")
+_USE = ("figures", "billing", "usage_factor", "charge", "prometheus_status")
 
 
 @admin.register(Job)

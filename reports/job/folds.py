@@ -108,7 +108,8 @@ class Family:
         return folded(self._grouped(runs.filter(self.is_member)))
 
     def _grouped(self, tasks: QuerySet[Job]) -> QuerySet[Job, Any]:
-        return tasks.values("cluster", "user", self.column)
+        groups: QuerySet[Job, Any] = tasks.values("cluster", "user", self.column)
+        return groups
 
 
 # Asked plainly for the runs that have an array, SQLite would walk the index of every array there

@@ -47,7 +47,7 @@ def prepare_long_lists(cluster: Cluster, period: Period) -> int:
     if sum(runs_by_login.values()) > MANY_RUNS:
         long_lists[EVERYONE] = runs
 
-    answers = []
+    answers: list[PreparedAnswer] = []
     for login, its_runs in long_lists.items():
         answers += _answers_about(its_runs, login)
     earlier = PreparedAnswer.objects.filter(question__in=[_TOTALS, _FIRST_PAGE])

@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Case, F, Q, QuerySet
 
+from jobs.models import Job
 from jobs.models.job_filters import trusted_cpu, trusted_memory
 from reports.errors import BadRequestError
 
-SORTS = {
+SORTS: dict[str, F | Case] = {
     "time": F("until"),
     "elapsed": F("elapsed_seconds"),
     "cores": F("cores"),
@@ -79,7 +80,7 @@ class Sort:
     def is_by_time(self) -> bool:
         return self.name == "time"
 
-    def runs(self, runs: _Rows, after: Place | None = None) -> _Rows:
+    def runs(self, runs: QuerySet[Job], after: Place | None = None) -> QuerySet[Any, Any]:
         return self.rows(runs.annotate(key=SORTS[self.name], tie=F("pk")), after)
 
     def rows(self, rows: _Rows, after: Place | None) -> _Rows:

@@ -126,7 +126,7 @@ class RuleBook:
         matched_pks = {rule.pk for rule in matched}
         return [rule for rule in matched if not matched_pks & self._superseded_by[rule.pk]]
 
-    def _read(self, query: Callable[[dict[str, RawSQL]], Iterable[_Row]]) -> list[_Row]:
+    def _read(self, query: Callable[[dict[str, RawSQL]], Iterable[Any]]) -> list[_Row]:
         """Run a query with a column for each rule, leaving out any rule that makes it fail."""
 
         def read_with(rules: list[NoteRule]) -> list[_Row]:
