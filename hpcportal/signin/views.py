@@ -15,7 +15,7 @@ from hpcportal.signin.account import allow_password_reset
 from jobs.models import User
 
 _LOCAL_BACKEND = "django.contrib.auth.backends.ModelBackend"
-_FIRST_PAGE_OF_ROLE = {"researcher": "overview", "pi": "groups", "admin": "clusters"}
+_FIRST_PAGE_OF_ROLE = {"researcher": "overview", "pi": "groups", "admin": "overview"}
 
 
 @login_not_required

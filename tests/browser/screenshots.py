@@ -35,8 +35,8 @@ def take(shot, page):
     page.get_by_role("button", name=shot.role).click()
     page.goto(shot.url)
     if shot.link_to_follow:
-        page.click(shot.link_to_follow)
-        page.wait_for_load_state()
+        with page.expect_navigation():
+            page.click(shot.link_to_follow)
     settle(page)
     page.screenshot(path=IMAGES / f"{shot.name}.png")
 

@@ -21,7 +21,7 @@ def test_a_researcher_learns_why_a_job_died_and_copies_the_fix(look_around):
     page.keyboard.press("Enter")
     page.get_by_role("link", name="merge-catalogues").click()
     expect(page.locator(".verdict h2")).to_have_text("It ran out of memory and was stopped.")
-    expect(page.locator(".notes")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#snippet")).to_be_in_viewport(ratio=1)
     assert copy_the_fix(page) == "#SBATCH --mem=24G"
     expect(page.locator(".plot .legend").first).to_contain_text("Asked for")
 
@@ -85,7 +85,7 @@ def test_an_admin_writes_previews_and_saves_a_rule_and_sees_it_on_a_job(look_aro
     page.fill("#id_condition", "nodes > 400")
     page.get_by_role("button", name="Preview").click()
     expect(page.locator("#preview")).to_contain_text(
-        re.compile(r"matches 1 of .* from 1 user.*It spanned 500 nodes\.", re.DOTALL)
+        re.compile(r"would show on 1 of .* from 1 user.*It spanned 500 nodes\.", re.DOTALL)
     )
     page.click("[name=_save]")
     page.goto("/jobs/alder/2/")
