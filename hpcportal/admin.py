@@ -27,7 +27,7 @@ class ApiTokenAdmin(admin.ModelAdmin[ApiToken]):
     """For revoking. People make their own tokens on their account page."""
 
     list_display = ["name", "user", "created", "last_used", "expires"]
-    fields = list_display
+    fields = ["name", "user", "created", "last_used", "expires"]
     readonly_fields = ["name", "user", "created", "last_used"]
     search_fields = ["name", "user__username"]
 

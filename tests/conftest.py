@@ -52,7 +52,7 @@ def cluster(db):
 
 @pytest.fixture
 def command(db):
-    """Run a command in this process, and return its standard output. `command.errors` has the rest."""
+    """Run a command in this process, and return its output. `command.errors` has its errors."""
 
     def run(*arguments):
         output, run.errors = io.StringIO(), io.StringIO()

@@ -126,7 +126,7 @@ class Habit:
 
 def habits(random: Random) -> list[Habit]:
     """Return the wasteful habits, and two sound ones for everyone."""
-    sound = []
+    sound: list[Habit] = []
     for user in ACCOUNT_OF:
         if user != RESEARCHER:
             sound.extend(replace(habit, user=user) for habit in random.sample(_SOUND, 2))

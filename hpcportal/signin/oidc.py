@@ -31,6 +31,8 @@ class OidcBackend(OIDCAuthenticationBackend):  # type: ignore[misc]
             return super().get_token(payload)
         except requests.HTTPError as error:
             refusal = error.response
+            if refusal is None:
+                raise
             if refusal.status_code != 401 and "invalid_client" not in refusal.text:
                 raise
         form = dict(payload)

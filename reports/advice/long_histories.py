@@ -67,7 +67,7 @@ def whole_histories(
     if not prepared:
         return run_groups(runs, selections={})
 
-    groups = defaultdict(list)
+    groups: dict[WorkloadKey, list[RunGroup]] = defaultdict(list)
     for row in prepared:
         groups[WorkloadKey(cluster.pk, user, row.workload)] += _GROUPS.validate_json(
             row.groups_json

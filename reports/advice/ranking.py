@@ -243,7 +243,7 @@ def _total(rows: QuerySet[PreparedWorkload]) -> Charges:
     return _charges(rows.aggregate(**_SUMS))
 
 
-def _charges(sums: dict[str, Any]) -> Charges:
+def _charges(sums: Mapping[str, Any]) -> Charges:
     if not sums["sum_of_runs"]:
         return Charges()
     return Charges(**{column: sums[f"sum_of_{column}"] for column in _CHARGE_COLUMNS})

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from jobs.models import User
+from jobs.models import Cluster, User
 from reports.advice.assessment import Assessment, assess_groups
 from reports.advice.charges import Charges, total_of
 from reports.advice.evidence import WorkloadKey
@@ -40,7 +40,7 @@ class RunAdvice:
 def advise(viewer: User, runs: Iterable[PipelineRun]) -> list[RunAdvice]:
     """A step's advice rests on its tasks in every run, so each person's are assessed once."""
     runs = list(runs)
-    workloads_by_owner = defaultdict(set)
+    workloads_by_owner: dict[tuple[Cluster, str], set[str]] = defaultdict(set)
     for run in runs:
         workloads_by_owner[run.cluster, run.user].update(step.workload for step in run.steps)
 

@@ -86,7 +86,7 @@ class Demand:
         """Turn resource-seconds into the mean number of cores or GPUs."""
         by_step = self._by_day if self.steps.unit == "day" else self._by_month
         return self.steps.line(
-            lambda step: ratio(by_step.get(step.first_day, {}).get(column, 0), step.known.seconds)
+            lambda step: ratio(by_step.get(step.first_day, Totals())[column], step.known.seconds)
         )
 
     @cached_property
@@ -103,7 +103,7 @@ class Demand:
     def _sums_by(self, key: str) -> dict[Any, Totals]:
         found: dict[Any, Totals] = defaultdict(Totals)
         usage = self._in_period(DailyQueueUsage.objects.all()).values_list(key)
-        for value, *amounts in usage.annotate(*map(Sum, _USAGE_COLUMNS)):
+        for value, *amounts in usage.annotate(*[Sum(column) for column in _USAGE_COLUMNS]):
             found[value].add(dict(zip(_USAGE_COLUMNS, amounts, strict=True)))
         started = self._in_period(DailyRuns.objects.filter(wait_band__gte=0)).values(key)
         for waits in started.annotate(

@@ -138,7 +138,7 @@ class PeriodSums:
         if users is not None:
             rows = rows.filter(user__in=users)
         summed = {f"sum_{column}": Sum(column) for column in columns}
-        grouped = rows.values(*keys or ["cluster"]).annotate(
+        grouped: QuerySet[Any, Any] = rows.values(*keys or ["cluster"]).annotate(
             **summed, is_subtracted=Value(read.is_subtracted)
         )
         return grouped.values_list(*keys, *summed, "is_subtracted")

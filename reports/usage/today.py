@@ -1,5 +1,6 @@
 """What needs the staff today. Each line is another subject's answer, and leads to its evidence."""
 
+from collections.abc import Sized
 from functools import cached_property
 
 from jobs.models import Cluster, Poll, User
@@ -51,5 +52,11 @@ class Today:
 
     @property
     def concern_count(self) -> int:
-        concerns = [self.failing_polls, self.stalled, self.suspects, self.idle.runs, self.budgets]
+        concerns: list[Sized] = [
+            self.failing_polls,
+            self.stalled,
+            self.suspects,
+            self.idle.runs,
+            self.budgets,
+        ]
         return sum(map(len, concerns))

@@ -1,4 +1,4 @@
-from django.http import Http404, HttpResponse
+from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from jobs.models import PipelineStep
@@ -11,7 +11,7 @@ from reports.pipelines.runs import pipeline_runs_in
 RUNS_LISTED = 50
 
 
-def pipeline_list(request: SignedInRequest) -> HttpResponse:
+def pipeline_list(request: SignedInRequest) -> HttpResponseBase:
     clusters = chosen_clusters(request, request.GET.get("cluster", ""))
     if not clusters:
         return render(request, "display/empty_site.html")

@@ -1,4 +1,4 @@
-from django.http import Http404, HttpResponse
+from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from jobs.models import Job
@@ -18,7 +18,7 @@ from reports.periods import Period
 WORKLOADS_LISTED = 50
 
 
-def workload_list(request: SignedInRequest) -> HttpResponse:
+def workload_list(request: SignedInRequest) -> HttpResponseBase:
     clusters = chosen_clusters(request, request.GET.get("cluster", ""))
     if not clusters:
         return render(request, "display/empty_site.html")
