@@ -13,7 +13,7 @@ PATIENCE_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Row:
+class StatusRow:
     section: str
     finding: Finding
 
@@ -37,7 +37,7 @@ class StatusPage:
 
         rows = []
         for section, findings in doctor.examine(asks_sources=False).items():
-            rows += [Row(section, finding) for finding in findings]
+            rows += [StatusRow(section, finding) for finding in findings]
         faults = [row for row in rows if row.finding.level == Level.FAULT]
         warnings = [row for row in rows if row.finding.level == Level.WARNING]
         self.urgent_rows = faults + warnings

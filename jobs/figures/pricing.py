@@ -94,7 +94,7 @@ class Charges(NamedTuple):
     cost_micros: int | None = None
 
 
-class Timeline(Generic[_Value]):
+class DatedValues(Generic[_Value]):
     """Values that each hold from their moment until the next one's."""
 
     def __init__(self) -> None:
@@ -116,7 +116,7 @@ class PriceList:
         self.usage_factors = dict(cluster.qos_levels.values_list("name", "usage_factor"))
 
         # A number with no currency is not money, so it is neither stored nor shown.
-        self.price_history: Timeline[float] = Timeline()
+        self.price_history: DatedValues[float] = DatedValues()
         if cluster.currency:
             for price in cluster.prices.all():
                 since = first_second(price.valid_from, cluster)
@@ -127,7 +127,7 @@ class PriceList:
             name: Tariff(weights=queue.billing_weights, priority_flags=flags)
             for name, queue in self.queues.items()
         }
-        self._with_rate: dict[str, Timeline[Tariff]] = defaultdict(Timeline)
+        self._with_rate: dict[str, DatedValues[Tariff]] = defaultdict(DatedValues)
         for rate in Rate.objects.filter(queue__cluster=cluster).select_related("queue"):
             name = rate.queue.name
             since = first_second(rate.valid_from, cluster)

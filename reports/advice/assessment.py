@@ -17,7 +17,7 @@ from reports.advice.engine.shape import Layout
 from reports.advice.engine.sizing import NoAdvice, Sizing
 from reports.advice.evidence import WorkloadKey, run_groups
 from reports.advice.syntax import Change
-from reports.advice.terms import Terms
+from reports.advice.terms import ClusterTerms
 
 _TOOLS_THAT_RETRY_WITH_MORE = (Tool.NEXTFLOW, Tool.SNAKEMAKE)
 _WHY_NOT_CUT = {
@@ -52,7 +52,7 @@ class Assessment:
     key: WorkloadKey
     history: History
     sample: Sample
-    terms: Terms
+    terms: ClusterTerms
 
     @property
     def request(self) -> Request | None:
@@ -178,7 +178,7 @@ def assess_groups(
         key: history.latest.sample_id for key, history in histories.items() if history.latest
     }
     samples = _samples(list(sample_ids.values()))
-    terms = Terms(cluster, users={key.user for key in histories})
+    terms = ClusterTerms(cluster, users={key.user for key in histories})
     return [
         Assessment(key, history, samples.get(sample_ids.get(key, 0), Sample()), terms)
         for key, history in histories.items()

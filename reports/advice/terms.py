@@ -11,7 +11,7 @@ from reports.advice.engine.sizing import Room
 from reports.cost.limits import ClusterLimits, JobSize, Limit
 
 
-class Terms:
+class ClusterTerms:
     """Reads each table at most once, however many workloads of these users it is asked about."""
 
     def __init__(self, cluster: Cluster, users: Iterable[str]) -> None:

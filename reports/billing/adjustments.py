@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from django.db.models import Sum
 
-from jobs.figures.pricing import PriceList, Timeline
+from jobs.figures.pricing import DatedValues, PriceList
 from jobs.models import Cluster, Job, MonthlyUsage
 from reports.billing.charges import Accounts, Charge, job_charges, only
 from reports.billing.months import ONE_MONTH
@@ -95,14 +95,14 @@ def _changes(cluster: Cluster, month: date, members: set[_Member]) -> dict[_Run,
     }
 
 
-def _prices_for(closed: ClosedMonth, today: PriceList) -> Timeline[float]:
+def _prices_for(closed: ClosedMonth, today: PriceList) -> DatedValues[float]:
     """A closed month keeps its prices, unless they are in a currency that is no longer used."""
     if closed.currency and closed.currency != today.currency:
         return today.price_history
     return frozen_prices(closed)
 
 
-def frozen_prices(closed: ClosedMonth) -> Timeline[float]:
-    history: Timeline[float] = Timeline()
+def frozen_prices(closed: ClosedMonth) -> DatedValues[float]:
+    history: DatedValues[float] = DatedValues()
     history.changes = {int(since): price for since, price in closed.prices.items()}
     return history

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
-from jobs.figures.pricing import PriceList, Timeline
+from jobs.figures.pricing import DatedValues, PriceList
 from jobs.models import Cluster, DailyQueueUsage, Job
 from jobs.models.accounts import AccountTree
 from reports.billing.adjustments import adjustments, frozen_prices
@@ -23,12 +23,12 @@ MEMBER_FIELDS = ("for_month", "account", "user", "micro_su", "cost_micros", "rea
 
 
 @dataclass(frozen=True)
-class Terms:
+class BillingTerms:
     """The settings that a month is billed under. A blank currency means that it has no price."""
 
     timezone: str
     currency: str
-    prices: Timeline[float]
+    prices: DatedValues[float]
     parents: dict[str, str]
 
     @cached_property
@@ -62,7 +62,7 @@ class Ledger:
             months |= {month, month + ONE_MONTH}
         return months
 
-    def terms(self, month: date) -> Terms:
+    def terms(self, month: date) -> BillingTerms:
         closed = self.closed_months.get(month)
         if closed:
             return _frozen_terms(closed)
@@ -70,7 +70,7 @@ class Ledger:
         _, before = period_of(month).bounds(self.cluster.zone)
         has_price = prices.at(before - 1) is not None
         currency = self.cluster.currency if has_price else ""
-        return Terms(self.cluster.timezone, currency, prices, self._parents)
+        return BillingTerms(self.cluster.timezone, currency, prices, self._parents)
 
     def charges_by_member(self, month: date, accounts: Accounts = None) -> list[Charge]:
         """A member may have several."""
@@ -94,5 +94,5 @@ class Ledger:
         ]
 
 
-def _frozen_terms(closed: ClosedMonth) -> Terms:
-    return Terms(closed.timezone, closed.currency, frozen_prices(closed), closed.parents)
+def _frozen_terms(closed: ClosedMonth) -> BillingTerms:
+    return BillingTerms(closed.timezone, closed.currency, frozen_prices(closed), closed.parents)

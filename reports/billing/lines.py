@@ -18,14 +18,14 @@ MICROS_PER_CENT = 10_000
 
 
 @dataclass(slots=True)
-class Line:
+class StatementLine:
     """The charges of one account, member or job."""
 
     name: str
     charges: list[Charge]
     cost_micros: int
     cents: int = 0
-    parts: list["Line"] = field(default_factory=list)
+    parts: list["StatementLine"] = field(default_factory=list)
 
     def own_micro_su(self, month: date) -> int:
         return sum(charge.micro_su for charge in self.charges if charge.for_month == month)
@@ -34,7 +34,7 @@ class Line:
         return sum(charge.micro_su for charge in self.charges if charge.for_month != month)
 
 
-def account_lines(charges: Iterable[Charge], by: Grouping) -> list[Line]:
+def account_lines(charges: Iterable[Charge], by: Grouping) -> list[StatementLine]:
     """Return a line for each account. Its `parts` are members, and theirs jobs, down to `by`."""
     accounts = _grouped(charges, attrgetter("account"))
     for account in accounts:
@@ -48,12 +48,14 @@ def account_lines(charges: Iterable[Charge], by: Grouping) -> list[Line]:
     return accounts
 
 
-def _grouped(charges: Iterable[Charge], name_of: Callable[[Charge], str]) -> list[Line]:
+def _grouped(charges: Iterable[Charge], name_of: Callable[[Charge], str]) -> list[StatementLine]:
     groups = defaultdict(list)
     for charge in charges:
         groups[name_of(charge)].append(charge)
     return [
-        Line(name, groups[name], cost_micros=sum(charge.cost_micros for charge in groups[name]))
+        StatementLine(
+            name, groups[name], cost_micros=sum(charge.cost_micros for charge in groups[name])
+        )
         for name in sorted(groups)
     ]
 
@@ -64,12 +66,12 @@ def _nearest_cents(micros: int) -> int:
     return cents if micros >= 0 else -cents
 
 
-def _split(line: Line, name_of: Callable[[Charge], str]) -> None:
+def _split(line: StatementLine, name_of: Callable[[Charge], str]) -> None:
     line.parts = _grouped(line.charges, name_of)
     _share_out(line.cents, line.parts)
 
 
-def _share_out(cents: int, parts: Sequence[Line]) -> None:
+def _share_out(cents: int, parts: Sequence[StatementLine]) -> None:
     """Round every part down, and give the cents left over to those that lost most by that."""
     for part in parts:
         part.cents = part.cost_micros // MICROS_PER_CENT

@@ -15,7 +15,7 @@ from jobs.models.gate import ROOT
 from jobs.storing import upkeep
 from reports.billing.charges import Accounts, Charge
 from reports.billing.ledger import Ledger
-from reports.billing.lines import Grouping, Line, account_lines
+from reports.billing.lines import Grouping, StatementLine, account_lines
 from reports.billing.months import has_ended, month_text, period_of, ran_in
 from reports.models.statements import BilledMember
 
@@ -191,14 +191,16 @@ class Statement:
             names.update(own.values_list("account", flat=True).distinct())
         return names
 
-    def _visible_members(self, account: Line) -> list[Line]:
+    def _visible_members(self, account: StatementLine) -> list[StatementLine]:
         access = self._viewer.access
         if access.sees_jobs_of(self.cluster.pk, account.name):
             return account.parts
         login = access.logins.get(self.cluster.pk)
         return [member for member in account.parts if member.name == login]
 
-    def _row(self, line: Line, account: str, user: str = "", job_id: str = "") -> StatementRow:
+    def _row(
+        self, line: StatementLine, account: str, user: str = "", job_id: str = ""
+    ) -> StatementRow:
         currency = self.terms.currency
         return StatementRow(
             cluster=self.cluster.name,
@@ -225,7 +227,7 @@ def all_statements(viewer: User, clusters: Iterable[Cluster]) -> list[Statement]
     return sorted(statements, key=lambda statement: statement.month, reverse=True)
 
 
-def _note(line: Line, month: date) -> str | None:
+def _note(line: StatementLine, month: date) -> str | None:
     """Say what a line's adjustment is for."""
     adjusted_months = set()
     reasons = []

@@ -9,7 +9,7 @@ from jobs.sources import present
 from jobs.sources.queue_names import submitted_queue
 from reports.cost import wording
 from reports.cost.limits import ClusterLimits
-from reports.cost.quote import Quote, Terms
+from reports.cost.quote import QueueTerms, Quote
 from reports.cost.recorded_billing import RecordedBilling
 from reports.cost.requests import JobRequest
 from reports.errors import BadRequestError, did_you_mean
@@ -153,7 +153,7 @@ class Estimator:
     def _quote(self, request: JobRequest, queue: Queue) -> Quote:
         asker = {"queue": queue.name, "user": self._login, "account": self._account(request)}
         qos = request.qos or self._limits.default_qos(**asker)
-        terms = Terms(
+        terms = QueueTerms(
             tariff=self._prices.tariff(queue.name, self._now),
             limits=self._limits.of(**asker, qos=qos),
             qos=qos,

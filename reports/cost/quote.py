@@ -18,7 +18,7 @@ _ROUNDING_ERROR = 1e-12
 
 
 @dataclass(frozen=True)
-class Terms:
+class QueueTerms:
     """The prices and limits that hold for the person in the queue."""
 
     tariff: Tariff
@@ -32,7 +32,7 @@ class Terms:
 class Quote:
     """Where the scheduler has a choice, every figure but the lowest charge is for the dearest."""
 
-    def __init__(self, request: JobRequest, queue: Queue, terms: Terms) -> None:
+    def __init__(self, request: JobRequest, queue: Queue, terms: QueueTerms) -> None:
         self.request = request
         self.queue = queue
         self.terms = terms

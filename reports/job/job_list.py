@@ -8,8 +8,8 @@ from jobs.models import Cluster, Job, PendingJob
 from reports.job.filters import Selection
 from reports.job.listing import (
     PAGE_SIZE,
-    Entry,
-    Totals,
+    ListEntry,
+    ListTotals,
     folded_entries,
     run_entries,
     totals_of,
@@ -51,7 +51,7 @@ class JobList:
         return self._entries[PAGE_SIZE - 1].place.cursor
 
     @cached_property
-    def totals(self) -> Totals | None:
+    def totals(self) -> ListTotals | None:
         """None if there are more runs than a page should wait for."""
         other_runs = self._runs_outside(list(self._prepared))
         if self._afresh:
@@ -86,7 +86,7 @@ class JobList:
         return WaitingList.of(waiting.filter(**sought), MAX_WAITING_SHOWN)
 
     @cached_property
-    def _entries(self) -> list[Entry]:
+    def _entries(self) -> list[ListEntry]:
         """One more than a page holds, by which a next page is known to exist."""
         count = PAGE_SIZE + 1
         if not self.is_folded:
@@ -109,7 +109,7 @@ class JobList:
         return found
 
     @property
-    def _prepared_entries(self) -> dict[Cluster, list[Entry]]:
+    def _prepared_entries(self) -> dict[Cluster, list[ListEntry]]:
         if self._after or not self.is_folded:
             return {}
         return {

@@ -18,20 +18,24 @@ _ROWS_FETCHED_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListEntry:
     """A row of the list: the run with the primary key `place.tie`, or the fold it stands for."""
 
     place: Place
     fold: Fold | None = None
 
 
-def run_entries(runs: QuerySet[Job], sort: Sort, after: Place | None, count: int) -> list[Entry]:
+def run_entries(
+    runs: QuerySet[Job], sort: Sort, after: Place | None, count: int
+) -> list[ListEntry]:
     # It is faster to sort narrow rows, and afterwards fetch the few that are shown.
     rows = sort.runs(runs, after).values("key", "tie")[:count]
-    return [Entry(Place(row["key"], row["tie"])) for row in rows]
+    return [ListEntry(Place(row["key"], row["tie"])) for row in rows]
 
 
-def folded_entries(runs: QuerySet[Job], sort: Sort, after: Place | None, count: int) -> list[Entry]:
+def folded_entries(
+    runs: QuerySet[Job], sort: Sort, after: Place | None, count: int
+) -> list[ListEntry]:
     places = _places_of_plain_runs(runs, sort, after, count)
     near = None
     if sort.is_by_time and len(places) == count:
@@ -48,7 +52,7 @@ def folded_entries(runs: QuerySet[Job], sort: Sort, after: Place | None, count: 
     return [_entry(place, folds.get(place.tie)) for place in places]
 
 
-def first_entries_in_every_order(runs: QuerySet[Job], count: int) -> dict[Sort, list[Entry]]:
+def first_entries_in_every_order(runs: QuerySet[Job], count: int) -> dict[Sort, list[ListEntry]]:
     """Return what `folded_entries` would for each order, but sum the folds up only once."""
     folds: dict[int, Fold] = {}
     for family in FAMILIES:
@@ -68,11 +72,11 @@ def _places_of_plain_runs(
     return [entry.place for entry in run_entries(runs.filter(IS_NO_TASK), sort, after, count)]
 
 
-def _entry(place: Place, fold: Fold | None) -> Entry:
+def _entry(place: Place, fold: Fold | None) -> ListEntry:
     """A lone task is shown as itself."""
     if fold and fold.runs > 1:
-        return Entry(place, fold)
-    return Entry(place)
+        return ListEntry(place, fold)
+    return ListEntry(place)
 
 
 def _between(sort: Sort, after: Place | None, last: Place) -> Q:
@@ -85,14 +89,14 @@ def _between(sort: Sort, after: Place | None, last: Place) -> Q:
 
 
 @dataclass(frozen=True)
-class Totals:
+class ListTotals:
     runs: int
     failed: int
     charge_micro_su: int | None
     unused_micro_su: int | None
 
-    def __add__(self, other: "Totals") -> "Totals":
-        return Totals(
+    def __add__(self, other: "ListTotals") -> "ListTotals":
+        return ListTotals(
             runs=self.runs + other.runs,
             failed=self.failed + other.failed,
             charge_micro_su=_sum_of_known(self.charge_micro_su, other.charge_micro_su),
@@ -105,14 +109,14 @@ def _sum_of_known(*amounts: int | None) -> int | None:
     return sum(known) if known else None
 
 
-def totals_of(runs: QuerySet[Job]) -> Totals:
+def totals_of(runs: QuerySet[Job]) -> ListTotals:
     sums = runs.aggregate(
         runs=Count("*"),
         failed=Count("pk", filter=HAS_FAILED),
         charge=Sum("charge_micro_su"),
         unused=Sum("unused_micro_su"),
     )
-    return Totals(
+    return ListTotals(
         runs=sums["runs"],
         failed=sums["failed"],
         charge_micro_su=sums["charge"],

@@ -14,7 +14,13 @@ from jobs.models import Cluster, Job
 from jobs.sources import present
 from reports.job.filters import Selection
 from reports.job.folds import Fold
-from reports.job.listing import PAGE_SIZE, Entry, Totals, first_entries_in_every_order, totals_of
+from reports.job.listing import (
+    PAGE_SIZE,
+    ListEntry,
+    ListTotals,
+    first_entries_in_every_order,
+    totals_of,
+)
 from reports.job.ordering import Place, Sort
 from reports.models.prepared_answers import MANY_RUNS, PreparedAnswer
 from reports.periods import Period
@@ -28,9 +34,9 @@ _FIRST_PAGE = PreparedAnswer.Question.FIRST_PAGE
 class PreparedList:
     """One cluster's part of a list."""
 
-    totals: Totals
+    totals: ListTotals
     # None for an order that is quick to work out afresh.
-    first_entries: list[Entry] | None
+    first_entries: list[ListEntry] | None
     prepared_at: int
 
 
@@ -80,7 +86,7 @@ def prepared_list(selection: Selection, cluster: Cluster, sort: Sort) -> Prepare
     if _FIRST_PAGE in answers:
         first_entries = [_entry_of(stored) for stored in answers[_FIRST_PAGE].answer]
     totals = answers[_TOTALS]
-    return PreparedList(Totals(**totals.answer), first_entries, totals.prepared_at)
+    return PreparedList(ListTotals(**totals.answer), first_entries, totals.prepared_at)
 
 
 def _whose_list(selection: Selection, cluster: Cluster) -> str | None:
@@ -100,8 +106,8 @@ def _whose_list(selection: Selection, cluster: Cluster) -> str | None:
     return None
 
 
-def _entry_of(stored: dict[str, Any]) -> Entry:
+def _entry_of(stored: dict[str, Any]) -> ListEntry:
     place = Place(**stored["place"])
     if stored["fold"] is None:
-        return Entry(place)
-    return Entry(place, Fold(**stored["fold"]))
+        return ListEntry(place)
+    return ListEntry(place, Fold(**stored["fold"]))

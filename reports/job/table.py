@@ -8,7 +8,7 @@ from reports.display.formatting import state_word
 from reports.job.filters import Selection
 from reports.job.folds import Fold
 from reports.job.judgement import flag_of, is_below
-from reports.job.listing import Entry
+from reports.job.listing import ListEntry
 from reports.job.meters import BriefMeters, Meter, brief_meters
 from reports.job.phrases import pipeline_url_of, title_of
 from reports.models import NoteRule
@@ -91,7 +91,7 @@ def table_rows(jobs: list[Job], rules: RuleBook) -> list[RunRow]:
     return [RunRow(job, shown[job.pk]) for job in jobs]
 
 
-def rows_of_entries(entries: list[Entry], selection: Selection) -> list[RunRow | FoldRow]:
+def rows_of_entries(entries: list[ListEntry], selection: Selection) -> list[RunRow | FoldRow]:
     visible = Job.objects.visible_to(selection.viewer)
     jobs = visible.in_bulk([entry.place.tie for entry in entries])
     clusters = {cluster.pk: cluster for cluster in selection.clusters}

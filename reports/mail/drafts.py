@@ -48,7 +48,7 @@ def cluster_names(clusters: Iterable[Cluster]) -> str:
 
 
 @dataclass(frozen=True)
-class Link:
+class MailLink:
     label: str
     path: str
 
@@ -64,14 +64,14 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Section:
+class MailSection:
     heading: str
     paragraphs: list[str] = field(default_factory=list)
     lines_to_copy: list[str] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
-    link: Link | None = None
+    link: MailLink | None = None
 
-    def with_snippet(self, snippet: Snippet | None) -> "Section":
+    def with_snippet(self, snippet: Snippet | None) -> "MailSection":
         """Add the lines to change, and where they go."""
         if snippet is None:
             return self
@@ -88,9 +88,9 @@ class Draft:
     topics: list[str]
     subject: str
     summary: str
-    sections: list[Section]
+    sections: list[MailSection]
     opening_words: str = ""
-    link: Link | None = None
+    link: MailLink | None = None
 
     @property
     def subject_line(self) -> str:
@@ -111,7 +111,7 @@ class Draft:
         return render_to_string("mail/body.html", {"draft": self})
 
 
-def _text_blocks(section: Section) -> list[str]:
+def _text_blocks(section: MailSection) -> list[str]:
     underline = "-" * min(len(section.heading), 72)
     blocks = [f"{section.heading}\n{underline}", *section.paragraphs]
     blocks.append("\n".join(f"    {line}" for line in section.lines_to_copy))

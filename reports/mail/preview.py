@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from jobs.models import Cluster, User
 from reports.mail import outbox
-from reports.mail.drafts import Draft, Link
+from reports.mail.drafts import Draft, MailLink
 from reports.mail.due import FINDERS
 from reports.mail.mailing import Mailing
 from reports.mail.messages import mail_from, message_for
@@ -65,5 +65,5 @@ def _plain_test(site_settings: MailSettings, recipient: Recipient) -> Draft:
         opening_words=site_settings.opening_words,
         summary="No mail is due just now, so this test shows only the greeting and the links.",
         sections=[],
-        link=Link("Open the portal", reverse("overview")),
+        link=MailLink("Open the portal", reverse("overview")),
     )

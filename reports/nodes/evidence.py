@@ -16,7 +16,7 @@ _LONGEST_SPAN_IN_DAYS_SECONDS = 100 * 86400
 
 
 @dataclass
-class Step:
+class DayOrMonth:
     """A day, or a month that starts on this day."""
 
     day: date
@@ -24,17 +24,17 @@ class Step:
 
 
 @dataclass
-class Person:
+class PersonOnNode:
     user: str
     tally: Tally
 
 
 @dataclass
 class Evidence:
-    steps: list[Step]
+    steps: list[DayOrMonth]
     is_by_month: bool
     # Those with the most failures that were not to be expected come first.
-    people: list[Person]
+    people: list[PersonOnNode]
     latest_crash_pks: list[int]
 
 
@@ -51,11 +51,11 @@ def evidence_of(trials: Sequence[Trial], cluster: Cluster) -> Evidence:
         by_day[day].append(trial)
         by_user[trial.run.user].append(trial)
 
-    people = [Person(user, Tally.of(theirs)) for user, theirs in by_user.items()]
+    people = [PersonOnNode(user, Tally.of(theirs)) for user, theirs in by_user.items()]
     people.sort(key=lambda person: person.tally.excess_failures, reverse=True)
     crash_pks = [trial.run.pk for trial in trials if trial.run.has_crashed]
     return Evidence(
-        steps=[Step(day, Tally.of(that_day)) for day, that_day in by_day.items()],
+        steps=[DayOrMonth(day, Tally.of(that_day)) for day, that_day in by_day.items()],
         is_by_month=is_by_month,
         people=people[:MOST_PEOPLE],
         latest_crash_pks=crash_pks[-MOST_RUNS:],

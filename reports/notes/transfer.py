@@ -17,7 +17,7 @@ MAX_FILE_BYTES = 2**20
 _LINKS = {"clusters", "supersedes", "superseded_by"}
 
 
-class Entry(pydantic.BaseModel, extra="forbid"):
+class RuleInFile(pydantic.BaseModel, extra="forbid"):
     """One rule in the file. A key that is left out keeps the value that the rule has."""
 
     slug: str = pydantic.Field(alias="id")
@@ -35,7 +35,7 @@ class Entry(pydantic.BaseModel, extra="forbid"):
 
 
 class RuleFile(pydantic.BaseModel, extra="forbid"):
-    rules: list[Entry]
+    rules: list[RuleInFile]
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,10 @@ def export_rules(rules: Iterable[NoteRule]) -> str:
     return file.model_dump_json(by_alias=True, indent=2) + "\n"
 
 
-def _entry_of(rule: NoteRule) -> Entry:
+def _entry_of(rule: NoteRule) -> RuleInFile:
     clusters = [cluster.name for cluster in rule.clusters.all()]
     applies_nowhere = rule.is_for_some_clusters and not clusters
-    return Entry(
+    return RuleInFile(
         id=rule.slug,
         title=rule.title,
         condition=rule.condition,
@@ -102,7 +102,7 @@ def import_rules(content: bytes) -> Imported:
     return Imported(rules=len(entries), absent_slugs=sorted(absent_slugs))
 
 
-def _read(content: bytes) -> list[Entry]:
+def _read(content: bytes) -> list[RuleInFile]:
     try:
         return RuleFile.model_validate(json.loads(content)).rules
     except pydantic.ValidationError as error:
@@ -115,14 +115,14 @@ def _first_problem(error: pydantic.ValidationError) -> str:
     problem = error.errors()[0]
     match problem["loc"]:
         case ("rules", int(index), str(key)) if problem["type"] == "extra_forbidden":
-            keys = [field.alias or name for name, field in Entry.model_fields.items()]
+            keys = [field.alias or name for name, field in RuleInFile.model_fields.items()]
             return f"Rule {index + 1} has an unknown key, {key}.{did_you_mean(key, keys)}"
         case ("rules", int(index), str(key), *_):
             return f"Rule {index + 1}, {key}: {problem['msg']}."
     return 'This is not a file of exported rules, which holds only {"rules": [{...}, ...]}.'
 
 
-def _save(entry: Entry) -> None:
+def _save(entry: RuleInFile) -> None:
     rule = NoteRule.objects.filter(slug=entry.slug).first() or NoteRule()
     for field, value in entry.model_dump(exclude_unset=True, exclude=_LINKS).items():
         setattr(rule, field, "" if value is None else value)

@@ -21,7 +21,7 @@ from reports.job.table import FoldRow
 from reports.notes.matching import RuleBook
 from reports.periods import Period, local
 from reports.pipelines.advice import RunAdvice, advise
-from reports.pipelines.runs import PipelineRun, Step, pipeline_runs_in
+from reports.pipelines.runs import PipelineRun, StepOfRun, pipeline_runs_in
 
 FAILURES_SHOWN = 10
 _EARLIER_RUNS_COMPARED = 20
@@ -40,7 +40,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class StepLine:
-    step: Step
+    step: StepOfRun
     url: str
     fix: str
     charges: Charges
@@ -48,7 +48,7 @@ class StepLine:
     has_gpus: bool
     bar: Bar
     # The same step in the previous run.
-    earlier: Step | None
+    earlier: StepOfRun | None
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ class PipelineReport:
             for step in self.run.steps
         ]
 
-    def _bar_of(self, step: Step) -> Bar:
+    def _bar_of(self, step: StepOfRun) -> Bar:
         percent_per_second = 100 / max(self.run.seconds, 1)
         return Bar(
             before=(step.submit - self.run.submit) * percent_per_second,

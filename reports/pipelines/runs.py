@@ -66,7 +66,7 @@ class Tasks:
 
 
 @dataclass(frozen=True)
-class Step(Tasks):
+class StepOfRun(Tasks):
     workload: str
 
     @property
@@ -103,12 +103,12 @@ class PipelineRun(Tasks):
         return url_of_pipeline(self.cluster, self.user, self.pipeline)
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[StepOfRun]:
         """Return the steps in the order in which they began."""
         sums_by_workload = defaultdict(list)
         for each in self.sums:
             sums_by_workload[each.workload].append(each)
-        steps = [Step(sums, workload) for workload, sums in sums_by_workload.items()]
+        steps = [StepOfRun(sums, workload) for workload, sums in sums_by_workload.items()]
         return sorted(steps, key=lambda step: (step.submit, step.start, step.workload))
 
 

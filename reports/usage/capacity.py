@@ -17,7 +17,7 @@ from reports.periods import Period
 from reports.usage.spans import Span
 
 
-class Timeline:
+class SteppedAmount:
     """An amount that goes up and down in steps, such as the number of cores that are down."""
 
     def __init__(self, amounts: Iterable[tuple[Span, int]]) -> None:
@@ -76,15 +76,15 @@ class Capacity:
     def is_known(self) -> bool:
         return any(size.span.seconds for size in self._sizes)
 
-    def reported(self, tres: str) -> Timeline:
-        return Timeline((size.span, size.amount(tres)) for size in self._sizes)
+    def reported(self, tres: str) -> SteppedAmount:
+        return SteppedAmount((size.span, size.amount(tres)) for size in self._sizes)
 
-    def down(self, tres: str) -> Timeline:
+    def down(self, tres: str) -> SteppedAmount:
         amounts = [(node.span, node.amount(tres)) for node in self._down_nodes]
         amounts += [(both.span, -both.node.amount(tres)) for both in self._down_in_maintenance]
-        return Timeline(amounts)
+        return SteppedAmount(amounts)
 
-    def planned_down(self, tres: str) -> Timeline:
+    def planned_down(self, tres: str) -> SteppedAmount:
         amounts = [(each.span, each.amount(tres)) for each in self._maintenances]
         # A reservation often lists only its cores, so its nodes supply the rest.
         amounts += [
@@ -92,7 +92,7 @@ class Capacity:
             for both in self._down_in_maintenance
             if not both.maintenance.amount(tres)
         ]
-        return Timeline(amounts)
+        return SteppedAmount(amounts)
 
     def _stretches(self, kind: EventKind) -> list[_Stretch]:
         now = present.now()

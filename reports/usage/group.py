@@ -41,7 +41,7 @@ _CHARGE = ["charge_micro_su"]
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class GroupLine:
     """A person or an account in a table. Its flags mark the efficiencies that are low."""
 
     cluster: Cluster
@@ -68,7 +68,7 @@ def _flag(efficiency: float | None, threshold: float) -> str:
     return ""
 
 
-def sorted_lines(lines: Iterable[Line], sort: str) -> list[Line]:
+def sorted_lines(lines: Iterable[GroupLine], sort: str) -> list[GroupLine]:
     """Sort by name or by a figure of Totals, largest first after a minus. Unknowns come last."""
     figure = sort.removeprefix("-")
     value_of = attrgetter("name" if figure == "name" else f"used.{figure}")
@@ -132,22 +132,22 @@ class Group:
         return compare(self.totals, self.period, [self.coverage], self._narrow)
 
     @cached_property
-    def _members_in_brief(self) -> list[Line]:
+    def _members_in_brief(self) -> list[GroupLine]:
         """Only the sums that choose whom to show, as a large group has thousands of members."""
         sorted_by = _COLUMNS_OF_FIGURE[self.sort.removeprefix("-")]
         by_user = self._visible.by("user", list({*_SIGNS_OF_USE, *_CHARGE, *sorted_by}))
-        return [Line(self.cluster, user, by_user[user]) for user in sorted(by_user)]
+        return [GroupLine(self.cluster, user, by_user[user]) for user in sorted(by_user)]
 
     @property
     def member_count(self) -> int:
         return len(self._members_in_brief)
 
-    def members(self, limit: int | None = None) -> list[Line]:
+    def members(self, limit: int | None = None) -> list[GroupLine]:
         """Everyone for a lead. For a member: themselves, and any account below that they lead."""
         names = [line.name for line in sorted_lines(self._members_in_brief, self.sort)[:limit]]
         is_everyone = len(names) == self.member_count
         sums = self._visible.by_each(["user"], users=None if is_everyone else names)
-        return [Line(self.cluster, name, sums.get((name,), Totals())) for name in names]
+        return [GroupLine(self.cluster, name, sums.get((name,), Totals())) for name in names]
 
     @property
     def shows_only_viewer(self) -> bool:
@@ -155,13 +155,13 @@ class Group:
         return not self.is_lead and all(line.name == login for line in self._members_in_brief)
 
     @cached_property
-    def accounts(self) -> list[Line]:
+    def accounts(self) -> list[GroupLine]:
         """The accounts directly below, each with all that is below it."""
         children = self._tree.children(self.account)
         if not (self.is_lead and children):
             return []
         summed = with_parents(self._whole.by("account"), self._tree)
-        lines = [Line(self.cluster, name, summed[name]) for name in children if name in summed]
+        lines = [GroupLine(self.cluster, name, summed[name]) for name in children if name in summed]
         return sorted_lines(lines, self.sort)
 
     @cached_property
@@ -193,7 +193,7 @@ class Group:
         return rows
 
 
-def visible_accounts(viewer: User, cluster: Cluster, period: Period) -> list[Line]:
+def visible_accounts(viewer: User, cluster: Cluster, period: Period) -> list[GroupLine]:
     """Return each account whose totals the viewer may see, in the tree's order.
 
     A line's depth counts only the accounts above it that are shown too.
@@ -204,7 +204,7 @@ def visible_accounts(viewer: User, cluster: Cluster, period: Period) -> list[Lin
     summed = with_parents(_charged_below(viewer, cluster, period, shown), tree)
     paths = {name: [each for each in tree.lineage(name)[::-1] if each in shown] for name in shown}
     return [
-        Line(cluster, name, summed.get(name, Totals()), depth=len(paths[name]) - 1)
+        GroupLine(cluster, name, summed.get(name, Totals()), depth=len(paths[name]) - 1)
         for name in sorted(shown, key=lambda name: paths[name])
     ]
 

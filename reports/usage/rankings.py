@@ -17,17 +17,17 @@ _COLUMNS = [f"{column}_{part}" for column in _UNITS for part in ("measured", "us
 
 
 @dataclass(frozen=True)
-class Place:
+class RankedName:
     name: str
     unused_seconds: int
     efficiency: float | None
 
 
 @dataclass(frozen=True)
-class Ranking:
+class UsageRanking:
     is_of_people: bool
     column: str
-    places: list[Place]
+    places: list[RankedName]
 
     @property
     def unit(self) -> str:
@@ -38,7 +38,7 @@ class Ranking:
         return _EFFICIENCY_LABELS[self.column]
 
 
-def most_unused(whole_cluster: PeriodSums, tree: AccountTree) -> list[Ranking]:
+def most_unused(whole_cluster: PeriodSums, tree: AccountTree) -> list[UsageRanking]:
     by_account: dict[str, Totals] = defaultdict(Totals)
     by_user: dict[str, Totals] = defaultdict(Totals)
     for (account, user), used in whole_cluster.by_each(("account", "user"), _COLUMNS).items():
@@ -51,16 +51,20 @@ def most_unused(whole_cluster: PeriodSums, tree: AccountTree) -> list[Ranking]:
 
     rankings = []
     for column in _UNITS:
-        rankings.append(Ranking(is_of_people=False, column=column, places=_top(accounts, column)))
-        rankings.append(Ranking(is_of_people=True, column=column, places=_top(by_user, column)))
+        rankings.append(
+            UsageRanking(is_of_people=False, column=column, places=_top(accounts, column))
+        )
+        rankings.append(
+            UsageRanking(is_of_people=True, column=column, places=_top(by_user, column))
+        )
     return [ranking for ranking in rankings if ranking.places]
 
 
-def _top(named: Mapping[str, Totals], column: str) -> list[Place]:
+def _top(named: Mapping[str, Totals], column: str) -> list[RankedName]:
     unused = {name: used.unused_seconds(column) for name, used in named.items() if name}
     largest = heapq.nlargest(RANKED, sorted(unused), key=lambda name: unused[name])
     return [
-        Place(name, unused[name], named[name].efficiency(column))
+        RankedName(name, unused[name], named[name].efficiency(column))
         for name in largest
         if unused[name]
     ]

@@ -17,7 +17,7 @@ _END_SLACK_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class Step:
+class ChartStep:
     first_day: date
     # The part of it that is inside the period and has been recorded.
     known: Span
@@ -45,7 +45,7 @@ class Steps:
         spans = {day: Span.of_days(day, day + length, cluster) for day in first_days}
         whole_days = {day for day, span in spans.items() if _is_whole(span, extent, coverage)}
         self.all = [
-            Step(day, span.overlap(extent), is_drawn=day in whole_days or not whole_days)
+            ChartStep(day, span.overlap(extent), is_drawn=day in whole_days or not whole_days)
             for day, span in spans.items()
         ]
 
@@ -59,7 +59,7 @@ class Steps:
             return ""
         return f"A {self.unit} that is not over, or only partly known, is left blank."
 
-    def line(self, value_at: Callable[[Step], float | None]) -> list[float | None]:
+    def line(self, value_at: Callable[[ChartStep], float | None]) -> list[float | None]:
         return [value_at(step) if step.is_drawn else None for step in self.all]
 
     def line_of_sums(

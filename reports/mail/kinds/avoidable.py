@@ -10,7 +10,7 @@ from reports.advice.charges import total_of
 from reports.advice.workloads import Workload, batches_of_users, largest_first, workloads_among
 from reports.display.formatting import counted, from_micro, service_units
 from reports.display.links import url_with
-from reports.mail.drafts import Draft, Link, Section, cluster_names, one_line, one_paragraph
+from reports.mail.drafts import Draft, MailLink, MailSection, cluster_names, one_line, one_paragraph
 from reports.mail.mailing import Mailing, last_mail, topic_after
 from reports.mail.recipients import Directory, Recipient, recipients_named
 from reports.models.mail import MailKind
@@ -93,19 +93,19 @@ def draft_for(mailing: Mailing, owner: Recipient, workloads: list[Workload], top
         opening_words=mailing.settings.opening_words,
         summary=summary,
         sections=[_section(workload) for workload in workloads[:MAX_FIXES]],
-        link=Link("See all your workloads", url_with("workloads", period="7d")),
+        link=MailLink("See all your workloads", url_with("workloads", period="7d")),
     )
 
 
-def _section(workload: Workload) -> Section:
+def _section(workload: Workload) -> MailSection:
     charges = workload.charges
     saving = (
         f"That would have saved {service_units(charges.avoidable_service_units)} of the "
         f"{service_units(charges.service_units)} charged for {counted(charges.runs, 'run')}."
     )
-    section = Section(
+    section = MailSection(
         heading=f"{one_line(workload.label)} on {workload.cluster}",
         paragraphs=[f"{one_paragraph(workload.fix)} {saving} {workload.sureness}"],
-        link=Link("See the runs behind this", workload.url),
+        link=MailLink("See the runs behind this", workload.url),
     )
     return section.with_snippet(workload.snippet)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from jobs.models import Account, Cluster, User
 from reports.billing.budgets import BudgetStatus, budget_statuses
 from reports.display.formatting import percent, service_units
-from reports.mail.drafts import Draft, Figure, Link, Section, one_line
+from reports.mail.drafts import Draft, Figure, MailLink, MailSection, one_line
 from reports.mail.mailing import Mailing, told_topics
 from reports.mail.recipients import Recipient, nearest_leads
 from reports.models.mail import MailKind
@@ -85,7 +85,7 @@ def _untold(status: BudgetStatus, alarms: list[Alarm], lead: Recipient) -> Itera
         subject=f"{account.cluster}: {news}",
         summary=f"On {account.cluster}, your group {news}. {status.verdict}",
         sections=[_figures(status)],
-        link=Link("See who used it, and what could be saved", account.get_absolute_url()),
+        link=MailLink("See who used it, and what could be saved", account.get_absolute_url()),
     )
 
 
@@ -97,7 +97,7 @@ def _news(status: BudgetStatus, alarm: Alarm) -> str:
     return "is likely to run out of its budget early"
 
 
-def _figures(status: BudgetStatus) -> Section:
+def _figures(status: BudgetStatus) -> MailSection:
     budget = status.budget
     figures = [
         Figure("Budget", service_units(budget.service_units)),
@@ -110,4 +110,4 @@ def _figures(status: BudgetStatus) -> Section:
     if status.daily_pace is not None:
         figures.append(Figure("Recent pace", f"{service_units(status.daily_pace)} a day"))
     heading = f"{day_label(budget.first_day)} to {day_label(budget.last_day)}"
-    return Section(heading, figures=figures)
+    return MailSection(heading, figures=figures)

@@ -20,8 +20,8 @@ from reports.mail.drafts import (
     MAX_SECTIONS,
     Draft,
     Figure,
-    Link,
-    Section,
+    MailLink,
+    MailSection,
     cluster_names,
     job_label,
     one_line,
@@ -187,7 +187,7 @@ def _draft(owner: Recipient, wholes: list[Whole]) -> Draft:
         ]
     link = None
     if len(wholes) > MAX_SECTIONS:
-        link = Link("See them all", url_with("jobs", mine=1, period="7d"))
+        link = MailLink("See them all", url_with("jobs", mine=1, period="7d"))
     return Draft(
         kind=MailKind.ENDED,
         recipient=owner,
@@ -200,12 +200,12 @@ def _draft(owner: Recipient, wholes: list[Whole]) -> Draft:
     )
 
 
-def _section(whole: Whole, report: JobReport) -> Section:
+def _section(whole: Whole, report: JobReport) -> MailSection:
     verdict = one_paragraph(report.verdict)
     if not whole.is_one_job:
         which = "first task to fail" if whole.first_failure else "last task"
         verdict = f"The {which} was {job_label(report.job)}. {verdict}"
-    return Section(
+    return MailSection(
         heading=f"{capfirst(whole.title)}: {whole.result}",
         paragraphs=[verdict],
         figures=_figures(whole),
@@ -213,7 +213,7 @@ def _section(whole: Whole, report: JobReport) -> Section:
     )
 
 
-def _section_with_advice(owner: Recipient, whole: Whole) -> Section:
+def _section_with_advice(owner: Recipient, whole: Whole) -> MailSection:
     report = JobReport(owner.user, whole.example)
     section = _section(whole, report)
     if report.snippet:
@@ -232,11 +232,11 @@ def _figures(whole: Whole) -> list[Figure]:
     return figures
 
 
-def _link(whole: Whole) -> Link:
+def _link(whole: Whole) -> MailLink:
     if whole.pipeline_run:
         path = url_of_pipeline(whole.cluster, whole.user, whole.pipeline_run)
-        return Link("Open the pipeline run", path)
+        return MailLink("Open the pipeline run", path)
     if whole.last_run.array_id:
         path = url_with("jobs", cluster=whole.cluster.name, array=whole.base_id, period="all")
-        return Link("See its tasks", path)
-    return Link("Open its report", whole.last_run.get_absolute_url())
+        return MailLink("See its tasks", path)
+    return MailLink("Open its report", whole.last_run.get_absolute_url())

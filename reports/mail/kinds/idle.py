@@ -9,8 +9,8 @@ from reports.mail.drafts import (
     MAX_SECTIONS,
     Draft,
     Figure,
-    Link,
-    Section,
+    MailLink,
+    MailSection,
     cluster_names,
     job_label,
 )
@@ -47,7 +47,7 @@ def _draft(mailing: Mailing, owner: Recipient, runs: list[IdleRun]) -> Draft:
         )
     link = None
     if len(runs) > MAX_SECTIONS:
-        link = Link("See all your running jobs", url_with("jobs", state="RUNNING", mine=1))
+        link = MailLink("See all your running jobs", url_with("jobs", state="RUNNING", mine=1))
     return Draft(
         kind=MailKind.IDLE,
         recipient=owner,
@@ -67,15 +67,15 @@ def _what_is_idle(run: IdleRun) -> str:
     return "is idle"
 
 
-def _section(run: IdleRun) -> Section:
+def _section(run: IdleRun) -> MailSection:
     figures = [Figure("Running for", duration(run.job.elapsed_seconds))]
     if run.seconds_left is not None:
         figures.append(Figure("Time left", duration(run.seconds_left)))
     if run.service_units_per_hour is not None:
         figures.append(Figure("Charge each hour", service_units(run.service_units_per_hour)))
-    return Section(
+    return MailSection(
         heading=f"Job {job_label(run.job)}",
         paragraphs=[f"{run.sentence} {run.action}"],
         figures=figures,
-        link=Link("See when it went quiet", run.job.get_absolute_url()),
+        link=MailLink("See when it went quiet", run.job.get_absolute_url()),
     )

@@ -11,8 +11,8 @@ from reports.job.report import JobReport
 from reports.mail.drafts import (
     MAX_SECTIONS,
     Draft,
-    Link,
-    Section,
+    MailLink,
+    MailSection,
     cluster_names,
     job_label,
     one_line,
@@ -70,22 +70,22 @@ def _draft(
         sections=[
             _section(owner, runs, rules, rule, counts[rule.slug]) for rule in shown[:MAX_SECTIONS]
         ],
-        link=Link("See your jobs of this week", url_with("jobs", mine=1, period="7d")),
+        link=MailLink("See your jobs of this week", url_with("jobs", mine=1, period="7d")),
     )
 
 
 def _section(
     owner: Recipient, runs: JobQuerySet, rules: RuleBook, rule: NoteRule, count: int
-) -> Section:
+) -> MailSection:
     latest = runs.filter(rules.showing(rule.slug)).select_related("cluster").latest("until")
     report = JobReport(owner.user, latest, rules)
     [note] = report.notes_from([rule])
     lead_in = f"Job {job_label(latest)}"
     if count > 1:
         lead_in = f"The latest is job {job_label(latest)}"
-    section = Section(
+    section = MailSection(
         heading=f"{one_line(rule.label)}: {counted(count, 'job')}",
         paragraphs=[f"{lead_in}. {one_paragraph(note.text)}"],
-        link=Link("Open its report", latest.get_absolute_url()),
+        link=MailLink("Open its report", latest.get_absolute_url()),
     )
     return section.with_snippet(report.snippet)

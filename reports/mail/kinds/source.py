@@ -9,7 +9,7 @@ from django.urls import reverse
 from jobs.models import Cluster, Poll
 from jobs.polling import schedule
 from reports.display.templatetags import when
-from reports.mail.drafts import Draft, Link, Section, one_line
+from reports.mail.drafts import Draft, MailLink, MailSection, one_line
 from reports.mail.mailing import Mailing, told_topics
 from reports.mail.recipients import Recipient, admins
 from reports.models.mail import MailKind, MailTopic
@@ -79,11 +79,11 @@ def _failure(mailing: Mailing, source: Source, admin: Recipient) -> Draft | None
             "trying, and will mail you again when it works."
         ),
         sections=_error_sections(untold),
-        link=Link("Open the status page", reverse("status")),
+        link=MailLink("Open the status page", reverse("status")),
     )
 
 
-def _error_sections(polls: list[Poll]) -> list[Section]:
+def _error_sections(polls: list[Poll]) -> list[MailSection]:
     polls_by_cause = defaultdict(list)
     for poll in polls:
         polls_by_cause[poll.fix or poll.error].append(poll)
@@ -94,7 +94,7 @@ def _error_sections(polls: list[Poll]) -> list[Section]:
         if example.fix:
             paragraphs.append(f"To mend it: {example.fix}")
         names = ", ".join(poll.source for poll in alike)
-        sections.append(Section(f"Failing: {names}", paragraphs))
+        sections.append(MailSection(f"Failing: {names}", paragraphs))
     return sections
 
 
@@ -116,5 +116,5 @@ def _recovery(source: Source, admin: Recipient) -> Draft | None:
             "stopped, so there is nothing that you need to do."
         ),
         sections=[],
-        link=Link("Open the status page", reverse("status")),
+        link=MailLink("Open the status page", reverse("status")),
     )

@@ -6,7 +6,7 @@ from jobs.models import Cluster
 from reports.advice.ranking import rank
 from reports.display.formatting import money, number, percent, service_units
 from reports.display.links import url_with
-from reports.mail.drafts import Draft, Figure, Link, Section, one_line, one_paragraph
+from reports.mail.drafts import Draft, Figure, MailLink, MailSection, one_line, one_paragraph
 from reports.mail.mailing import Mailing, told_topics
 from reports.mail.recipients import Recipient, lead_names, recipients_named
 from reports.models.mail import MailKind
@@ -62,11 +62,11 @@ def _untold(cluster: Cluster, account: str, month: Period, lead: Recipient) -> I
         subject=f"{cluster}: {news}",
         summary=f"On {cluster}, your group {news}.",
         sections=[
-            Section(month_name, figures=_month_figures(cluster, total)),
-            Section("Who used most", figures=_member_figures(by_member)),
+            MailSection(month_name, figures=_month_figures(cluster, total)),
+            MailSection("Who used most", figures=_member_figures(by_member)),
             *_savings(cluster, account, month, lead),
         ],
-        link=Link("Open the group's page", group_url),
+        link=MailLink("Open the group's page", group_url),
     )
 
 
@@ -98,7 +98,9 @@ def _member_figures(by_member: dict[str, Totals]) -> list[Figure]:
     ]
 
 
-def _savings(cluster: Cluster, account: str, month: Period, lead: Recipient) -> Iterator[Section]:
+def _savings(
+    cluster: Cluster, account: str, month: Period, lead: Recipient
+) -> Iterator[MailSection]:
     ranking = rank(lead.user, [cluster], month, account=account)
     paragraphs = [
         one_paragraph(
@@ -112,4 +114,4 @@ def _savings(cluster: Cluster, account: str, month: Period, lead: Recipient) -> 
     if saved > 0:
         paragraphs.append(f"Requests that your members already cut saved {service_units(saved)}.")
     if paragraphs:
-        yield Section("Savings", paragraphs)
+        yield MailSection("Savings", paragraphs)

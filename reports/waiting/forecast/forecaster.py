@@ -25,7 +25,7 @@ LATEST_WAITS = 50
 
 
 @dataclass(frozen=True)
-class Stretch:
+class BoundCorrection:
     """How far the trees' bounds must move, on the scale of `to_scale`, to have held lately."""
 
     for_new_jobs: float = 0
@@ -36,7 +36,7 @@ class Stretch:
 class Forecaster:
     # There are none while the cluster has little history.
     trees: Trees | None
-    stretch: Stretch
+    stretch: BoundCorrection
 
     @property
     def is_rough(self) -> bool:

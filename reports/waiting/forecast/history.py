@@ -29,7 +29,7 @@ LONGEST_LIMIT_SECONDS = 90 * 86400
 ROWS_PER_READ = 5000
 
 
-class Row(NamedTuple):
+class TimelineRow(NamedTuple):
     """One row of a Timeline, which explains the fields."""
 
     pk: int
@@ -48,13 +48,13 @@ class Row(NamedTuple):
     qos: int
 
 
-_RECORD = np.dtype([(name, np.int64) for name in Row._fields])
+_RECORD = np.dtype([(name, np.int64) for name in TimelineRow._fields])
 _REQUEST = ("gpus", "time_limit_seconds", "user", "queue", "qos")
 
 
-def _timeline_of(rows: Iterable[Row]) -> Timeline:
+def _timeline_of(rows: Iterable[TimelineRow]) -> Timeline:
     records = np.fromiter(rows, dtype=_RECORD)
-    return Timeline(**{name: records[name] for name in Row._fields})
+    return Timeline(**{name: records[name] for name in TimelineRow._fields})
 
 
 def queued_runs(cluster: Cluster) -> QuerySet[Any]:
@@ -65,7 +65,7 @@ def queued_runs(cluster: Cluster) -> QuerySet[Any]:
 
 
 @dataclass
-class History:
+class QueueHistory:
     cluster: Cluster
     _since: int = NEVER
     _timeline: Timeline | None = None
@@ -112,9 +112,9 @@ class History:
         return _timeline_of(_row_of_entry(entry, read_at) for entry in self.entries)
 
 
-def _row_of_run(run: Any) -> Row:
+def _row_of_run(run: Any) -> TimelineRow:
     start = run.start or NEVER
-    return Row(
+    return TimelineRow(
         pk=run.pk,
         origin=Origin.RUN,
         eligible=min(run.eligible_at, start),
@@ -132,9 +132,9 @@ def _row_of_run(run: Any) -> Row:
     )
 
 
-def _row_of_entry(entry: Any, read_at: int) -> Row:
+def _row_of_entry(entry: Any, read_at: int) -> TimelineRow:
     eligible = max(entry.eligible or 0, entry.submit or read_at)
-    return Row(
+    return TimelineRow(
         pk=entry.pk,
         origin=Origin.QUEUE,
         eligible=min(eligible, read_at),

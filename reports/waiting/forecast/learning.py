@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from reports.waiting.forecast.examples import Examples, examples_known_at
-from reports.waiting.forecast.forecaster import Forecaster, Stretch
-from reports.waiting.forecast.history import History
+from reports.waiting.forecast.forecaster import BoundCorrection, Forecaster
+from reports.waiting.forecast.history import QueueHistory
 from reports.waiting.forecast.inputs import DAY, HOUR
 from reports.waiting.forecast.timeline import Floats, Forecasts, Questions, to_scale
 from reports.waiting.forecast.trees import Trees
@@ -34,7 +34,7 @@ MOST_STRETCH = 2.0
 
 @dataclass
 class Learner:
-    history: History
+    history: QueueHistory
     # By the time of fitting. None says that there was too little to learn from.
     trees_at: dict[int, Trees | None] = field(default_factory=dict)
 
@@ -57,7 +57,7 @@ class Learner:
     def forecaster_at(self, moment: int) -> Forecaster:
         trees = self.trees_in_use_at(moment)
         if trees is None:
-            return Forecaster(None, Stretch())
+            return Forecaster(None, BoundCorrection())
         return Forecaster(trees, self._stretch(self.last_review(moment)))
 
     def replay(self, asked: Questions) -> Forecasts:
@@ -79,7 +79,7 @@ class Learner:
             return None
         return Trees.fit(examples)
 
-    def _stretch(self, review_time: int) -> Stretch:
+    def _stretch(self, review_time: int) -> BoundCorrection:
         interval = self.fit_interval(review_time)
         seconds = min(INTERVALS_REVIEWED * interval, REVIEW_SECONDS)
         examples = self.examples_before(review_time, seconds)
@@ -89,13 +89,13 @@ class Learner:
         misses = to_scale(examples.seconds_left) - to_scale(told.bound_seconds)
         # Judging a bound before it has run out would count the short waits and not the long ones.
         has_run_out = examples.asked.moments + told.bound_seconds < review_time
-        return Stretch(
+        return BoundCorrection(
             for_new_jobs=_stretch_to_cover(misses[has_run_out & examples.is_on_arrival]),
             for_waiting_jobs=_stretch_to_cover(misses[has_run_out & ~examples.is_on_arrival]),
         )
 
     def _uncorrected(self, fit_time: int) -> Forecaster:
-        return Forecaster(self._trees(fit_time), Stretch())
+        return Forecaster(self._trees(fit_time), BoundCorrection())
 
 
 def _stretch_to_cover(misses: Floats) -> float:

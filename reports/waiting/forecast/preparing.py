@@ -11,7 +11,7 @@ from jobs.storing import sql
 from reports.models.forecasts import JobForecast, QueueOutlook
 from reports.waiting import recent
 from reports.waiting.forecast.forecaster import Forecaster
-from reports.waiting.forecast.history import History, queue_number
+from reports.waiting.forecast.history import QueueHistory, queue_number
 from reports.waiting.forecast.review import current_forecaster
 from reports.waiting.forecast.timeline import NEVER, Integers, Origin, Questions, Timeline
 from reports.waiting.outlook import MAX_AGE_SECONDS, CommonSize, job_key
@@ -36,7 +36,7 @@ def prepare(cluster: Cluster, now: int) -> int:
     outlook.waits_by_queue = {queue: asdict(waits) for queue, waits in waits_by_queue.items()}
     forecasts = []
     if waits_by_queue:
-        history = History(cluster)
+        history = QueueHistory(cluster)
         forecaster = current_forecaster(history, now)
         outlook.is_rough = forecaster.is_rough
         # Without the jobs that wait now, every queue would look empty.
@@ -53,7 +53,7 @@ def prepare(cluster: Cluster, now: int) -> int:
 
 
 def _of_waiting_jobs(
-    history: History, timeline: Timeline, forecaster: Forecaster, now: int
+    history: QueueHistory, timeline: Timeline, forecaster: Forecaster, now: int
 ) -> list[_StoredForecast]:
     rows = np.flatnonzero(timeline.origin == Origin.QUEUE)
     forecasts = forecaster.forecast(Questions.at(timeline, rows, now)).each()

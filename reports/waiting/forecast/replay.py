@@ -7,7 +7,7 @@ from datetime import datetime
 from jobs.figures.waits import eligible_wait_seconds
 from jobs.models import Cluster
 from reports.periods import Period, local
-from reports.waiting.forecast.history import History, queued_runs
+from reports.waiting.forecast.history import QueueHistory, queued_runs
 from reports.waiting.forecast.learning import Learner
 from reports.waiting.forecast.timeline import Origin, Questions
 from reports.waiting.outlook import Forecast
@@ -45,7 +45,7 @@ def wait_rows(cluster: Cluster, period: Period) -> Iterator[WaitRow]:
 
 
 def _replay(cluster: Cluster, since: int, before: int) -> dict[int, Forecast | None]:
-    history = History(cluster)
+    history = QueueHistory(cluster)
     timeline = history.timeline(since)
     rows = timeline.rows_eligible(since, before)
     rows = rows[timeline.origin[rows] == Origin.RUN]

@@ -8,8 +8,8 @@ from django.db import transaction
 
 from jobs.models import Cluster
 from reports.models.forecasts import FittedTrees, ForecastReview
-from reports.waiting.forecast.forecaster import Forecaster, Stretch
-from reports.waiting.forecast.history import History
+from reports.waiting.forecast.forecaster import BoundCorrection, Forecaster
+from reports.waiting.forecast.history import QueueHistory
 from reports.waiting.forecast.learning import (
     MAX_RUNS_READ,
     REVIEW_SECONDS,
@@ -27,7 +27,7 @@ MAX_CHANGE_IN_RUNS = 0.1
 MIN_JOBS_JUDGED = 50
 
 
-def current_forecaster(history: History, now: int) -> Forecaster:
+def current_forecaster(history: QueueHistory, now: int) -> Forecaster:
     """Return the stored forecaster, after bringing it up to date if that is due."""
     cluster = history.cluster
     review = ForecastReview.objects.filter(cluster=cluster).first()
@@ -38,7 +38,7 @@ def current_forecaster(history: History, now: int) -> Forecaster:
         learner = Learner(history, _stored_trees(cluster))
         if review.review_time != learner.last_review(now):
             review = _review_and_store(learner, now)
-    return Forecaster(learner.trees_in_use_at(now), Stretch(**review.stretch))
+    return Forecaster(learner.trees_in_use_at(now), BoundCorrection(**review.stretch))
 
 
 def _is_outdated(review: ForecastReview, cluster: Cluster) -> bool:

@@ -7,7 +7,7 @@ import pytest
 
 from jobs.models import PendingJob
 from reports.models.forecasts import FittedTrees, ForecastReview
-from reports.waiting.forecast.history import History
+from reports.waiting.forecast.history import QueueHistory
 from reports.waiting.forecast.inputs import inputs_of
 from reports.waiting.forecast.timeline import Questions
 from reports.waiting.outlook import Forecast, Outlook
@@ -105,7 +105,7 @@ def test_a_job_that_was_cancelled_while_it_waited_has_no_wait(cluster, replay):
 def test_a_job_that_was_cancelled_while_it_waited_never_counts_as_running(cluster):
     store(cluster, waited(1, 600), waited(2, 600, submit=NOW - HOUR))
     cluster.jobs.filter(job_id="1").update(start=None, state="CANCELLED")
-    timeline = History(cluster).timeline(since=0)
+    timeline = QueueHistory(cluster).timeline(since=0)
     asked = Questions.on_arrival(timeline, timeline.rows_eligible(NOW - HOUR, NOW))
     assert inputs_of(asked)["cluster_cores_needed"].tolist() == [12]
 
@@ -114,7 +114,7 @@ def test_a_job_that_was_cancelled_while_it_waited_never_counts_as_running(cluste
 def test_history_is_read_back_only_so_many_runs(cluster, ended_runs, hours_back):
     for hours in (1, 2, 3):
         store(cluster, run(str(hours), start=NOW - hours * HOUR - 60, seconds=60))
-    assert History(cluster).reach_back(NOW, DAY, ended_runs) == NOW - hours_back * HOUR
+    assert QueueHistory(cluster).reach_back(NOW, DAY, ended_runs) == NOW - hours_back * HOUR
 
 
 def test_a_wait_is_counted_from_when_the_job_became_eligible(cluster, replay):
