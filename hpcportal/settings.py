@@ -251,5 +251,6 @@ LOGGING = {
         # A warning for each 404 would copy mistyped sign-in links into the log.
         "django": {"handlers": [], "level": "ERROR"},
         "axes": {"level": "ERROR"},
+        "stamina": {"level": "ERROR"},
     },
 }

@@ -53,13 +53,21 @@ def test_a_first_start_leads_from_the_printed_link_to_polled_jobs(site):
         wait_for(lambda: "job4.sh" in browser.get("/jobs/").text, "the poll loop")
 
 
+def is_gone(process_group):
+    try:
+        os.killpg(process_group, 0)
+    except ProcessLookupError:
+        return True
+    return False
+
+
 def test_a_stopped_server_leaves_no_process(site):
     with site.serving():
         site.server.terminate()
 
         assert site.server.wait(30) == 0
-        with pytest.raises(ProcessLookupError):
-            os.killpg(site.server.pid, 0)
+        # A worker that was killed counts until the system has collected it.
+        wait_for(lambda: is_gone(site.server.pid), "its processes to end", 10)
 
 
 def test_a_public_site_prints_no_sign_in_link(site):
@@ -155,7 +163,7 @@ def test_doctor_names_each_fault_and_its_fix_but_no_password(site):
 
     output = site.run("doctor", status=1).stdout
 
-    for fault in ("Redis", "sacct", "sprio", "Prometheus", "Poll of jobs"):
+    for fault in ("Redis", "sacct", "sprio", "Prometheus", "Poll of jobs, .* ago"):
         assert re.search(rf"fault +{fault}: .*\n +Fix: ", output), fault
     assert "hunter2" not in output
 

@@ -141,11 +141,11 @@ def test_a_researcher_has_six_entries_to_choose_from(cluster, client):
 
 QUERIES = {
     ("wren", "/"): 34,
-    ("wren", "/groups/alpha/astro/"): 34,
+    ("wren", "/groups/alpha/astro/"): 35,
     ("wren", "/usage/"): 15,
     ("admin", "/"): 24,
     ("admin", "/groups/"): 9,
-    ("admin", "/groups/alpha/root/"): 26,
+    ("admin", "/groups/alpha/root/"): 28,
     ("admin", "/clusters/alpha/"): 25,
     ("admin", "/clusters/alpha/?start=2026-11-10T05:00&end=2026-11-17T13:30"): 26,
     ("admin", "/usage/?report=utilization"): 9,

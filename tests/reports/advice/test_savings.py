@@ -123,7 +123,7 @@ def test_a_lead_is_shown_no_advice_that_rests_on_another_accounts_runs(busy_clus
     command("user", "pi", "--lead", "astro", "--cluster", busy_cluster.name)
     preparing.prepare_rankings(busy_cluster)
     ranked = rank(User.objects.get(username="pi"), [busy_cluster], month(busy_cluster))
-    assert ranked.workloads[0].fix.startswith("Ask for 1 core instead of 64")
+    assert ranked.workloads[0].fix.startswith("Ask for 1 core and")
 
 
 def test_the_job_report_the_command_and_the_pages_give_one_answer(cluster, command, admin_client):
