@@ -21,6 +21,11 @@ REPORT_COMMANDS = (
     "usage utilization",
     "outcomes",
     "cost -q normal -n 4 -m 16GB --cluster alpha",
+    "workloads",
+    "pipelines",
+    "waits",
+    "nodes",
+    "statement 2026-03",
 )
 CSV_PAGES = (
     "/jobs/?period=all",
@@ -29,12 +34,19 @@ CSV_PAGES = (
     "/outcomes/?period=all",
     "/groups/alpha/root/?period=all",
     "/clusters/alpha/?period=all",
+    "/workloads/?period=all",
+    "/pipelines/?period=all",
+    "/nodes/alpha/?period=all",
+    "/demand/alpha/?period=all",
+    "/follow-up/?period=all",
+    "/year/?table=accounts",
 )
 
 
 @pytest.fixture
 def offered(command, client, settings):
     command("ingest", DATA / "jobstats/sacct.txt", "--timezone", "UTC")
+    command("ingest", DATA / "pipelines/snakemake.sacct", "--cluster", "alpha")
     command("rates", "--example")
     command("poll")
     load_queue(Cluster.objects.get(), "22.05")

@@ -26,6 +26,7 @@ COMMANDS = (
     f"usage account-by-user --tres cpu,billing {PERIOD}",
     f"outcomes --cluster old {PERIOD}",
     "cost -q normal -n 4 -m 16GB -t 2:00 --cluster old",
+    "statement 2026-03 --by job --cluster alpha",
 )
 WORDING_KEYS = {"notes", "verdict", "next_time", "explanation", "action", "working", "assumptions"}
 # A later version may improve the wording, and the last of these depends on today's date.
@@ -67,6 +68,9 @@ def use_newer_features(site):
     """Store something in each table that the latest kept release did not have."""
     site.run("user", "wren", "--email", "wren@example.org")
     site.run("cluster", "alpha", "--alerts")
+    site.run("statement", "2026-03", "--close", "--cluster", "alpha")
+    pipeline_run = RELEASES.parent / "pipelines/snakemake.sacct"
+    site.run("ingest", pipeline_run, "--cluster", "pipes", "--timezone", "UTC")
 
 
 def _answers(site):
