@@ -47,6 +47,8 @@ def main():
         Site(folder).serving("demo") as site,
         chromium() as browser,
     ):
+        # The demo's own poll loop would take a while to get to the forecasts.
+        Site(site.folder / "demo").run("poll", "--cluster", "alder", status=None)
         for shot in SHOTS:
             with watched_page(browser, base_url=site.url, viewport=VIEWPORT) as page:
                 take(shot, page)
