@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any, Self
 
 from django.db import models
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Exists, ExpressionWrapper, F, OuterRef, Q
 from django.urls import reverse
 
 from jobs.figures import waits
@@ -206,12 +206,12 @@ class Job(models.Model):
 
 def has_failed_for_good() -> Q:
     """A requeued job has several runs, and has failed only if its last one did."""
-    later_runs = Job.objects.filter(
-        job_id=OuterRef("job_id"),
-        cluster=OuterRef("cluster"),
-        user=OuterRef("user"),
-        until__gt=OuterRef("until"),
+    same_job = Job.objects.filter(
+        job_id=OuterRef("job_id"), cluster=OuterRef("cluster"), user=OuterRef("user")
     )
+    # Asked plainly for a later time, SQLite would search all of the user's runs, and not the id's.
+    seconds_later = ExpressionWrapper(F("until") - OuterRef("until"), models.BigIntegerField())
+    later_runs = same_job.alias(seconds_later=seconds_later).filter(seconds_later__gt=0)
     return HAS_FAILED & Q(~Exists(later_runs))
 
 

@@ -16,6 +16,7 @@ _WARM_UP_ROUNDS = 2
 
 @dataclass(frozen=True)
 class Cost:
+    seconds: float
     cpu_seconds: float
     peak_megabytes: float
 
@@ -27,10 +28,15 @@ def say(text):
 def cost_of(argv, env):
     """Run a whole process."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    began = time.perf_counter()
     process = subprocess.Popen(list(map(str, argv)), env=env, **quiet)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, argv
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Cost(
+        seconds=time.perf_counter() - began,
+        cpu_seconds=usage.ru_utime + usage.ru_stime,
+        peak_megabytes=usage.ru_maxrss / 1024,
+    )
 
 
 def cost_of_ingest(site, path):

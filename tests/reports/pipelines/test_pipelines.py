@@ -6,6 +6,7 @@ import random
 import pytest
 
 from jobs.models import Cluster, Job, PipelineStep
+from jobs.models.job import has_failed_for_good
 from jobs.storing.upkeep import rebuild
 from tests.support.data import DATA, DAY, HOUR, NOW, rollups, run, store
 from tests.support.queries import count_queries
@@ -146,3 +147,9 @@ def test_the_page_takes_as_many_queries_for_many_steps_as_for_one(cluster, pipel
     for_one = count_queries(admin_client, url)
     store(cluster, *(task(n, process="STEP" + "X" * n) for n in range(1, 30)))
     assert count_queries(admin_client, url) == for_one
+
+
+def test_a_failed_tasks_later_runs_are_not_searched_for_by_time(db):
+    """That made loading quadratic on SQLite."""
+    plan = Job.objects.filter(has_failed_for_good()).explain()
+    assert "until>?" not in plan
