@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from jobs.models import Job
 from jobs.sources.parsing.values import GIB
 from reports.advice.charges import Charges
-from reports.advice.engine.history import DEATHS, Advice, count_runs
+from reports.advice.engine.history import DEATHS, Advice, History, count_runs
 from reports.advice.engine.needs import HOUR
 from reports.advice.wording import request_in_words
-from reports.advice.workloads import SELECTED, Workload
+from reports.advice.workloads import Workload
 from reports.display import charts
 from reports.display.charts import Chart, Values
 from reports.periods import local
@@ -34,10 +34,7 @@ def requests_made(workload: Workload) -> list[RequestMade]:
     """Return the requests of the period's runs in the order made, without the rarest if many."""
     assessment = workload.assessment
     made = []
-    for request, all_groups in assessment.history.by_request.items():
-        groups = [group for group in all_groups if SELECTED in group.selections]
-        if not groups:
-            continue
+    for request, groups in History(workload.charged).by_request.items():
         made.append(
             RequestMade(
                 words=request_in_words(request),

@@ -10,7 +10,9 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import Count, Q, QuerySet, Sum, TextField, Value
+from django.db.models.functions import Concat
+from django.db.models.lookups import In
 
 from jobs.models import Cluster, Job, User
 from jobs.models.job_filters import overlaps
@@ -23,6 +25,7 @@ from reports.models.rankings import PreparedRanking, PreparedWorkload
 from reports.periods import Period
 
 MOST_WORKED_OUT = 200
+_MOST_RUNS_WORKED_OUT = 5000
 # Working out more runs than this costs more than the rest of a page, so what is prepared is used.
 FEW_RUNS = 50
 _HAS_A_SAVING = Q(avoidable_service_units__gt=0) | ~Q(saved_service_units=0)
@@ -43,6 +46,12 @@ class Ranking:
     @property
     def with_savings(self) -> list[WorkloadSummary]:
         return [each for each in self.workloads if each.charges.avoidable_service_units]
+
+
+class _Candidate(NamedTuple):
+    user: str
+    workload: str
+    runs: int
 
 
 class LoginSavings(NamedTuple):
@@ -156,13 +165,11 @@ class _ClusterRanking:
                 total=_total(self.prepared_rows),
                 prepared_at=self.prepared.prepared_at,
             )
-        keys = self._candidates()
-        is_partial = len(keys) > MOST_WORKED_OUT and self._has_many_runs
-        if is_partial:
-            keys = keys[:MOST_WORKED_OUT]
-        workloads = self._worked_out(keys)
+        candidates = self._candidates()
+        chosen = _quick_to_work_out(candidates, at_least=limit)
+        workloads = self._worked_out([(each.user, each.workload) for each in chosen])
         total = total_of(workload.charges for workload in workloads)
-        return Ranking(workloads, total, is_partial=is_partial)
+        return Ranking(workloads, total, is_partial=len(chosen) < len(candidates))
 
     @cached_property
     def _is_selected(self) -> Q:
@@ -173,29 +180,24 @@ class _ClusterRanking:
         return Job.objects.visible_to(self.viewer).filter(cluster=self.cluster)
 
     @cached_property
-    def _has_many_runs(self) -> bool:
-        return self._visible.filter(self._is_selected)[MANY_RUNS:].exists()
-
-    @cached_property
     def prepared(self) -> PreparedRanking | None:
         prepared = _prepared_ranking(self.cluster, self.period)
         if prepared and self._visible.filter(self._is_selected)[FEW_RUNS:].exists():
             return prepared
         return None
 
-    def _candidates(self) -> list[tuple[str, str]]:
-        """Return each workload's user and name, the one with the most unused charge first."""
+    def _candidates(self) -> list[_Candidate]:
+        """Return the period's workloads, the one with the most unused charge first."""
         workloads = self._visible.filter(self._is_selected).values("user", "workload")
-        ranked = workloads.annotate(unused=Sum("unused_micro_su", default=0)).order_by("-unused")
-        return list(ranked.values_list("user", "workload")[: MANY_RUNS + 1])
+        summed = workloads.annotate(runs=Count("*"), unused=Sum("unused_micro_su", default=0))
+        rows = summed.order_by("-unused").values_list(*_Candidate._fields)
+        return [_Candidate(*row) for row in rows[: MANY_RUNS + 1]]
 
     def _worked_out(self, keys: list[tuple[str, str]]) -> list[WorkloadSummary]:
         if not keys:
             return []
-        runs = self._visible.filter(_roughly(keys))
-        workloads = workloads_among(runs, self.cluster, self._is_selected)
-        wanted = set(keys)
-        return [workload for workload in workloads if (workload.user, workload.key) in wanted]
+        runs = self._visible.filter(_is_one_of(keys))
+        return workloads_among(runs, self.cluster, self._is_selected)
 
     @property
     def prepared_rows(self) -> QuerySet[PreparedWorkload]:
@@ -206,7 +208,7 @@ class _ClusterRanking:
         known = self.prepared_rows.filter(avoidable_service_units__isnull=False)
         largest = known.order_by("-avoidable_service_units")
         keys = list(largest.values_list("user", "workload")[:limit])
-        rows = self.prepared_rows.filter(_roughly(keys))
+        rows = self.prepared_rows.filter(_is_one_of(keys))
         if self.viewer.sees_everything:
             return self.summaries(rows)
 
@@ -231,9 +233,25 @@ def _prepared_ranking(cluster: Cluster, period: Period) -> PreparedRanking | Non
     return recent.order_by("-prepared_at").first()
 
 
-def _roughly(keys: list[tuple[str, str]]) -> Q:
-    """Match these pairs of user and workload, and perhaps some others, in a way that is quick."""
-    return Q(user__in={user for user, _ in keys}, workload__in={name for _, name in keys})
+def _quick_to_work_out(candidates: list[_Candidate], at_least: int) -> list[_Candidate]:
+    """Return all of them if they have few runs, and otherwise the first ones."""
+    if sum(each.runs for each in candidates) <= MANY_RUNS:
+        return candidates
+    chosen: list[_Candidate] = []
+    runs = 0
+    for candidate in candidates[:MOST_WORKED_OUT]:
+        if runs > _MOST_RUNS_WORKED_OUT and len(chosen) >= at_least:
+            break
+        chosen.append(candidate)
+        runs += candidate.runs
+    return chosen
+
+
+def _is_one_of(keys: list[tuple[str, str]]) -> Q:
+    """Match pairs of user and workload. SQLite refuses a condition with thousands of ORs."""
+    pair = Concat("user", Value("\n"), "workload", output_field=TextField())
+    wanted = [f"{user}\n{workload}" for user, workload in keys]
+    return Q(In(pair, wanted), user__in={user for user, _ in keys})
 
 
 _SUMS = {f"sum_of_{column}": Sum(column) for column in _CHARGE_COLUMNS}

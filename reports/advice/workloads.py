@@ -22,7 +22,7 @@ from reports.advice.syntax import Snippet, snippet_for
 from reports.display.links import url_with
 from reports.periods import Period
 
-SELECTED = "selected"
+_SELECTED = "selected"
 # Databases limit the values in one query.
 _USERS_AT_ONCE = 200
 
@@ -49,6 +49,8 @@ class WorkloadSummary:
 @dataclass(frozen=True)
 class Workload(WorkloadSummary):
     assessment: Assessment
+    # The runs that `charges` covers.
+    charged: list[RunGroup]
 
     @property
     def advice(self) -> Advice | None:
@@ -120,14 +122,14 @@ def workloads_in(
 
 def workloads_among(runs: QuerySet[Job], cluster: Cluster, is_selected: Q) -> list[Workload]:
     """Return the workloads of the selected runs, with advice from all the runs that are given."""
-    assessments = assess(runs, cluster, {SELECTED: is_selected})
-    return [_workload_of(each, each.selected(SELECTED)) for each in assessments]
+    assessments = assess(runs, cluster, {_SELECTED: is_selected})
+    return [_workload_of(each, each.selected(_SELECTED)) for each in assessments]
 
 
-def workload_of_run(viewer: User, job: Job) -> Workload:
-    """Return the run's workload, with the charges of all its runs."""
-    groups = whole_histories(viewer, job.cluster, job.user, [job.workload])
-    [assessment] = assess_groups(groups, job.cluster)
+def whole_workload(viewer: User, cluster: Cluster, user: str, key: str) -> Workload:
+    """Return a workload that the viewer can see a run of, with the charges of all its runs."""
+    groups = whole_histories(viewer, cluster, user, [key])
+    [assessment] = assess_groups(groups, cluster)
     return _workload_of(assessment, assessment.history.groups)
 
 
@@ -139,6 +141,7 @@ def _workload_of(assessment: Assessment, charged: list[RunGroup]) -> Workload:
         charges=assessment.charges(charged),
         fix=wording.fix_of(assessment),
         assessment=assessment,
+        charged=charged,
     )
 
 

@@ -2,12 +2,14 @@ from jobs.polling.registry import ClusterWork, register
 from jobs.polling.session import Session
 from reports.display.formatting import counted
 from reports.job.long_lists import prepare_long_lists
+from reports.job.step_folds import prepare_step_folds
 from reports.periods import DEFAULT_PRESET, Period, today
 
 
 def prepare_lists(session: Session) -> str:
     period = Period.named(DEFAULT_PRESET, today([session.cluster]))
     lists = prepare_long_lists(session.cluster, period)
+    prepare_step_folds(session.cluster, period)
     return f"{counted(lists, 'long job list')} prepared"
 
 

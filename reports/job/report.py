@@ -10,7 +10,7 @@ from jobs.sources.records import State
 from jobs.sources.slurm.runs import Step, stored_steps
 from reports.advice.syntax import Snippet
 from reports.advice.wording import request_in_words
-from reports.advice.workloads import Workload, workload_of_run
+from reports.advice.workloads import Workload, whole_workload
 from reports.job import phrases
 from reports.job.judgement import Flag
 from reports.job.log_file import log_path
@@ -73,7 +73,7 @@ class JobReport:
 
     @cached_property
     def workload(self) -> Workload:
-        return workload_of_run(self._viewer, self.job)
+        return whole_workload(self._viewer, self.job.cluster, self.job.user, self.job.workload)
 
     @property
     def snippet(self) -> Snippet | None:

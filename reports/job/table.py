@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from jobs.figures.workload import tool_of
-from jobs.models import Job, PendingJob
+from jobs.models import Cluster, Job, PendingJob
 from reports.display.formatting import state_word
 from reports.job.filters import Selection
 from reports.job.folds import Fold
@@ -65,19 +65,19 @@ class FoldRow:
 
     @property
     def meters(self) -> BriefMeters:
-        """Each is the mean over the tasks, weighted by what they held and for how long."""
-        fold = self.fold
-        cluster = self.job.cluster
-        return BriefMeters(
-            cpu=_mean("CPU", fold.cpu_efficiency, cluster.low_cpu_threshold, fold.low_cpu_runs),
-            memory=_mean(
-                "Memory", fold.memory_efficiency, cluster.low_memory_threshold, fold.low_memory_runs
-            ),
-            gpu=_mean("GPU", fold.gpu_efficiency, cluster.low_gpu_threshold, fold.low_gpu_runs),
-            time=_mean(
-                "Time", fold.time_efficiency, cluster.low_time_threshold, fold.low_time_runs
-            ),
-        )
+        return mean_meters(self.fold, self.job.cluster)
+
+
+def mean_meters(fold: Fold, cluster: Cluster) -> BriefMeters:
+    """Each is the mean over the tasks, weighted by what they held and for how long."""
+    return BriefMeters(
+        cpu=_mean("CPU", fold.cpu_efficiency, cluster.low_cpu_threshold, fold.low_cpu_runs),
+        memory=_mean(
+            "Memory", fold.memory_efficiency, cluster.low_memory_threshold, fold.low_memory_runs
+        ),
+        gpu=_mean("GPU", fold.gpu_efficiency, cluster.low_gpu_threshold, fold.low_gpu_runs),
+        time=_mean("Time", fold.time_efficiency, cluster.low_time_threshold, fold.low_time_runs),
+    )
 
 
 def _mean(label: str, share: float | None, threshold: float, low_runs: int) -> Meter:

@@ -65,6 +65,10 @@ class Migration(migrations.Migration):
                             ("notes", "How many of an account's runs show each note?"),
                             ("totals", "What do the runs in a list add up to?"),
                             ("first_page", "What is on the first page of a list?"),
+                            (
+                                "steps",
+                                "What do the steps of a person's large pipeline runs add up to?",
+                            ),
                         ],
                         max_length=16,
                     ),

@@ -44,6 +44,7 @@ class PreparedAnswer(models.Model):
         NOTES = "notes", "How many of an account's runs show each note?"
         TOTALS = "totals", "What do the runs in a list add up to?"
         FIRST_PAGE = "first_page", "What is on the first page of a list?"
+        STEPS = "steps", "What do the steps of a person's large pipeline runs add up to?"
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
     question = models.CharField(max_length=16, choices=Question)

@@ -14,10 +14,10 @@ from reports.advice.charges import Charges
 from reports.advice.wording import fix_of
 from reports.advice.workloads import url_of
 from reports.display.formatting import counted, percent, state_word
-from reports.job.folds import folded
 from reports.job.log_file import where_to_look
 from reports.job.meters import BriefMeters
-from reports.job.table import FoldRow
+from reports.job.step_folds import StepFolds, fold_steps, prepared_step_folds
+from reports.job.table import mean_meters
 from reports.notes.matching import RuleBook
 from reports.periods import Period, local
 from reports.pipelines.advice import RunAdvice, advise
@@ -128,12 +128,22 @@ class PipelineReport:
         return any(step.name is None for step in self.run.steps)
 
     @cached_property
+    def folds(self) -> StepFolds:
+        prepared = prepared_step_folds(self.run.cluster, self.run.user, self.run.pipeline)
+        workloads = {step.workload for step in self.run.steps}
+        if prepared and workloads <= prepared.by_workload.keys() and self._sees_every_task():
+            return prepared
+        return fold_steps(self._tasks)
+
+    def _sees_every_task(self) -> bool:
+        all_sums = PipelineStep.objects.filter(
+            cluster=self.run.cluster, user=self.run.user, pipeline_run=self.run.pipeline
+        )
+        return all_sums.count() == len(self.run.sums)
+
+    @cached_property
     def steps(self) -> list[StepLine]:
-        folds = folded(self._tasks.values("workload"))
-        rows = {}
-        for pk, task in self._tasks.in_bulk(folds).items():
-            task.cluster = self.run.cluster
-            rows[task.workload] = FoldRow(task, folds[pk], has_waiting_tasks=False)
+        folds = self.folds.by_workload
         earlier_steps = self.previous.steps if self.previous else []
         earlier = {step.workload: step for step in earlier_steps}
         return [
@@ -142,8 +152,8 @@ class PipelineReport:
                 url=url_of(self.run.cluster, self.run.user, step.workload),
                 fix=fix_of(self.advice.by_workload[step.workload]),
                 charges=self.advice.charges_of(step.workload),
-                meters=rows[step.workload].meters,
-                has_gpus=bool(rows[step.workload].fold.most_gpus),
+                meters=mean_meters(folds[step.workload], self.run.cluster),
+                has_gpus=bool(folds[step.workload].most_gpus),
                 bar=self._bar_of(step),
                 earlier=earlier.get(step.workload),
             )

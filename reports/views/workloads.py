@@ -5,7 +5,7 @@ from jobs.models import Job
 from reports.advice import past
 from reports.advice.ranking import rank
 from reports.advice.rows import WorkloadRow, row_of
-from reports.advice.workloads import workloads_in
+from reports.advice.workloads import whole_workload, workloads_in
 from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.parameters import (
     chosen_clusters,
@@ -54,11 +54,14 @@ def workload(request: SignedInRequest, cluster_name: str) -> HttpResponse:
     period = period_in_url(request, [cluster]) or Period(preset="all")
     context = {"cluster": cluster, "period": period, "login": login, "key": key}
 
-    found = workloads_in(runs, [cluster], period)
-    if not found:
+    runs_in_period = runs.in_period(period, [cluster])
+    if not runs_in_period.exists():
         return render(request, "advice/no_runs.html", context)
-    [workload] = found
-    started = runs.in_period(period, [cluster]).filter(start__isnull=False)
+    if period.preset == "all":
+        workload = whole_workload(request.user, cluster, login, key)
+    else:
+        [workload] = workloads_in(runs, [cluster], period)
+    started = runs_in_period.filter(start__isnull=False)
     latest_runs = list(started.order_by("-until")[: past.CHARTED_RUNS])
     context |= {
         "workload": workload,

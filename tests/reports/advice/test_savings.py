@@ -8,7 +8,7 @@ from jobs.models import User
 from jobs.storing.upkeep import catch_up
 from reports.advice import preparing, ranking
 from reports.advice.ranking import rank, saved_on
-from reports.advice.workloads import workload_of_run
+from reports.advice.workloads import whole_workload
 from reports.models.rankings import PreparedHistory
 from reports.periods import Period, today
 from tests.reports.advice.habits import habit, only_workload
@@ -111,7 +111,7 @@ def test_a_heavy_users_advice_takes_in_a_run_stored_since_it_was_prepared(cluste
     store(cluster, *(run(f"1_{n}", **WASTEFUL) for n in range(preparing.MANY_RUNS + 1)))
     preparing.prepare_rankings(cluster)
     job = stored(cluster, "2", start=start, seconds=300, time_limit_seconds=9000, cores=8, cpu=0.5)
-    workload = workload_of_run(User.operator(), job)
+    workload = whole_workload(User.operator(), cluster, job.user, job.workload)
     assert PreparedHistory.objects.count() == 1
     assert workload.advice.cores == 4
     assert workload.charges.runs == preparing.MANY_RUNS + 2

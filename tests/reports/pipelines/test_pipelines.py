@@ -5,9 +5,10 @@ import random
 
 import pytest
 
-from jobs.models import Cluster, Job, PipelineStep
+from jobs.models import Cluster, Job, PipelineStep, User
 from jobs.models.job import has_failed_for_good
 from jobs.storing.upkeep import rebuild
+from reports.job import step_folds
 from tests.support.data import DATA, DAY, HOUR, NOW, rollups, run, store
 from tests.support.queries import count_queries
 
@@ -153,3 +154,40 @@ def test_a_failed_tasks_later_runs_are_not_searched_for_by_time(db):
     """That made loading quadratic on SQLite."""
     plan = Job.objects.filter(has_failed_for_good()).explain()
     assert "until>?" not in plan
+
+
+@pytest.fixture
+def large_run(cluster, monkeypatch, command, pipelines):
+    """Three tasks, where two are many. The idle one is charged to another account."""
+    monkeypatch.setattr(step_folds, "MANY_RUNS", 2)
+    store(cluster, task(1, cpu=0.9), task(2, cpu=0.9), task(3, cpu=0.3, account="other"))
+    command("poll")
+    [row] = pipelines()
+    return row
+
+
+def cpu_meter_on(page):
+    [line] = page.context["report"].steps
+    return line.meters.cpu.value
+
+
+def test_a_very_large_runs_meters_are_prepared_and_say_so(large_run, admin_client):
+    page = page_of(admin_client, large_run)
+
+    assert cpu_meter_on(page) == pytest.approx(0.7)
+    assert "The meters were worked out" in page.text
+
+
+def test_a_lead_is_shown_no_meter_that_rests_on_hidden_tasks(large_run, cluster, command, client):
+    command("user", "pi", "--lead", "astro", "--cluster", cluster.name)
+    client.force_login(User.objects.get(username="pi"), "django.contrib.auth.backends.ModelBackend")
+
+    assert cpu_meter_on(page_of(client, large_run)) == pytest.approx(0.9)
+
+
+def test_a_step_that_began_since_the_meters_were_prepared_is_shown(
+    large_run, cluster, admin_client
+):
+    store(cluster, task(4, process="MERGE"))
+
+    assert len(page_of(admin_client, large_run).context["report"].steps) == 2
