@@ -197,7 +197,7 @@ class _ClusterRanking:
         if not keys:
             return []
         runs = self._visible.filter(_is_one_of(keys))
-        return workloads_among(runs, self.cluster, self._is_selected)
+        return list(workloads_among(runs, self.cluster, self._is_selected))
 
     @property
     def prepared_rows(self) -> QuerySet[PreparedWorkload]:
