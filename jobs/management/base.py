@@ -117,7 +117,10 @@ class PortalCommand(BaseCommand):
 
     def _make_cluster(self, name: str, timezone: str | None, defaults: dict[str, Any]) -> Cluster:
         cluster = Cluster(name=name, timezone=timezone or get_localzone_name() or "UTC", **defaults)
-        save_valid(cluster)
+        try:
+            save_valid(cluster)
+        except CommandError as error:
+            raise wrong_call(f"cannot make cluster {name!r}: {error}") from None
         news = f"Made cluster {name} in time zone {cluster.timezone}."
         if not timezone:
             news += " --timezone sets another."

@@ -105,6 +105,16 @@ def test_the_cluster_option_wins_unless_the_file_holds_several(ingest, second, c
     assert [job.cluster.name for job in Job.objects.order_by("job_id")] == clusters
 
 
+def test_spaces_around_a_clusters_name_make_no_other_cluster(ingest):
+    ingest(on_clusters(" a ", "a", "b "))
+    assert [job.cluster.name for job in Job.objects.order_by("job_id")] == ["a", "a", "b"]
+
+
+def test_a_name_that_no_cluster_may_have_is_quoted(ingest):
+    with pytest.raises(CommandError, match="cannot make cluster 'a/b': name: Use letters"):
+        ingest(on_clusters("a/b"))
+
+
 def test_a_bad_line_among_several_clusters_is_reported_once(command, ingest):
     with pytest.raises(CommandError):
         ingest(on_clusters("a", "b") + "3|a\n")

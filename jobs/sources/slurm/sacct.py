@@ -70,7 +70,7 @@ class SacctText:
             if isinstance(row, Layout):
                 columns = row.columns
             elif isinstance(row, Row) and "cluster" in columns:
-                name = row.cells[columns.index("cluster")]
+                name = row.cells[columns.index("cluster")].strip()
                 # A damaged row must not pass for a second cluster.
                 if name and STATE.fullmatch(row.cells[columns.index("state")]):
                     yield name

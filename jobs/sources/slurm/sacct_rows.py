@@ -134,7 +134,7 @@ class RowReader:
         return text.replace(",", ".")
 
     def cluster(self, cells: list[str]) -> str:
-        return [*cells, ""][self._position("cluster")]
+        return [*cells, ""][self._position("cluster")].strip()
 
     def starts_before(self, step_cells: list[str], run: Run) -> bool:
         start = self._clock.latest(step_cells[self._position("start")])
