@@ -130,21 +130,22 @@ def service_units_scaled(amount: float) -> str:
 
 
 def money(amount: float | None, currency: str) -> str:
-    """Put a code such as EUR after the amount, and a sign such as $ before it."""
     if amount is None or not currency:
         return ""
     decimals = 0 if amount >= 1000 else 2
-    return _with_currency(f"{amount:,.{decimals}f}", currency)
+    return with_currency(f"{amount:,.{decimals}f}", currency)
 
 
 def to_the_cent(amount: Decimal | None, currency: str | None = None) -> str:
     """For a bill, on which nothing may be shortened."""
     if amount is None:
         return ""
-    return _with_currency(f"{amount:,.2f}", currency or "")
+    return with_currency(f"{amount:,.2f}", currency or "")
 
 
-def _with_currency(digits: str, currency: str) -> str:
+def with_currency(amount: Decimal | str, currency: str) -> str:
+    """Put a code such as EUR after the amount, and a sign such as $ before it."""
+    digits = str(amount)
     if currency.isalpha():
         return f"{digits} {currency}"
     if digits.startswith("-"):

@@ -244,6 +244,13 @@ def test_closing_by_command_is_in_the_history(priced, command):
     assert entry.change_message == "Closed at 8.00 SU and 0.16 EUR."
 
 
+def test_a_price_is_written_as_other_money_is(cluster, command, admin_client):
+    command("cluster", "alpha", "--price", "0.012", "--currency", "£")
+    store(Cluster.objects.get(), run(start=at(10, 20, 9)))
+    page = admin_client.get("/statements/alpha/2026-10/")
+    assert "A service unit costs £0.012" in page.text
+
+
 def test_the_preview_warns_of_a_gap(priced, admin_client):
     store(priced, run(start=at(10, 20, 9)))
     page = admin_client.get("/statements/alpha/2026-10/close/")
