@@ -9,23 +9,42 @@ from tests.support.services import Postgres
 from tests.support.site import BIN
 
 JOBS = 100_000
+ROUNDS = 3
 
 
 def ingest():
     """They take turns, as a large file is read on one core while it is stored on another."""
     path = file_of(data.history, JOBS)
-    (FOLDER / "peer.db").unlink(missing_ok=True)
-    argv = [BIN / "slurm2sql", FOLDER / "peer.db", "--csv-input", file_of(data.history, JOBS, ",")]
-    ours = cost_of_ingest(new_site("ours"), path)
-    peer = cost_of(argv, os.environ | {"TZ": "UTC"})
+    on_sqlite = []
+    on_postgresql = []
+    of_peer = []
+    with Postgres() as server:
+        for _ in range(ROUNDS):
+            on_sqlite.append(cost_of_ingest(new_site("ours"), path))
+            of_peer.append(_cost_of_slurm2sql())
+            site = new_site("postgresql", server.new_database())
+            on_postgresql.append(cost_of_ingest(site, path))
+
+    ours = _middle(on_sqlite)
+    peer = _middle(of_peer)
     say(
         f"SQLite: {ours.seconds:.1f} s, {peer.seconds / ours.seconds:.1f}x as fast as slurm2sql; "
         f"{peer.cpu_seconds / ours.cpu_seconds:.1f}x by CPU time; "
         f"{ours.peak_megabytes:.0f} MB in the larger process"
     )
-    with Postgres() as server:
-        on_postgresql = cost_of_ingest(new_site("postgresql", server.new_database()), path)
-    say(f"PostgreSQL: {ours.seconds / on_postgresql.seconds:.2f} of SQLite's rate")
+    say(f"PostgreSQL: {ours.seconds / _middle(on_postgresql).seconds:.2f} of SQLite's rate")
+
+
+def _cost_of_slurm2sql():
+    database = FOLDER / "peer.db"
+    database.unlink(missing_ok=True)
+    argv = [BIN / "slurm2sql", database, "--csv-input", file_of(data.history, JOBS, ",")]
+    return cost_of(argv, os.environ | {"TZ": "UTC"})
+
+
+def _middle(costs):
+    by_time = sorted(costs, key=lambda cost: cost.seconds)
+    return by_time[len(by_time) // 2]
 
 
 def growth():

@@ -13,6 +13,7 @@ _SACCT = (
     "JobID,User,UID,Account,Partition,QOS,State,Submit,Start,End,Elapsed,Timelimit,AllocTRES,"
     "TotalCPU,MaxRSS",
 )
+_SACCTMGR = "sacctmgr -P show assoc cluster=hist1 format=Cluster,Account,User,Partition,ParentName"
 _SREPORT = "sreport -M hist1 -P cluster AccountUtilizationByUser start=2025-10-01 end=2025-11-01"
 _MONTH = "cluster=hist1&start=2025-10-01&end=2025-11-01"
 
@@ -24,7 +25,7 @@ def slurm():
     with Lab() as lab:
         lab.script("history", 1, JOBS)
         jobs = lab.run(*_SACCT, "-S", "2025-01-01", "-E", "2026-06-01")
-        tree = lab.run("sacctmgr", "-P", "show", "assoc", "cluster=hist1")
+        tree = lab.run(*_SACCTMGR.split())
         site = new_site("history")
         for text in (jobs, tree):
             site.run("ingest", "-", "--cluster", "hist1", "--timezone", ZONE, input=text)
