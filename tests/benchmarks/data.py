@@ -16,6 +16,8 @@ DAY = 86400
 NOW = int(time.time())
 HEAVY_USER = "heavy"
 HEAVY_ACCOUNT = "lab"
+WAITING_ARRAY = 9_000_000
+CRON_JOB = "42"
 
 _FIRST_ID = 5_000_000
 _TRES = "billing=4,cpu=4,mem=16G,node=1"
@@ -100,8 +102,8 @@ def cron(runs):
     for run in range(runs):
         start = NOW - 28 * DAY + run * 120
         yield _HEAVY_JOB | {
-            "JobID": "42",
-            "JobIDRaw": "42",
+            "JobID": CRON_JOB,
+            "JobIDRaw": CRON_JOB,
             "State": "COMPLETED",
             "ExitCode": "0:0",
             "AllocTRES": _TRES,

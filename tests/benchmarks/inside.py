@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from django.db.models import Count
 from django.test import Client
 
-from jobs.models import Cluster, Job, User
+from jobs.models import Cluster, Job, PendingJob, User
 from jobs.sources.parsing.text import CommandOutput, TextFile
 from jobs.sources.records import ReadOptions
 from jobs.sources.slurm.queue import QueueSnapshot, read_squeue
@@ -16,6 +16,7 @@ from jobs.sources.slurm.sprio import read_priorities
 from jobs.storing.loading import load
 from jobs.storing.queue import store_queue
 from jobs.storing.runs import Counts
+from tests.benchmarks.data import HEAVY_ACCOUNT, HEAVY_USER, NOW, WAITING_ARRAY
 from tests.benchmarks.measuring import seconds_for
 
 # A poll makes up a mark that no value can hold, and has it end every field.
@@ -28,6 +29,10 @@ _SQUEUE_HEADER = (
 _SQUEUE_ROW = (
     "{id}|{id}|user{user:04}|acct001|batch|normal|PENDING|Priority|{priority}|{now}|4:00:00|"
     "cpu=4,mem=8G,node=1|run"
+)
+_ARRAY_ROW = (
+    f"{WAITING_ARRAY}_{{id}}|{WAITING_ARRAY}|{HEAVY_USER}|{HEAVY_ACCOUNT}|batch|normal|PENDING|"
+    "Priority|1000|{now}|4:00:00|cpu=4,mem=8G,node=1|sweep"
 )
 _SPRIO_HEADER = "JOBID|PARTITION|PRIORITY|SITE|AGE|ASSOC|FAIRSHARE|JOBSIZE|PARTITION|QOS|NICE|TRES"
 _POINTS_ROW = "{id}|batch|{priority}|0|10|0|{priority}|5|0|0|0|cpu=1"
@@ -66,10 +71,18 @@ def one_round(sacct_path, now):
     }
 
 
-def _listing(header, row, now):
+def queue_an_array(tasks):
+    """squeue gives each task a row of its own once it has been held, changed or requeued."""
+    cluster = Cluster.objects.get()
+    squeue = _listing(_SQUEUE_HEADER, _ARRAY_ROW, NOW, range(tasks))
+    store_queue(cluster, QueueSnapshot(read_squeue(squeue, cluster.zone), {}), NOW)
+    return PendingJob.objects.count()
+
+
+def _listing(header, row, now, job_ids=_WAITING_IDS):
     rows = [
         row.format(id=job_id, user=job_id % 2000, priority=job_id % 9973, now=now)
-        for job_id in _WAITING_IDS
+        for job_id in job_ids
     ]
     text = "".join(f"{line}|\n" for line in [header, *rows]).replace("|", _POLLS_DELIMITER)
     return CommandOutput(io.BytesIO(text.encode()), _POLLS_DELIMITER)

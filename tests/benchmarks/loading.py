@@ -4,7 +4,7 @@ import os
 
 from tests.benchmarks import data
 from tests.benchmarks.data import FOLDER, file_of
-from tests.benchmarks.measuring import cost_of, cost_of_ingest, new_site, say
+from tests.benchmarks.measuring import cost_of, cost_of_ingest, databases, new_site, say
 from tests.support.services import Postgres
 from tests.support.site import BIN
 
@@ -48,19 +48,28 @@ def _middle(costs):
 
 
 def growth():
-    """A tenth of the work cannot take less than a tenth of the time, so 1x is linear."""
+    for database, new_url in databases():
+        say(f"-- {database}")
+        _ten_times_the_jobs(new_url)
+        _beside_runaways(new_url)
+
+
+def _ten_times_the_jobs(new_url):
+    """Starting the process takes as long for few jobs as for many, so 1x or less is linear."""
     sizes = {data.history: 100_000, data.pipeline: 10_000, data.cron: 2000}
     for shape, jobs in sizes.items():
-        few = cost_of_ingest(new_site("few"), file_of(shape, jobs))
-        many = cost_of_ingest(new_site("many"), file_of(shape, 10 * jobs))
+        few = cost_of_ingest(new_site("few", new_url()), file_of(shape, jobs))
+        many = cost_of_ingest(new_site("many", new_url()), file_of(shape, 10 * jobs))
         say(
             f"{shape.__name__}, {10 * jobs:,} against {jobs:,}: "
-            f"{many.cpu_seconds / few.cpu_seconds / 10:.2f}x the time per job; "
+            f"{many.seconds / few.seconds / 10:.2f}x the time per job; "
             f"{many.peak_megabytes:.0f} MB against {few.peak_megabytes:.0f} MB"
         )
 
-    with_runaways = new_site("many")
+
+def _beside_runaways(new_url):
+    with_runaways = new_site("many", new_url())
     with_runaways.run("ingest", file_of(data.runaway, 1000))
     slowed = cost_of_ingest(with_runaways, file_of(data.month, 10_000))
-    plain = cost_of_ingest(new_site("few"), file_of(data.month, 10_000))
-    say(f"A load beside 1,000 runaway jobs: {slowed.cpu_seconds / plain.cpu_seconds:.2f}x")
+    plain = cost_of_ingest(new_site("few", new_url()), file_of(data.month, 10_000))
+    say(f"A load beside 1,000 runaway jobs: {slowed.seconds / plain.seconds:.2f}x")

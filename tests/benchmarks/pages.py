@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from tests.benchmarks import data
-from tests.benchmarks.data import HEAVY_ACCOUNT, HEAVY_USER, file_of
+from tests.benchmarks.data import CRON_JOB, HEAVY_ACCOUNT, HEAVY_USER, WAITING_ARRAY, file_of
 from tests.benchmarks.measuring import databases, getter, milliseconds, new_site, say
 
 MOST_GROWTH = 2
@@ -53,6 +53,13 @@ _HEAVY_USERS_PAGES = {
     "pipelines": "/pipelines/",
 }
 _PIPELINE_PAGE = {"pipeline run": "/pipelines/alpha/{pipeline}/"}
+_PAGES_OF_ONE_ID = {
+    "job list": "/jobs/?unfold=1",
+    "overview": "/",
+    "queue": "/queue/",
+    "the waiting array": f"/jobs/alpha/{WAITING_ARRAY}/",
+    "the repeating job": f"/jobs/alpha/{CRON_JOB}/",
+}
 
 
 def busy_month():
@@ -72,6 +79,25 @@ def heavy_user():
             say(f"-- {database}: one {shape.__name__} of 100,000 tasks against 10,000")
             sites = [_loaded(shape, tasks, new_url()) for tasks in (10_000, 100_000)]
             _compare(sites, pages, HEAVY_USER)
+
+
+def one_id():
+    for database, new_url in databases():
+        say(f"-- {database}: 50,000 waiting tasks and 20,000 runs of one id, against a tenth")
+        sites = [
+            _with_one_id(waiting_tasks=5000, runs=2000, database_url=new_url()),
+            _with_one_id(waiting_tasks=50_000, runs=20_000, database_url=new_url()),
+        ]
+        _compare(sites, _PAGES_OF_ONE_ID, HEAVY_USER)
+
+
+def _with_one_id(waiting_tasks, runs, database_url):
+    site = new_site(f"one-id-{runs}", database_url)
+    site.run("ingest", file_of(data.cron, runs), file_of(data.array, 100))
+    stored = site.call_named("tests.benchmarks.inside:queue_an_array", waiting_tasks)
+    assert stored == waiting_tasks
+    site.run("poll")
+    return site
 
 
 def _loaded(shape, jobs, database_url):
