@@ -36,7 +36,7 @@ def pytest_runtest_makereport():
 def clock(request):
     """Start every test on the database at the same moment. `clock.shift(seconds)` moves it on.
 
-    A whole installation runs in other processes, which keep the real time.
+    A whole installation runs in other processes, whose clock `Site.set_clock` sets.
     """
     if "db" not in request.fixturenames:
         yield None

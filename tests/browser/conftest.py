@@ -1,19 +1,20 @@
 from contextlib import ExitStack
 
 import pytest
+import time_machine
 from playwright.sync_api import expect
 
+from hpcportal.demo.site import build
 from jobs.models import Cluster
-from jobs.sources import present
 from tests.support.browser import chromium, watched_page
-from tests.support.data import run, store, summary
+from tests.support.data import NOW, run, store, summary
 from tests.support.site import Site
 
 expect.set_options(timeout=30_000)
 
 
 def add_extreme_jobs():
-    start = present.now() - 7300
+    start = NOW - 7300
     wide = summary(*[0.9] * 470, *[0] * 30, gpus=[50] * 20)
     many_nodes = {"nodes": 500, "cores": 2000, "gib": 8000, "node_list": "w[001-500]"}
     unmeasured = {"cpu": None, "peak_gib": None, "time_limit_seconds": None}
@@ -27,6 +28,13 @@ def add_extreme_jobs():
     )
 
 
+def build_demo():
+    # The sample jobs are drawn by the hour and the weekday, so only a still clock repeats them.
+    with time_machine.travel(NOW, tick=False):
+        build()
+        add_extreme_jobs()
+
+
 @pytest.fixture(scope="package")
 def browser():
     with chromium() as browser:
@@ -36,8 +44,10 @@ def browser():
 @pytest.fixture(scope="package")
 def demo(browser, tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("demo"))
+    sample = Site(site.folder / "demo", EMAIL_URL="dummymail://", EMAIL_DOMAIN="example.org")
+    sample.call(build_demo)
+    site.set_clock(NOW)
     with site.serving("demo"):
-        Site(site.folder / "demo").call(add_extreme_jobs)
         yield site
 
 

@@ -5,6 +5,7 @@ import re
 import sqlite3
 import subprocess
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -253,3 +254,12 @@ def test_a_backup_of_postgresql_restores_and_takes_new_jobs(moved_site, tmp_path
 
     assert restored.json("jobs") == moved_site.json("jobs")
     assert restored.run("ingest", DATA / "cases/requeued-job.sacct").stdout.startswith("2 new")
+
+
+def test_the_demo_makes_its_sample_site_apart_even_in_the_first_hour_of_a_year(site):
+    site.set_clock(datetime(2027, 1, 1, 0, 5, tzinfo=UTC).timestamp())
+    with site.serving("demo"):
+        assert "a researcher" in site.browser().get("/").text
+    assert not (site.folder / "hpcportal.sqlite3").exists()
+    runs = Site(site.folder / "demo").json("jobs", "--user", "wren")
+    assert runs

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -33,6 +34,11 @@ class Site:
     def set(self, **settings):
         for name, value in settings.items():
             self.env[f"HPCPORTAL_{name}"] = str(value)
+
+    def set_clock(self, moment):
+        """Make it this moment now, for every process that the site starts. Time runs on."""
+        self.env["TEST_CLOCK_SHIFT_SECONDS"] = str(moment - time.time())
+        self.env["PYTHONPATH"] = str(Path(__file__).parent / "shifted_clock")
 
     def argv(self, *arguments):
         return [str(self.program), *map(str, arguments)]
