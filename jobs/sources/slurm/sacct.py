@@ -17,7 +17,7 @@ from jobs.sources.slurm.sacct_fields import (
     STATE,
     layout_without_header,
 )
-from jobs.sources.slurm.sacct_rows import RowReader
+from jobs.sources.slurm.sacct_rows import RowReader, cluster_in
 
 __all__ = ["FIELDS", "SacctText"]
 
@@ -65,14 +65,14 @@ class SacctText:
         return name
 
     def _cluster_of_each_row(self) -> Iterator[str]:
-        columns: tuple[str, ...] = ()
+        layout = self._table.layout
         for row in self._table.rows():
             if isinstance(row, Layout):
-                columns = row.columns
-            elif isinstance(row, Row) and "cluster" in columns:
-                name = row.cells[columns.index("cluster")].strip()
+                layout = row
+            elif isinstance(row, Row):
+                name = cluster_in(row.cells, layout)
                 # A damaged row must not pass for a second cluster.
-                if name and STATE.fullmatch(row.cells[columns.index("state")]):
+                if name and STATE.fullmatch(row.cells[layout.columns.index("state")]):
                     yield name
 
     def read(self, zone: ZoneInfo, only_cluster: str = "") -> Iterator[Run | Refusal]:

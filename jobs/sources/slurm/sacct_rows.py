@@ -134,7 +134,7 @@ class RowReader:
         return text.replace(",", ".")
 
     def cluster(self, cells: list[str]) -> str:
-        return [*cells, ""][self._position("cluster")].strip()
+        return cluster_in(cells, self._layout)
 
     def starts_before(self, step_cells: list[str], run: Run) -> bool:
         start = self._clock.latest(step_cells[self._position("start")])
@@ -251,6 +251,12 @@ class RowReader:
             if self._layout.is_quoted and is_duration and _MINUTES_OR_HOURS.fullmatch(cell):
                 problem = "could be hours or minutes; load sacct's own output instead"
                 raise BadValueError(cell, problem)
+
+
+def cluster_in(cells: list[str], layout: Layout) -> str:
+    if "cluster" not in layout.columns:
+        return ""
+    return cells[layout.columns.index("cluster")].strip()
 
 
 def _positions(columns: tuple[str, ...]) -> dict[str, int]:
