@@ -36,7 +36,8 @@ def pytest_runtest_makereport():
 def clock(request):
     """Start every test on the database at the same moment. `clock.shift(seconds)` moves it on.
 
-    A whole installation runs in other processes, whose clock `Site.set_clock` sets.
+    A whole installation runs in other processes, which keep the real time unless the test calls
+    `Site.set_clock`.
     """
     if "db" not in request.fixturenames:
         yield None

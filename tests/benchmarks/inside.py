@@ -31,8 +31,8 @@ _SQUEUE_ROW = (
     "cpu=4,mem=8G,node=1|run"
 )
 _ARRAY_ROW = (
-    f"{WAITING_ARRAY}_{{id}}|{WAITING_ARRAY}|{HEAVY_USER}|{HEAVY_ACCOUNT}|batch|normal|PENDING|"
-    "Priority|1000|{now}|4:00:00|cpu=4,mem=8G,node=1|sweep"
+    "{array}_{task}|{array}|{user}|{account}|batch|normal|PENDING|Priority|1000|{now}|4:00:00|"
+    "cpu=4,mem=8G,node=1|sweep"
 )
 _SPRIO_HEADER = "JOBID|PARTITION|PRIORITY|SITE|AGE|ASSOC|FAIRSHARE|JOBSIZE|PARTITION|QOS|NICE|TRES"
 _POINTS_ROW = "{id}|batch|{priority}|0|10|0|{priority}|5|0|0|0|cpu=1"
@@ -74,16 +74,22 @@ def one_round(sacct_path, now):
 def queue_an_array(tasks):
     """squeue gives each task a row of its own once it has been held, changed or requeued."""
     cluster = Cluster.objects.get()
-    squeue = _listing(_SQUEUE_HEADER, _ARRAY_ROW, NOW, range(tasks))
+    shared = {"array": WAITING_ARRAY, "user": HEAVY_USER, "account": HEAVY_ACCOUNT, "now": NOW}
+    rows = [_ARRAY_ROW.format(task=task, **shared) for task in range(tasks)]
+    squeue = _as_polled(_SQUEUE_HEADER, rows)
     store_queue(cluster, QueueSnapshot(read_squeue(squeue, cluster.zone), {}), NOW)
     return PendingJob.objects.count()
 
 
-def _listing(header, row, now, job_ids=_WAITING_IDS):
+def _listing(header, row, now):
     rows = [
         row.format(id=job_id, user=job_id % 2000, priority=job_id % 9973, now=now)
-        for job_id in job_ids
+        for job_id in _WAITING_IDS
     ]
+    return _as_polled(header, rows)
+
+
+def _as_polled(header, rows):
     text = "".join(f"{line}|\n" for line in [header, *rows]).replace("|", _POLLS_DELIMITER)
     return CommandOutput(io.BytesIO(text.encode()), _POLLS_DELIMITER)
 

@@ -44,6 +44,7 @@ def browser():
 @pytest.fixture(scope="package")
 def demo(browser, tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("demo"))
+    # The demo command serves a fresh sample site that it finds. These are its mail settings.
     sample = Site(site.folder / "demo", EMAIL_URL="dummymail://", EMAIL_DOMAIN="example.org")
     sample.call(build_demo)
     site.set_clock(NOW)
