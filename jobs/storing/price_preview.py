@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import Case, Count, Sum, Value, When
 
+from jobs.figures.currency import with_currency
 from jobs.figures.pricing import PriceList
 from jobs.storing.repricing import PriceChange
 
@@ -91,5 +92,6 @@ def effect_lines(change: PriceChange) -> list[str]:
 def _in_words(charged: Charged, currency: str) -> str:
     text = f"{charged.service_units:,.2f} SU"
     if charged.cost is not None:
-        text += f" ({charged.cost:,.2f} {currency})"
+        cost = with_currency(f"{charged.cost:,.2f}", currency)
+        text += f" ({cost})"
     return text

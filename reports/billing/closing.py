@@ -17,7 +17,7 @@ from reports.billing.charges import Charge
 from reports.billing.ledger import MEMBER_FIELDS, Ledger
 from reports.billing.months import has_ended, period_of, ran_in
 from reports.billing.statements import Statement, Total
-from reports.display.formatting import counted
+from reports.display.formatting import counted, to_the_cent
 from reports.errors import BadRequestError
 from reports.models.statements import BilledJob, BilledMember, ClosedMonth
 from reports.usage.coverage import Coverage
@@ -97,7 +97,7 @@ def close_month(
 def total_in_words(total: Total, currency: str) -> str:
     text = f"{total.service_units + total.adjustment_service_units:,.2f} SU"
     if total.cost is not None:
-        text += f" and {total.cost:,.2f} {currency}"
+        text += f" and {to_the_cent(total.cost, currency)}"
     return text
 
 

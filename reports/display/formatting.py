@@ -3,6 +3,8 @@
 import math
 from decimal import Decimal
 
+from jobs.figures.currency import with_currency
+
 UNKNOWN = "–"
 _STATE_WORDS = {
     "TIMEOUT": "Timed out",
@@ -141,16 +143,6 @@ def to_the_cent(amount: Decimal | None, currency: str | None = None) -> str:
     if amount is None:
         return ""
     return with_currency(f"{amount:,.2f}", currency or "")
-
-
-def with_currency(amount: Decimal | str, currency: str) -> str:
-    """Put a code such as EUR after the amount, and a sign such as $ before it."""
-    digits = str(amount)
-    if currency.isalpha():
-        return f"{digits} {currency}"
-    if digits.startswith("-"):
-        return f"-{currency}{digits.removeprefix('-')}"
-    return f"{currency}{digits}"
 
 
 def from_micro(amount: int | None) -> float | None:

@@ -8,6 +8,7 @@ from django.template import Context
 from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from jobs.figures.currency import with_currency
 from jobs.figures.efficiency import ratio
 from jobs.models import Cluster
 from jobs.sources import present
@@ -33,7 +34,7 @@ register.filter(formatting.hours)
 register.filter(formatting.service_units)
 register.filter(formatting.money)
 register.filter(formatting.to_the_cent)
-register.filter(formatting.with_currency)
+register.filter(with_currency)
 register.filter(formatting.from_micro)
 register.filter(formatting.state_word)
 register.filter("share_of", ratio)

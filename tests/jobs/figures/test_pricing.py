@@ -125,6 +125,13 @@ def test_a_dry_run_shows_what_a_price_would_do(cluster, command):
     assert float(Price.objects.get().per_service_unit) == 0.02
 
 
+def test_a_dry_run_puts_a_currency_sign_before_the_amount(cluster, command):
+    store(cluster, run())
+    command("cluster", "alpha", "--price", "0.02", "--currency", "£")
+    printed = command("cluster", "alpha", "--price", "0.03", "--dry-run")
+    assert "from 8.00 SU (£0.16) to 8.00 SU (£0.24)." in printed
+
+
 def test_a_dry_run_of_rates_saves_nothing(db, command, rates_file):
     command("rates", rates_file("cpu,2,48,192"), "--cluster", "new", "--dry-run")
     assert not Cluster.objects.exists()

@@ -251,6 +251,13 @@ def test_a_price_is_written_as_other_money_is(cluster, command, admin_client):
     assert "A service unit costs £0.012" in page.text
 
 
+def test_the_preview_puts_a_currency_sign_before_the_total(cluster, command, admin_client):
+    command("cluster", "alpha", "--price", "0.02", "--currency", "£")
+    store(Cluster.objects.get(), run(start=at(10, 20, 9)))
+    page = admin_client.get("/statements/alpha/2026-10/close/")
+    assert "8.00 SU and £0.16" in page.text
+
+
 def test_the_preview_warns_of_a_gap(priced, admin_client):
     store(priced, run(start=at(10, 20, 9)))
     page = admin_client.get("/statements/alpha/2026-10/close/")
