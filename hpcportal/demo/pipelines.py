@@ -6,7 +6,7 @@ from uuid import UUID
 
 from hpcportal.demo.cast import Fate, Habit
 from hpcportal.demo.simulation import DAY, HOUR, SampleRun, one_run
-from jobs.figures.workload import Tool
+from jobs.figures.pipeline_task import Tool
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 from jobs.figures import efficiency
 from jobs.figures.death import cause_of_death
 from jobs.figures.kind import Kind, kind_of
+from jobs.figures.pipeline_task import task_of
 from jobs.figures.pricing import PriceList
-from jobs.figures.workload import script_workload, task_of
+from jobs.figures.workload import script_workload
 from jobs.sources.records import Run, Scheduler
 from jobs.sources.summary import LastHour
 

@@ -8,7 +8,7 @@ from hashlib import sha256
 from django.db.models import Count, Max, Min, QuerySet, Sum
 from django.db.models.functions import Coalesce
 
-from jobs.figures.workload import run_id_in
+from jobs.figures.pipeline_task import run_id_in
 from jobs.models import Cluster, Job, PipelineStep
 from jobs.models.job import has_failed_for_good
 from jobs.models.job_filters import IS_UNFINISHED, WAIT_SECONDS

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from jobs.figures.efficiency import FigureSource
 from jobs.figures.kind import Kind
-from jobs.figures.workload import SNAKEMAKE_GROUP_PREFIX, Tool, step_of, tool_of
+from jobs.figures.pipeline_task import SNAKEMAKE_GROUP_PREFIX, Tool, step_of, tool_of
 from jobs.models import Cluster, Job
 from jobs.sources.slurm.runs import stored_steps
 from reports.advice.charges import Charges, sum_of_known

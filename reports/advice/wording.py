@@ -1,6 +1,6 @@
 """Advice in words: the fix, how sure it is, and why there may be none."""
 
-from jobs.figures.workload import Tool, step_of, tool_of
+from jobs.figures.pipeline_task import Tool, step_of, tool_of
 from reports.advice.assessment import Assessment
 from reports.advice.engine.history import SUCCESSES, Advice, Ending, Request, count_runs
 from reports.advice.engine.sizing import NoAdvice

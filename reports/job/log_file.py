@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from jobs.figures.workload import Tool, tool_of
+from jobs.figures.pipeline_task import Tool, tool_of
 from jobs.models import Job
 from jobs.sources.records import Scheduler
 

@@ -1,6 +1,6 @@
 """What the page, the list and the text report all say of a run, in the same words."""
 
-from jobs.figures.workload import step_of
+from jobs.figures.pipeline_task import step_of
 from jobs.models import Job
 from reports.display.formatting import counted, from_micro, size
 from reports.pipelines.runs import url_of_pipeline

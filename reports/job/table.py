@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from jobs.figures.workload import tool_of
+from jobs.figures.pipeline_task import tool_of
 from jobs.models import Cluster, Job, PendingJob
 from reports.display.formatting import state_word
 from reports.job.filters import Selection

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from django.db.models import QuerySet
 
-from jobs.figures.workload import Tool, run_id_in
+from jobs.figures.pipeline_task import Tool, run_id_in
 from jobs.models import Cluster, Job, PendingJob, PipelineStep, User
 from jobs.models.job import has_failed_for_good
 from jobs.sources import present

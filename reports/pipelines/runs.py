@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from django.db.models import Max, Min, Q, QuerySet
 
-from jobs.figures.workload import Tool, directory_of, step_of
+from jobs.figures.pipeline_task import Tool, directory_of, step_of
 from jobs.models import Cluster, PipelineStep
 from reports.advice.charges import sum_of_known
 from reports.display.formatting import from_micro

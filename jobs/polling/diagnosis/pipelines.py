@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jobs.figures.workload import Task, Tool
+from jobs.figures.pipeline_task import Task, Tool
 from jobs.models import Cluster
 from jobs.polling.findings import Finding, Level
 

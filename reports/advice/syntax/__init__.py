@@ -1,6 +1,6 @@
 """Advice as lines to paste, in the syntax of the scheduler or the pipeline tool."""
 
-from jobs.figures.workload import tool_of
+from jobs.figures.pipeline_task import tool_of
 from reports.advice.syntax.change import Change, Snippet
 from reports.advice.syntax.pipelines import pipeline_config
 from reports.advice.syntax.scripts import script_lines

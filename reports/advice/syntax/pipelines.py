@@ -8,7 +8,7 @@ import json
 import math
 import re
 
-from jobs.figures.workload import Tool, step_of
+from jobs.figures.pipeline_task import Tool, step_of
 from jobs.sources.parsing.values import MIB
 from jobs.sources.slurm.submit_line import GRES_FORM, MEMORY_PER_CORE_FORM
 from reports.advice.engine.needs import HOUR, MINUTE, PIPELINE_ATTEMPTS

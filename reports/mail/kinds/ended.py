@@ -9,7 +9,7 @@ from django.db.models import Max, Sum
 from django.db.models.functions import Coalesce
 from django.utils.text import capfirst
 
-from jobs.figures.workload import tool_of
+from jobs.figures.pipeline_task import tool_of
 from jobs.models import Cluster, Job, JobQuerySet
 from jobs.sources.records import State
 from jobs.storing.pipelines import PAUSE_BETWEEN_RUNS_SECONDS
