@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 from dateutil.relativedelta import relativedelta
 
+from jobs import present
 from jobs.models import Cluster
-from jobs.sources import present
 from reports.errors import BadRequestError
 
 PRESETS = {

@@ -8,7 +8,7 @@ from hpcportal.demo.cast import ACCOUNT_OF, Fate
 from hpcportal.demo.listings import Row, table, tres_of
 from hpcportal.demo.simulation import GPU_MEMORY_BYTES, SampleRun
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.parsing.values import GIB
+from jobs.units import GIB
 from reports.display.formatting import clock
 
 _STATES = {

@@ -7,7 +7,7 @@ from random import Random
 from zoneinfo import ZoneInfo
 
 from hpcportal.demo.cast import RESEARCHER, Fate, Habit
-from jobs.sources.parsing.values import GIB, MIB
+from jobs.units import GIB, MIB
 
 HOUR = 3600
 DAY = 86400

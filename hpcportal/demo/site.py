@@ -11,8 +11,8 @@ from hpcportal.demo.listings import text_file
 from hpcportal.demo.pipelines import pipeline_tasks
 from hpcportal.demo.simulation import DAY, HOUR, SampleRun, submissions
 from hpcportal.demo.waiting import SampleQueue
+from jobs import present
 from jobs.models import Cluster, JobSeries, Lead, Price, User
-from jobs.sources import present
 from jobs.sources.detect import reader_for
 from jobs.sources.parsing.text import TextFile
 from jobs.sources.rates import RateLine, read_rates

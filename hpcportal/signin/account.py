@@ -12,8 +12,8 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 
 from hpcportal.models import ApiToken
+from jobs import present
 from jobs.models import User
-from jobs.sources import present
 from reports.display.http import SignedInRequest
 from reports.mail.choices import MailChoicesForm
 from reports.models.mail import Mail

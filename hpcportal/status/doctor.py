@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from hpcportal.status import portal
 from hpcportal.status.polls import poll_findings
+from jobs import present
 from jobs.models import Cluster
 from jobs.polling import diagnosis, registry, schedule
 from jobs.polling.findings import Finding, Level
-from jobs.sources import present
 from reports.display.formatting import duration
 
 

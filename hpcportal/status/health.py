@@ -13,9 +13,9 @@ from prometheus_client import generate_latest
 from hpcportal.serving.supervisor import poll_loop
 from hpcportal.status.metrics import PollCollector
 from hpcportal.status.page import StatusPage
+from jobs import present
 from jobs.models import Cluster
 from jobs.polling import schedule
-from jobs.sources import present
 from reports.display.http import SignedInRequest
 
 METRICS_CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from jobs import present
 from jobs.polling import schedule
-from jobs.sources import present
 
 LABELS = ["cluster", "source"]
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from hpcportal.status import doctor
+from jobs import present
 from jobs.polling import schedule
 from jobs.polling.findings import Finding, Level
-from jobs.sources import present
 from reports.display.formatting import duration
 
 # How long the page waits for the poller after "Check now".

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from django.conf import settings
 
+from jobs import present
 from jobs.models import Poll
 from jobs.polling import schedule
 from jobs.polling.findings import Finding, Level
-from jobs.sources import present
 from reports.display.formatting import duration
 
 REFUSALS_SHOWN_SECONDS = 7 * 86400

@@ -9,7 +9,7 @@ from django.http import HttpRequest
 
 from jobs.admin.fields import SizeField
 from jobs.models import CapacityEvent, Cluster
-from jobs.sources.parsing.values import MIB
+from jobs.units import MIB
 
 _TIMES = ("start", "end")
 

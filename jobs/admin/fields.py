@@ -6,8 +6,9 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 
-from jobs.sources.parsing.values import MIB, size_bytes
+from jobs.sources.parsing.values import size_bytes
 from jobs.sources.slurm.partitions import read_billing_weights
+from jobs.units import MIB
 
 _SIZE = re.compile(r"(?P<number>\d+(\.\d+)?) ?((?P<unit>[KMGT])(I?B)?)?", re.ASCII)
 _DURATION = re.compile(

@@ -6,9 +6,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 from jobs.models import Cluster, Queue, Rate
 from jobs.models.rates import first_second
-from jobs.sources.parsing.values import GIB, MIB
 from jobs.sources.queue_names import submitted_queue
 from jobs.sources.records import Run
+from jobs.units import GIB, MIB
 
 MICRO = 1_000_000
 _LARGEST_STORED = 2**62

@@ -10,7 +10,7 @@ from django.db import models
 
 from jobs.models.cluster import Cluster
 from jobs.models.queues import Queue
-from jobs.sources.parsing.values import GIB
+from jobs.units import GIB
 
 _VALID_FROM = "Applies to runs that start on or after this day. Blank: all time."
 FIRST_YEAR = 1980

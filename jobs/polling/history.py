@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
+from jobs import present
 from jobs.models import Poll
 from jobs.polling import accounting, runner
 from jobs.polling.session import Session
-from jobs.sources import present
 
 # This leaves slurmdbd time for others.
 PAUSE_BETWEEN_SLICES_SECONDS = 1

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from django.db import DatabaseError, InterfaceError, connection
 from django.db.models import QuerySet
 
+from jobs import present
 from jobs.models import Poll
 from jobs.polling import registry
 from jobs.polling.session import Session
-from jobs.sources import present
 from jobs.sources.errors import SourceError
 
 # The holder renews its lease as it works, so this is only how long a killed one is waited for.

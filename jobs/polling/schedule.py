@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from jobs import present
 from jobs.models import Cluster, Poll
 from jobs.polling import registry
 from jobs.polling.registry import ClusterWork, PortalWork
-from jobs.sources import present
 
 # Work that is done more rarely than this is too heavy to be run at the press of a button.
 MAX_HURRIED_INTERVAL_SECONDS = 900

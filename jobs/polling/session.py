@@ -8,8 +8,8 @@ from typing import Any
 from django.conf import settings
 from django.db.models import F
 
+from jobs import present
 from jobs.models import Cluster, Poll
-from jobs.sources import present
 from jobs.sources.prometheus.client import Prometheus
 from jobs.sources.records import Record, Refusal
 from jobs.sources.slurm.client import Slurm

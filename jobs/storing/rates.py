@@ -7,9 +7,9 @@ from pathlib import Path
 from django.db.models import F
 
 from jobs.models import Cluster, Queue, Rate
-from jobs.sources.parsing.values import GIB
 from jobs.sources.rates import RateLine
 from jobs.storing.repricing import PriceChange, changing_prices
+from jobs.units import GIB
 
 GADI_EXAMPLE = Path(__file__).parent.parent / "examples/gadi.csv"
 

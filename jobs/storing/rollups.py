@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jobs.figures.run_figures import Figures
-from jobs.sources.parsing.values import MIB
 from jobs.sources.records import Run
+from jobs.units import MIB
 
 # A run is spread in exact proportion over this much of its end. Before that it adds a fixed
 # amount in each quarter of an hour, so that the days of a runaway job can be summed at one stroke.

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, replace
 
 from django.db.models import Exists, OuterRef, QuerySet
 
+from jobs import present
 from jobs.figures.run_figures import Figures
 from jobs.models import Account, Cluster, Job, ParallelTask, PrometheusStatus, Queue
-from jobs.sources import present
 from jobs.sources.records import OUTCOME_OF_STATE, Run, Scheduler, State, TaskLine
 from jobs.storing import sql, table
 from jobs.storing.head_jobs import mark_head_jobs, steps_near

@@ -14,9 +14,9 @@ from django.views.decorators.http import require_POST
 
 from reports.display.formatting import counted
 from reports.display.http import SignedInRequest
+from reports.job.note_preview import preview
 from reports.models import NoteRule
 from reports.notes import links, transfer
-from reports.notes.preview import preview
 from reports.notes.texts import EXTRA_PLACEHOLDERS
 from reports.notes.variables import CONSTANTS, VARIABLES
 

@@ -7,8 +7,8 @@ from django.db import transaction
 from django.db.models import Max, Min
 from pydantic import TypeAdapter
 
+from jobs import present
 from jobs.models import Cluster, Job, User
-from jobs.sources import present
 from reports.advice.engine.history import RunGroup
 from reports.advice.evidence import WorkloadKey, run_groups
 from reports.models.rankings import PreparedHistory

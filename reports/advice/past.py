@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jobs.models import Job
-from jobs.sources.parsing.values import GIB
+from jobs.units import GIB
 from reports.advice.charges import Charges
 from reports.advice.engine.history import DEATHS, Advice, History, count_runs
 from reports.advice.engine.needs import HOUR

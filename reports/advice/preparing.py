@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from jobs import present
 from jobs.models import Cluster, Job
 from jobs.models.job_filters import overlaps
-from jobs.sources import present
 from reports.advice.assessment import Assessment, assess
 from reports.advice.engine.history import count_runs
 from reports.advice.long_histories import prepare_histories

@@ -14,9 +14,9 @@ from django.db.models import Count, Q, QuerySet, Sum, TextField, Value
 from django.db.models.functions import Concat
 from django.db.models.lookups import In
 
+from jobs import present
 from jobs.models import Cluster, Job, User
 from jobs.models.job_filters import overlaps
-from jobs.sources import present
 from reports.advice.charges import Charges, total_of
 from reports.advice.long_histories import MAX_AGE_SECONDS
 from reports.advice.preparing import MANY_RUNS

@@ -8,7 +8,7 @@ from jobs.figures.pricing import PriceList
 from jobs.models import Cluster, Queue
 from reports.advice.engine.history import History, Request
 from reports.advice.engine.sizing import Room
-from reports.cost.limits import ClusterLimits, JobSize, Limit
+from reports.limits.job_limits import ClusterLimits, JobSize, Limit
 
 
 class ClusterTerms:

@@ -1,16 +1,10 @@
 """Advice in words: the fix, how sure it is, and why there may be none."""
 
-from jobs.figures.pipeline_task import Tool, step_of, tool_of
 from reports.advice.assessment import Assessment
 from reports.advice.engine.history import SUCCESSES, Advice, Ending, Request, count_runs
 from reports.advice.engine.sizing import NoAdvice
 from reports.display.formatting import counted, duration, size
 
-_STEP_WORDS = {
-    Tool.NEXTFLOW: "Nextflow process",
-    Tool.SNAKEMAKE: "Snakemake rule",
-    Tool.CROMWELL: "Cromwell call",
-}
 _FEW_RUNS = 10
 
 WHY_NONE = {
@@ -39,16 +33,6 @@ WHY_NONE = {
     ),
     NoAdvice.GROUP_OF_RULES: "It runs several rules in one job, and no setting names such a group.",
 }
-
-
-def label_of(workload: str) -> str:
-    tool = tool_of(workload)
-    if tool is None:
-        return workload.replace("#", "*") or "Unnamed jobs"
-    step = step_of(workload)
-    if not step:
-        return f"{tool.title()} tasks"
-    return f"{step} ({_STEP_WORDS[tool]})"
 
 
 def fix_of(assessment: Assessment) -> str:

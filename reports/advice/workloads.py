@@ -20,6 +20,7 @@ from reports.advice.evidence import request_of
 from reports.advice.long_histories import whole_histories
 from reports.advice.syntax import Snippet, snippet_for
 from reports.display.links import url_with
+from reports.display.workloads import label_of
 from reports.periods import Period
 
 _SELECTED = "selected"
@@ -39,7 +40,7 @@ class WorkloadSummary:
 
     @property
     def label(self) -> str:
-        return wording.label_of(self.key)
+        return label_of(self.key)
 
     @property
     def url(self) -> str:

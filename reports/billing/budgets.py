@@ -10,16 +10,16 @@ from typing import Any
 from django.db.models import F, FloatField, QuerySet, Sum
 from django.db.models.functions import Cast
 
+from jobs import present
 from jobs.figures.pricing import MICRO
 from jobs.models import Cluster, Job, MonthlyUsage, User
 from jobs.models.accounts import AccountTree
 from jobs.models.gate import OwnedQuerySet
-from jobs.sources import present
+from reports.coverage.recorded import Coverage
 from reports.models import Budget
 from reports.models.statements import Credit
 from reports.periods import ONE_DAY, Period, day_label, day_of, start_of, today
-from reports.usage.coverage import Coverage
-from reports.usage.spans import Span
+from reports.spans import Span
 from reports.usage.sums import PeriodSums
 from reports.usage.totals import Totals, with_parents
 

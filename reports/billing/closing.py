@@ -7,8 +7,8 @@ from operator import attrgetter
 
 from django.contrib.admin.models import ADDITION
 
+from jobs import present
 from jobs.models import Cluster, Job, User
-from jobs.sources import present
 from jobs.storing import sql, upkeep
 from jobs.storing.history import COMMAND_LINE, note_change
 from jobs.storing.table import locked
@@ -17,10 +17,10 @@ from reports.billing.charges import Charge
 from reports.billing.ledger import MEMBER_FIELDS, Ledger
 from reports.billing.months import has_ended, period_of, ran_in
 from reports.billing.statements import Statement, Total
+from reports.coverage.recorded import Coverage
 from reports.display.formatting import counted, to_the_cent
 from reports.errors import BadRequestError
 from reports.models.statements import BilledJob, BilledMember, ClosedMonth
-from reports.usage.coverage import Coverage
 
 
 def why_not_closable(cluster: Cluster, month: date) -> str:

@@ -8,7 +8,8 @@ import math
 from dataclasses import dataclass, replace
 
 from jobs.models import Queue
-from jobs.sources.parsing.values import MAX_BYTES, MIB
+from jobs.sources.parsing.values import MAX_BYTES
+from jobs.units import MIB
 from reports.cost.requests import JobRequest
 from reports.errors import BadRequestError
 

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from jobs import present
 from jobs.figures.pricing import PriceList
 from jobs.models import Cluster, Queue, User
-from jobs.sources import present
 from jobs.sources.queue_names import submitted_queue
 from reports.cost import wording
-from reports.cost.limits import ClusterLimits
 from reports.cost.quote import QueueTerms, Quote
 from reports.cost.recorded_billing import RecordedBilling
 from reports.cost.requests import JobRequest
 from reports.errors import BadRequestError, did_you_mean
+from reports.limits.job_limits import ClusterLimits
 
 
 @dataclass

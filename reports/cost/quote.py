@@ -7,11 +7,12 @@ from functools import cached_property
 
 from jobs.figures.pricing import Tariff
 from jobs.models import Queue
-from jobs.sources.parsing.values import MAX_BYTES, MIB
+from jobs.sources.parsing.values import MAX_BYTES
+from jobs.units import MIB
 from reports.cost.allocation import Allocation, allocations
-from reports.cost.limits import JobLimits, JobSize
 from reports.cost.recorded_billing import RecordedBilling
 from reports.cost.requests import ASSUMED_SECONDS, JobRequest
+from reports.limits.job_limits import JobLimits, JobSize
 
 # Memory of exactly the cores' share is a tie, though dividing may leave it a hair above.
 _ROUNDING_ERROR = 1e-12

@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass, field
 
 from jobs.sources.parsing.array_ranges import task_ranges
-from jobs.sources.parsing.values import BINARY_UNITS, MAX_BYTES
+from jobs.sources.parsing.values import MAX_BYTES
 from jobs.sources.records import MAX_RUN_SECONDS
+from jobs.units import BINARY_UNITS
 from reports.errors import BadRequestError
 
 MAX_AMOUNT = 10**8

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from jobs.sources.parsing.values import GIB, MIB
+from jobs.units import GIB, MIB
 from reports.cost.estimate import Estimate
 from reports.cost.quote import Quote
 from reports.display.formatting import counted, duration, money, service_units_scaled, size

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jobs.sources.parsing.values import GIB
+from jobs.units import GIB
 from reports.cost.allocation import cores_asked
 from reports.cost.quote import Quote
 from reports.cost.requests import ONE_HOUR_ASSUMED

@@ -4,6 +4,7 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
+from jobs.models import Cluster
 from reports.periods import Period
 
 
@@ -19,3 +20,7 @@ def url_with(name: str, /, *path_parts: object, **parameters: object) -> str:
     if not query:
         return path
     return f"{path}?{urlencode(query)}"
+
+
+def url_of_pipeline(cluster: Cluster, user: str, pipeline_run: str) -> str:
+    return url_with("pipeline", cluster.name, pipeline_run, user=user)

@@ -6,6 +6,7 @@ from datetime import date, datetime
 from django.http import Http404
 
 from jobs.models import Cluster
+from reports.coverage.recorded import last_day_with_usage
 from reports.display.http import SignedInRequest
 from reports.errors import BadRequestError
 from reports.periods import (
@@ -17,7 +18,6 @@ from reports.periods import (
     Period,
     today,
 )
-from reports.usage.coverage import last_day_with_usage
 
 PERIOD_FIELDS = ("period", "start", "end", "last")
 

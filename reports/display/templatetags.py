@@ -8,17 +8,17 @@ from django.template import Context
 from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from jobs import present
 from jobs.figures.currency import with_currency
 from jobs.figures.efficiency import ratio
 from jobs.models import Cluster
-from jobs.sources import present
 from reports import periods
-from reports.advice.wording import label_of
+from reports.coverage.freshness import Freshness
 from reports.display import formatting
 from reports.display.links import url_with
 from reports.display.navigation import Navigation
 from reports.display.parameters import PERIOD_FIELDS
-from reports.usage.freshness import Freshness
+from reports.display.workloads import label_of
 
 _PAGING_FIELDS = ("after", "page")
 

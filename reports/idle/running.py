@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from django.db.models import F, Q, QuerySet
 
+from jobs import present
 from jobs.models import Job
-from jobs.sources import present
 from jobs.sources.records import Scheduler, State
 from jobs.sources.summary import LAST_HOUR_HOLDS_SECONDS
 from reports.display.formatting import counted, from_micro

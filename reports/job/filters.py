@@ -13,8 +13,8 @@ from jobs.models.job_filters import JobQuerySet
 from jobs.sources.records import Outcome, State
 from reports.display.formatting import state_word
 from reports.errors import BadRequestError
-from reports.job.judgement import IS_INEFFICIENT
 from reports.nodes.placement import ran_on
+from reports.notes.judgement import IS_INEFFICIENT
 from reports.notes.matching import NO_RUNS, RuleBook
 from reports.periods import Period
 

@@ -10,8 +10,8 @@ from django.db.models.functions import Cast, Coalesce, Least, NullIf
 from jobs.models import Job
 from jobs.models.job import has_failed_for_good
 from jobs.models.job_filters import IS_UNFINISHED
-from reports.job import judgement
 from reports.job.ordering import Place, Sort
+from reports.notes import judgement
 
 IS_NO_TASK = Q(pipeline_run=None, array_id=None)
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 
+from jobs import present
 from jobs.models import Cluster, Job
-from jobs.sources import present
 from reports.job.filters import Selection
 from reports.job.folds import Fold
 from reports.job.listing import (

@@ -3,8 +3,8 @@
 from django.db.models import F, Q, QuerySet
 from django.http import Http404
 
+from jobs import present
 from jobs.models import Cluster, Job, PendingJob, User
-from jobs.sources import present
 from jobs.storing.rollups import QUARTER_HOUR
 
 # A job that scrontab repeats has thousands of runs under one id.

@@ -7,8 +7,8 @@ from jobs.figures.efficiency import FigureSource
 from jobs.models import Cluster, Job, PrometheusStatus
 from jobs.sources.records import Doubt, MemoryBasis, Scheduler, State
 from reports.display.formatting import counted, duration, number, percent, size
-from reports.job import judgement
-from reports.job.judgement import Flag, flag_of
+from reports.notes import judgement
+from reports.notes.judgement import Flag, flag_of
 
 _SOURCES: dict[str, str] = {
     FigureSource.PROMETHEUS: "Prometheus",

@@ -1,7 +1,7 @@
 """The request that a run is advised to make next, and the estimator's address for it."""
 
 from jobs.models import Job
-from jobs.sources.parsing.values import GIB, MIB
+from jobs.units import GIB, MIB
 from reports.advice.engine.history import Request
 from reports.advice.evidence import request_of
 from reports.advice.workloads import Workload

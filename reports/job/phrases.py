@@ -3,7 +3,7 @@
 from jobs.figures.pipeline_task import step_of
 from jobs.models import Job
 from reports.display.formatting import counted, from_micro, size
-from reports.pipelines.runs import url_of_pipeline
+from reports.display.links import url_of_pipeline
 
 # Less than this would be shown as "<0.01".
 _LEAST_UNUSED_MICRO_SU = 5000

@@ -7,7 +7,7 @@ limit, and less otherwise. So a note about spare memory can never advise more of
 from jobs.figures.death import Death
 from jobs.figures.pricing import PriceList
 from jobs.models import Job
-from jobs.sources.parsing.values import MIB
+from jobs.units import MIB
 from reports.advice.engine.history import Request
 from reports.advice.evidence import request_of
 from reports.advice.workloads import Workload

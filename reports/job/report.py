@@ -12,7 +12,6 @@ from reports.advice.syntax import Snippet
 from reports.advice.wording import request_in_words
 from reports.advice.workloads import Workload, whole_workload
 from reports.job import phrases
-from reports.job.judgement import Flag
 from reports.job.log_file import log_path
 from reports.job.meters import Meter, fallback_remark, meters
 from reports.job.parts import GpuUseRow, NodeUseRow, gpu_rows, node_rows
@@ -21,6 +20,7 @@ from reports.job.rows import JobRow, row_of
 from reports.job.verdict import verdict
 from reports.models import NoteRule, Severity
 from reports.nodes.suspects import Suspicion, suspicion_about
+from reports.notes.judgement import Flag
 from reports.notes.matching import RuleBook
 from reports.notes.texts import Note, sentences_of, write_notes
 

@@ -3,12 +3,12 @@
 from contextlib import closing
 from dataclasses import replace
 
+from jobs import present
 from jobs.models import Job, JobSeries, PrometheusStatus
 from jobs.polling.session import prometheus_for
-from jobs.sources import present
-from jobs.sources.parsing.values import GIB
 from jobs.sources.prometheus.series import MAX_LINES, Series, fetch, has_points
 from jobs.storing.runs import runs_of
+from jobs.units import GIB
 from reports.display import charts
 from reports.periods import local
 

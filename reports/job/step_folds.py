@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 
 from django.db.models import QuerySet, Sum
 
+from jobs import present
 from jobs.models import Cluster, Job, PipelineStep
-from jobs.sources import present
 from reports.job.folds import Fold, folded
 from reports.models.prepared_answers import MANY_RUNS, PreparedAnswer
 from reports.periods import Period

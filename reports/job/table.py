@@ -7,11 +7,11 @@ from jobs.models import Cluster, Job, PendingJob
 from reports.display.formatting import state_word
 from reports.job.filters import Selection
 from reports.job.folds import Fold
-from reports.job.judgement import flag_of, is_below
 from reports.job.listing import ListEntry
 from reports.job.meters import BriefMeters, Meter, brief_meters
 from reports.job.phrases import pipeline_url_of, title_of
 from reports.models import NoteRule
+from reports.notes.judgement import flag_of, is_below
 from reports.notes.matching import RuleBook
 
 

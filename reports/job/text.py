@@ -8,10 +8,10 @@ from rich.text import Text
 from jobs.management.base import printable
 from reports.display import formatting
 from reports.display.formatting import duration, from_micro, percent, size
-from reports.job.judgement import Flag
 from reports.job.meters import Meter
 from reports.job.report import JobReport
 from reports.models import Severity
+from reports.notes.judgement import Flag
 from reports.notes.texts import Note
 from reports.periods import local
 

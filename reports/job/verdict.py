@@ -7,9 +7,9 @@ from jobs.models import Job
 from jobs.sources.records import State
 from reports.advice.workloads import Workload
 from reports.display.formatting import percent, state_word
-from reports.job import judgement
-from reports.job.judgement import Flag
 from reports.job.meters import Meter
+from reports.notes import judgement
+from reports.notes.judgement import Flag
 from reports.notes.texts import Note
 
 _RESOURCES = {"CPU": "cores", "Memory": "memory", "GPU": "GPUs", "Time": "time limit"}

@@ -2,14 +2,14 @@
 
 import textwrap
 
+from jobs import present
 from jobs.models import Cluster, Job, User
-from jobs.sources import present
+from reports.coverage.freshness import Freshness
 from reports.display.formatting import duration
 from reports.job.lookup import is_still_waiting, part_of, runs_named
 from reports.job.report import JobReport
 from reports.job.text import WIDTH, text_report
 from reports.login_node.listing import array_text
-from reports.usage.freshness import Freshness
 from reports.waiting.priority import entries_named
 from reports.waiting.text import waiting_text
 

@@ -7,11 +7,11 @@ from jobs.sources.parsing.values import capped
 from reports.display.formatting import counted, duration, percent, state_word
 from reports.display.text_table import aligned_lines
 from reports.job.filters import Selection
-from reports.job.judgement import Flag
 from reports.job.listing import folded_entries, run_entries
 from reports.job.meters import Meter
 from reports.job.ordering import DEFAULT_SORT, Sort
 from reports.job.table import FoldRow, RunRow, rows_of_entries
+from reports.notes.judgement import Flag
 from reports.periods import Period, local
 
 MAX_RUNS = 15

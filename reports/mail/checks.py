@@ -7,8 +7,8 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
+from jobs import present
 from jobs.polling.findings import Finding, Level
-from jobs.sources import present
 from reports.display.formatting import counted
 from reports.mail import outbox
 from reports.mail.drafts import DEFAULT_ORIGIN, cluster_names

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from django.db.models import Q
 
+from jobs import present
 from jobs.models import Cluster, Job, JobQuerySet
 from jobs.models.accounts import AccountTree
-from jobs.sources import present
 from jobs.sources.queue_names import names_of_queue
 from reports.mail.recipients import Directory, Recipient, recipients_named
 from reports.models.mail import Mail, MailKind, MailSettings, MailTopic

@@ -9,7 +9,7 @@ from django.core.mail import EmailMultiAlternatives
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from jobs.sources import present
+from jobs import present
 from reports.mail.drafts import Draft, absolute_url
 from reports.models.mail import Mail, MailKind, MailSettings
 

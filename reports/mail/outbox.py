@@ -15,7 +15,7 @@ from django.core.mail.backends.base import BaseEmailBackend
 from django.db import IntegrityError, connection, transaction
 from filelock import FileLock
 
-from jobs.sources import present
+from jobs import present
 from jobs.sources.errors import SourceError
 from reports.mail.drafts import Draft
 from reports.mail.mailing import DAY_SECONDS

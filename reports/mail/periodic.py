@@ -1,7 +1,7 @@
 from django.conf import settings
 
+from jobs import present
 from jobs.polling.registry import PortalCheck, PortalWork, register
-from jobs.sources import present
 from reports.display.formatting import counted
 from reports.mail import checks, due, outbox
 from reports.mail.mailing import Mailing

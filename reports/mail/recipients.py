@@ -8,9 +8,9 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
+from jobs import present
 from jobs.models import Cluster, ClusterLogin, Coordinator, Lead, User
 from jobs.models.accounts import AccountTree
-from jobs.sources import present
 from reports.models.mail import MailChoice, MailKind
 
 SENT_ONLY_ON_REQUEST = {MailKind.ENDED}

@@ -5,8 +5,8 @@ from typing import Self
 
 from django.db import models, transaction
 
+from jobs import present
 from jobs.models import Cluster
-from jobs.sources import present
 from reports.periods import Period
 
 # Up to this many runs, a page works its answer out afresh.

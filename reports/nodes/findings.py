@@ -7,8 +7,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from pydantic import TypeAdapter
 
+from jobs import present
 from jobs.models import Cluster
-from jobs.sources import present
 from reports.errors import BadRequestError
 from reports.models.nodes import NodeSurvey, SurveyedNode
 from reports.nodes.evidence import Evidence, evidence_of

@@ -7,18 +7,16 @@ from functools import cached_property
 from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
 
+from jobs import present
 from jobs.models import CapacityEvent, Cluster, Job, User
-from jobs.sources import present
 from jobs.sources.records import EventKind, Scheduler
 from reports.display.charts import Chart, over_time
 from reports.display.links import url_with
-from reports.job.table import RunRow, table_rows
 from reports.nodes.evidence import Evidence
 from reports.nodes.findings import findings_for
 from reports.nodes.runs import MOST_NODES_JUDGED
 from reports.nodes.survey import Verdict
 from reports.nodes.suspects import Suspicion
-from reports.notes.matching import RuleBook
 from reports.periods import Period
 
 NODES_ON_A_PAGE = 50
@@ -122,11 +120,11 @@ class NodePage:
         return _DRAIN_COMMANDS[self._cluster.scheduler].format(node=shlex.quote(self.node))
 
     @cached_property
-    def latest_crashes(self) -> list[RunRow]:
+    def latest_crashes(self) -> list[Job]:
         if not self.evidence:
             return []
         jobs = Job.objects.visible_to(self._viewer).filter(pk__in=self.evidence.latest_crash_pks)
-        return table_rows(list(jobs.select_related("cluster").order_by("-until")), RuleBook())
+        return list(jobs.select_related("cluster").order_by("-until"))
 
     @cached_property
     def chart(self) -> Chart | None:

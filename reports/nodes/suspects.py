@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from jobs import present
 from jobs.models import Cluster, Job, User
-from jobs.sources import present
 from reports.display.formatting import counted, number
 from reports.display.links import url_with
 from reports.nodes.episodes import FEWEST_PEOPLE

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from jobs import present
 from jobs.models import Cluster, Job, User
 from jobs.models.accounts import AccountTree
 from jobs.models.gate import ROOT
-from jobs.sources import present
 from reports.models import NoteRule
 from reports.models.prepared_answers import PreparedAnswer
 from reports.notes.matching import RuleBook

@@ -26,7 +26,7 @@ from jobs.models.job_filters import IS_UNFINISHED, WAIT_SECONDS, trusted_cpu, tr
 from jobs.sources.queue_names import EXECUTION_SUFFIX
 from jobs.sources.records import State
 from reports.display import formatting
-from reports.job import judgement
+from reports.notes import judgement
 
 # The three kinds of value that a condition tells apart.
 NUMBER = "number"

@@ -5,10 +5,10 @@ from functools import cached_property
 
 from django.db.models import QuerySet
 
+from jobs import present
 from jobs.figures.pipeline_task import Tool, run_id_in
 from jobs.models import Cluster, Job, PendingJob, PipelineStep, User
 from jobs.models.job import has_failed_for_good
-from jobs.sources import present
 from jobs.storing.pipelines import PAUSE_BETWEEN_RUNS_SECONDS
 from reports.advice.charges import Charges
 from reports.advice.wording import fix_of

@@ -11,7 +11,7 @@ from jobs.figures.pipeline_task import Tool, directory_of, step_of
 from jobs.models import Cluster, PipelineStep
 from reports.advice.charges import sum_of_known
 from reports.display.formatting import from_micro
-from reports.display.links import url_with
+from reports.display.links import url_of_pipeline
 from reports.periods import Period
 
 # Databases limit the values in one query.
@@ -110,10 +110,6 @@ class PipelineRun(Tasks):
             sums_by_workload[each.workload].append(each)
         steps = [StepOfRun(sums, workload) for workload, sums in sums_by_workload.items()]
         return sorted(steps, key=lambda step: (step.submit, step.start, step.workload))
-
-
-def url_of_pipeline(cluster: Cluster, user: str, pipeline_run: str) -> str:
-    return url_with("pipeline", cluster.name, pipeline_run, user=user)
 
 
 def pipeline_runs_in(

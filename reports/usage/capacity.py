@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import zip_longest
 
+from jobs import present
 from jobs.models import CapacityEvent, Cluster
-from jobs.sources import present
 from jobs.sources.records import EventKind
 from jobs.sources.slurm import hostlist
 from jobs.storing.capacity import EVENT_COLUMNS
 from reports.periods import Period
-from reports.usage.spans import Span
+from reports.spans import Span
 
 
 class SteppedAmount:

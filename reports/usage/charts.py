@@ -11,7 +11,6 @@ from reports.usage.cluster import ClusterUse, EndedRuns
 from reports.usage.demand import Demand
 from reports.usage.group import EVERYONE_ELSE, Group
 from reports.usage.outcomes import Outcomes
-from reports.usage.overview import Overview
 from reports.usage.totals import TRES, Totals
 from reports.usage.year import Year, YearLine
 
@@ -20,20 +19,6 @@ _SIZE_BANDS = ("1 core", "2 to 4", "5 to 16", "17 to 64", "65 to 256", "257 to 1
 _SUCCEEDED = "Succeeded"
 _OVER_TIME = "Over the time limit"
 _FAILED_OTHERWISE = "Failed otherwise"
-
-
-def efficiency_trend(overview: Overview) -> Chart | None:
-    weeks = overview.weeks
-    lines = {
-        "CPU": percentages(used.cpu_efficiency for used in weeks.values()),
-        "Memory": percentages(used.memory_efficiency for used in weeks.values()),
-        "GPU": percentages(used.gpu_efficiency for used in weeks.values()),
-    }
-    measured = {name: line for name, line in lines.items() if set(line) - {None}}
-    if not measured:
-        return None
-    title = "Is efficiency improving?"
-    return charts.over_time(title, "% used, by week", list(weeks), lines=measured)
 
 
 def charges_by_member(group: Group) -> Chart:

@@ -9,10 +9,10 @@ from django.db.models import Sum
 
 from jobs.models import Cluster, DailyRuns
 from reports.advice.ranking import saved_on
+from reports.coverage.recorded import Coverage
 from reports.periods import Period
-from reports.usage.coverage import Coverage
+from reports.spans import DaysOfPeriod, in_whole_days
 from reports.usage.outcomes import what_counts_as_failed
-from reports.usage.spans import DaysOfPeriod, in_whole_days
 from reports.usage.steps import Steps
 from reports.usage.sums import PeriodSums
 from reports.usage.totals import Totals, TotalsRow

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from jobs.figures.efficiency import ratio
+from reports.coverage.recorded import Coverage
 from reports.periods import ONE_DAY, Period
-from reports.usage.coverage import Coverage
-from reports.usage.spans import DaysOfPeriod, Span
+from reports.spans import DaysOfPeriod, Span
 from reports.usage.sums import Narrow, PeriodSums
 from reports.usage.totals import Totals
 

@@ -14,9 +14,9 @@ from django.db.models import Q, QuerySet, Sum
 from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, DailyQueueUsage, DailyRuns
 from jobs.storing.ending_sums import WAIT_BAND_SECONDS
+from reports.coverage.recorded import Coverage
 from reports.periods import Period
-from reports.usage.coverage import Coverage
-from reports.usage.spans import DaysOfPeriod, in_whole_days
+from reports.spans import DaysOfPeriod, in_whole_days
 from reports.usage.steps import Steps
 from reports.usage.totals import Totals
 

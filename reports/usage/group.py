@@ -10,9 +10,9 @@ from typing import Any
 from jobs.models import Cluster, User
 from jobs.models.gate import ROOT, OwnedQuerySet
 from reports.advice.ranking import Ranking, rank
+from reports.coverage.recorded import Coverage
 from reports.periods import Period
 from reports.usage.comparison import Comparison, compare
-from reports.usage.coverage import Coverage
 from reports.usage.savings import is_slow_to_rank
 from reports.usage.steps import Steps
 from reports.usage.sums import Narrow, PeriodSums, ungated

@@ -13,7 +13,7 @@ from jobs.models.usage import UNKNOWN_PRIORITY
 from jobs.sources.records import Outcome, Scheduler
 from jobs.storing.ending_sums import priority_band
 from reports.periods import Period
-from reports.usage.spans import DaysOfPeriod, Span
+from reports.spans import DaysOfPeriod, Span
 
 GROUPINGS = {"priority": "Priority", "qos": "QOS", "queue": "Queue"}
 ALL = "all"

@@ -8,9 +8,9 @@ from functools import cached_property
 from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, User
 from jobs.models.gate import ROOT
+from reports.coverage.recorded import Coverage
 from reports.errors import BadRequestError
 from reports.periods import Period
-from reports.usage.coverage import Coverage
 from reports.usage.sums import PeriodSums, visible_to
 from reports.usage.totals import TRES, Totals, with_parents
 from reports.usage.utilization import Utilization

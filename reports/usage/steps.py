@@ -6,9 +6,9 @@ from datetime import date
 
 from dateutil.relativedelta import relativedelta
 
+from reports.coverage.recorded import Coverage
 from reports.periods import Period
-from reports.usage.coverage import Coverage
-from reports.usage.spans import Span
+from reports.spans import Span
 from reports.usage.totals import Totals
 
 MAX_DAILY_STEPS = 190

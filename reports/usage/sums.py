@@ -16,7 +16,7 @@ from jobs.models import Cluster, DailyQueueUsage, DailyUsage, Job, MonthlyUsage,
 from jobs.models.gate import OwnedQuerySet
 from jobs.storing.rollups import SUMMED_JOB_COLUMNS, SUMS, sums_between
 from reports.periods import Period, today
-from reports.usage.spans import NearestDays, Span
+from reports.spans import NearestDays, Span
 from reports.usage.totals import Totals
 
 # Picks rows out of any table that has users and accounts.

@@ -9,10 +9,10 @@ from django.db.models import Sum
 
 from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, HourlyLoad
+from reports.coverage.recorded import Coverage
 from reports.periods import ONE_DAY, Period
+from reports.spans import Span
 from reports.usage.capacity import Capacity
-from reports.usage.coverage import Coverage
-from reports.usage.spans import Span
 from reports.usage.sums import PeriodSums
 from reports.usage.totals import TRES, Totals
 

@@ -8,11 +8,11 @@ from functools import cached_property
 from dateutil.relativedelta import relativedelta
 
 from jobs.models import Cluster, User
+from reports.coverage.recorded import Coverage
 from reports.periods import Period, today
+from reports.spans import Span
 from reports.usage.comparison import Comparison, compare, earlier_than
-from reports.usage.coverage import Coverage
 from reports.usage.group import visible_accounts
-from reports.usage.spans import Span
 from reports.usage.sums import PeriodSums, ungated
 from reports.usage.totals import Totals, shared_currency
 from reports.usage.utilization import Utilization

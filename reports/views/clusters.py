@@ -3,6 +3,7 @@
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
+from reports.coverage.recorded import partly_covered
 from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.parameters import (
     choice_in_url,
@@ -13,7 +14,6 @@ from reports.display.parameters import (
 )
 from reports.usage import charts
 from reports.usage.cluster import ClusterUse
-from reports.usage.coverage import partly_covered
 from reports.usage.demand import Demand, DemandRow
 from reports.usage.rankings import most_unused
 from reports.usage.totals import TotalsRow

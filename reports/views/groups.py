@@ -4,6 +4,7 @@ from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from reports.billing.group_budgets import GroupBudgets
+from reports.coverage.recorded import Coverage, partly_covered
 from reports.display.http import (
     SignedInRequest,
     csv_response,
@@ -19,7 +20,6 @@ from reports.display.parameters import (
     wants_all_rows,
 )
 from reports.usage import charts
-from reports.usage.coverage import Coverage, partly_covered
 from reports.usage.group import DEFAULT_SORT, SORTS, Group, visible_accounts
 from reports.usage.totals import TotalsRow
 

@@ -4,13 +4,15 @@ from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from jobs.models import Cluster
+from reports.coverage.recorded import Coverage, partly_covered
 from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.parameters import chosen_period, cluster_named
+from reports.job.table import table_rows
 from reports.nodes.findings import findings_for
 from reports.nodes.pages import NodeList, NodePage
 from reports.nodes.rows import NodeRow, node_rows
+from reports.notes.matching import RuleBook
 from reports.periods import Period
-from reports.usage.coverage import Coverage, partly_covered
 
 
 def _cluster_for_staff(request: SignedInRequest, name: str) -> Cluster:
@@ -38,4 +40,6 @@ def node(request: SignedInRequest, cluster_name: str, node_name: str) -> HttpRes
     cluster = _cluster_for_staff(request, cluster_name)
     period = chosen_period(request, [cluster])
     page = NodePage(request.user, cluster, node_name, period)
-    return render(request, "nodes/node.html", _context(cluster, period) | {"page": page})
+    crashes = table_rows(page.latest_crashes, RuleBook())
+    context = _context(cluster, period) | {"page": page, "latest_crashes": crashes}
+    return render(request, "nodes/node.html", context)

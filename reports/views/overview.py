@@ -5,15 +5,15 @@ from typing import Any
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 
+from reports.coverage.recorded import Coverage, partly_covered
 from reports.display.http import SignedInRequest, render_panel, wants_savings_panel
 from reports.display.links import url_with
 from reports.display.parameters import chosen_clusters, chosen_period
 from reports.job.table import table_rows
 from reports.notes.matching import RuleBook
-from reports.usage import charts
-from reports.usage.coverage import Coverage, partly_covered
-from reports.usage.overview import Overview, logins_named, own_logins
-from reports.usage.today import Today
+from reports.overview import charts
+from reports.overview.personal import Overview, logins_named, own_logins
+from reports.overview.today import Today
 
 
 def overview(request: SignedInRequest) -> HttpResponse:

@@ -5,11 +5,11 @@ from django.http import HttpResponseBase
 from django.shortcuts import render
 
 from jobs.models import Cluster
+from reports.coverage.recorded import Coverage, partly_covered
 from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.parameters import choice_in_url, chosen_clusters, chosen_period, wants_all_rows
 from reports.periods import Period
 from reports.usage import charts
-from reports.usage.coverage import Coverage, partly_covered
 from reports.usage.outcomes import GROUPINGS, OutcomeRow, Outcomes, outcome_rows
 from reports.usage.sreport import REPORTS, UsageRow, usage_rows
 from reports.usage.totals import TRES

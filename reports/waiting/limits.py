@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from jobs.models import PendingJob
 from jobs.sources.slurm import tres
-from reports.cost.limits import ClusterLimits, Level
 from reports.display.formatting import duration, number, size
+from reports.limits.job_limits import ClusterLimits, Level
 from reports.waiting.reason_texts import RESUBMIT, Reason
 
 _LIMIT_CODE = re.compile(

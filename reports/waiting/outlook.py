@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+from jobs import present
 from jobs.models import Cluster, PendingJob
-from jobs.sources import present
 from jobs.sources.queue_names import submitted_queue
 from reports.display.formatting import duration
 from reports.models.forecasts import ForecastReview, JobForecast, QueueOutlook

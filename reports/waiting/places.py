@@ -12,7 +12,7 @@ from typing import Any
 from django.db.models import Count, QuerySet
 
 from jobs.models import Cluster, PendingJob
-from reports.cost.limits import ClusterLimits
+from reports.limits.job_limits import ClusterLimits
 from reports.waiting.reasons import explain, may_never_start
 
 # Jobs that agree in these either can all start, or none can.

@@ -10,10 +10,10 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from jobs import present
 from jobs.models import Cluster, PendingJob, User
-from jobs.sources import present
 from jobs.sources.parsing.array_ranges import task_ranges
-from reports.cost.limits import ClusterLimits
+from reports.limits.job_limits import ClusterLimits
 from reports.periods import local
 from reports.waiting.outlook import Forecast, Outlook
 from reports.waiting.places import Places

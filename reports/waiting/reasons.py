@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from jobs.models import PendingJob, Queue
-from reports.cost.limits import ClusterLimits
 from reports.display.formatting import duration
+from reports.limits.job_limits import ClusterLimits
 from reports.waiting.limits import LimitCode, explain_limit
 from reports.waiting.reason_texts import (
     FIXED_REASONS,

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from django.db.models import F, QuerySet
 from django.db.models.functions import Coalesce, Greatest
 
+from jobs import present
 from jobs.models import Cluster, Job, PendingJob
-from jobs.sources import present
 from jobs.sources.queue_names import submitted_queue
 
 RECENT_SECONDS = 14 * 86400

@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 from jobs.models import Job
 from jobs.sources.detect import reader_for
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.parsing.values import GIB
 from jobs.sources.records import OUTCOME_OF_STATE, UNFINISHED, ReadOptions, Run
 from jobs.sources.slurm.partitions import read_config, read_partitions
 from jobs.sources.slurm.queue import QueueSnapshot, read_squeue
@@ -22,6 +21,7 @@ from jobs.storing.loading import load
 from jobs.storing.partitions import store_partitions
 from jobs.storing.queue import store_queue
 from jobs.storing.runs import Counts
+from jobs.units import GIB
 
 DATA = Path(__file__).parent.parent / "data"
 HOUR, DAY = 3600, 86400

@@ -3,13 +3,13 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
+from jobs import present
 from jobs.management.base import SOME_REFUSED, PortalCommand, moment, wrong_call
 from jobs.models import Cluster, Poll
 from jobs.polling import history, runner, schedule
 from jobs.polling.history import HistoryRequest
 from jobs.polling.registry import ClusterWork
 from jobs.polling.session import Session
-from jobs.sources import present
 
 
 class Command(PortalCommand):

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
+from jobs import present
 from jobs.models import Cluster
 from jobs.polling.findings import Finding, Level
 from jobs.polling.session import slurm_for
-from jobs.sources import present
 from jobs.sources.errors import SourceError
 from jobs.sources.slurm import errors
 from jobs.sources.slurm.client import Slurm

@@ -3,8 +3,9 @@
 import re
 from itertools import pairwise
 
-from jobs.sources.parsing.values import BINARY_UNITS, BadValueError, bounded_bytes
+from jobs.sources.parsing.values import BadValueError, bounded_bytes
 from jobs.sources.records import ReadOptions
+from jobs.units import BINARY_UNITS
 
 # Names that sites give the resource for memory. They count if none of the cluster's own is asked
 # for. Where a site has both rmem and mem, the first is the real memory.

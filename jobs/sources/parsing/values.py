@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
-MIB = 2**20
-GIB = 2**30
+from jobs.units import BINARY_UNITS
+
 MAX_COUNT = 2**32
 MAX_BYTES = 2**54
 MAX_SECONDS = 10**13
@@ -18,7 +18,6 @@ MAX_CORES_OF_NODE = 1024
 
 ABSENT = frozenset({"", "Unknown", "None", "N/A", "(null)", "NONE", "INVALID", "UNKNOWN"})
 NO_LIMIT = ABSENT | {"UNLIMITED", "Partition_Limit", "INFINITY", "INFINITE", "NOT_SET"}
-BINARY_UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40, "P": 2**50, "E": 2**60}
 
 # Slurm keeps "not set" and "infinite" as the two largest numbers of 32 or 64 bits, and at times
 # prints them as if they were figures.

@@ -3,13 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from jobs.sources.parsing.values import (
-    BINARY_UNITS,
-    MAX_COUNT,
-    BadValueError,
-    bounded_bytes,
-    count,
-)
+from jobs.sources.parsing.values import MAX_COUNT, BadValueError, bounded_bytes, count
+from jobs.units import BINARY_UNITS
 
 _WORD_BYTES = 8
 _SIZE = re.compile(

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.parsing.values import ABSENT, BINARY_UNITS, MIB, duration_seconds
+from jobs.sources.parsing.values import ABSENT, duration_seconds
 from jobs.sources.slurm import tres
+from jobs.units import BINARY_UNITS, MIB
 
 _CONFIG_LINE = re.compile(r"(?P<key>\w+) += (?P<value>.*)")
 _PARTITION_SETTING = re.compile(r"(?:^| )(\w+)=(\S*)")

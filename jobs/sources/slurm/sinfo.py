@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from jobs.sources.parsing import table
 from jobs.sources.parsing.text import TextFile
-from jobs.sources.parsing.values import MIB
+from jobs.units import MIB
 
 SINFO_FIELDS = "NodeList PartitionName StateLong CPUsState Threads Memory Gres GresUsed".split()
 

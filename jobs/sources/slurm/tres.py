@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from jobs.sources.parsing.values import (
     ABSENT,
-    MIB,
     bounded_bytes,
     capped,
     count,
     duration_seconds,
     size_bytes,
 )
+from jobs.units import MIB
 
 _TYPED_GPU = "gres/gpu:"
 # Some releases print the number by which they know the name "gpu".

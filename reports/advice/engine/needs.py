@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from jobs.sources.parsing.values import GIB, MIB
+from jobs.units import GIB, MIB
 from reports.advice.engine.history import SUCCESSES, Ending, History, RunGroup, count_runs
 
 MINUTE = 60

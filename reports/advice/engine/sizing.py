@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
-from jobs.sources.parsing.values import MIB
+from jobs.units import MIB
 from reports.advice.engine import needs
 from reports.advice.engine.history import Ending, History, Request, RunGroup, count_runs
 from reports.advice.engine.needs import Need

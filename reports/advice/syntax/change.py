@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from jobs.models import Cluster
-from jobs.sources.parsing.values import GIB, MIB
+from jobs.units import GIB, MIB
 from reports.advice.engine.history import Advice, Request
 from reports.advice.engine.shape import Layout
 from reports.advice.engine.sizing import Room

@@ -9,8 +9,8 @@ import math
 import re
 
 from jobs.figures.pipeline_task import Tool, step_of
-from jobs.sources.parsing.values import MIB
 from jobs.sources.slurm.submit_line import GRES_FORM, MEMORY_PER_CORE_FORM
+from jobs.units import MIB
 from reports.advice.engine.needs import HOUR, MINUTE, PIPELINE_ATTEMPTS
 from reports.advice.syntax.change import Change, Snippet, size_in, whole_mib_each
 from reports.advice.syntax.scripts import gres_of

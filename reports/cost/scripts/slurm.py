@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterator
 
-from jobs.sources.parsing.values import MIB
 from jobs.sources.slurm import hostlist
+from jobs.units import MIB
 from reports.cost import requests
 from reports.cost.requests import JobRequest
 from reports.cost.scripts import pbs

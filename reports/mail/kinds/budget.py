@@ -6,13 +6,13 @@ from enum import StrEnum
 
 from jobs.models import Account, Cluster, User
 from reports.billing.budgets import BudgetStatus, budget_statuses
+from reports.coverage.recorded import Coverage
 from reports.display.formatting import percent, service_units
 from reports.mail.drafts import Draft, Figure, MailLink, MailSection, one_line
 from reports.mail.mailing import Mailing, told_topics
 from reports.mail.recipients import Recipient, nearest_leads
 from reports.models.mail import MailKind
 from reports.periods import Period, day_label, today
-from reports.usage.coverage import Coverage
 
 
 class Alarm(StrEnum):

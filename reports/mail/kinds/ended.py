@@ -13,8 +13,9 @@ from jobs.figures.pipeline_task import tool_of
 from jobs.models import Cluster, Job, JobQuerySet
 from jobs.sources.records import State
 from jobs.storing.pipelines import PAUSE_BETWEEN_RUNS_SECONDS
+from reports.coverage.freshness import Freshness
 from reports.display.formatting import counted, duration, from_micro, service_units, state_word
-from reports.display.links import url_with
+from reports.display.links import url_of_pipeline, url_with
 from reports.job.report import JobReport
 from reports.mail.drafts import (
     MAX_SECTIONS,
@@ -30,8 +31,6 @@ from reports.mail.drafts import (
 from reports.mail.mailing import Mailing, told_topics
 from reports.mail.recipients import Recipient, recipient_named
 from reports.models.mail import MailChoice, MailKind
-from reports.pipelines.runs import url_of_pipeline
-from reports.usage.freshness import Freshness
 
 # Where more tasks may yet appear, an array or a pipeline must be quiet for this long.
 QUIET_SECONDS = 900

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from jobs.models import Cluster
 from reports.advice.ranking import rank
+from reports.coverage.recorded import Coverage
 from reports.display.formatting import money, number, percent, service_units
 from reports.display.links import url_with
 from reports.mail.drafts import Draft, Figure, MailLink, MailSection, one_line, one_paragraph
@@ -11,7 +12,6 @@ from reports.mail.mailing import Mailing, told_topics
 from reports.mail.recipients import Recipient, lead_names, recipients_named
 from reports.models.mail import MailKind
 from reports.periods import Period, today
-from reports.usage.coverage import Coverage
 from reports.usage.sums import PeriodSums
 from reports.usage.totals import Totals
 

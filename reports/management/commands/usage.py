@@ -3,10 +3,10 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from jobs.models import User
+from reports.coverage.recorded import Coverage, partly_covered
 from reports.display.formatting import number, percent
 from reports.management.base import ReportCommand
 from reports.periods import Period
-from reports.usage.coverage import Coverage, partly_covered
 from reports.usage.sreport import REPORTS, UsageRow, parse_tres, usage_rows
 from reports.usage.totals import TRES
 from reports.usage.utilization import UtilizationRow, utilization_rows

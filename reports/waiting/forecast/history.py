@@ -11,9 +11,9 @@ from django.db.models import F, Min, Q, QuerySet
 
 from jobs.models import Cluster
 from jobs.sources.parsing.array_ranges import task_ranges
-from jobs.sources.parsing.values import MIB
 from jobs.sources.queue_names import submitted_queue
 from jobs.sources.records import UNFINISHED
+from jobs.units import MIB
 from reports.waiting.forecast.timeline import (
     LOOKBACK_RUNS,
     LOOKBACK_SECONDS,

@@ -5,8 +5,8 @@ from django.contrib.admin.models import LogEntry
 from django.forms import MultiWidget
 
 from jobs.models import Account, CapacityEvent, Cluster, Job, Queue, Rate
-from jobs.sources.parsing.values import GIB
 from jobs.storing import upkeep
+from jobs.units import GIB
 from tests.support.data import run, store
 
 DUMP = "JobID|Cluster|State|Submit|Start|End\n1|alpha|COMPLETED|1739178000|1739178000|1739181600\n"

@@ -9,8 +9,8 @@ from django.db.models import Sum
 
 from jobs.figures.pricing import Tariff
 from jobs.models import Cluster, Job, MonthlyUsage, Price, Qos, Queue, Rate
-from jobs.sources.parsing.values import GIB
 from jobs.storing.repricing import changing_prices
+from jobs.units import GIB
 from tests.support.data import DAY, HOUR, run, store, stored, summary
 
 JANUARY_10 = 20098 * DAY

@@ -3,9 +3,9 @@
 import pytest
 
 from jobs.models import Cluster, Coordinator, Queue
-from jobs.sources.parsing.values import MIB
 from jobs.sources.records import AssociationLine
 from jobs.storing.accounts import store_coordinators
+from jobs.units import MIB
 from tests.support.data import store
 
 

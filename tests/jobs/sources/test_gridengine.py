@@ -4,8 +4,9 @@ from operator import attrgetter
 
 import pytest
 
-from jobs.sources.parsing.values import GIB, MAX_TEXT_CHARACTERS
+from jobs.sources.parsing.values import MAX_TEXT_CHARACTERS
 from jobs.sources.records import Refusal, Run, TaskLine
+from jobs.units import GIB
 from tests.support.data import DATA, file, read
 from tests.support.logs import END, START, grid_engine_entry
 

@@ -1,8 +1,9 @@
 import pytest
 
 from jobs.models import Job
-from jobs.sources.parsing.values import GIB, MAX_TEXT_CHARACTERS, MIB
+from jobs.sources.parsing.values import MAX_TEXT_CHARACTERS
 from jobs.sources.records import Refusal, Run
+from jobs.units import GIB, MIB
 from tests.support.data import HOUR, file, read
 from tests.support.logs import END, START, SUBMIT, pbs_entry
 

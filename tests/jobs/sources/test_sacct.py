@@ -7,10 +7,10 @@ import pytest
 
 from jobs.sources import jobstats
 from jobs.sources.errors import SourceError
-from jobs.sources.parsing.values import GIB, MIB
 from jobs.sources.records import Doubt, Refusal
 from jobs.sources.slurm import hostlist
 from jobs.sources.slurm.sacct_fields import EXPORT_COMMAND
+from jobs.units import GIB, MIB
 from tests.support.data import DATA, HOUR, file, read
 from tests.support.logs import END, START, SUBMIT
 

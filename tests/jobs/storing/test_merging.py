@@ -7,8 +7,8 @@ from django.db.models import Sum
 
 from jobs.figures.run_figures import Figures
 from jobs.models import DailyUsage, Job
-from jobs.sources.parsing.values import GIB
 from jobs.sources.records import RUN_COLUMNS, Run
+from jobs.units import GIB
 from tests.support.data import DAY, HOUR, NOW, read, run, store, stored
 
 HEADER = "JobID|State|Submit|Start|End|AllocCPUS|NTasks|MaxRSS"

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jobs.models import Cluster
-from jobs.sources.parsing.values import GIB, MIB
+from jobs.units import GIB, MIB
 from reports.advice.engine.history import Advice
 from reports.periods import Period, today
 from tests.reports.advice.habits import habit, lines, only_workload

@@ -2,9 +2,9 @@
 
 import pytest
 
-from jobs.sources.parsing.values import GIB
 from jobs.sources.pbs import TORQUE
 from jobs.sources.records import Scheduler
+from jobs.units import GIB
 from tests.reports.advice.habits import habit, lines, only_workload
 from tests.support.data import HOUR
 

@@ -1,7 +1,7 @@
 import pytest
 
 from jobs.models import Cluster, User
-from jobs.sources.parsing.values import MIB
+from jobs.units import MIB
 from reports.cost.estimate import Estimator
 from reports.cost.scripts.reading import read_script
 from tests.support.data import HOUR

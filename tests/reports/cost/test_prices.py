@@ -2,7 +2,7 @@
 
 import pytest
 
-from jobs.sources.parsing.values import GIB, MIB
+from jobs.units import GIB, MIB
 from tests.support.data import load_partitions, load_qos, load_queue, run, store
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jobs.sources.parsing.values import GIB, MIB
+from jobs.units import GIB, MIB
 from reports.errors import BadRequestError
 from tests.support.data import DATA, HOUR
 

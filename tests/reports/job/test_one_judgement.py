@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from jobs.models import Job
 from reports.display.formatting import duration, size
-from reports.job import judgement
 from reports.job.next_request import advised_request
+from reports.notes import judgement
 from tests.reports.job.reading import report
 from tests.support.data import DAY, NOW, run, store, summary
 

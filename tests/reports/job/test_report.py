@@ -5,7 +5,7 @@ import json
 import pytest
 
 from jobs.models import Queue
-from jobs.sources.parsing.values import GIB
+from jobs.units import GIB
 from tests.reports.job.reading import report, rules
 from tests.support.data import DATA, DAY, HOUR, NOW, run, store, stored, summary
 

@@ -3,9 +3,9 @@
 import pytest
 
 from jobs.models import Cluster, Poll, User
+from reports.coverage.recorded import Coverage
 from reports.periods import Period, today
 from reports.usage.cluster import ClusterUse
-from reports.usage.coverage import Coverage
 from reports.usage.group import Group
 from tests.reports.usage.cast import OCTOBER, capacity, daily_runs, days
 from tests.support.data import DAY, HOUR, NOW, run, store

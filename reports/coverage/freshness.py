@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from django.db.models import prefetch_related_objects
 
+from jobs import present
 from jobs.models import Cluster, Poll
-from jobs.sources import present
 
 _DAY_SECONDS = 86400
 

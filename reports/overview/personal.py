@@ -19,11 +19,11 @@ from jobs.models import (
 )
 from jobs.models.gate import OwnedQuerySet
 from reports.advice.ranking import Ranking, rank
+from reports.coverage.recorded import Coverage
 from reports.idle.running import IdleRun, idle_runs
 from reports.periods import EARLIEST_DAY, ONE_DAY, Period, today
 from reports.pipelines.runs import PipelineRun, pipeline_runs_in
 from reports.usage.comparison import Comparison, compare
-from reports.usage.coverage import Coverage
 from reports.usage.savings import is_slow_to_rank
 from reports.usage.sums import PeriodSums
 from reports.usage.totals import Totals, shared_currency

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from jobs.sources.parsing.values import MIB, duration_seconds, size_bytes
+from jobs.sources.parsing.values import duration_seconds, size_bytes
 from jobs.sources.slurm import tres
+from jobs.units import MIB
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from jobs.models import Association, Cluster, Qos, Queue
 from jobs.models.accounts import AccountTree
 from jobs.models.gate import ROOT
 from jobs.sources.queue_names import submitted_queue
-from reports.cost.policy import Level, Limit, Policy, tightest
 from reports.display.formatting import counted, duration, size
+from reports.limits.policy import Level, Limit, Policy, tightest
 
 __all__ = ["ClusterLimits", "JobLimits", "JobSize", "Level", "Limit"]
 

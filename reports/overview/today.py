@@ -7,10 +7,10 @@ from jobs.models import Cluster, Poll, User
 from jobs.polling.schedule import failing_polls, label_of
 from reports.advice.ranking import Ranking, rank
 from reports.billing.budgets import BudgetStatus, budgets_running_out
+from reports.coverage.freshness import Freshness
 from reports.idle.board import IdleBoard
 from reports.nodes.suspects import Suspicion, current_suspects
 from reports.periods import Period
-from reports.usage.freshness import Freshness
 
 WORKLOADS_SHOWN = 6
 

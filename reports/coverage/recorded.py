@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
+from jobs import present
 from jobs.models import Cluster, DailyQueueUsage
-from jobs.sources import present
+from reports.coverage.freshness import Freshness
 from reports.periods import ONE_DAY, Period, day_label, day_of, start_of
-from reports.usage.freshness import Freshness
-from reports.usage.spans import Span
+from reports.spans import Span
 
 # A week with no job waiting or running is more likely a file that was never loaded than a lull.
 MAX_QUIET_DAYS = 6

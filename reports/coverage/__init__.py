@@ -1,0 +1,1 @@
+"""Which times the portal has jobs for, and how up to date they are."""

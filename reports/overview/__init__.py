@@ -1,0 +1,1 @@
+"""The front pages, which gather the answers of the other subjects."""
