@@ -12,10 +12,14 @@ from django.db.migrations.executor import MigrationExecutor
 
 from jobs.models import Cluster
 from jobs.storing import sql, upkeep
+from jobs.storing.programs import update_shipped_programs
 
 
 def finish_upgrade(plan: list[Any] | None = None, **other_arguments: Any) -> None:
-    if not plan or _has_migrations_to_apply():
+    if _has_migrations_to_apply():
+        return
+    update_shipped_programs()
+    if not plan:
         return
     for cluster in Cluster.objects.filter(rollups_are_stale=True):
         runs = cluster.jobs.count()

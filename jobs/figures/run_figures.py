@@ -7,8 +7,9 @@ from jobs.figures.death import cause_of_death
 from jobs.figures.kind import Kind, kind_of
 from jobs.figures.pipeline_task import task_of
 from jobs.figures.pricing import PriceList
+from jobs.figures.program import ProgramList
 from jobs.figures.workload import script_workload
-from jobs.sources.records import Run, Scheduler
+from jobs.sources.records import Run
 from jobs.sources.summary import LastHour
 
 _UNKNOWN_LAST_HOUR = LastHour()
@@ -21,6 +22,7 @@ class Figures(NamedTuple):
     workload: str
     pipeline_key: str
     kind: str
+    program: str
     cause_of_death: str
     cpu_seconds_used: float | None
     cpu_efficiency: float | None
@@ -47,7 +49,7 @@ class Figures(NamedTuple):
     cost_micros: int | None
 
 
-def figures(run: Run, prices: PriceList, scheduler: str = Scheduler.SLURM) -> Figures:
+def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) -> Figures:
     measured = efficiency.summaries(run.prometheus_json, run.jobstats_json, run.state)
     cpu = efficiency.cpu_use(run, measured)
     memory = efficiency.memory_use(run, measured)
@@ -77,6 +79,7 @@ def figures(run: Run, prices: PriceList, scheduler: str = Scheduler.SLURM) -> Fi
         workload=workload,
         pipeline_key=pipeline_key,
         kind=str(kind),
+        program=programs.program_of(run, task),
         cause_of_death=str(death or ""),
         cpu_seconds_used=cpu.seconds,
         cpu_efficiency=cpu.efficiency,

@@ -7,6 +7,7 @@ from jobs.models.pending import PendingJob
 from jobs.models.people import ClusterLogin, Lead, User
 from jobs.models.pipelines import PipelineStep
 from jobs.models.poll import Poll
+from jobs.models.programs import Program
 from jobs.models.queues import Qos, Queue
 from jobs.models.rates import Price, Rate, Repricing
 from jobs.models.usage import (
@@ -43,6 +44,7 @@ __all__ = [
     "PipelineStep",
     "Poll",
     "Price",
+    "Program",
     "PrometheusStatus",
     "Qos",
     "Queue",

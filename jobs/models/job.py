@@ -101,6 +101,7 @@ class Job(models.Model):
     workload = models.TextField()
     pipeline_key = models.TextField(default="")
     kind = models.TextField(default=Kind.BATCH.value)
+    program = models.TextField(default="")
     cause_of_death = models.TextField(default="")
     cpu_seconds_used = models.FloatField(null=True)
     cpu_efficiency = models.FloatField(null=True)

@@ -11,6 +11,7 @@ from jobs.figures.run_figures import Figures, figures
 from jobs.models import Cluster, Job, Rebuild
 from jobs.sources.records import RUN_COLUMNS, Run, run_values
 from jobs.storing import derived, sql
+from jobs.storing.programs import program_list
 from jobs.storing.tally import Change
 
 # About a second of work, so that other writers never wait long.
@@ -77,6 +78,7 @@ class Batch:
 
     def __init__(self, cluster: Cluster) -> None:
         self.prices = PriceList(cluster)
+        self._programs = program_list()
         self._cluster = cluster
         self._cluster_id = cluster.pk
         self._new_rows: list[sql.Row] = []
@@ -138,7 +140,7 @@ class Batch:
             run.usage_factor = self.prices.usage_factors.get(run.qos)
         if run.threads_per_core is None and run.queue in self.prices.queues:
             run.threads_per_core = self.prices.queues[run.queue].threads_per_core
-        return figures(run, self.prices, self._cluster.scheduler)
+        return figures(run, self.prices, self._programs, self._cluster.scheduler)
 
 
 def _write_changed_columns(rewrites: Sequence[_Rewrite]) -> None:

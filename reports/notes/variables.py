@@ -180,7 +180,10 @@ _NAMES = {
     "account": _text("The account charged", "account"),
     "queue": _text("Its queue or partition", "queue"),
     "qos": _text("Its QOS", "qos"),
+    "wckey": _text("Its WCKey, a project tag", "wckey"),
+    "program": _text("The software that it ran, such as GROMACS", "program"),
     "comment": _text("Its comment", "comment"),
+    "kind": _text(", ".join(Kind), "kind", tuple(Kind)),
     "interactive": _flag("By its name, a shell or an OnDemand session", Q(kind=Kind.INTERACTIVE)),
     "controller": _flag("A pipeline's head job, which mostly waits", Q(kind=Kind.CONTROLLER)),
 }
