@@ -27,7 +27,7 @@ class YearRow:
     cluster: str | None
     name: str
     year: int
-    # False where only part of the time has job records.
+    # False where the figures cover only a part of the year or month that the row names.
     is_fully_recorded: bool
     runs: int
     core_hours: float
@@ -80,7 +80,9 @@ class ClusterYear:
     def figures(self, used: Totals) -> Figures | None:
         if not (self.recorded_dates or used):
             return None
-        return Figures(used, is_fully_recorded=self.coverage.has_all_of(self.span))
+        # A year that is cut short for the comparison is not whole, whatever is recorded.
+        year = Span.of(_calendar_year(self.span.first_day(self.cluster).year), self.cluster)
+        return Figures(used, is_fully_recorded=self.coverage.inside(self.span) == [year])
 
     def month_figures(self, first_day: date) -> Figures | None:
         month = Span.of_days(first_day, first_day + relativedelta(months=1), self.cluster)

@@ -34,6 +34,16 @@ def test_part_of_a_year_stands_beside_the_same_part_of_the_year_before(two_years
     }
 
 
+def test_a_year_that_is_cut_short_for_the_comparison_is_marked(two_years, admin_client):
+    assert table(admin_client, "clusters")["alpha", "2024"]["is_fully_recorded"] == "False"
+    assert table(admin_client, "accounts")["astro", "2024"]["is_fully_recorded"] == "False"
+    assert "2024, in part" in admin_client.get("/year/").text
+
+
+def test_a_year_with_every_day_recorded_is_whole(two_years, admin_client):
+    assert "2024, in part" not in admin_client.get("/year/?year=2024").text
+
+
 def test_a_month_that_is_partly_recorded_is_marked(two_years, admin_client):
     assert table(admin_client, "months")["February", "2025"]["is_fully_recorded"] == "False"
 
