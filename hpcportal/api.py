@@ -14,7 +14,8 @@ from hpcportal.models import ApiToken
 from jobs.models import User
 from reports.api import router
 from reports.display import export
-from reports.errors import BadRequestError
+from reports.display.http import RETRY_AFTER_SECONDS
+from reports.errors import BadRequestError, NotReadyError
 
 
 class BearerToken(HttpBearer):
@@ -49,6 +50,13 @@ api.add_router("", router)
 @api.exception_handler(BadRequestError)
 def bad_request(request: HttpRequest, error: BadRequestError) -> HttpResponse:
     return api.create_response(request, {"detail": str(error)}, status=400)
+
+
+@api.exception_handler(NotReadyError)
+def not_ready(request: HttpRequest, error: NotReadyError) -> HttpResponse:
+    response = api.create_response(request, {"detail": str(error)}, status=503)
+    response["Retry-After"] = RETRY_AFTER_SECONDS
+    return response
 
 
 def urls() -> tuple[list[URLResolver | URLPattern], str, str]:

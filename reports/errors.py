@@ -1,4 +1,4 @@
-"""The error for a request that cannot be met, and help with spelling."""
+"""The errors for a request that cannot be met, and help with spelling."""
 
 import difflib
 from collections.abc import Iterable
@@ -14,6 +14,10 @@ class BadRequestError(Exception):
         super().__init__(f"{field}: {problem}")
         self.field = field
         self.problem = problem
+
+
+class NotReadyError(Exception):
+    """The answer would be wrong if it were given now. Asking again later will do."""
 
 
 def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:

@@ -1,5 +1,6 @@
 """A cluster, and how it is reached."""
 
+from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -169,6 +170,11 @@ class Cluster(models.Model):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    @cached_property
+    def is_repricing(self) -> bool:
+        """Whether some runs had yet to follow a new rate or price, when this was first asked."""
+        return self.repricings.exists()
 
     @property
     def has_source(self) -> bool:

@@ -12,6 +12,7 @@ from django.utils import timezone
 from jobs.models.accounts import Account, AccountTree, Association, Coordinator
 from jobs.models.cluster import Cluster
 from jobs.models.gate import ROOT
+from jobs.models.rates import Repricing
 from jobs.models.usage import MonthlyUsage
 
 
@@ -108,7 +109,10 @@ class Access:
 
     @cached_property
     def clusters(self) -> dict[int, Cluster]:
-        return {cluster.pk: cluster for cluster in Cluster.objects.all()}
+        # Every page asks this of each cluster, so it comes with the same query.
+        is_repricing = Exists(Repricing.objects.filter(cluster=OuterRef("pk")))
+        clusters = Cluster.objects.annotate(is_repricing=is_repricing)
+        return {cluster.pk: cluster for cluster in clusters}
 
     def tree(self, cluster_id: int) -> AccountTree:
         if cluster_id not in self._trees:

@@ -252,6 +252,8 @@ def own_budgets(viewer: User, cluster: Cluster, account: str = "") -> list[Budge
 def _current_statuses(
     viewer: User, cluster: Cluster, accounts: Iterable[str]
 ) -> list[BudgetStatus]:
+    if cluster.rollups_are_stale:
+        return []
     visible = [name for name in accounts if viewer.access.sees_totals_of(cluster.pk, name)]
     book = BudgetBook(cluster, viewer.access.tree(cluster.pk))
     budgets = book.in_force(book.today).filter(account__name__in=visible)
@@ -264,6 +266,8 @@ def budgets_running_out(
     """Return the most overdrawn of today's budgets that have run out or will, soonest first."""
     statuses = []
     for cluster in clusters:
+        if cluster.rollups_are_stale:
+            continue
         book = BudgetBook(cluster, viewer.access.tree(cluster.pk))
         visible = [
             budget
@@ -276,3 +280,12 @@ def budgets_running_out(
                 statuses.append(book.status(budget, book.today))
     running_out = [status for status in statuses if status.runs_out]
     return sorted(running_out, key=lambda status: status.runs_out or date.max)[:limit]
+
+
+def budget_doubts(clusters: Iterable[Cluster]) -> list[str]:
+    """Say why some budgets may be running out unseen. It passes no gate."""
+    return [
+        f"The budgets on {cluster} come back once its usage is summed again."
+        for cluster in clusters
+        if cluster.rollups_are_stale
+    ]

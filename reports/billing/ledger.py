@@ -1,5 +1,6 @@
 """A cluster's months, open and closed, and the charges on each one's statement."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -17,6 +18,7 @@ from reports.billing.charges import (
     only,
 )
 from reports.billing.months import ONE_MONTH, period_of
+from reports.coverage.readiness import require_current_charges
 from reports.models.statements import BilledJob, BilledMember, ClosedMonth, Credit
 
 MEMBER_FIELDS = ("for_month", "account", "user", "micro_su", "cost_micros", "reason")
@@ -78,20 +80,27 @@ class Ledger:
             billed = only(accounts, BilledMember.objects.filter(cluster=self.cluster, month=month))
             return [Charge(*row) for row in billed.values_list(*MEMBER_FIELDS)]
         own = member_charges(self.cluster, month, accounts)
-        return [*own, *self._adjustments_and_credits(month, accounts)]
+        return self._with_adjustments_and_credits(own, month, accounts)
 
     def charges_by_job(self, month: date, accounts: Accounts = None) -> list[Charge]:
         if month in self.closed_months:
             billed = only(accounts, BilledJob.objects.filter(cluster=self.cluster, month=month))
             return [Charge(*row) for row in billed.values_list(*Charge._fields).iterator()]
         own = job_charges(self.cluster, month, only(accounts, Job.objects.all()))
-        return [*own, *self._adjustments_and_credits(month, accounts)]
+        return self._with_adjustments_and_credits(own, month, accounts)
 
-    def _adjustments_and_credits(self, month: date, accounts: Accounts) -> list[Charge]:
-        return [
+    def _with_adjustments_and_credits(
+        self, own: Iterable[Charge], month: date, accounts: Accounts
+    ) -> list[Charge]:
+        require_current_charges([self.cluster])
+        charges = [
+            *own,
             *adjustments(self.cluster, month, self.closed_months, accounts, self._prices),
             *credit_charges(self.cluster, month, accounts, self._prices),
         ]
+        # A rebuild may have begun while they were read.
+        require_current_charges(Cluster.objects.filter(pk=self.cluster.pk))
+        return charges
 
 
 def _frozen_terms(closed: ClosedMonth) -> BillingTerms:

@@ -79,8 +79,12 @@ class Statement:
         self._ledger = ledger
 
     def rows(self, by: Grouping) -> Iterator[StatementRow]:
+        """The charges are read at once, so that a refusal comes before a download has begun."""
+        return self._rows(account_lines(self._charges(by), by), by)
+
+    def _rows(self, accounts: list[StatementLine], by: Grouping) -> Iterator[StatementRow]:
         access = self._viewer.access
-        for account in account_lines(self._charges(by), by):
+        for account in accounts:
             if by == "account":
                 if access.sees_totals_of(self.cluster.pk, account.name):
                     yield self._row(account, account.name)

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
+from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
@@ -13,7 +14,9 @@ from django_htmx.middleware import HtmxDetails
 
 from jobs.models import User
 from reports.display import export
-from reports.errors import BadRequestError
+from reports.errors import BadRequestError, NotReadyError
+
+RETRY_AFTER_SECONDS = 60
 
 
 class SignedInRequest(HttpRequest):
@@ -33,6 +36,9 @@ class BadRequestMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         if isinstance(exception, BadRequestError):
             return render(request, "400.html", {"error": exception}, status=400)
+        if isinstance(exception, NotReadyError):
+            page = render_to_string("display/not_ready.html", {"error": exception}, request)
+            return HttpResponse(page, status=503, headers={"Retry-After": RETRY_AFTER_SECONDS})
         return None
 
 

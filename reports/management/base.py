@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from django.core.management.base import CommandParser
+from django.core.management.base import CommandError, CommandParser
 from rich.console import Console
 
 from jobs.management.base import PortalCommand, moment, printable, wrong_call
 from reports.display import export
 from reports.display.text_table import aligned_lines
-from reports.errors import BadRequestError
+from reports.errors import BadRequestError, NotReadyError
 
 
 class ReportCommand(PortalCommand):
@@ -33,6 +33,8 @@ class ReportCommand(PortalCommand):
             return super().execute(*args, **options)
         except BadRequestError as error:
             raise wrong_call(str(error)) from None
+        except NotReadyError as error:
+            raise CommandError(f"{error} `hpcportal poll` finishes that.") from None
 
     def print_data(self, row_type: type, rows: Iterable[Any]) -> bool:
         """Print CSV or JSON if that was asked for. Otherwise return False, to call for a table."""

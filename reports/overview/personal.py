@@ -125,8 +125,15 @@ class Overview:
     def _totals_by_cluster(self) -> dict[Cluster, Totals]:
         return {
             cluster: PeriodSums(cluster, self.period, self._theirs).total()
-            for cluster in self.clusters
+            for cluster in self._summed_clusters
         }
+
+    @property
+    def _summed_clusters(self) -> list[Cluster]:
+        """While any cluster is summed again, the page has its jobs and no totals."""
+        if any(cluster.rollups_are_stale for cluster in self.clusters):
+            return []
+        return self.clusters
 
     @cached_property
     def totals(self) -> Totals:
@@ -141,7 +148,7 @@ class Overview:
         """For the clusters that they have used in the period, or in the weeks of the trend."""
         return [
             Coverage(cluster)
-            for cluster in self.clusters
+            for cluster in self._summed_clusters
             if self._totals_by_cluster[cluster] or self._trend_days[cluster]
         ]
 
@@ -160,7 +167,8 @@ class Overview:
         first = max(after_last - timedelta(weeks=TREND_WEEKS), EARLIEST_DAY)
         weeks = Period.of_days(first, after_last)
         return {
-            cluster: PeriodSums(cluster, weeks, self._theirs).by("day") for cluster in self.clusters
+            cluster: PeriodSums(cluster, weeks, self._theirs).by("day")
+            for cluster in self._summed_clusters
         }
 
     @property

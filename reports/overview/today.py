@@ -6,7 +6,7 @@ from functools import cached_property
 from jobs.models import Cluster, Poll, User
 from jobs.polling.schedule import failing_polls, label_of
 from reports.advice.ranking import Ranking, rank
-from reports.billing.budgets import BudgetStatus, budgets_running_out
+from reports.billing.budgets import BudgetStatus, budget_doubts, budgets_running_out
 from reports.coverage.freshness import Freshness
 from reports.idle.board import IdleBoard
 from reports.nodes.suspects import Suspicion, current_suspects
@@ -45,6 +45,10 @@ class Today:
     @cached_property
     def budgets(self) -> list[BudgetStatus]:
         return budgets_running_out(self._viewer, self.clusters)
+
+    @cached_property
+    def budget_doubts(self) -> list[str]:
+        return budget_doubts(self.clusters)
 
     @cached_property
     def savings(self) -> Ranking:

@@ -14,6 +14,7 @@ from django.db.models import Q, QuerySet, Sum
 from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, DailyQueueUsage, DailyRuns
 from jobs.storing.ending_sums import WAIT_BAND_SECONDS
+from reports.coverage.readiness import require_whole_sums
 from reports.coverage.recorded import Coverage
 from reports.periods import Period
 from reports.spans import DaysOfPeriod, in_whole_days
@@ -53,6 +54,7 @@ class Demand:
     """Waits are summed by day, so a period with a time of day is widened to whole days."""
 
     def __init__(self, cluster: Cluster, period: Period) -> None:
+        require_whole_sums(cluster)
         self.cluster = cluster
         self.period = in_whole_days(period, cluster)
         self.coverage = Coverage(cluster)

@@ -12,6 +12,7 @@ from jobs.models import Cluster, DailyOutcomes, ParallelTask
 from jobs.models.usage import UNKNOWN_PRIORITY
 from jobs.sources.records import Outcome, Scheduler
 from jobs.storing.ending_sums import priority_band
+from reports.coverage.readiness import require_whole_sums
 from reports.periods import Period
 from reports.spans import DaysOfPeriod, Span
 
@@ -158,6 +159,7 @@ class Outcomes:
             yield from self._counts_from_parallel_tasks()
 
     def _stored_counts(self) -> Iterator[_Count]:
+        require_whole_sums(self.cluster)
         stored = DailyOutcomes.objects.filter(
             cluster=self.cluster, day__gte=self._days.first, day__lt=self._days.after_last
         )

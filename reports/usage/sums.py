@@ -15,6 +15,7 @@ from django.db.models import QuerySet, Sum, Value
 from jobs.models import Cluster, DailyQueueUsage, DailyUsage, Job, MonthlyUsage, User
 from jobs.models.gate import OwnedQuerySet
 from jobs.storing.rollups import SUMMED_JOB_COLUMNS, SUMS, sums_between
+from reports.coverage.readiness import require_whole_sums
 from reports.periods import Period, today
 from reports.spans import NearestDays, Span
 from reports.usage.totals import Totals
@@ -51,6 +52,7 @@ class PeriodSums:
     """The sums of some of a cluster's runs in a period. Keep one to ask it several questions."""
 
     def __init__(self, cluster: Cluster, period: Period, narrow: Narrow = ungated) -> None:
+        require_whole_sums(cluster)
         self.cluster = cluster
         self.period = period
         self._narrow = narrow

@@ -3,6 +3,7 @@
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
+from reports.coverage.readiness import require_current_charges
 from reports.coverage.recorded import partly_covered
 from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.parameters import (
@@ -32,6 +33,7 @@ def cluster(request: SignedInRequest, cluster_name: str) -> HttpResponseBase:
     period = chosen_period(request, [shown])
     use = ClusterUse(shown, period)
     if wants_csv(request):
+        require_current_charges([shown])
         return csv_response(f"{shown} {period.dates}", TotalsRow, use.rows())
     context = {
         "cluster": shown,
@@ -65,6 +67,7 @@ def year(request: SignedInRequest) -> HttpResponseBase:
         return render(request, "display/empty_site.html")
     report = Year(request.user, year_in_url(request))
     if wants_csv(request):
+        require_current_charges(request.user.access.clusters.values())
         table = choice_in_url(request, "table", TABLES, default="clusters")
         return csv_response(f"{report.number} {table}", YearRow, report.rows(table))
     context = {"year": report, "chart": charts.months_of_two_years(report)}

@@ -4,6 +4,7 @@ from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from reports.billing.group_budgets import GroupBudgets
+from reports.coverage.readiness import require_current_charges
 from reports.coverage.recorded import Coverage, partly_covered
 from reports.display.http import (
     SignedInRequest,
@@ -57,6 +58,7 @@ def group(request: SignedInRequest, cluster_name: str, account: str) -> HttpResp
     cluster = report.cluster
     period = report.period
     if wants_csv(request):
+        require_current_charges([cluster])
         return csv_response(f"{cluster} {account} {period.dates}", TotalsRow, report.rows())
     if wants_savings_panel(request):
         panel = {"title": account, "cluster": cluster, "period": period, "group": report}

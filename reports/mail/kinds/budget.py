@@ -5,6 +5,7 @@ from datetime import timedelta
 from enum import StrEnum
 
 from jobs.models import Account, Cluster, User
+from jobs.storing import upkeep
 from reports.billing.budgets import BudgetStatus, budget_statuses
 from reports.coverage.recorded import Coverage
 from reports.display.formatting import percent, service_units
@@ -23,6 +24,8 @@ class Alarm(StrEnum):
 
 def due(mailing: Mailing) -> Iterator[Draft]:
     for cluster in mailing.clusters:
+        if upkeep.is_behind(cluster):
+            continue
         for status in _budgets_in_use(mailing, cluster):
             alarms = _alarms(status, mailing.settings.budget_warning_percent)
             if not alarms:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from jobs.models import Cluster
+from jobs.storing import upkeep
 from reports.advice.ranking import rank
 from reports.coverage.recorded import Coverage
 from reports.display.formatting import money, number, percent, service_units
@@ -33,6 +34,8 @@ def due(mailing: Mailing) -> Iterator[Draft]:
 def _is_ready(mailing: Mailing, cluster: Cluster, month: Period) -> bool:
     _, month_end = month.bounds(cluster.zone)
     if not mailing.week_ago <= month_end <= mailing.now - SETTLING_SECONDS:
+        return False
+    if upkeep.is_behind(cluster):
         return False
     # The total of a month that is only partly known would mislead.
     return not Coverage(cluster).is_partial(month)
