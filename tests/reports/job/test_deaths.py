@@ -3,6 +3,7 @@
 import pytest
 
 from jobs.models import Job, User
+from reports.job.log_file import where_to_look
 from tests.reports.job.reading import report, rules
 from tests.support.data import DAY, HOUR, NOW, run, store, stored
 
@@ -102,6 +103,10 @@ def test_a_job_that_its_owner_cancelled_while_it_waited_did_not_lose_its_depende
             "/w/9.c07",
         ),
         ({"log_path": "a\\%j"}, "/w/a%j"),
+        ({"log_path": "%S.%r", "sluid": "s6ZXMAPG5WCA00"}, "/w/s6ZXMAPG5WCA00.0"),
+        ({"log_path": "%S.out"}, ""),
+        ({"log_path": "%j.out", "job_id": "7_3", "raw_id": ""}, ""),
+        ({"job_id": "7_3", "name": "nf-ALIGN_(s1)", "work_dir": NEXTFLOW_FOLDER}, ""),
         ({"name": "nf-ALIGN_(s1)", "work_dir": NEXTFLOW_FOLDER}, f"{NEXTFLOW_FOLDER}/.command.log"),
         ({}, ""),
     ],
@@ -110,6 +115,31 @@ def test_the_path_of_the_log_is_given_only_where_it_is_known(cluster, fields, pa
     job = stored(cluster, **{"work_dir": "/w"} | fields)
 
     assert report(job).log_path == path
+
+
+def test_a_requeued_jobs_log_has_its_restart_count(cluster):
+    requeued = run(state="REQUEUED", start=NOW - 2 * DAY, log_path="/w/%j.%2r")
+    store(cluster, requeued, run(log_path="/w/%j.%2r"))
+
+    paths = [report(job).log_path for job in Job.objects.order_by("submit")]
+
+    assert paths == ["/w/1.00", "/w/1.01"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"log_path": "%x-%j.out", "work_dir": "/w"}, "its output file, /w/relax-*.out"),
+        (
+            {"name": "nf-ALIGN_(s1)", "log_path": "/dev/null", "work_dir": NEXTFLOW_FOLDER},
+            f"number 3, counting from 0, of those listed in {NEXTFLOW_FOLDER}/.command.sh",
+        ),
+    ],
+)
+def test_an_array_task_whose_log_is_not_recorded_is_told_how_to_find_it(cluster, fields, words):
+    job = stored(cluster, job_id="7_3", raw_id="", **fields)
+
+    assert where_to_look(job).endswith(words)
 
 
 @pytest.fixture

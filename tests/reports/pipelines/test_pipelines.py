@@ -72,6 +72,24 @@ def test_a_nextflow_name_may_be_in_lower_case_or_have_no_tag(cluster, pipelines,
     assert row["steps"][0]["name"] == step
 
 
+@pytest.mark.parametrize(
+    ("name", "step"),
+    [
+        ("RNASEQ:ALIGN_(s1)", "RNASEQ:ALIGN"),
+        ("bwa_mem (s1) - 3fa9c2d1", "bwa_mem"),
+        ("RNASEQ:MULTIQC - 3f/a9c2d1", "RNASEQ:MULTIQC"),
+        ("RNASEQ_ALIGN__S1_", None),
+        ("e3fa9c2d1", None),
+    ],
+)
+def test_a_nextflow_task_that_its_site_renames_is_known_by_its_folder(
+    cluster, pipelines, name, step
+):
+    store(cluster, task(1, name=name), run("2", name=name, work_dir="/scratch/rna"))
+    [row] = pipelines()
+    assert [(each["name"], each["jobs"]) for each in row["steps"]] == [(step, 1)]
+
+
 def test_cromwells_calls_are_one_run(cluster, pipelines):
     folder = "/runs/wf/0a1b2c3d-e9fa-4905-ae3d-bf2cac530b6d/call-{}"
     calls = [
