@@ -1,7 +1,6 @@
 """What exporters measured on each node and GPU of a run."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import orjson
 
@@ -10,11 +9,6 @@ IDLE_NODE_BUSY_CORES = 0.01
 IDLE_GPU_PERCENT = 1.0
 # A run that has gone on for longer than this since it was measured may have woken up.
 LAST_HOUR_HOLDS_SECONDS = 1200
-
-# Release 1.0 stored lists in place of objects, with the values in these orders.
-_LISTED_SUMMARY = ("nodes", "gpus", "partial_seconds")
-_LISTED_NODE = ("node", "cpu_seconds", "cores", "memory_used_bytes", "memory_limit_bytes")
-_LISTED_GPU = ("node", "gpu", "utilization_percent", "memory_used_bytes", "memory_total_bytes")
 
 
 @dataclass(slots=True)
@@ -75,19 +69,13 @@ class Summary:
 
     @classmethod
     def from_json(cls, text: str) -> "Summary":
-        stored = _by_name(orjson.loads(text), _LISTED_SUMMARY)
+        stored = orjson.loads(text)
         return cls(
-            nodes=[NodeUse(**_by_name(node, _LISTED_NODE)) for node in stored["nodes"]],
-            gpus=[GpuUse(**_by_name(gpu, _LISTED_GPU)) for gpu in stored["gpus"]],
+            nodes=[NodeUse(**node) for node in stored["nodes"]],
+            gpus=[GpuUse(**gpu) for gpu in stored["gpus"]],
             partial_seconds=stored["partial_seconds"],
-            last_hour=LastHour(**stored.get("last_hour", {})),
+            last_hour=LastHour(**stored["last_hour"]),
         )
-
-
-def _by_name(stored: dict[str, Any] | list[Any], names: tuple[str, ...]) -> dict[str, Any]:
-    if isinstance(stored, list):
-        return dict(zip(names, stored, strict=True))
-    return stored
 
 
 def measurement(value: object, at_most: float) -> float | None:

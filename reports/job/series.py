@@ -6,7 +6,7 @@ from dataclasses import replace
 from jobs import present
 from jobs.models import Job, JobSeries, PrometheusStatus
 from jobs.polling.session import prometheus_for
-from jobs.sources.prometheus.series import MAX_LINES, Series, fetch, has_points
+from jobs.sources.prometheus.series import MAX_LINES, Series, fetch
 from jobs.storing.runs import runs_of
 from jobs.units import GIB
 from reports.display import charts
@@ -42,11 +42,11 @@ def _can_fetch(job: Job) -> bool:
 
 
 def _kept_series(job: Job) -> dict[str, Series]:
-    """Release 1.0 kept blank charts from VictoriaMetrics. Those are fetched again."""
     kept = JobSeries.objects.filter(job=job).first()
     if kept is None:
         return {}
-    return {kind: series for kind, series in kept.series.items() if has_points(series)}
+    by_kind: dict[str, Series] = kept.series
+    return by_kind
 
 
 def charts_of(job: Job) -> list[charts.Chart]:

@@ -38,7 +38,7 @@ class Charts:
     lacks_refused_gpus: bool = False
 
 
-def has_points(series: Series) -> bool:
+def _has_points(series: Series) -> bool:
     return any(value is not None for line in series["lines"].values() for value in line)
 
 
@@ -77,7 +77,7 @@ def fetch(prometheus: Prometheus, run: Run) -> Charts:
     shown_times = [min(time, span.end) for time in times]
     for kind, lines in lines_by_kind.items():
         series = condensed(shown_times, dict(sorted(lines.items())))
-        if has_points(series):
+        if _has_points(series):
             charts.by_kind[kind] = series
     return charts
 

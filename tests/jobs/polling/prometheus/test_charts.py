@@ -1,6 +1,6 @@
 import pytest
 
-from jobs.models import Job, JobSeries
+from jobs.models import Job
 from jobs.sources.prometheus.presets import PRESETS
 from reports.job.series import series_of
 from tests.jobs.polling.prometheus.samples import GIB, LONG_SECONDS, LONG_START, START, hour_long
@@ -51,10 +51,3 @@ def test_charts_outlive_the_server_once_they_were_viewed(prometheus, poll, clust
     cluster.prometheus_url = ""
     cluster.save()
     assert "How many cores were busy?" in admin_client.get("/jobs/alpha/1/series/").text
-
-
-def test_a_chart_that_was_stored_blank_is_fetched_again(prometheus, poll):
-    poll(prometheus, hour_long("3"))
-    blank = {"cpu": {"times": [START], "lines": {"n1": [None]}, "count": 1}}
-    JobSeries.objects.create(job=Job.objects.get(), series=blank)
-    assert midway(series_of(Job.objects.get())["cpu"], "n1") == 4

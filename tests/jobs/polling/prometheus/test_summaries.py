@@ -118,14 +118,3 @@ def test_with_no_data_the_page_shows_accounting_and_says_why(prometheus, poll, a
 def test_a_run_of_one_scrape_is_not_asked_about(prometheus, poll):
     poll(prometheus, hour_long("78", seconds=20))
     assert Job.objects.get().prometheus_status == "short"
-
-
-def test_a_summary_that_release_1_stored_is_read():
-    summary = Summary.from_json('[[["n1",10,4,5,16]],[["n1","0",80,20,40]],600]')
-    assert summary == Summary(
-        nodes=[NodeUse("n1", cpu_seconds=10, cores=4, memory_used_bytes=5, memory_limit_bytes=16)],
-        gpus=[
-            GpuUse("n1", "0", utilization_percent=80, memory_used_bytes=20, memory_total_bytes=40)
-        ],
-        partial_seconds=600,
-    )
