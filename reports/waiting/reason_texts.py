@@ -25,6 +25,12 @@ _RESOURCES = Reason(
     "It is at the front of the queue, waiting for enough cores, memory or GPUs to come free.",
     _WAIT,
 )
+_NO_ROOM_TOGETHER = Reason(
+    "Resources",
+    "It is waiting for enough nodes to come free close together on the cluster's network. "
+    "Nodes elsewhere may be idle meanwhile.",
+    _WAIT,
+)
 _PRIORITY = Reason("Priority", "Jobs with a higher priority are ahead of it.", _WAIT)
 FIRST_IN_ITS_QUEUE = Reason(
     "Priority",
@@ -68,6 +74,26 @@ NODES_OUT_OF_RANGE = Reason(
 # Each is matched against the start of the code, in this order. Braces are filled in for each job.
 FIXED_REASONS = {
     "Resources": _RESOURCES,
+    # From 26.05, Slurm gives these seven in place of Resources where it knows which check failed.
+    "No suitable topology unit found": _NO_ROOM_TOGETHER,
+    "Insufficient resources in topology unit": _NO_ROOM_TOGETHER,
+    "Weight-based selection could not satisfy": _NO_ROOM_TOGETHER,
+    "No available nodes in topology": _RESOURCES,
+    "Exceeded maximum node limit during topology": Reason(
+        "Resources",
+        "What is free now is spread over more nodes than it may use.",
+        "Wait, or allow it more nodes with a range such as `--nodes=2-4`.",
+    ),
+    "Required nodes lack available resources": Reason(
+        "Resources",
+        "The nodes that it names do not have enough free cores, memory or GPUs.",
+        "Wait, or leave out `--nodelist` so that other nodes can take it.",
+    ),
+    "Required nodes do not fit topology": Reason(
+        "Resources",
+        "The nodes that it names cannot be used together, given their places on the network.",
+        "Leave out `--nodelist`, or name nodes that `scontrol show topology` puts together.",
+    ),
     "Priority": _PRIORITY,
     "None": _UNSEEN,
     "SchedDefer": _UNSEEN,

@@ -92,6 +92,27 @@ def test_a_reason_that_never_passes(reason_for, code, words):
 
 
 @pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("No suitable topology unit found", "close together"),
+        ("No_suitable_topology_unit_found_for_segment", "close together"),
+        ("Insufficient resources in topology unit", "close together"),
+        ("Weight-based selection could not satisfy request within topology unit", "close together"),
+        ("No available nodes in topology", "to come free"),
+        ("Exceeded maximum node limit during topology allocation", "more nodes than it may use"),
+        ("Required nodes lack available resources", "nodes that it names do not have enough"),
+        ("Required nodes do not fit topology", "cannot be used together"),
+    ],
+)
+def test_slurm_26_05_says_which_resources_are_lacking(reason_for, code, words):
+    reason = reason_for(code)
+    assert words in reason.sentence
+    assert reason.family == "Resources"
+    assert reason.waits_for_its_turn
+    assert "admins" not in reason.action
+
+
+@pytest.mark.parametrize(
     ("overrides_queue", "words"),
     [(False, "(20) for each person of the cpu queue"), (True, "(8) of the normal QOS")],
 )
