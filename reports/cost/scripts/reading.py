@@ -13,6 +13,7 @@ from reports.cost.scripts.directives import GRID_ENGINE, PBS, SBATCH, prefix_of
 from reports.errors import BadRequestError
 
 MAX_SCRIPT_CHARACTERS = 2**16
+_TOO_LONG = f"it is longer than {MAX_SCRIPT_CHARACTERS:,} characters; paste just the top of it"
 _PREFIXES: dict[str, str] = {
     Scheduler.SLURM: SBATCH,
     Scheduler.PBS: PBS,
@@ -22,17 +23,18 @@ _PREFIXES: dict[str, str] = {
 
 def script_text(content: bytes) -> str:
     """Keep Windows line breaks, as the estimate must say that they would be refused."""
+    file = TextFile.of(content)
+    # A few kilobytes of gzip can hold gigabytes, so no more is unpacked than the limit allows.
+    if file.whole(MAX_SCRIPT_CHARACTERS) is None:
+        raise BadRequestError("script", _TOO_LONG)
     line_break = "\r\n" if b"\r" in content else "\n"
-    return line_break.join(TextFile.of(content).lines())
+    return line_break.join(file.lines())
 
 
 def read_script(script: str, cluster: Cluster, *, queue: str = "", qos: str = "") -> JobRequest:
     """Return the script's request. As on a command line, `queue` and `qos` win over its own."""
     if len(script) > MAX_SCRIPT_CHARACTERS:
-        raise BadRequestError(
-            "script",
-            f"it is longer than {MAX_SCRIPT_CHARACTERS:,} characters; paste just the top of it",
-        )
+        raise BadRequestError("script", _TOO_LONG)
     try:
         request = _read(_lines(script), cluster)
     except ValueError as error:

@@ -1,5 +1,8 @@
 """What the portal tells `hpcjob`."""
 
+import gzip
+import tracemalloc
+
 import pytest
 
 from hpcportal.models import ApiToken
@@ -139,3 +142,17 @@ def test_a_program_is_not_taken_for_a_script(ask):
 
     assert answer.status_code == 400
     assert answer.json()["detail"].startswith("script: ")
+
+
+def test_a_packed_script_is_refused_before_it_is_unpacked(ask):
+    packed = gzip.compress(b"#\n" * 2**24)
+    ask("cost", SCRIPT)
+
+    tracemalloc.start()
+    answer = ask("cost", packed)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    assert answer.status_code == 400
+    assert "longer than 65,536 characters" in answer.json()["detail"]
+    assert peak_bytes < 2**24
