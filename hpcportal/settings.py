@@ -230,10 +230,10 @@ if OIDC_RP_CLIENT_ID:
     if EMAIL_URL:
         OIDC_RP_SCOPES += " email"
 
-AUTH_LDAP_SERVER_URI = environment.text("LDAP_URL")
+LDAP_URL = environment.text("LDAP_URL")
 LDAP_BASE_DN = environment.text("LDAP_BASE_DN")
 LDAP_USERNAME_ATTRIBUTE = environment.text("LDAP_USERNAME_ATTRIBUTE", "uid")
-if AUTH_LDAP_SERVER_URI:
+if LDAP_URL:
     _require_extra("ldap", "django_auth_ldap")
     environment.required("LDAP_BASE_DN", "for LDAP")
     AUTHENTICATION_BACKENDS.append("hpcportal.signin.directory.LdapBackend")

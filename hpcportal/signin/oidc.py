@@ -1,6 +1,7 @@
 """Sign-in by OpenID Connect."""
 
 import logging
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +15,8 @@ from mozilla_django_oidc.auth import OIDCAuthenticationBackend
 from hpcportal.signin.outside import active_user, outside_user
 from jobs.models import User
 
+# How far the provider's clock may be from this host's. It is the nonce that stops a token's reuse.
+CLOCK_SKEW_SECONDS = 300
 log = logging.getLogger(__name__)
 
 
@@ -48,6 +51,13 @@ class OidcBackend(OIDCAuthenticationBackend):  # type: ignore[misc]
         self.raise_token_response_error(response)
         return response.json()
 
+    def verify_token(self, token: str, nonce: str | None = None) -> dict[str, Any]:
+        """The library's own check allows no clock skew, and needs each key to have a `kid`."""
+        claims = _signed_claims(token)
+        if claims.get("nonce") != nonce:
+            raise SuspiciousOperation("the token was made for another sign-in")
+        return claims
+
     def get_or_create_user(
         self, access_token: str, id_token: str, payload: dict[str, Any]
     ) -> User | None:
@@ -61,6 +71,31 @@ class OidcBackend(OIDCAuthenticationBackend):  # type: ignore[misc]
 
     def get_user(self, user_id: int) -> User | None:
         return active_user(user_id)
+
+
+def _signed_claims(token: str) -> dict[str, Any]:
+    """A `kid` is optional, in the token and in the key, so each of the provider's keys is tried."""
+    for key in _signing_keys():
+        with suppress(jwt.InvalidSignatureError):
+            return jwt.decode(
+                token,
+                key.key,
+                algorithms=[settings.OIDC_RP_SIGN_ALGO],
+                leeway=CLOCK_SKEW_SECONDS,
+                # A signed answer about the user need not name its audience.
+                options={"verify_aud": False},
+            )
+    raise SuspiciousOperation("none of the keys at HPCPORTAL_OIDC_JWKS_URL signed the token")
+
+
+def _signing_keys() -> list[jwt.PyJWK]:
+    response = requests.get(settings.OIDC_OP_JWKS_ENDPOINT, timeout=settings.OIDC_TIMEOUT)
+    response.raise_for_status()
+    return [
+        key
+        for key in jwt.PyJWKSet.from_dict(response.json()).keys
+        if key.algorithm_name == settings.OIDC_RP_SIGN_ALGO and key.public_key_use != "enc"
+    ]
 
 
 def _is_for_this_portal(id_token: dict[str, Any]) -> bool:

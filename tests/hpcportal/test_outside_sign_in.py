@@ -1,21 +1,26 @@
 """Identities that come from a proxy, a real LDAP server, or an OpenID Connect provider."""
 
 import re
+import socket
 import subprocess
+import time
+from types import SimpleNamespace
 
 import httpx
 import pytest
 from django.core.management import CommandError
 
 from jobs.models import User
-from tests.support.oidc import running_provider
-from tests.support.services import free_port, program, running, wait_for
+from tests.support.oidc import new_key, public_key, running_provider
+from tests.support.services import certificate, free_port, program, running, wait_for
 from tests.support.site import Site
 
 SLAPD_CONF = """\
 include /etc/ldap/schema/core.schema
 include /etc/ldap/schema/cosine.schema
 include /etc/ldap/schema/inetorgperson.schema
+TLSCertificateFile {folder}/cert.pem
+TLSCertificateKeyFile {folder}/key.pem
 modulepath /usr/lib/ldap
 moduleload back_mdb
 database mdb
@@ -120,17 +125,25 @@ def outside_email_of(name):
 
 
 @pytest.fixture(scope="module")
-def ldap_site(tmp_path_factory):
+def directory(tmp_path_factory):
     pytest.importorskip("django_auth_ldap")
     folder = tmp_path_factory.mktemp("ldap")
+    cert, _ = certificate(folder)
     conf = folder / "slapd.conf"
     conf.write_text(SLAPD_CONF.format(folder=folder))
     entries = LDAP_ROOT + LDAP_PERSON.format(name="wren") + LDAP_PERSON.format(name="admin")
     subprocess.run([program("slapadd"), "-f", conf], input=entries, text=True, check=True)
     port = free_port()
     url = f"ldap://127.0.0.1:{port}"
-    site = Site(folder / "data", LDAP_URL=url, LDAP_BASE_DN="o=test")
-    with running(program("slapd"), "-d0", "-f", conf, "-h", url, port=port), site.serving():
+    tls_url = f"ldaps://127.0.0.1:{free_port()}"
+    with running(program("slapd"), "-d0", "-f", conf, "-h", f"{url} {tls_url}", port=port):
+        yield SimpleNamespace(url=url, tls_url=tls_url, cert=cert)
+
+
+@pytest.fixture(scope="module")
+def ldap_site(tmp_path_factory, directory):
+    site = Site(tmp_path_factory.mktemp("site"), LDAP_URL=directory.url, LDAP_BASE_DN="o=test")
+    with site.serving():
         yield site
 
 
@@ -154,6 +167,15 @@ def test_ldap_refuses(ldap_site, name, password):
     assert by_password(ldap_site, name, password) is None
 
 
+def test_an_ldaps_server_that_has_hung_is_passed_over(tmp_path, directory):
+    with socket.create_server(("127.0.0.1", 0)) as hung_server:
+        urls = f"ldaps://127.0.0.1:{hung_server.getsockname()[1]} {directory.tls_url}"
+        site = Site(tmp_path, LDAP_URL=urls, LDAP_BASE_DN="o=test", WEB_WORKERS=1)
+        site.env["LDAPTLS_CACERT"] = str(directory.cert)
+        with site.serving():
+            assert by_password(site, "wren", "pw-wren") == "wren"
+
+
 @pytest.fixture(scope="module")
 def provider():
     with running_provider() as provider:
@@ -175,7 +197,8 @@ def by_oidc(oidc_site, provider):
         provider.takes_secret_by = takes_secret_by
         return oidc_site.browser().get("/oidc/start/?next=/account/")
 
-    return sign_in
+    yield sign_in
+    provider.reset()
 
 
 def test_the_sign_in_page_offers_oidc(oidc_site):
@@ -200,10 +223,40 @@ def test_a_provider_that_refuses_the_portal_leads_to_a_message(by_oidc):
         pytest.param({"preferred_username": "admin"}, id="the local admin's name"),
         pytest.param({"preferred_username": "wren", "aud": "other"}, id="another client's token"),
         pytest.param({"preferred_username": "wren", "exp": 1}, id="an expired token"),
+        pytest.param({"preferred_username": "wren", "nbf": 2**33}, id="a token for years hence"),
+        pytest.param({"preferred_username": "wren", "nonce": "x"}, id="another sign-in's token"),
     ],
 )
 def test_oidc_refuses(by_oidc, claims):
     assert "That sign-in was refused" in by_oidc(claims).text
+
+
+@pytest.mark.parametrize("ahead_seconds", [2, 240, -240])
+def test_oidc_allows_for_the_providers_clock(by_oidc, ahead_seconds):
+    its_now = int(time.time()) + ahead_seconds
+    times = {"iat": its_now, "nbf": its_now, "exp": its_now + 60}
+
+    assert "<h1>wren</h1>" in by_oidc({"preferred_username": "wren", **times}).text
+
+
+@pytest.mark.parametrize("token_header", [{}, {"kid": "k"}], ids=["unnamed", "named"])
+def test_oidc_finds_a_key_that_has_no_kid(by_oidc, provider, token_header):
+    provider.token_header = token_header
+    of_unknown_kind = {"kty": "future"}
+    provider.published_keys = [public_key(new_key()), of_unknown_kind, public_key(provider.key)]
+
+    assert "<h1>wren</h1>" in by_oidc({"preferred_username": "wren"}).text
+
+
+@pytest.mark.parametrize("published", ["no key", "another key", "a key for encrypting"])
+def test_oidc_refuses_a_token_that_no_signing_key_signed(by_oidc, provider, published):
+    provider.published_keys = {
+        "no key": [],
+        "another key": [public_key(new_key(), kid="k")],
+        "a key for encrypting": [public_key(provider.key, kid="k", use="enc")],
+    }[published]
+
+    assert "That sign-in was refused" in by_oidc({"preferred_username": "wren"}).text
 
 
 def test_oidc_gives_an_address_unless_it_is_unverified(by_oidc, oidc_site):

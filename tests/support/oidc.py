@@ -17,11 +17,24 @@ CLIENT_SECRET = "s3cret:+"
 BASIC_CREDENTIALS = "Basic " + b64encode(b"portal:s3cret%3A%2B").decode()
 
 
+def new_key():
+    return rsa.generate_private_key(65537, 2048)
+
+
+def public_key(key, **details):
+    return RSAAlgorithm.to_jwk(key.public_key(), as_dict=True) | details
+
+
 class Provider(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.key = rsa.generate_private_key(65537, 2048)
+        self.key = new_key()
+        self.reset()
+
+    def reset(self):
         self.claims = {}
+        self.token_header = {"kid": "k"}
+        self.published_keys = [public_key(self.key, kid="k", alg="RS256")]
         # Where it looks for the client's secret: "form", "basic", or None to refuse every client.
         self.takes_secret_by = "form"
 
@@ -43,8 +56,7 @@ class Handler(BaseHTTPRequestHandler):
         if url.path == "/authorize":
             self.send_back(dict(parse_qsl(url.query)))
         elif url.path == "/jwks":
-            key = RSAAlgorithm.to_jwk(self.server.key.public_key(), as_dict=True)
-            self.reply({"keys": [key | {"kid": "k", "alg": "RS256"}]})
+            self.reply({"keys": self.server.published_keys})
         else:
             self.reply({"sub": "1"} | self.server.claims)
 
@@ -56,7 +68,7 @@ class Handler(BaseHTTPRequestHandler):
             return
         claims = {"sub": "1", "aud": CLIENT_ID, "nonce": form["code"], "exp": time.time() + 60}
         claims |= self.server.claims
-        id_token = jwt.encode(claims, self.server.key, "RS256", headers={"kid": "k"})
+        id_token = jwt.encode(claims, self.server.key, "RS256", headers=self.server.token_header)
         self.reply({"access_token": "a", "id_token": id_token})
 
     def knows_the_client(self, form):
