@@ -74,9 +74,7 @@ def serve(bind: str, on_ready: Callable[[], None], polls: bool) -> None:
     options = {
         "bind": bind,
         "workers": settings.WEB_WORKERS,
-        # A page is mostly Python, which threads cannot run at once. The second thread is for
-        # when the first waits, as it does for Prometheus.
-        "threads": 2,
+        "worker_class": "hpcportal.serving.worker.WebWorker",
         "preload_app": True,
         "graceful_timeout": 5,
         "loglevel": "warning",
