@@ -79,7 +79,7 @@ def _load(cluster: Cluster, text: TextFile) -> None:
 
 def _slurm_cluster(now: int, days: int, random: Random) -> Cluster:
     cluster = Cluster.objects.create(name="alder", timezone=ZONE, currency="£", sends_alerts=True)
-    Price.objects.create(cluster=cluster, per_service_unit=Decimal("0.012"))
+    Price.objects.create(cluster=cluster, per_service_unit=Decimal("0.012"), currency="£")
     config = read_config(setup.config())
     store_partitions(cluster, config, read_partitions(setup.partitions(), config))
     store_qos(cluster, read_qos(setup.qos()))

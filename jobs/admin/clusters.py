@@ -8,6 +8,7 @@ from django.http import HttpRequest
 
 from jobs.admin.prices import DatedFormSet, PricedAdmin
 from jobs.models import Cluster, Price
+from jobs.models.rates import validate_currency_changes
 
 _SET_ON_THE_SERVER = [
     "polls_slurm",
@@ -20,9 +21,16 @@ _SET_ON_THE_SERVER = [
 ]
 
 
+class PriceFormSet(DatedFormSet):
+    def clean(self) -> None:
+        super().clean()
+        if not any(self.errors):
+            validate_currency_changes(form.instance for form in self.kept_forms)
+
+
 class PriceInline(admin.TabularInline[Price, Cluster]):
     model = Price
-    formset = DatedFormSet
+    formset = PriceFormSet
     extra = 0
 
 
@@ -34,7 +42,7 @@ class ClusterAdmin(PricedAdmin):
     # A cluster is removed from its own page, one at a time.
     actions = None
     fieldsets = [
-        (None, {"fields": ["name", "scheduler", "timezone", "currency", "sends_alerts"]}),
+        (None, {"fields": ["name", "scheduler", "timezone", "sends_alerts"]}),
         (
             "Who sees what",
             {"fields": ["match_users_by_name", "coordinators_lead", "members_see_totals"]},

@@ -74,6 +74,10 @@ class TimeLimitField(_TypedAmountField):
 class BillingWeightsField(forms.Field):
     widget = forms.TextInput(attrs={"size": 50})
 
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        """Both are text. Django would compare the one with the weights that the other gives."""
+        return not self.disabled and (initial or "") != (data or "")
+
     def to_python(self, value: Any) -> dict[str, float]:
         text = "".join(str(value or "").lower().split())
         text = text.removeprefix("tresbillingweights=").strip('"')

@@ -19,10 +19,14 @@ PREVIEW_BUTTON = "_preview"
 class DatedFormSet(BaseInlineFormSet[Any, Any, Any]):
     """Django lets two blank dates through, and the database would then refuse them."""
 
+    @property
+    def kept_forms(self) -> list[Any]:
+        return [form for form in self.forms if form.cleaned_data and form not in self.deleted_forms]
+
     def clean(self) -> None:
         if any(self.errors):
             return
-        kept = [form for form in self.forms if form.cleaned_data and form not in self.deleted_forms]
+        kept = self.kept_forms
         days = [form.cleaned_data["valid_from"] for form in kept]
         if days.count(None) > 1:
             raise ValidationError(
@@ -89,7 +93,7 @@ class PricedAdmin(admin.ModelAdmin[Any]):
     def _say_what_follows(self, request: HttpRequest, change: PriceChange) -> None:
         cluster = change.cluster
         if not cluster.currency and cluster.prices.exists():
-            messages.warning(request, f"Money is shown once {cluster} has a currency too.")
+            messages.warning(request, "Money is shown once the price has a currency too.")
         count = change.runs().count()
         if not count:
             return

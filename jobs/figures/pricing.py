@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, TypeVar
 
 from jobs.models import Cluster, Queue, Rate
+from jobs.models.price_history import PriceHistory
 from jobs.models.rates import first_second
 from jobs.sources.queue_names import submitted_queue
 from jobs.sources.records import Run
@@ -111,16 +112,9 @@ class PriceList:
     """A cluster's rates and prices, read once so that any number of runs can be priced."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self.currency = cluster.currency
+        self.price_history = PriceHistory(cluster)
         self.queues = {queue.name: queue for queue in cluster.queues.all()}
         self.usage_factors = dict(cluster.qos_levels.values_list("name", "usage_factor"))
-
-        # A number with no currency is not money, so it is neither stored nor shown.
-        self.price_history: DatedValues[float] = DatedValues()
-        if cluster.currency:
-            for price in cluster.prices.all():
-                since = first_second(price.valid_from, cluster)
-                self.price_history.changes[since] = float(price.per_service_unit)
 
         flags = cluster.slurm_config.get("PriorityFlags", "")
         self._without_rate = {
@@ -146,11 +140,12 @@ class PriceList:
 
     def price(self, at: int) -> float | None:
         """Return what one SU costs, or None if the cluster has no price then, or no currency."""
-        return self.price_history.at(at)
+        price = self.price_history.at(at)
+        return price.amount if price else None
 
     def moments_of_change(self) -> set[int]:
         """Return when each rate and price takes effect, and the beginning of time."""
-        moments = {0, *self.price_history.changes}
+        moments = set(self.price_history.changes)
         for rates in self._with_rate.values():
             moments.update(rates.changes)
         return moments

@@ -9,6 +9,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 from django.urls import reverse
 
+from jobs.models.price_history import PriceHistory
 from jobs.sources.pbs import OPENPBS, TORQUE
 from jobs.sources.prometheus.presets import PRESETS
 from jobs.sources.records import ReadOptions, Scheduler
@@ -49,9 +50,8 @@ class Cluster(models.Model):
         help_text="Days, and times with no offset, are in this zone. After a change, usage and "
         "charges are worked out again.",
     )
-    currency = models.CharField(
-        max_length=8, blank=True, help_text="Such as EUR or $. Money shows once there is a price."
-    )
+    # That of its latest price, or the one that its first will take. Amounts need `price_history`.
+    currency = models.CharField(max_length=8, blank=True)
 
     # These choose programs, paths and addresses, so only `hpcportal cluster` may set them.
     polls_slurm = models.BooleanField(default=False)
@@ -170,6 +170,11 @@ class Cluster(models.Model):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    @cached_property
+    def price_history(self) -> PriceHistory:
+        """Read once, for showing many amounts. Whatever stores a cost reads a new one."""
+        return PriceHistory(self)
 
     @cached_property
     def is_repricing(self) -> bool:

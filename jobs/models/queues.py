@@ -82,6 +82,10 @@ class Queue(models.Model):
         return min(known, default=None)
 
     @property
+    def has_node_size(self) -> bool:
+        return bool(self.cores_per_node and self.memory_per_node_bytes)
+
+    @property
     def billing_weights_text(self) -> str:
         """The weights as slurm.conf would have them, such as "cpu=1,mem=0.25G,gres/gpu=20"."""
         parts = []

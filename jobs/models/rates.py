@@ -1,7 +1,10 @@
 """What a queue charges, what a service unit costs, and the runs yet to follow a change."""
 
+from collections.abc import Iterable
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -73,6 +76,12 @@ class Rate(models.Model):
     def clean(self) -> None:
         if bool(self.cores_per_node) != bool(self.mem_gib_per_node):
             raise ValidationError("Give both cores and memory per node, or neither.")
+        needs_queues_size = self.rule == Rate.Rule.LARGER_SHARE and not self.mem_gib_per_node
+        if needs_queues_size and not self.queue.has_node_size:
+            raise ValidationError(
+                "This rule needs a node's cores and memory, and the queue has none. "
+                "Give them here, or choose another rule."
+            )
 
     @property
     def terms(self) -> str:
@@ -99,6 +108,9 @@ class Price(models.Model):
     per_service_unit = models.DecimalField(
         max_digits=12, decimal_places=6, validators=[MinValueValidator(0)]
     )
+    currency = models.CharField(
+        max_length=8, blank=True, help_text="Such as EUR or $. Blank: that of the price before."
+    )
 
     class Meta:
         ordering = [models.F("valid_from").asc(nulls_first=True)]
@@ -111,6 +123,43 @@ class Price(models.Model):
 
     def __str__(self) -> str:
         return f"{self.per_service_unit} from {self.valid_from or 'the beginning'}"
+
+    @cached_property
+    def since(self) -> int:
+        return first_second(self.valid_from, self.cluster)
+
+
+def validate_currency_changes(prices: Iterable[Price]) -> None:
+    """A statement has one currency, so a new one must begin with a month."""
+    named = [price for price in prices if price.currency]
+    named.sort(key=lambda price: price.valid_from or date.min)
+    for earlier, later in pairwise(named):
+        if later.currency != earlier.currency and later.valid_from and later.valid_from.day != 1:
+            raise ValidationError(
+                f"The currency would change from {earlier.currency} to {later.currency} on "
+                f"{later.valid_from}. It can change only on the first day of a month."
+            )
+
+
+class ClosedPrice(models.Model):
+    """A price that was billed on some days of a closed month. It holds there for good."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="closed_prices")
+    first_day = models.DateField()
+    after_last_day = models.DateField()
+    per_service_unit = models.FloatField()
+    currency = models.CharField(max_length=8)
+
+    def __str__(self) -> str:
+        return f"{self.per_service_unit} {self.currency} from {self.first_day}"
+
+    @cached_property
+    def since(self) -> int:
+        return first_second(self.first_day, self.cluster)
+
+    @cached_property
+    def before(self) -> int:
+        return first_second(self.after_last_day, self.cluster)
 
 
 class Repricing(models.Model):

@@ -135,10 +135,14 @@ def _rate_line(row: dict[str, str], numbers: _Numbers) -> RateLine:
     rate = numbers.read(row, "rate")
     if not queue or rate is None:
         raise ValueError("it needs a queue and a rate")
+    cores_per_node = numbers.read_whole(row, "cores_per_node") or None
+    mem_gib_per_node = numbers.read(row, "mem_gib_per_node") or None
+    if mem_gib_per_node and not cores_per_node:
+        raise ValueError("mem_gib_per_node needs cores_per_node, to give one core's share of it")
     return RateLine(
         queue=queue,
         rate=rate,
-        cores_per_node=numbers.read_whole(row, "cores_per_node") or None,
-        mem_gib_per_node=numbers.read(row, "mem_gib_per_node") or None,
+        cores_per_node=cores_per_node,
+        mem_gib_per_node=mem_gib_per_node,
         gpus_per_node=numbers.read_whole(row, "gpus_per_node"),
     )

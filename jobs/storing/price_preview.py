@@ -1,5 +1,6 @@
 """What a change of rates or prices would do to the charges of the stored runs."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,8 +27,7 @@ _SHAPE = (
 @dataclass
 class Charged:
     service_units: float = 0
-    # None while no run has a price.
-    cost: float | None = None
+    cost_by_currency: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     def add(self, shape: Any, prices: PriceList) -> None:
         tariff = prices.tariff(shape.queue, shape.since)
@@ -40,9 +40,9 @@ class Charged:
         hourly = tariff.per_hour(units, shape.usage_factor, shape.billing)
         service_units = hourly * int(shape.seconds) / 3600
         self.service_units += service_units
-        price = prices.price(shape.since)
-        if price is not None:
-            self.cost = (self.cost or 0) + service_units * price
+        price = prices.price_history.at(shape.since)
+        if price:
+            self.cost_by_currency[price.currency] += service_units * price.amount
 
 
 @dataclass
@@ -82,16 +82,19 @@ def preview_lines(change: PriceChange) -> list[str]:
 def effect_lines(change: PriceChange) -> list[str]:
     lines = []
     for effect in effects_of(change):
-        before = _in_words(effect.before, change.before.currency)
-        after = _in_words(effect.after, change.after.currency)
+        before = _in_words(effect.before)
+        after = _in_words(effect.after)
         runs = "1 run" if effect.runs == 1 else f"{effect.runs:,} runs"
         lines.append(f"{effect.queue or 'No queue'}, {runs}: from {before} to {after}.")
     return lines
 
 
-def _in_words(charged: Charged, currency: str) -> str:
+def _in_words(charged: Charged) -> str:
     text = f"{charged.service_units:,.2f} SU"
-    if charged.cost is not None:
-        cost = with_currency(f"{charged.cost:,.2f}", currency)
-        text += f" ({cost})"
+    costs = [
+        with_currency(f"{cost:,.2f}", currency)
+        for currency, cost in sorted(charged.cost_by_currency.items())
+    ]
+    if costs:
+        text += f" ({' and '.join(costs)})"
     return text

@@ -28,7 +28,7 @@ def store_rates(
                 rate = Rate(queue=queue, valid_from=valid_from)
             rate.rule = _rule_for(queue, line)
             rate.rate = line.rate
-            rate.cores_per_node = line.cores_per_node
+            rate.cores_per_node = line.cores_per_node if line.mem_gib_per_node else None
             rate.mem_gib_per_node = line.mem_gib_per_node
             rate.save()
     return change
@@ -42,13 +42,19 @@ def usual_rule(queue: Queue) -> str:
     # Another rule would quietly stop charging for what Slurm's weights cover, GPUs among them.
     if queue.cluster.polls_slurm or _is_billed_by_weights(queue):
         return Rate.Rule.BILLING
-    return Rate.Rule.LARGER_SHARE
+    if queue.has_node_size:
+        return Rate.Rule.LARGER_SHARE
+    return Rate.Rule.CORES
 
 
 def _rule_for(queue: Queue, line: RateLine) -> str:
-    if line.mem_gib_per_node is None and _is_billed_by_weights(queue):
+    if line.mem_gib_per_node:
+        return Rate.Rule.LARGER_SHARE
+    if _is_billed_by_weights(queue):
         return Rate.Rule.BILLING
-    return Rate.Rule.LARGER_SHARE
+    if queue.has_node_size:
+        return Rate.Rule.LARGER_SHARE
+    return Rate.Rule.CORES
 
 
 def _is_billed_by_weights(queue: Queue) -> bool:

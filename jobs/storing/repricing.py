@@ -8,6 +8,7 @@ from functools import partial
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
+from jobs.figures.currency import with_currency
 from jobs.figures.pricing import PriceList
 from jobs.models import Cluster, Job, Queue, Rate, Repricing, User
 from jobs.sources.queue_names import names_of_queue
@@ -48,6 +49,7 @@ def changing_prices(cluster: Cluster, by: User | None = None) -> Iterator[PriceC
         yield change
 
         current.refresh_from_db()
+        _fill_in_currencies(current)
         change.after = PriceList(current)
         change.marks = Repricing.objects.bulk_create(_marks(change))
         new_settings = _settings(current)
@@ -79,13 +81,26 @@ def reprice(cluster: Cluster) -> int:
         this_mark.update(after_job=max(pks))
 
 
+def _fill_in_currencies(cluster: Cluster) -> None:
+    """A price that names none takes the currency before it, or else the first."""
+    prices = list(cluster.prices.all())
+    currency = next((price.currency for price in prices if price.currency), cluster.currency)
+    for price in prices:
+        currency = price.currency or currency
+        if not price.currency:
+            price.currency = currency
+            price.save()
+    cluster.currency = currency
+    cluster.save(update_fields=["currency"])
+
+
 def _settings(cluster: Cluster) -> _Settings:
     settings: _Settings = {}
-    if cluster.currency:
-        settings[cluster, "Currency"] = cluster.currency
     for price in cluster.prices.all():
         name = f"Price from {price.valid_from or 'the beginning'}"
-        settings[cluster, name] = f"{price.per_service_unit.normalize():f}"
+        settings[cluster, name] = with_currency(
+            f"{price.per_service_unit.normalize():f}", price.currency
+        )
     for queue in cluster.queues.exclude(billing_weights={}):
         settings[queue, f"Billing weights of {queue.name}"] = queue.billing_weights_text
     for rate in Rate.objects.filter(queue__cluster=cluster).select_related("queue"):
@@ -99,7 +114,7 @@ def _marks(change: PriceChange) -> list[Repricing]:
     new = change.after
     moments = sorted(old.moments_of_change() | new.moments_of_change())
     marks = []
-    for since, before in _spans_that_differ(old.price, new.price, moments):
+    for since, before in _spans_that_differ(old.price_history.at, new.price_history.at, moments):
         marks.append(Repricing(cluster=change.cluster, since=since, before=before))
     for queue in new.queues:
         old_tariff = partial(old.tariff, queue)

@@ -20,7 +20,8 @@ class CreditAdmin(WordyHistoryAdmin):
     autocomplete_fields = ["account"]
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
-        day = today(Cluster.objects.all())
+        # This day has begun on every cluster.
+        day = min((today([cluster]) for cluster in Cluster.objects.all()), default=None)
         return {"day": day} | super().get_changeform_initial_data(request)
 
     def has_change_permission(self, request: HttpRequest, obj: Credit | None = None) -> bool:

@@ -11,11 +11,16 @@ from typing import NamedTuple
 
 from django.db.models import Sum
 
-from jobs.figures.pricing import DatedValues, PriceList
 from jobs.models import Cluster, Job, MonthlyUsage
 from reports.billing.charges import Accounts, Charge, job_charges, only
 from reports.billing.months import ONE_MONTH
+from reports.billing.terms import BillingTerms
 from reports.models.statements import BilledJob, BilledMember, ClosedMonth
+
+# A member's change that would be written as 0.00 SU waits until it has grown.
+SMALLEST_ADJUSTMENT_MICRO_SU = 5000
+# A run that goes on after its month is closed is split anew, which can move this much.
+SPLITTING_ERROR_MICRO_SU = 2
 
 
 class _Member(NamedTuple):
@@ -32,14 +37,13 @@ class _Run(NamedTuple):
 
 def adjustments(
     cluster: Cluster,
-    open_month: date,
+    open_terms: BillingTerms,
     closed_months: Mapping[date, ClosedMonth],
     accounts: Accounts,
-    prices: PriceList,
 ) -> Iterator[Charge]:
     """Yield the changes to the closed months that lead up to an open one, job by job."""
     months = []
-    earlier = open_month - ONE_MONTH
+    earlier = open_terms.month - ONE_MONTH
     while earlier in closed_months:
         months.append(earlier)
         earlier -= ONE_MONTH
@@ -47,14 +51,14 @@ def adjustments(
         return
 
     for month, members in _changed_members(cluster, months, accounts).items():
-        price_history = _prices_for(closed_months[month], prices)
+        terms = _terms_for(closed_months[month], open_terms)
         for run, micro_su in _changes(cluster, month, members).items():
             yield Charge(
                 for_month=month,
                 account=run.account,
                 user=run.user,
                 micro_su=micro_su,
-                cost_micros=round(micro_su * (price_history.at(run.priced_at) or 0)),
+                cost_micros=terms.cost_micros(micro_su, run.priced_at),
                 job_id=run.job_id,
                 priced_at=run.priced_at,
             )
@@ -71,9 +75,16 @@ def _changed_members(
     charged = charged.exclude(total=0)
     billed = billed.exclude(total=0)
 
+    differences: Counter[tuple[date, _Member]] = Counter()
+    for month, account, user, micro_su in charged.difference(billed):
+        differences[month, _Member(account, user)] += micro_su
+    for month, account, user, micro_su in billed.difference(charged):
+        differences[month, _Member(account, user)] -= micro_su
+
     changed = defaultdict(set)
-    for month, account, user, _ in [*charged.difference(billed), *billed.difference(charged)]:
-        changed[month].add(_Member(account, user))
+    for (month, member), micro_su in differences.items():
+        if abs(micro_su) > SMALLEST_ADJUSTMENT_MICRO_SU:
+            changed[month].add(member)
     return changed
 
 
@@ -91,18 +102,12 @@ def _changes(cluster: Cluster, month: date, members: set[_Member]) -> dict[_Run,
     return {
         run: micro_su
         for run, micro_su in changes.items()
-        if micro_su and _Member(run.account, run.user) in members
+        if abs(micro_su) > SPLITTING_ERROR_MICRO_SU and _Member(run.account, run.user) in members
     }
 
 
-def _prices_for(closed: ClosedMonth, today: PriceList) -> DatedValues[float]:
-    """A closed month keeps its prices, unless they are in a currency that is no longer used."""
-    if closed.currency and closed.currency != today.currency:
-        return today.price_history
-    return frozen_prices(closed)
-
-
-def frozen_prices(closed: ClosedMonth) -> DatedValues[float]:
-    history: DatedValues[float] = DatedValues()
-    history.changes = {int(since): price for since, price in closed.prices.items()}
-    return history
+def _terms_for(closed: ClosedMonth, open_terms: BillingTerms) -> BillingTerms:
+    """A closed month keeps its prices, unless they are in another currency than the open one's."""
+    if closed.currency and closed.currency != open_terms.currency:
+        return open_terms
+    return BillingTerms.of_closed(closed)

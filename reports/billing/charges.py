@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from django.db.models import QuerySet, Sum
 
-from jobs.figures.pricing import MICRO, PriceList
+from jobs.figures.pricing import MICRO
 from jobs.models import Cluster, JobQuerySet, MonthlyUsage
 from jobs.models.rates import first_second
 from jobs.storing.rollups import spread
 from reports.billing.months import ONE_MONTH, period_of, ran_in
+from reports.billing.terms import BillingTerms
 from reports.models.statements import Credit
 
 # The names of the accounts to read. None stands for all of them.
@@ -72,7 +73,7 @@ def job_charges(cluster: Cluster, month: date, jobs: JobQuerySet) -> Iterator[Ch
 
 
 def credit_charges(
-    cluster: Cluster, month: date, accounts: Accounts, prices: PriceList
+    cluster: Cluster, month: date, accounts: Accounts, terms: BillingTerms
 ) -> Iterator[Charge]:
     credits = Credit.objects.filter(
         account__cluster=cluster, day__gte=month, day__lt=month + ONE_MONTH
@@ -81,12 +82,11 @@ def credit_charges(
         if accounts is not None and credit.account.name not in accounts:
             continue
         micro_su = -int(credit.service_units * MICRO)
-        price = prices.price(first_second(credit.day, cluster)) or 0
         yield Charge(
             for_month=None,
             account=credit.account.name,
             user="",
             micro_su=micro_su,
-            cost_micros=round(micro_su * price),
+            cost_micros=terms.cost_micros(micro_su, first_second(credit.day, cluster)),
             reason=credit.reason,
         )

@@ -3,20 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from itertools import pairwise
 from operator import attrgetter
 
 from django.contrib.admin.models import ADDITION
 
 from jobs import present
 from jobs.models import Cluster, Job, User
+from jobs.models.rates import ClosedPrice
 from jobs.storing import sql, upkeep
 from jobs.storing.history import COMMAND_LINE, note_change
 from jobs.storing.table import locked
 from reports.billing import runaways
 from reports.billing.charges import Charge
 from reports.billing.ledger import MEMBER_FIELDS, Ledger
-from reports.billing.months import has_ended, period_of, ran_in
+from reports.billing.months import ONE_MONTH, has_ended, period_of, ran_in
 from reports.billing.statements import Statement, Total
+from reports.billing.terms import BillingTerms
 from reports.coverage.recorded import Coverage
 from reports.display.formatting import counted, to_the_cent
 from reports.errors import BadRequestError
@@ -88,9 +91,10 @@ def close_month(
             closed_by=by.username if by else COMMAND_LINE,
             timezone=terms.timezone,
             currency=terms.currency,
-            prices=terms.prices.changes if terms.currency else {},
+            prices=terms.prices.changes,
             parents=terms.parents,
         )
+        _freeze_prices(cluster, terms)
         note_change(closed, f"Closed at {total}.", by, ADDITION)
 
 
@@ -99,6 +103,21 @@ def total_in_words(total: Total, currency: str) -> str:
     if total.cost is not None:
         text += f" and {to_the_cent(total.cost, currency)}"
     return text
+
+
+def _freeze_prices(cluster: Cluster, terms: BillingTerms) -> None:
+    """Keep a later change of price from the month's runs, so that pages agree with its bill."""
+    prices = terms.prices_by_first_day
+    for first_day, after_last_day in pairwise([*prices, terms.month + ONE_MONTH]):
+        price = prices[first_day]
+        if price is not None:
+            ClosedPrice.objects.create(
+                cluster=cluster,
+                first_day=first_day,
+                after_last_day=after_last_day,
+                per_service_unit=price,
+                currency=terms.currency,
+            )
 
 
 def _summed_by_member(charges: Iterable[Charge]) -> Iterator[Charge]:

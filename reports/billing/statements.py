@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
-from zoneinfo import ZoneInfo
 
 from django.urls import reverse
 
@@ -16,7 +15,7 @@ from jobs.storing import upkeep
 from reports.billing.charges import Accounts, Charge
 from reports.billing.ledger import Ledger
 from reports.billing.lines import Grouping, StatementLine, account_lines
-from reports.billing.months import has_ended, month_text, period_of, ran_in
+from reports.billing.months import has_ended, month_text, ran_in
 from reports.models.statements import BilledMember
 
 
@@ -143,13 +142,7 @@ class Statement:
     @property
     def prices(self) -> list[Decimal]:
         """What a service unit cost in the course of the month."""
-        if not self.terms.currency:
-            return []
-        since, before = period_of(self.month).bounds(ZoneInfo(self.terms.timezone))
-        changes = [
-            moment for moment in sorted(self.terms.prices.changes) if since < moment < before
-        ]
-        prices = [self.terms.prices.at(moment) for moment in [since, *changes]]
+        prices = self.terms.prices_by_first_day.values()
         return [Decimal(str(price)) for price in prices if price is not None]
 
     @cached_property

@@ -85,7 +85,7 @@ class Estimator:
             charged_on=quote.charged_on,
             hours=quote.hours,
             cost=None if price is None else price * quote.service_units,
-            currency=self.cluster.currency or None,
+            currency=self._prices.price_history.currency_at(self._now) or None,
             nodes=quote.allocation.nodes,
             cores=quote.allocation.cores,
             gpus=quote.allocation.gpus,

@@ -16,7 +16,7 @@ from reports.job.log_file import log_path
 from reports.job.meters import Meter, fallback_remark, meters
 from reports.job.parts import GpuUseRow, NodeUseRow, gpu_rows, node_rows
 from reports.job.placeholders import placeholder_values
-from reports.job.rows import JobRow, row_of
+from reports.job.rows import JobRow, currency_of, row_of
 from reports.job.verdict import verdict
 from reports.models import NoteRule, Severity
 from reports.nodes.suspects import Suspicion, suspicion_about
@@ -58,6 +58,10 @@ class JobReport:
     @property
     def allocation(self) -> str:
         return phrases.allocation_of(self.job)
+
+    @property
+    def currency(self) -> str:
+        return currency_of(self.job, self.job.cluster)
 
     @property
     def unused_service_units(self) -> float | None:

@@ -45,6 +45,7 @@ class JobRow:
     service_units: float | None
     unused_service_units: float | None
     cost: float | None
+    currency: str | None
 
 
 ROW_COLUMNS = [
@@ -54,6 +55,12 @@ ROW_COLUMNS = [
     "unused_micro_su",
     "cost_micros",
 ]
+
+
+def currency_of(job: Job, cluster: Cluster) -> str:
+    if job.cost_micros is None:
+        return ""
+    return cluster.price_history.currency_at(job.start or job.submit)
 
 
 def row_of(job: Job, cluster: Cluster) -> JobRow:
@@ -91,4 +98,5 @@ def row_of(job: Job, cluster: Cluster) -> JobRow:
         service_units=from_micro(job.charge_micro_su),
         unused_service_units=from_micro(job.unused_micro_su),
         cost=from_micro(job.cost_micros),
+        currency=currency_of(job, cluster) or None,
     )

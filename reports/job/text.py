@@ -83,7 +83,7 @@ def _verdict(report: JobReport) -> Iterator[Text]:
 def _charge(report: JobReport) -> str:
     job = report.job
     words = f"Charged {formatting.service_units(from_micro(job.charge_micro_su))}"
-    price = formatting.money(from_micro(job.cost_micros), job.cluster.currency)
+    price = formatting.money(from_micro(job.cost_micros), report.currency)
     if price:
         words += f" ({price})"
     if report.unused_service_units:

@@ -12,6 +12,7 @@ from django.urls import reverse
 from jobs.models import Account, Cluster
 from jobs.models.gate import OwnedQuerySet
 from jobs.models.rates import validate_year
+from reports.periods import today
 
 
 class ClosedMonth(models.Model):
@@ -108,9 +109,15 @@ class Credit(models.Model):
         return f"{self.account}, {self.service_units:,} SU on {self.day}"
 
     def clean(self) -> None:
-        if self.account_id and self.day and self.is_billed:
+        if not (self.account_id and self.day):
+            return
+        if self.is_billed:
             problem = f"{self.day:%B %Y} is closed. Choose a day in an open month."
             raise ValidationError({"day": problem})
+        cluster = self.account.cluster
+        latest = today([cluster])
+        if self.day > latest:
+            raise ValidationError({"day": f"It must not be after today, {latest} on {cluster}."})
 
     @property
     def month(self) -> date:

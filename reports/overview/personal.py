@@ -19,6 +19,7 @@ from jobs.models import (
 )
 from jobs.models.gate import OwnedQuerySet
 from reports.advice.ranking import Ranking, rank
+from reports.coverage.currency import shared_currency
 from reports.coverage.recorded import Coverage
 from reports.idle.running import IdleRun, idle_runs
 from reports.periods import EARLIEST_DAY, ONE_DAY, Period, today
@@ -26,7 +27,7 @@ from reports.pipelines.runs import PipelineRun, pipeline_runs_in
 from reports.usage.comparison import Comparison, compare
 from reports.usage.savings import is_slow_to_rank
 from reports.usage.sums import PeriodSums
-from reports.usage.totals import Totals, shared_currency
+from reports.usage.totals import Totals
 from reports.waiting.queues import WaitingList
 
 JOBS_SHOWN = 5
@@ -141,7 +142,8 @@ class Overview:
 
     @property
     def currency(self) -> str:
-        return shared_currency(cluster for cluster, used in self._totals_by_cluster.items() if used)
+        in_use = [cluster for cluster, used in self._totals_by_cluster.items() if used]
+        return shared_currency(in_use, self.period)
 
     @cached_property
     def coverages(self) -> list[Coverage]:

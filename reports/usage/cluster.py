@@ -9,6 +9,7 @@ from django.db.models import Sum
 
 from jobs.models import Cluster, DailyRuns
 from reports.advice.ranking import saved_on
+from reports.coverage.currency import shared_currency
 from reports.coverage.recorded import Coverage
 from reports.periods import Period
 from reports.spans import DaysOfPeriod, in_whole_days
@@ -43,13 +44,19 @@ class ClusterUse:
     def saved_service_units(self) -> float | None:
         return saved_on(self.cluster, self.period)
 
+    @cached_property
+    def currency(self) -> str:
+        return shared_currency([self.cluster], self.period)
+
     def capacity_at_each_step(self, tres: str) -> list[float | None]:
         reported = self.utilization.capacity.reported(tres)
         return self.steps.line(lambda step: reported.seconds_in(step.known) or None)
 
     def rows(self) -> list[TotalsRow]:
         return [
-            TotalsRow.of(self.cluster, self.steps.unit, day.isoformat(), self.by_step[day])
+            TotalsRow.of(
+                self.cluster, self.steps.unit, day.isoformat(), self.by_step[day], self.currency
+            )
             for day in sorted(self.by_step)
         ]
 

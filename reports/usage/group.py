@@ -10,6 +10,7 @@ from typing import Any
 from jobs.models import Cluster, User
 from jobs.models.gate import ROOT, OwnedQuerySet
 from reports.advice.ranking import Ranking, rank
+from reports.coverage.currency import shared_currency
 from reports.coverage.recorded import Coverage
 from reports.periods import Period
 from reports.usage.comparison import Comparison, compare
@@ -128,6 +129,10 @@ class Group:
         return self._whole.total()
 
     @cached_property
+    def currency(self) -> str:
+        return shared_currency([self.cluster], self.period)
+
+    @cached_property
     def comparison(self) -> Comparison | None:
         return compare(self.totals, self.period, [self.coverage], self._narrow)
 
@@ -185,11 +190,13 @@ class Group:
         }
 
     def rows(self) -> list[TotalsRow]:
-        rows = [TotalsRow.of(self.cluster, "total", self.account, self.totals)]
+        rows = [TotalsRow.of(self.cluster, "total", self.account, self.totals, self.currency)]
         for account in self.accounts:
-            rows.append(TotalsRow.of(self.cluster, "account", account.name, account.used))
+            rows.append(
+                TotalsRow.of(self.cluster, "account", account.name, account.used, self.currency)
+            )
         for member in self.members():
-            rows.append(TotalsRow.of(self.cluster, "user", member.name, member.used))
+            rows.append(TotalsRow.of(self.cluster, "user", member.name, member.used, self.currency))
         return rows
 
 

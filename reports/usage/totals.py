@@ -129,14 +129,6 @@ def with_parents(own: Mapping[str, Totals], tree: AccountTree) -> dict[str, Tota
     return summed
 
 
-def shared_currency(clusters: Iterable[Cluster]) -> str:
-    """Money can be added up only where every cluster has the same currency."""
-    currencies = {cluster.currency for cluster in clusters}
-    if len(currencies) != 1:
-        return ""
-    return currencies.pop()
-
-
 @dataclass
 class TotalsRow:
     """A member, an account or a day, as a spreadsheet gets it. These columns are public."""
@@ -156,7 +148,7 @@ class TotalsRow:
     currency: str | None
 
     @classmethod
-    def of(cls, cluster: Cluster, kind: str, name: str, used: Totals) -> "TotalsRow":
+    def of(cls, cluster: Cluster, kind: str, name: str, used: Totals, currency: str) -> "TotalsRow":
         return cls(
             cluster=cluster.name,
             kind=kind,
@@ -169,6 +161,6 @@ class TotalsRow:
             gpu_efficiency=used.gpu_efficiency,
             service_units=used.service_units,
             unused_service_units=used.unused_service_units,
-            cost=used.cost,
-            currency=cluster.currency or None,
+            cost=used.cost if currency else None,
+            currency=currency or None,
         )

@@ -8,13 +8,14 @@ from functools import cached_property
 from dateutil.relativedelta import relativedelta
 
 from jobs.models import Cluster, User
+from reports.coverage.currency import shared_currency
 from reports.coverage.recorded import Coverage
 from reports.periods import Period, today
 from reports.spans import Span
 from reports.usage.comparison import Comparison, compare, earlier_than
 from reports.usage.group import visible_accounts
 from reports.usage.sums import PeriodSums, ungated
-from reports.usage.totals import Totals, shared_currency
+from reports.usage.totals import Totals
 from reports.usage.utilization import Utilization
 
 TABLES = ("clusters", "months", "accounts")
@@ -139,7 +140,8 @@ class Year:
 
     @property
     def currency(self) -> str:
-        return shared_currency(years.now.cluster for years in self.clusters if years.now.totals)
+        in_use = [years.now.cluster for years in self.clusters if years.now.totals]
+        return shared_currency(in_use, self.period)
 
     @cached_property
     def cluster_lines(self) -> list[YearLine]:

@@ -96,9 +96,9 @@ def test_an_admin_changes_a_price_and_the_poll_loop_reprices(look_around):
     page = look_around("an admin")
     page.goto("/admin/jobs/cluster/")
     page.get_by_role("link", name="hazel").click()
-    page.fill("#id_currency", "EUR")
     page.get_by_text("Add another Price").click()
     page.fill("#id_prices-0-per_service_unit", "0.5")
+    page.fill("#id_prices-0-currency", "EUR")
     page.click("[name=_save]")
     expect(page.locator(".messagelist")).to_contain_text(re.compile(r"will reprice [\d,]{3,} runs"))
     wait_for(

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from django.core.exceptions import ValidationError
 from django.core.management.base import CommandParser
 from django.db import transaction
 
 from jobs.management.base import PortalCommand, day, save_valid, wrong_call
 from jobs.models import Cluster, Poll, Price
+from jobs.models.rates import validate_currency_changes
 from jobs.polling import registry
 from jobs.polling.schedule import polls_of
 from jobs.sources.prometheus.presets import PRESETS
@@ -101,7 +103,7 @@ class Command(PortalCommand):
 def _add_money_options(parser: CommandParser) -> None:
     add = parser.add_argument_group("Money").add_argument
     add("--price", type=_amount, help="of one service unit")
-    add("--currency", help="such as EUR")
+    add("--currency", help="of --price, such as EUR; alone, of every price")
     add("--valid-from", type=day, metavar="DATE", help="when --price starts; by default, all time")
     add("--dry-run", action="store_true", help="show what it would do to the charges")
 
@@ -181,15 +183,33 @@ def _change_settings(cluster: Cluster, options: dict[str, Any]) -> None:
 
 def _change_price(cluster: Cluster, options: dict[str, Any]) -> None:
     valid_from = options["valid_from"]
+    currency = options["currency"]
     if options["price"] is None:
         if valid_from:
             raise wrong_call("--valid-from goes with --price")
+        if currency is not None:
+            _rename_currency(cluster, currency)
         return
     price = cluster.prices.filter(valid_from=valid_from).first()
     if price is None:
         price = Price(cluster=cluster, valid_from=valid_from)
     price.per_service_unit = options["price"]
+    price.currency = currency or price.currency
     save_valid(price)
+    try:
+        validate_currency_changes(cluster.prices.all())
+    except ValidationError as error:
+        raise wrong_call(error.message) from None
+
+
+def _rename_currency(cluster: Cluster, currency: str) -> None:
+    in_use = sorted({price.currency for price in cluster.prices.all()})
+    if len(in_use) > 1:
+        raise wrong_call(
+            f"{cluster} has prices in {' and '.join(in_use)}. "
+            "Give --currency with the --price and --valid-from that it is for"
+        )
+    cluster.prices.update(currency=currency)
 
 
 def _change_polls(cluster: Cluster, options: dict[str, Any]) -> None:

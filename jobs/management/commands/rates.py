@@ -1,4 +1,5 @@
 import sys
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -6,6 +7,7 @@ from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
 from jobs.management.base import SOME_REFUSED, PortalCommand, day, wrong_call
+from jobs.models import Cluster, Rate
 from jobs.models.rates import FIRST_YEAR, LAST_YEAR
 from jobs.sources.errors import SourceError
 from jobs.sources.parsing.text import TextFile
@@ -52,6 +54,7 @@ class Command(PortalCommand):
                 transaction.set_rollback(True)
                 return
 
+        self._name_rates_by_cores(cluster, lines, valid_from)
         for line in effect_lines(change):
             self.warn(line)
         repriced = upkeep.catch_up(cluster)
@@ -60,6 +63,14 @@ class Command(PortalCommand):
             raise CommandError(
                 "some rows were refused; the rest is stored", returncode=SOME_REFUSED
             )
+
+    def _name_rates_by_cores(
+        self, cluster: Cluster, lines: list[RateLine], valid_from: date | None
+    ) -> None:
+        queues = cluster.queues.filter(name__in=[line.queue for line in lines])
+        for rate in Rate.objects.filter(queue__in=queues, valid_from=valid_from):
+            if rate.rule == Rate.Rule.CORES:
+                self.warn(f"{rate.queue.name} has no node size, so it charges {rate.terms}.")
 
 
 def _read(path: Path) -> list[RateLine | Refusal]:

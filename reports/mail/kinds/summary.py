@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from jobs.models import Cluster
 from jobs.storing import upkeep
 from reports.advice.ranking import rank
+from reports.coverage.currency import shared_currency
 from reports.coverage.recorded import Coverage
 from reports.display.formatting import money, number, percent, service_units
 from reports.display.links import url_with
@@ -65,7 +66,7 @@ def _untold(cluster: Cluster, account: str, month: Period, lead: Recipient) -> I
         subject=f"{cluster}: {news}",
         summary=f"On {cluster}, your group {news}.",
         sections=[
-            MailSection(month_name, figures=_month_figures(cluster, total)),
+            MailSection(month_name, figures=_month_figures(cluster, month, total)),
             MailSection("Who used most", figures=_member_figures(by_member)),
             *_savings(cluster, account, month, lead),
         ],
@@ -73,9 +74,9 @@ def _untold(cluster: Cluster, account: str, month: Period, lead: Recipient) -> I
     )
 
 
-def _month_figures(cluster: Cluster, total: Totals) -> list[Figure]:
+def _month_figures(cluster: Cluster, month: Period, total: Totals) -> list[Figure]:
     figures = [Figure("Charge, in service units", service_units(total.service_units))]
-    cost = money(total.cost, cluster.currency)
+    cost = money(total.cost, shared_currency([cluster], month))
     if cost:
         figures.append(Figure("Cost", cost))
     figures.append(Figure("Jobs that ended", number(total.runs)))

@@ -100,8 +100,8 @@ def test_a_rate_takes_its_queues_node_size(queue, edit):
     ],
 )
 def test_a_second_rate_needs_a_day_of_its_own(queue, edit, day, problem):
-    Rate.objects.create(queue=queue, rate=1)
-    Rate.objects.create(queue=queue, rate=2, valid_from=date(2026, 1, 1))
+    Rate.objects.create(queue=queue, rule="cores", rate=1)
+    Rate.objects.create(queue=queue, rule="cores", rate=2, valid_from=date(2026, 1, 1))
     assert problem in edit(queue, new_rows=[{"rate": 3, "valid_from": day}]).text
 
 
@@ -111,9 +111,42 @@ def test_a_second_price_needs_a_day(cluster, edit):
 
 
 def test_the_history_names_who_changed_a_price_and_how(cluster, edit):
-    edit(cluster, new_rows=[{"per_service_unit": "0.02"}], currency="EUR")
-    entry = LogEntry.objects.get(change_message="Price from the beginning: was not set, now 0.02.")
+    edit(cluster, new_rows=[{"per_service_unit": "0.02", "currency": "$"}])
+    entry = LogEntry.objects.get(change_message="Price from the beginning: was not set, now $0.02.")
     assert entry.user.username == "admin"
+
+
+def test_a_currency_begins_with_a_month(queue, edit):
+    euro = {"per_service_unit": "0.02", "currency": "EUR"}
+    yen = {"per_service_unit": "3", "currency": "JPY"}
+    page = edit(queue.cluster, new_rows=[euro, yen | {"valid_from": "2026-12-15"}])
+    assert "only on the first day of a month" in page.text
+
+    edit(queue.cluster, new_rows=[euro, yen | {"valid_from": "2026-12-01"}])
+    upkeep.catch_up(queue.cluster)
+    assert Cluster.objects.get().price_history.at(Job.objects.get().start) == (0.02, "EUR")
+
+
+def test_a_larger_share_rate_needs_a_node_size(queue, edit):
+    page = edit(queue, new_rows=[{"rate": 1, "rule": "larger_share"}])
+    assert "This rule needs a node&#x27;s cores and memory" in page.text
+    assert not Rate.objects.exists()
+
+
+def test_a_new_queues_rate_takes_the_size_typed_beside_it(cluster, admin_client):
+    fields = {"cluster": cluster.pk, "name": "big", "cores_per_node": 48}
+    rate = {"rates-0-rule": "larger_share", "rates-0-rate": 1}
+    fields |= rate | {"rates-TOTAL_FORMS": 1, "rates-INITIAL_FORMS": 0}
+    assert "This rule needs" in admin_client.post("/admin/jobs/queue/add/", fields).text
+    admin_client.post("/admin/jobs/queue/add/", fields | {"memory_per_node_bytes": "96 GiB"})
+    assert Rate.objects.get().mem_gib_per_node == 96
+
+
+@pytest.mark.parametrize("weights", [{}, {"cpu": 1, "mem": 1 / 3}])
+def test_saving_a_queue_unchanged_records_no_change(queue, edit, weights):
+    Queue.objects.update(billing_weights=weights, memory_per_node_bytes=GIB, max_seconds=90)
+    edit(queue)
+    assert LogEntry.objects.get().get_change_message() == "No fields changed."
 
 
 def test_billing_weights_are_typed_as_in_slurm_conf(queue, edit):

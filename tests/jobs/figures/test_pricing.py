@@ -94,6 +94,18 @@ def test_a_rate_with_no_node_size_keeps_slurms_billing(cluster, command, rates_f
     assert charges() == [176]
 
 
+def test_a_rate_with_no_node_size_anywhere_is_by_cores_and_says_so(cluster, command, rates_file):
+    command("rates", rates_file("cpu,2,,"))
+    assert Rate.objects.get().rule == "cores"
+    assert "cpu has no node size, so it charges 2 × cores × hours." in command.errors.getvalue()
+
+
+def test_a_nodes_memory_without_its_cores_is_refused(cluster, command, rates_file):
+    with pytest.raises(CommandError, match="no rate that can be read"):
+        command("rates", rates_file("cpu,2,,192"))
+    assert "mem_gib_per_node needs cores_per_node" in command.errors.getvalue()
+
+
 def test_a_run_takes_the_price_of_the_day_on_which_it_starts(cluster, command):
     store(cluster, run("1", start=JANUARY_10 - HOUR), run("2", start=JANUARY_10))
     command("cluster", "alpha", "--price", "0.013", "--currency", "EUR")

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -132,7 +133,7 @@ def test_a_closed_month_survives_everything_and_the_next_takes_the_difference(
 
     assert {by: statement("2026-10", by) for by in GROUPINGS} == closed
     assert {row["job_id"]: amounts(row) for row in statement("2026-11", "job")} == {
-        "2": [4, -4, Decimal("0.04")],
+        "2": [4, -4, 0],
         "3": [0, 20, Decimal("0.40")],
     }
     assert statement("2026-11")[0]["parent"] == "science"
@@ -189,6 +190,107 @@ def test_after_a_change_of_currency_an_adjustment_is_in_the_new_one(priced, comm
     assert statement("2026-11")[0]["cost"] == 2
 
 
+@pytest.fixture
+def yen_from_november(priced, command):
+    """Job 2 has one of its four hours in October."""
+    store(priced, run("1", start=at(10, 5)), run("3", start=at(11, 5)))
+    store(priced, run("2", start=at(10, 31, 23), seconds=4 * HOUR, user="kit"))
+    command("cluster", "alpha", "--price", "3", "--currency", "JPY", "--valid-from", "2026-11-01")
+
+
+@pytest.mark.parametrize("by", GROUPINGS)
+def test_a_new_currency_holds_from_its_day(yen_from_november, statement, by):
+    october = statement("2026-10", by)
+    november = statement("2026-11", by)
+    assert (total(october, "cost"), october[0]["currency"]) == (Decimal("0.24"), "EUR")
+    assert (total(november, "cost"), november[0]["currency"]) == (60, "JPY")
+
+
+def test_a_run_keeps_its_own_currency(yen_from_november, command, admin_client):
+    rows = json.loads(command("jobs", "--format", "json"))
+    costs = {row["job_id"]: (row["cost"], row["currency"]) for row in rows}
+    assert costs == {"1": (0.16, "EUR"), "2": (0.32, "EUR"), "3": (24, "JPY")}
+    assert "0.16 EUR" in admin_client.get("/jobs/alpha/1/").text
+    assert "0.16 EUR" in command("report", "1")
+
+
+@pytest.mark.parametrize("path", ["/groups/alpha/astro/", "/clusters/alpha/"])
+@pytest.mark.parametrize(
+    ("period", "cost"),
+    [("period=last-month", "0.24 EUR"), ("start=2026-11-02", "24.00 JPY")],
+)
+def test_a_page_gives_the_currency_of_its_period(
+    yen_from_november, admin_client, path, period, cost
+):
+    assert cost in admin_client.get(f"{path}?{period}").text
+
+
+@pytest.mark.parametrize("period", ["all", "month"])
+def test_two_currencies_are_not_added_up(yen_from_november, admin_client, period):
+    path = f"/groups/alpha/astro/?period={period}"
+    assert not re.search("EUR|JPY", admin_client.get(path).text)
+    assert set(downloaded(admin_client, f"{path}&format=csv", "cost")) == {""}
+
+
+def test_a_currency_to_come_is_not_in_todays_estimate(priced, command, set_rate):
+    set_rate(1)
+    command("cluster", "alpha", "--price", "3", "--currency", "JPY", "--valid-from", "2026-12-01")
+    estimate = json.loads(command("cost", *"-q cpu -n 4 -m 1G -t 2:00 --format json".split()))
+    assert (estimate["cost"], estimate["currency"]) == (0.16, "EUR")
+
+
+def test_a_later_price_takes_the_currency_of_its_day(yen_from_november, command, statement):
+    command("cluster", "alpha", "--price", "0.03", "--valid-from", "2026-10-03")
+    [row] = statement("2026-10")
+    assert (row["cost"], row["currency"]) == (Decimal("0.36"), "EUR")
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ("--price 1 --currency USD --valid-from 2026-12-15", "only on the first day of a month"),
+        ("--currency USD", "has prices in EUR and JPY"),
+    ],
+)
+def test_a_currency_that_would_relabel_money_is_refused(
+    yen_from_november, command, statement, options, problem
+):
+    with pytest.raises(CommandError, match=problem):
+        command("cluster", "alpha", *options.split())
+    assert statement("2026-11")[0]["currency"] == "JPY"
+
+
+def test_a_closed_months_runs_keep_the_price_that_was_billed(priced, command, admin_client):
+    store(priced, run("1", start=at(10, 5)), run("2", start=at(11, 5)))
+    command("statement", "2026-10", "--close")
+    command("cluster", "alpha", "--price", "0.05")
+    command("cluster", "alpha", "--rebuild")
+
+    rows = json.loads(command("jobs", "--format", "json"))
+    assert {row["job_id"]: row["cost"] for row in rows} == {"1": 0.16, "2": 0.4}
+    path = "/groups/alpha/astro/?period=last-month&format=csv"
+    assert downloaded(admin_client, path, "cost")[0] == "0.16"
+
+
+@pytest.mark.parametrize("started_days_ago", [3, 40])
+def test_rounding_leaves_no_adjustment(priced, command, statement, started_days_ago):
+    start = at(11, 1) - started_days_ago * DAY + 7
+    so_far = started_days_ago * DAY + 1234
+    store(priced, run(state="RUNNING", start=start, seconds=so_far, cores=7))
+    command("statement", "2026-10", "--close")
+    for more_seconds in range(1, 8):
+        store(priced, run(state="RUNNING", start=start, seconds=so_far + more_seconds, cores=7))
+        [row] = statement("2026-11")
+        assert (row["adjustment_service_units"], row["note"]) == (0, None)
+
+
+def test_a_correction_that_is_small_in_each_job_is_adjusted(priced, command, statement, set_rate):
+    store(priced, *[run(str(n), start=at(10, 5), seconds=9, cores=1, gib=1) for n in range(40)])
+    command("statement", "2026-10", "--close")
+    set_rate(2)
+    assert statement("2026-11")[0]["adjustment_service_units"] == Decimal("0.1")
+
+
 def test_without_a_price_the_cost_is_unknown(cluster, statement):
     store(cluster, run(start=at(10, 5)))
     assert statement("2026-10")[0]["cost"] is None
@@ -214,6 +316,16 @@ def test_a_credit_cannot_be_put_in_a_closed_month(priced, command, admin_client)
     fields = {"account": Account.objects.get().pk, "service_units": 5, "reason": "Bad node"}
     page = admin_client.post("/admin/reports/credit/add/", fields | {"day": "2026-10-06"})
     assert "October 2026 is closed" in page.text
+
+
+@pytest.mark.parametrize(
+    ("day", "count"), [("2026-11-18", 1), ("2026-11-19", 0), ("2099-01-01", 0)]
+)
+def test_a_credit_cannot_be_dated_after_today(priced, admin_client, day, count):
+    store(priced, run())
+    fields = {"account": Account.objects.get().pk, "service_units": 5, "reason": "Bad node"}
+    admin_client.post("/admin/reports/credit/add/", fields | {"day": day})
+    assert Credit.objects.count() == count
 
 
 @pytest.mark.parametrize(
