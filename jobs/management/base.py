@@ -1,10 +1,13 @@
 """What the portal's commands share."""
 
 import re
+import sys
 from argparse import ArgumentTypeError
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.core.management.base import BaseCommand, CommandError
@@ -13,11 +16,14 @@ from django.db.models import Model
 from tzlocal import get_localzone_name
 
 from jobs.models import Cluster
+from jobs.sources.errors import SourceError
+from jobs.sources.parsing.text import TextFile
 
 # Exit statuses, beside 0 for success and 1 for a failure.
 WRONG_CALL = 2
 SOME_REFUSED = 3
 
+_Content = TypeVar("_Content")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -47,6 +53,17 @@ def moment(text: str) -> datetime:
     if not 1970 <= parsed.year <= 2200:
         raise ArgumentTypeError(f"{text!r} is not between 1970 and 2200")
     return parsed
+
+
+def read_small_file(path: Path, read: Callable[[TextFile], _Content]) -> _Content:
+    """The path - is standard input."""
+    try:
+        content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        return read(TextFile.of(content))
+    except OSError as error:
+        raise CommandError(f"{path}: {error.strerror}") from None
+    except SourceError as error:
+        raise CommandError(f"{path}: {error}") from None
 
 
 def save_valid(row: Model) -> None:

@@ -14,6 +14,7 @@ from jobs.sources.records import Outcome, State
 from reports.display.formatting import state_word
 from reports.errors import BadRequestError
 from reports.nodes.placement import ran_on
+from reports.notes.conditions import compile_filter
 from reports.notes.judgement import IS_INEFFICIENT
 from reports.notes.matching import NO_RUNS, RuleBook
 from reports.periods import Period
@@ -60,6 +61,7 @@ class JobFilters(forms.Form):
         required=False, help_text="only runs with a low CPU, memory or GPU meter"
     )
     mine = forms.BooleanField(required=False, help_text="only your own runs")
+    where = forms.CharField(required=False, help_text="a condition, such as nodes > 4")
     # It comes last because it reads the node lists of the runs that the others let through.
     node = forms.CharField(required=False, help_text="a node that the runs were on")
 
@@ -111,6 +113,8 @@ class Selection:
                 return runs.filter(self.rules.showing(value))
             case "inefficient":
                 return runs.filter(IS_INEFFICIENT)
+            case "where":
+                return runs.filter(compile_filter(value))
             case "node":
                 return ran_on(runs, value)
             case "mine":

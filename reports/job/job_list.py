@@ -24,7 +24,7 @@ MAX_WAITING_SHOWN = 3
 # With one of these filters, the reader has asked to see the runs one by one.
 _UNFOLDING_FILTERS = {"array", "pipeline", "job", "workload"}
 # No index serves these filters, so each query with one of them reads every run in the period.
-_SLOW_FILTERS = {"name", "rule", "inefficient", "node", "queue"}
+_SLOW_FILTERS = {"name", "rule", "inefficient", "node", "queue", "where"}
 _MAX_RUNS_REMEMBERED = 5000
 
 

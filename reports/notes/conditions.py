@@ -1,4 +1,4 @@
-"""Turns a rule's condition into SQL, through a whitelist. Nothing is ever evaluated as Python.
+"""Turns a condition into SQL, through a whitelist. Nothing is ever evaluated as Python.
 
 Comparisons are lookup expressions, so SQL's own logic applies: one with an unknown side is not
 true, whether or not it is negated.
@@ -8,6 +8,7 @@ import ast
 import operator
 import re
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from itertools import pairwise
@@ -17,7 +18,9 @@ from django.core.exceptions import ValidationError
 from django.db.models import FloatField, Q, TextField, Value, lookups
 from django.db.models.functions import Cast, NullIf, StrIndex
 
-from reports.errors import did_you_mean
+from reports.errors import BadRequestError, did_you_mean
+from reports.models.labels import Labelling
+from reports.notes.texts import EXTRA_PLACEHOLDERS
 from reports.notes.variables import CONSTANTS, FLAG, NUMBER, SHARE, TEXT, VARIABLES
 
 MAX_CHARACTERS = 1000
@@ -57,10 +60,23 @@ def validate_condition(text: str) -> None:
 
 @lru_cache(maxsize=512)
 def compile_condition(text: str) -> Q:
+    """A rule's condition is compiled once, so it cannot name labels, which change."""
+    return _compile(text, labels={})
+
+
+def compile_filter(text: str) -> Q:
+    """Return the filter on runs for a condition that someone typed. It may name labels."""
+    try:
+        return _compile(text, Labelling.all())
+    except ConditionError as error:
+        raise BadRequestError("where", str(error)) from None
+
+
+def _compile(text: str, labels: Mapping[str, Labelling]) -> Q:
     if len(text) > MAX_CHARACTERS:
         raise ConditionError(f"A condition can have at most {MAX_CHARACTERS:,} characters.")
     line = re.sub(r"\s", " ", text.strip())
-    return _Translator(line).test(_parse(line), depth=0)
+    return _Translator(line, labels).test(_parse(line), depth=0)
 
 
 def _parse(line: str) -> ast.expr:
@@ -95,8 +111,9 @@ class _Term:
 
 
 class _Translator:
-    def __init__(self, line: str) -> None:
+    def __init__(self, line: str, labels: Mapping[str, Labelling]) -> None:
         self._line = line
+        self._labels = labels
         self._products = 0
 
     def test(self, node: ast.expr, depth: int) -> Q:
@@ -122,6 +139,12 @@ class _Translator:
 
     def _call(self, node: ast.Call, depth: int) -> Q:
         match node:
+            case ast.Call(ast.Name("known"), [ast.Name(name)], []) if name in self._labels:
+                return self._labels[name].where_known()
+            case ast.Call(
+                ast.Name("startswith"), [ast.Name(name), ast.Constant(str(beginning))], []
+            ) if name in self._labels:
+                return self._labels[name].where(lambda value: value.startswith(beginning))
             case ast.Call(ast.Name("known"), [ast.Name() as variable], []):
                 return Q(lookups.IsNull(self._term(variable, depth).sql, False))
             case ast.Call(ast.Name("startswith"), [whole, start], []):
@@ -142,6 +165,9 @@ class _Translator:
 
     def _comparison(self, left: ast.expr, how: ast.cmpop, right: ast.expr, depth: int) -> Q:
         self._products = 0
+        of_label = self._label_comparison(left, how, right)
+        if of_label is not None:
+            return ~of_label if isinstance(how, ast.NotEq | ast.NotIn) else of_label
         term = self._term(left, depth)
         if term.kind == FLAG:
             raise self._error(left, "this is already true or false. Write it alone, or after not.")
@@ -162,6 +188,33 @@ class _Translator:
         if term.kind != NUMBER:
             raise self._error(left, "only numbers can be compared with < and >.")
         return Q(_ORDERINGS[type(how)](term.sql, self._sql(right, NUMBER, depth)))
+
+    def _label_comparison(self, left: ast.expr, how: ast.cmpop, right: ast.expr) -> Q | None:
+        """Labels are no columns, so the comparison picks the accounts and logins that pass it."""
+        match left, how, right:
+            case ast.Name(name), ast.Eq() | ast.NotEq(), other if name in self._labels:
+                return self._label_is_one_of(name, [other])
+            case other, ast.Eq() | ast.NotEq(), ast.Name(name) if name in self._labels:
+                return self._label_is_one_of(name, [other])
+            case ast.Name(name), ast.In() | ast.NotIn(), other if name in self._labels:
+                items = other.elts if isinstance(other, ast.Tuple | ast.List) else [other]
+                return self._label_is_one_of(name, items)
+            case other, ast.In() | ast.NotIn(), ast.Name(name) if name in self._labels:
+                part = self._quoted_text(other, name)
+                return self._labels[name].where(lambda value: part in value)
+        return None
+
+    def _label_is_one_of(self, name: str, items: list[ast.expr]) -> Q:
+        wanted = {self._quoted_text(item, name) for item in items}
+        return self._labels[name].where(lambda value: value in wanted)
+
+    def _quoted_text(self, node: ast.expr, label_name: str) -> str:
+        match node:
+            case ast.Constant(""):
+                raise self._error(node, f"blank text is unknown. Write not known({label_name}).")
+            case ast.Constant(str(text)):
+                return text
+        raise self._error(node, "text in quotes is needed here.")
 
     def _equals(self, term: _Term, other: ast.expr, depth: int) -> Q:
         return Q(lookups.Exact(term.sql, self._sql(other, term.kind, depth)))
@@ -230,7 +283,12 @@ class _Translator:
             return _Term(variable.kind, variable.sql)
         if node.id in CONSTANTS:
             return _Term(NUMBER, Value(CONSTANTS[node.id]))
-        hint = did_you_mean(node.id, [*VARIABLES, *CONSTANTS]) or " Text needs quotes."
+        if node.id in self._labels:
+            raise self._error(node, f"this is a label. Compare it with text: {node.id} == '...'.")
+        if node.id in EXTRA_PLACEHOLDERS:
+            raise self._error(node, f"{node.id} is not stored, so only a note's text can use it.")
+        names = [*VARIABLES, *CONSTANTS, *self._labels]
+        hint = did_you_mean(node.id, names) or " Text needs quotes."
         raise self._error(node, f"there is no variable {node.id}.{hint}")
 
     def _number(self, node: ast.expr, amount: float) -> _Term:
@@ -262,7 +320,7 @@ class _Translator:
 
     def _check_depth(self, node: ast.expr, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise self._error(node, "this is nested too deeply. Split it into two rules.")
+            raise self._error(node, "this is nested too deeply. Write it with fewer brackets.")
 
     def _error(self, node: ast.expr, problem: str) -> ConditionError:
         # Python counts a node's place in bytes, and people count characters.

@@ -1,4 +1,3 @@
-import sys
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -6,11 +5,9 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
-from jobs.management.base import SOME_REFUSED, PortalCommand, day, wrong_call
+from jobs.management.base import SOME_REFUSED, PortalCommand, day, read_small_file, wrong_call
 from jobs.models import Cluster, Rate
 from jobs.models.rates import FIRST_YEAR, LAST_YEAR
-from jobs.sources.errors import SourceError
-from jobs.sources.parsing.text import TextFile
 from jobs.sources.rates import COLUMNS, RateLine, read_rates
 from jobs.sources.records import Refusal
 from jobs.storing import upkeep
@@ -37,7 +34,7 @@ class Command(PortalCommand):
         if valid_from and not FIRST_YEAR <= valid_from.year <= LAST_YEAR:
             raise wrong_call(f"--valid-from must be from {FIRST_YEAR} to {LAST_YEAR}")
         path = GADI_EXAMPLE if options["example"] else Path(options["file"])
-        records = _read(path)
+        records = read_small_file(path, lambda file: list(read_rates(file)))
         lines = [record for record in records if isinstance(record, RateLine)]
         refusals = [record for record in records if isinstance(record, Refusal)]
         for refusal in refusals:
@@ -71,13 +68,3 @@ class Command(PortalCommand):
         for rate in Rate.objects.filter(queue__in=queues, valid_from=valid_from):
             if rate.rule == Rate.Rule.CORES:
                 self.warn(f"{rate.queue.name} has no node size, so it charges {rate.terms}.")
-
-
-def _read(path: Path) -> list[RateLine | Refusal]:
-    try:
-        content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-        return list(read_rates(TextFile.of(content)))
-    except OSError as error:
-        raise CommandError(f"{path}: {error.strerror}") from None
-    except SourceError as error:
-        raise CommandError(f"{path}: {error}") from None

@@ -14,7 +14,7 @@ SPREADSHEET_DELIMITERS = ("\t", ",", ";")
 USUAL_DELIMITERS = ("|", *SPREADSHEET_DELIMITERS, "\x1f")
 
 _RULER = re.compile(r"-+( -+)+\s*")
-_COLUMN_NAME = re.compile(r"(?:[a-z][\w ()/.%-]{0,40})?")
+_COLUMN_NAME = re.compile(r"(?:[^\W\d_][\w ()/.%-]{0,40})?")
 _COMMAND_LINE = re.compile(r"\bsacct\w* +-")
 # An unusual delimiter is what follows the first name: a word between two marks, or some marks.
 _UNUSUAL_DELIMITERS = (re.compile(r"\w+([^\w\s]\w+?[^\w\s])"), re.compile(r"\w+([^\w\s]+)"))

@@ -172,7 +172,7 @@ def _quoted_rows(lines: NumberedLines, schema: Schema, layout: Layout) -> _RowsU
         elif header := later_header(first_line, schema):
             return header
         elif len(row.cells) < needed_width or any(row.cells[width:]):
-            yield Refusal(row.line, wrong_width_cause(len(row.cells), needed_width))
+            yield Refusal(row.line, wrong_width_cause(len(row.cells), width))
         else:
             padding = [""] * (width - len(row.cells))
             yield Row(row.line, row.cells[:width] + padding)
