@@ -13,6 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 from jobs.models import Cluster
 from jobs.storing import sql, upkeep
 from jobs.storing.programs import update_shipped_programs
+from jobs.storing.related_runs import note_all_related_runs
 
 
 def finish_upgrade(plan: list[Any] | None = None, **other_arguments: Any) -> None:
@@ -25,6 +26,7 @@ def finish_upgrade(plan: list[Any] | None = None, **other_arguments: Any) -> Non
         runs = cluster.jobs.count()
         print(f"Upgrading {cluster}: working out {runs:,} stored runs again.", file=sys.stderr)
         upkeep.catch_up(cluster)
+        note_all_related_runs(cluster)
         sql.refresh_statistics()
 
 

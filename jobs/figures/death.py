@@ -49,6 +49,8 @@ def _cause_of_failure(run: Run, memory_efficiency: float | None) -> Death | None
     was_killed = _ended_by(run, _SIGKILL) or run.steps_killed
     if was_killed and memory_efficiency >= _NEARLY_FULL_SHARE:
         return Death.MEMORY
+    if run.has_usual_peak:
+        return None
     # A wrapper can hide the kill. The largest task times the tasks is too rough to accuse by.
     if memory_efficiency > 1 and run.accounted_memory_basis != MemoryBasis.LARGEST_TASK:
         return Death.MEMORY

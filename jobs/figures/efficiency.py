@@ -15,6 +15,9 @@ class FigureSource(StrEnum):
 
 
 _ACCOUNTING = FigureSource.ACCOUNTING.value
+USUAL_THREADS_PER_CORE = 2
+# Cores that are this busy are in full use.
+BUSY_SHARE = 0.8
 
 # Each summary with the name of its source, the best first.
 Summaries = list[tuple[str, Summary]]
@@ -117,6 +120,17 @@ def _accounted_cpu_use(run: Run) -> CpuUse:
         doubt=run.accounted_cpu_doubt,
         idle_nodes=idle_nodes,
     )
+
+
+def has_spare_threads(
+    cores_asked: int | None, cores: int | None, threads_per_core: int | None, share: float | None
+) -> bool:
+    """Tell whether it was given the other threads of the cores that it asked for and kept busy."""
+    if not cores_asked or not cores:
+        return False
+    if not cores_asked < cores <= cores_asked * max(threads_per_core or 0, USUAL_THREADS_PER_CORE):
+        return False
+    return cores_asked == 1 or (share or 0) * cores >= BUSY_SHARE * cores_asked
 
 
 def memory_use(run: Run, measured: Summaries) -> MemoryUse:

@@ -167,7 +167,7 @@ class PriceList:
         hourly = tariff.per_hour(units, run.usage_factor, run.billing)
         charge = min(round(hourly * run.elapsed_seconds * MICRO / 3600), _LARGEST_STORED)
 
-        if run.gpus:
+        if run.gpus or gpu_efficiency is not None:
             used_share = gpu_efficiency
         elif cpu_efficiency is None or memory_efficiency is None or not units:
             used_share = cpu_efficiency

@@ -92,7 +92,7 @@ def _names_to_go_by(run: Run, task: Task | None) -> list[str]:
     if task:
         # A task's other names are those of its tool's wrapper, and of the sample that it works on.
         return [task.step]
-    return [*_launched_step_names(run.steps_json), run.name]
+    return [*_launched_step_names(run.steps_json), run.script.rpartition("/")[2], run.name]
 
 
 def _launched_step_names(steps_json: str) -> list[str]:

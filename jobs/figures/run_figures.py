@@ -8,7 +8,7 @@ from jobs.figures.kind import Kind, kind_of
 from jobs.figures.pipeline_task import task_of
 from jobs.figures.pricing import PriceList
 from jobs.figures.program import ProgramList
-from jobs.figures.workload import script_workload
+from jobs.figures.workload import Origin, origin_of, script_workload
 from jobs.sources.records import Run
 from jobs.sources.summary import LastHour
 
@@ -20,6 +20,8 @@ class Figures(NamedTuple):
 
     array_id: str | None
     workload: str
+    folder_key: str
+    command_key: str
     pipeline_key: str
     kind: str
     program: str
@@ -36,6 +38,7 @@ class Figures(NamedTuple):
     memory_efficiency: float | None
     memory_source: str
     memory_doubt: str
+    has_gpu: bool
     gpu_efficiency: float | None
     gpu_source: str
     idle_gpus: int | None
@@ -57,9 +60,10 @@ def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) 
     gpu_memory = efficiency.gpu_memory_use(measured)
     last_hour = _last_hour(run, measured)
     death = cause_of_death(run, memory.efficiency)
+    has_gpu = gpu.efficiency is not None or _was_seen_with_a_gpu(run)
     charge_micro_su, unused_micro_su, cost_micros = prices.charges(
         run,
-        cpu_efficiency=cpu.trusted_efficiency,
+        cpu_efficiency=None if has_gpu else _share_of_cores_in_use(run, cpu),
         memory_efficiency=memory.trusted_efficiency,
         gpu_efficiency=gpu.efficiency,
     )
@@ -68,15 +72,19 @@ def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) 
     if task:
         workload = task.workload
         pipeline_key = task.pipeline_key
+        origin = Origin()
         kind = Kind.BATCH
     else:
         workload = script_workload(run.name)
+        origin = origin_of(run.work_dir, run.script, run.command_fingerprint)
         pipeline_key = ""
         kind = kind_of(run, busy_cores=efficiency.ratio(cpu.seconds, run.elapsed_seconds))
 
     return Figures(
         array_id=_array_id(run),
         workload=workload,
+        folder_key=origin.folder_key,
+        command_key=origin.command_key,
         pipeline_key=pipeline_key,
         kind=str(kind),
         program=programs.program_of(run, task),
@@ -93,6 +101,7 @@ def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) 
         memory_efficiency=memory.efficiency,
         memory_source=memory.source,
         memory_doubt=memory.doubt,
+        has_gpu=has_gpu,
         gpu_efficiency=gpu.efficiency,
         gpu_source=gpu.source,
         idle_gpus=gpu.idle_gpus,
@@ -105,6 +114,22 @@ def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) 
         unused_micro_su=unused_micro_su,
         cost_micros=cost_micros,
     )
+
+
+def _was_seen_with_a_gpu(run: Run) -> bool:
+    # Slurm prints a GPU use of 0 for a job without one, so only a higher figure shows anything.
+    used_one = run.accounted_gpu_peak_percent or run.accounted_gpu_memory_bytes
+    return bool(run.gpus or run.asks_for_gpu or used_one)
+
+
+def _share_of_cores_in_use(run: Run, cpu: efficiency.CpuUse) -> float | None:
+    """A core with one busy thread is in use, though its other thread is idle."""
+    share = cpu.trusted_efficiency
+    if share is None or not run.cores or not run.cores_requested:
+        return share
+    if efficiency.has_spare_threads(run.cores_requested, run.cores, run.threads_per_core, share):
+        return share * run.cores / run.cores_requested
+    return share
 
 
 def _array_id(run: Run) -> str | None:

@@ -1,16 +1,70 @@
-"""Which family of runs a plain script's run belongs to."""
+"""What one run tells of its workload: its name without numbering, its folder and its command.
 
+The size of the request tells the rest, and that takes the other runs: see `same_work`.
+"""
+
+import posixpath
 import re
+from functools import lru_cache
+from hashlib import blake2s
+from typing import NamedTuple
 
 from jobs.figures.pipeline_task import MAX_KEY_CHARACTERS, tool_of
+from jobs.sources.numbering import without_numbering
 
-_NUMBERING = re.compile(r"\d+")
+_TEMPORARY_SCRIPT = re.compile(r"/(var/)?tmp/[^/]*$|/dev/|/proc/|(.*/)?tmp[\w.]{6,}$")
+_NAME_THAT_SAYS_NOTHING = re.compile(
+    r"\W*(my)?_?(job|run|sub\w*|script|slurm|sbatch|batch|launch|wrap\w*|go|main|test)\b",
+    re.IGNORECASE,
+)
+
+
+class Origin(NamedTuple):
+    """Two short digests. A blank one is not known, and so agrees with any other."""
+
+    folder_key: str = ""
+    command_key: str = ""
+
+    def agrees_with(self, other: "Origin") -> bool:
+        return all(not a or not b or a == b for a, b in zip(self, other, strict=True))
+
+    def completed_by(self, other: "Origin") -> "Origin":
+        return Origin(self.folder_key or other.folder_key, self.command_key or other.command_key)
 
 
 def script_workload(job_name: str) -> str:
-    """Runs of a plain script are one workload if their names differ only in their numbering."""
-    workload = _NUMBERING.sub("#", job_name)[:MAX_KEY_CHARACTERS]
+    workload = without_numbering(job_name)[:MAX_KEY_CHARACTERS]
     # A script may be called "nextflow:sort", and must not pass for a pipeline's step.
     if ":" in workload and tool_of(workload):
         return workload.replace(":", " ", 1)
     return workload
+
+
+@lru_cache(maxsize=8192)
+def origin_of(work_dir: str, script: str, command_fingerprint: str) -> Origin:
+    # A tool that writes a script for each job gives it a random name.
+    if _TEMPORARY_SCRIPT.match(script):
+        script = ""
+    command = without_numbering(posixpath.basename(script)) + command_fingerprint
+    folder = without_numbering(_folder_of_work(work_dir, script))
+    return Origin(folder_key=_digest(folder), command_key=_digest(command))
+
+
+def _folder_of_work(work_dir: str, script: str) -> str:
+    """One script that is run in a folder for each sample is still one piece of work."""
+    if not work_dir:
+        return ""
+    work_dir = posixpath.normpath(work_dir)
+    script_folder, script_name = posixpath.split(
+        posixpath.normpath(posixpath.join(work_dir, script))
+    )
+    lies_in_work_dir = not script or f"{script_folder}/".startswith(f"{work_dir}/")
+    if lies_in_work_dir or _NAME_THAT_SAYS_NOTHING.match(script_name):
+        return work_dir
+    return script_folder
+
+
+def _digest(text: str) -> str:
+    if not text:
+        return ""
+    return blake2s(text.encode(errors="replace"), digest_size=6).hexdigest()

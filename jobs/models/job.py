@@ -82,6 +82,12 @@ class Job(models.Model):
     steps_killed = models.BigIntegerField(null=True)
     read_in_zone = models.TextField()
     request_form = models.TextField()
+    script = models.TextField(default="")
+    command_fingerprint = models.TextField(default="")
+    tasks_requested = models.BigIntegerField(null=True)
+    cores_per_task = models.BigIntegerField(null=True)
+    is_session = models.BooleanField(null=True)
+    asks_for_gpu = models.BooleanField(null=True)
     node_list = models.TextField()
     comment = models.TextField()
     work_dir = models.TextField()
@@ -95,10 +101,15 @@ class Job(models.Model):
     task_cpu_seconds = models.FloatField(null=True)
     usage_factor = models.FloatField(null=True)
     threads_per_core = models.IntegerField(null=True)
+    is_in_chain = models.BooleanField(null=True)
+    earlier_seconds = models.BigIntegerField(null=True)
+    has_usual_peak = models.BooleanField(null=True)
 
     # What is worked out from the run alone. `Figures` has the same fields.
     array_id = models.TextField(null=True)  # noqa: DJ001 - null keeps other jobs out of the index
     workload = models.TextField()
+    folder_key = models.TextField(default="")
+    command_key = models.TextField(default="")
     pipeline_key = models.TextField(default="")
     kind = models.TextField(default=Kind.BATCH.value)
     program = models.TextField(default="")
@@ -115,6 +126,7 @@ class Job(models.Model):
     memory_efficiency = models.FloatField(null=True)
     memory_source = models.TextField()
     memory_doubt = models.TextField()
+    has_gpu = models.BooleanField(default=False)
     gpu_efficiency = models.FloatField(null=True)
     gpu_source = models.TextField()
     idle_gpus = models.BigIntegerField(null=True)
@@ -129,6 +141,8 @@ class Job(models.Model):
 
     # The id of the pipeline run that it is a task of. Only together with the user is it unique.
     pipeline_run = models.TextField(null=True)  # noqa: DJ001 - as for array_id
+    # Its owner has said that advice must not rest on it.
+    is_left_out = models.BooleanField(null=True)
 
     objects = JobQuerySet.as_manager()
 

@@ -132,8 +132,17 @@ class Run:
     # The zone of its local times, so that they can follow a correction. Blank for epoch seconds.
     read_in_zone: str = ""
     # What advice must keep the form of: PBS's select, the Grid Engine resource that asked for
-    # memory, or the kinds of option that a Snakemake rule uses.
+    # memory, or the names of the options on Slurm's submit line that make the request.
     request_form: str = ""
+    # These five come from the submit line, which is not kept. `commands.Work` explains the first
+    # two. An option in the script's own #SBATCH lines does not show.
+    script: str = ""
+    command_fingerprint: str = ""
+    tasks_requested: int | None = None
+    cores_per_task: int | None = None
+    is_session: bool | None = None
+    # True where it has a GPU that `gpus` may not count: a shard, or one that Slurm does not track.
+    asks_for_gpu: bool | None = None
     node_list: str = ""
     comment: str = ""
     work_dir: str = ""
@@ -151,6 +160,12 @@ class Run:
     task_cpu_seconds: float | None = None
     usage_factor: float | None = None
     threads_per_core: int | None = None
+    # Only other runs show these three. It was restarted at its time limit, or is such a restart.
+    is_in_chain: bool | None = None
+    # The run time of the job's earlier runs, which it may have resumed from.
+    earlier_seconds: int | None = None
+    # Runs of the same name have completed with as high a peak above their memory limit.
+    has_usual_peak: bool | None = None
 
     @property
     def key(self) -> tuple[str, int, int]:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from django.utils.crypto import salted_hmac
+
 from jobs.models import Cluster, OpenPbsJob
 from jobs.sources.detect import Reader
 from jobs.sources.errors import SourceError
@@ -12,9 +14,10 @@ from jobs.sources.records import AssociationLine, EventLine, Record, Refusal, Ru
 from jobs.storing.accounts import store_associations
 from jobs.storing.capacity import store_events
 from jobs.storing.runs import Counts, store_runs
-from jobs.storing.table import BATCH_RUNS, locked
+from jobs.storing.table import BATCH_RUNS, copy_of, locked
 
 _ROWS_PER_STATEMENT = 500
+_FINGERPRINT_CHARACTERS = 16
 
 
 @dataclass
@@ -49,7 +52,7 @@ def load(
     try:
         for record in records:
             if isinstance(record, Run):
-                unstored.runs.append(record)
+                unstored.runs.append(_with_keyed_fingerprint(record))
             elif isinstance(record, TaskLine):
                 unstored.tasks.append(record)
             elif isinstance(record, AssociationLine):
@@ -68,6 +71,16 @@ def load(
         raise
     unstored.store_runs(cluster, counts)
     unstored.store_listings(cluster, counts)
+
+
+def _with_keyed_fingerprint(run: Run) -> Run:
+    """A plain digest would let a reader of the database test guesses at a command's secrets."""
+    if not run.command_fingerprint:
+        return run
+    keyed = salted_hmac("hpcportal.command", run.command_fingerprint, algorithm="sha256")
+    run = copy_of(run)
+    run.command_fingerprint = keyed.hexdigest()[:_FINGERPRINT_CHARACTERS]
+    return run
 
 
 @contextmanager

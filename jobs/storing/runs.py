@@ -14,6 +14,7 @@ from jobs.sources.records import OUTCOME_OF_STATE, Run, Scheduler, State, TaskLi
 from jobs.storing import sql, table
 from jobs.storing.head_jobs import mark_head_jobs, steps_near
 from jobs.storing.merging import merged
+from jobs.storing.related_runs import note_runs_related_to
 from jobs.storing.table import Batch, copy_of, locked
 from jobs.storing.zones import RunKey, other_reading, stored_version_of
 
@@ -56,6 +57,7 @@ def store_runs(
         _add_queues_and_accounts(cluster, runs)
         if cluster.scheduler == Scheduler.GRID_ENGINE:
             _fold_tasks(cluster, runs, tasks)
+        note_runs_related_to(cluster, runs)
         mark_head_jobs(steps_near(cluster, runs))
         Cluster.objects.filter(pk=cluster.pk).update(loaded_at=present.now())
 

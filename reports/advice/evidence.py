@@ -12,6 +12,7 @@ from jobs.models import Job
 from jobs.models.job_filters import trusted_cpu, trusted_memory
 from jobs.sources.queue_names import submitted_queue
 from jobs.sources.records import State
+from jobs.sources.slurm.submit_line import SINGLETON_FORM
 from reports.advice.engine.history import MIN_MEASURED_SECONDS, Ending, Request, RunGroup
 from reports.display.formatting import from_micro
 
@@ -34,6 +35,8 @@ _IDLED_UNTIL_ITS_LIMIT = Q(
     cause_of_death=Death.TIME,
     cpu_doubt="",
 )
+# A first link waits for no other, but its submit line shows that more were meant to follow.
+IS_IN_CHAIN = Q(is_in_chain=True) | Q(request_form__contains=SINGLETON_FORM)
 _SUCCEEDED = Q(state=State.COMPLETED, cause_of_death="")
 _ENDING = Case(
     When(start__isnull=True, then=Value(Ending.NEVER_STARTED.value)),

@@ -70,7 +70,7 @@ def brief_meters(job: Job) -> BriefMeters:
 def meters(job: Job) -> list[Meter]:
     brief = brief_meters(job)
     found = [_cpu(job, brief.cpu), _memory(job, brief.memory)]
-    if judgement.has_gpu(job):
+    if job.has_gpu:
         found += [_gpu(job, brief.gpu), _gpu_memory(job)]
     return [*found, _time(job, brief.time)]
 
@@ -97,9 +97,10 @@ def _cpu(job: Job, meter: Meter) -> Meter:
 def _cpu_remark(job: Job, flag: Flag) -> str:
     if flag == Flag.OVER:
         return "It used more cores than it was given, which slows its neighbours."
-    if job.cores and judgement.has_spare_threads(job):
-        full_use = percent(1 / job.cores)
-        return f"It asked for one core and got its {job.cores} threads, so {full_use} is full use."
+    if job.cores and job.cores_requested and judgement.has_spare_threads(job):
+        asked_for = counted(job.cores_requested, "core")
+        full_use = percent(job.cores_requested / job.cores)
+        return f"It asked for {asked_for} and got {job.cores} threads, so {full_use} is full use."
     return _DOUBTS.get(job.cpu_doubt, "")
 
 

@@ -7,7 +7,9 @@ from enum import StrEnum
 
 from django.db.models import F, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce, Greatest
+from django.db.models.lookups import GreaterThanOrEqual
 
+from jobs.figures import efficiency
 from jobs.figures.death import Death
 from jobs.figures.kind import Kind
 from jobs.models import Cluster, Job
@@ -16,7 +18,6 @@ from reports.advice.engine.history import MIN_MEASURED_SECONDS
 
 # The least share that a meter shows as 101%.
 _OVER_SHARE = 1.005
-_USUAL_THREADS_PER_CORE = 2
 
 
 class Flag(StrEnum):
@@ -47,14 +48,10 @@ def ran_long_enough(job: Job) -> bool:
     return (job.elapsed_seconds or 0) >= MIN_MEASURED_SECONDS
 
 
-def has_gpu(job: Job) -> bool:
-    return bool(job.gpus) or job.gpu_efficiency is not None
-
-
 def has_spare_threads(job: Job) -> bool:
-    """It asked for one core, and was given that core's hardware threads."""
-    threads = max(job.threads_per_core or 0, _USUAL_THREADS_PER_CORE)
-    return job.cores_requested == 1 and 1 < (job.cores or 0) <= threads
+    return efficiency.has_spare_threads(
+        job.cores_requested, job.cores, job.threads_per_core, job.cpu_efficiency
+    )
 
 
 def cpu_is_low(job: Job) -> bool:
@@ -63,7 +60,7 @@ def cpu_is_low(job: Job) -> bool:
     if job.idle_nodes:
         return True
     # A GPU job's cores mostly wait for its GPUs.
-    if has_gpu(job) or has_spare_threads(job):
+    if job.has_gpu or has_spare_threads(job):
         return False
     return is_below(job.cpu_efficiency, job.cluster.low_cpu_threshold)
 
@@ -92,11 +89,15 @@ def _did_all_its_work(job: Job) -> bool:
     return was_whole and ran_long_enough(job) and job.kind != Kind.CONTROLLER
 
 
-HAS_GPU = Q(gpus__gt=0) | Q(gpu_efficiency__isnull=False)
+HAS_GPU = Q(has_gpu=True)
+_THREADS_PER_CORE = Greatest(Coalesce("threads_per_core", 0), efficiency.USUAL_THREADS_PER_CORE)
+_CORES_ASKED = Coalesce("cores_requested", 0)
+_BUSY_CORES = Coalesce("cpu_efficiency", 0.0) * F("cores")
+_KEPT_ITS_CORES_BUSY = Q(GreaterThanOrEqual(_BUSY_CORES, efficiency.BUSY_SHARE * _CORES_ASKED))
 HAS_SPARE_THREADS = Q(
-    cores_requested=1,
-    cores__gt=1,
-    cores__lte=Greatest(Coalesce(F("threads_per_core"), 0), _USUAL_THREADS_PER_CORE),
+    Q(cores_requested=1) | _KEPT_ITS_CORES_BUSY,
+    cores__gt=_CORES_ASKED,
+    cores__lte=_CORES_ASKED * _THREADS_PER_CORE,
 )
 _RAN_LONG_ENOUGH = Q(elapsed_seconds__gte=MIN_MEASURED_SECONDS)
 _IS_JUDGED = _RAN_LONG_ENOUGH & ~Q(kind=Kind.CONTROLLER)

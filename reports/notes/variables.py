@@ -25,6 +25,8 @@ from jobs.models import Cluster, Queue
 from jobs.models.job_filters import IS_UNFINISHED, WAIT_SECONDS, trusted_cpu, trusted_memory
 from jobs.sources.queue_names import EXECUTION_SUFFIX
 from jobs.sources.records import State
+from jobs.sources.slurm.submit_line import EXCLUSIVE_FORM
+from reports.advice.evidence import IS_IN_CHAIN
 from reports.display import formatting
 from reports.notes import judgement
 
@@ -153,7 +155,11 @@ _REQUEST = {
     ),
     "gpu_job": _flag("It is known to have had a GPU", judgement.HAS_GPU),
     "spare_threads": _flag(
-        "It asked for one core and was given its threads", judgement.HAS_SPARE_THREADS
+        "It was given the other threads of its one core, or of cores that it kept busy",
+        judgement.HAS_SPARE_THREADS,
+    ),
+    "exclusive": _flag(
+        "It was submitted with --exclusive", Q(request_form__contains=EXCLUSIVE_FORM)
     ),
 }
 
@@ -165,6 +171,10 @@ _ENDING = {
         f"What stopped it or a step, whatever its state: {', '.join(Death)}",
         "cause_of_death",
         tuple(Death),
+    ),
+    "in_chain": _flag("It was restarted at its time limit, or is such a restart", IS_IN_CHAIN),
+    "earlier_seconds": Variable(
+        SECONDS, "Run time before its job was interrupted and requeued", F("earlier_seconds")
     ),
     "started": _flag("It left the queue and ran", Q(start__isnull=False)),
     "ended": _flag("It is no longer running", ~IS_UNFINISHED),
@@ -184,7 +194,7 @@ _NAMES = {
     "program": _text("The software that it ran, such as GROMACS", "program"),
     "comment": _text("Its comment", "comment"),
     "kind": _text(", ".join(Kind), "kind", tuple(Kind)),
-    "interactive": _flag("By its name, a shell or an OnDemand session", Q(kind=Kind.INTERACTIVE)),
+    "interactive": _flag("A shell, a notebook or an editor's session", Q(kind=Kind.INTERACTIVE)),
     "controller": _flag("A pipeline's head job, which mostly waits", Q(kind=Kind.CONTROLLER)),
 }
 

@@ -22,6 +22,7 @@ from jobs.sources.records import UNFINISHED, Refusal, Run, Scheduler
 from jobs.sources.slurm import tres
 from jobs.sources.slurm.runs import NO_NODES, WAITING, Step, Steps, settle, state_of
 from jobs.sources.slurm.sacct_fields import EXPORT_COMMAND
+from jobs.sources.slurm.submit_line import MEMORY_PER_CORE_FORM
 
 MAX_JSON_CHARACTERS = 2**28
 # sacct's text cuts a list of tasks that is this long.
@@ -273,6 +274,10 @@ def _note_resources(run: Run, job: Any) -> None:
     run.billing = given.billing
     run.memory_requested_bytes = asked.memory_bytes or None
     run.memory_granted_bytes = given.memory_bytes or None
+    if _number(job, "required.memory_per_cpu"):
+        run.request_form = MEMORY_PER_CORE_FORM
+    if given.shares_gpu or asked.shares_gpu:
+        run.asks_for_gpu = True
     gpus = asked if asked.gpus and not given.gpus else given
     run.gpus = gpus.gpus
     run.gpu_type = gpus.gpu_type

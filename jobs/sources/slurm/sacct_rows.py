@@ -23,6 +23,7 @@ from jobs.sources.records import UNFINISHED, Run, State
 from jobs.sources.slurm import tres
 from jobs.sources.slurm.runs import NO_NODES, WAITING, Step, settle, state_of
 from jobs.sources.slurm.sacct_fields import EXPORT_COMMAND, JOB_ID, SCHEMA, spelled
+from jobs.sources.slurm.submit_line import MEMORY_PER_CORE_FORM
 
 _SYNONYMS = {
     "alloccpus": "ncpus",
@@ -299,6 +300,10 @@ def _note_resources(run: Run, job: JobCells) -> None:
     run.memory_granted_bytes = given.memory_bytes or None
     asked_bytes = tres.requested_bytes(job.reqmem, run.cores or run.cores_requested, run.nodes)
     run.memory_requested_bytes = asked_bytes or asked.memory_bytes
+    if job.reqmem.endswith("c"):
+        run.request_form = MEMORY_PER_CORE_FORM
+    if given.shares_gpu or asked.shares_gpu:
+        run.asks_for_gpu = True
     gpus = given
     if not given.gpus and (job.allocgres or job.reqgres or asked.gpus):
         gpus = _gpus_named_elsewhere(job, asked, run.nodes) or given

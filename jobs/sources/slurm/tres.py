@@ -15,6 +15,7 @@ from jobs.sources.parsing.values import (
 from jobs.units import MIB
 
 _TYPED_GPU = "gres/gpu:"
+_SHARES_OF_A_GPU = ("gres/shard", "gres/mps")
 # Some releases print the number by which they know the name "gpu".
 _GRES_GPU = re.compile(
     r"(?P<scope>PER_[A-Z]+:)?(gres[:/])?(gpu|7696487)"
@@ -33,6 +34,7 @@ class Resources(NamedTuple):
     gpus: int | None = None
     gpu_type: str = ""
     billing: int | None = None
+    shares_gpu: bool = False
 
 
 class Usage(NamedTuple):
@@ -73,6 +75,7 @@ def resources(text: str) -> Resources:
         gpus=gpus,
         gpu_type=capped(",".join(sorted(gpus_by_model))),
         billing=count(found.get("billing", "")),
+        shares_gpu=any(name.startswith(_SHARES_OF_A_GPU) for name in found),
     )
 
 

@@ -105,7 +105,9 @@ def _size_bytes(resources: _Resources, *names: str) -> int | None:
 
 def _read_totals(resources: _Resources, request: JobRequest) -> None:
     request.cores = _amount(resources, "ncpus", "procs")
-    request.gpus = _amount(resources, "ngpus", "gpus", at_least=0)
+    # Torque may put a mode after the count, as in gpus=1:shared.
+    counts = {name: value.partition(":")[0] for name, value in resources.items()}
+    request.gpus = _amount(counts, "ngpus", "gpus", at_least=0)
     request.memory_bytes = _size_bytes(resources, "mem", "vmem")
     request.memory_per_core_bytes = _size_bytes(resources, "pmem", "pvmem")
     # A Cray counts processes, the threads of each, and the processes on a node.

@@ -5,16 +5,18 @@ import re
 from collections.abc import Iterator
 
 from jobs.sources.slurm import hostlist
+from jobs.sources.slurm.sbatch_options import LEFT_OUT, read_options
 from jobs.units import MIB
 from reports.cost import requests
 from reports.cost.requests import JobRequest
 from reports.cost.scripts import pbs
 from reports.cost.scripts.directives import PBS, SBATCH, prefix_of, read_directives
-from reports.cost.scripts.sbatch_options import LEFT_OUT, read_options
 from reports.errors import BadRequestError
 
 _Values = dict[str, str]
 
+MAX_WORDS = 2000
+MAX_OPTION_CHARACTERS = 20_000
 _MEMORY_OPTIONS = ("mem", "mem-per-cpu", "mem-per-gpu")
 _NO_TIME_LIMIT = ("0", "-1", "infinite", "unlimited")
 # 3 and 3:00 are three minutes, while 1-3 is a day and three hours.
@@ -28,6 +30,7 @@ _GRES_PREFIX = re.compile(r"^gres[:/]")
 
 def read(lines: list[str]) -> JobRequest:
     directives = read_directives(lines, SBATCH, also_read=PBS)
+    _refuse_what_cannot_be_priced(directives.words)
     options = read_options(directives.words)
     request = JobRequest(
         remarks=directives.remarks + options.remarks,
@@ -49,6 +52,19 @@ def read(lines: list[str]) -> JobRequest:
         if name in LEFT_OUT:
             request.leave_out(f"--{name}")
     return request
+
+
+def _refuse_what_cannot_be_priced(words: list[str]) -> None:
+    if sum(map(len, words)) > MAX_OPTION_CHARACTERS or len(words) > MAX_WORDS:
+        raise BadRequestError(
+            "script",
+            f"its #SBATCH lines have more than {MAX_WORDS:,} words "
+            f"or {MAX_OPTION_CHARACTERS:,} characters",
+        )
+    if "hetjob" in words or "packjob" in words:
+        raise BadRequestError(
+            "script", "this is a heterogeneous job; price each component on its own"
+        )
 
 
 def _amount(values: _Values, name: str) -> int | None:

@@ -115,6 +115,15 @@ def test_nothing_that_affects_the_price_is_dropped_silently(gadi, price, script,
     assert remark in " ".join(price(script, "gpuvolta").assumptions)
 
 
+def test_joined_switches_and_newer_options_are_read(slurm, price):
+    estimate = price("#!/bin/sh\n#SBATCH -vN2 -Qc 4 --container-type=oci -p cpu\n")
+    assert (estimate.nodes, estimate.cores, estimate.problems) == (2, 8, [])
+
+
+def test_torques_gpus_may_have_a_mode(gadi, price):
+    assert price("#PBS -q gpuvolta -l ncpus=12,gpus=1:shared\n").gpus == 1
+
+
 def test_options_that_cost_nothing_get_no_remark(gadi, price):
     script = "#SBATCH -p normal -t 5 --mem=1G --job-name=x --mail-type=END --time-min=5 --requeue"
     assert price(script).assumptions == []

@@ -3,8 +3,7 @@
 import difflib
 from collections import deque
 from dataclasses import dataclass, field
-
-from reports.errors import BadRequestError
+from functools import lru_cache
 
 PRICED = frozenset(
     """account array cores-per-socket cpus-per-gpu cpus-per-task exclusive extra-node-info gpus
@@ -14,17 +13,18 @@ PRICED = frozenset(
 )
 # These can change what a job is given, in ways that depend on more than the portal knows.
 LEFT_OUT = frozenset(
-    """bb bbf cluster clusters constraint core-spec gpus-per-socket licenses nodefile
-    ntasks-per-core ntasks-per-socket overcommit prefer segment spread-job thread-spec""".split()
+    """bb bbf cluster clusters constraint core-spec gpus-per-socket licenses mem-update
+    nodefile ntasks-per-core ntasks-per-socket overcommit prefer resources segment spread-job
+    thread-spec""".split()
 )
 _FREE = frozenset(
     """acctg-freq batch begin chdir cluster-constraint comment consolidate-segments container
-    container-id contiguous cpu-freq deadline delay-boot dependency distribution error exclude
-    export export-file extra get-user-env gid gpu-bind gpu-freq gres-flags hold input job-name
-    kill-on-invalid-dep mail-type mail-user mcs-label mem-bind network nice no-kill no-requeue
-    oom-kill-step open-mode output oversubscribe parsable power priority profile propagate quiet
-    reboot requeue reservation resv-ports signal spread-segments stepmgr switches test-only
-    time-min tmp tres-bind uid verbose wait wait-all-nodes wckey wrap""".split()
+    container-id container-type contiguous cpu-freq deadline delay-boot dependency distribution
+    error exclude export export-file extra get-user-env gid gpu-bind gpu-freq gres-flags hold input
+    job-name kill-on-invalid-dep mail-type mail-user mcs-label mem-bind network nice no-kill
+    no-requeue oom-kill-step open-mode output oversubscribe parsable power priority profile
+    propagate quiet reboot requeue reservation resv-ports signal spread-segments stepmgr switches
+    test-only time-min tmp tres-bind uid verbose wait wait-all-nodes wckey wrap""".split()
 )
 _KNOWN = PRICED | LEFT_OUT | _FREE
 # These take no value, or take one only after an equals sign.
@@ -33,6 +33,13 @@ _SWITCHES = frozenset(
     no-requeue oom-kill-step overcommit oversubscribe parsable propagate quiet reboot requeue
     resv-ports spread-job spread-segments stepmgr test-only use-min-nodes verbose wait""".split()
 )
+# A submit line may be srun's or salloc's, which have these besides.
+_SRUN_SWITCHES = frozenset(
+    """-E -I -K -l -u -X -Z --bell --exact --immediate --kill-on-bad-exit --label --multi-prog
+    --no-bell --no-shell --overlap --preserve-env --pty --unbuffered --x11""".split()
+)
+# As a short option, a switch that can take a value takes the rest of its word.
+_JOINABLE_LETTERS = "HOQsvW"
 _SHORT = {
     "A": "account",
     "a": "array",
@@ -68,7 +75,6 @@ _SHORT = {
     "x": "exclude",
 }
 _LIKENESS_OF_A_TYPO = 0.8
-MAX_WORDS = 2000
 
 
 @dataclass
@@ -81,24 +87,39 @@ class Options:
 
 
 def read_options(words: list[str]) -> Options:
-    if len(words) > MAX_WORDS:
-        raise BadRequestError("script", f"its #SBATCH lines have more than {MAX_WORDS:,} words")
+    """Read the words of #SBATCH lines, all of which should be options."""
     options = Options()
     waiting = deque(words)
     while waiting:
-        word = waiting.popleft()
-        if word in ("hetjob", "packjob"):
-            raise BadRequestError(
-                "script", "this is a heterogeneous job; price each component on its own"
-            )
-        if not word.startswith("-"):
-            options.problems.append(f"sbatch takes {word[:40]!r} for an option, and it is none.")
+        if waiting[0].startswith("-"):
+            take_option(waiting, options)
             continue
-        name, value = _name_and_value(word, options)
-        if not value and name not in _SWITCHES:
-            value = _next_value(name, waiting, options)
-        options.values[name] = value
+        word = waiting.popleft()
+        options.problems.append(f"sbatch takes {word[:40]!r} for an option, and it is none.")
     return options
+
+
+def take_option(waiting: deque[str], options: Options, also_of_srun: bool = False) -> str:
+    """Move the first option and its value from the words to `options`, and return its name."""
+    word = waiting.popleft()
+    bare_word = word.partition("=")[0]
+    if also_of_srun and bare_word in _SRUN_SWITCHES:
+        options.values[bare_word.lstrip("-")] = ""
+        return ""
+    name, value = _name_and_value(word, options)
+    if _has_more_letters(word):
+        waiting.appendleft(f"-{value}")
+        value = ""
+    if not value and name not in _SWITCHES:
+        value = _next_value(name, waiting, options)
+    options.values[name] = value
+    return name
+
+
+def _has_more_letters(word: str) -> bool:
+    """Tell whether a switch has other options joined to it, as in -vN2."""
+    is_long_option = word.lstrip("-").partition("=")[0] in _KNOWN
+    return len(word) > 2 and word[1] in _JOINABLE_LETTERS and not is_long_option
 
 
 def _name_and_value(word: str, options: Options) -> tuple[str, str]:
@@ -125,7 +146,7 @@ def _full_name(name: str, options: Options) -> str:
     longer = [option for option in _KNOWN if option.startswith(name)]
     if len(longer) == 1:
         return longer[0]
-    meant = difflib.get_close_matches(name[:40].lower(), _KNOWN, n=1, cutoff=_LIKENESS_OF_A_TYPO)
+    meant = _close_matches(name[:40].lower())
     if meant:
         options.problems.append(f"sbatch has no option --{name[:40]}. Did you mean --{meant[0]}?")
         return meant[0]
@@ -133,6 +154,11 @@ def _full_name(name: str, options: Options) -> str:
         f"--{name[:40]} was left out. Unless your site has added that option, sbatch refuses it."
     )
     return name
+
+
+@lru_cache(maxsize=256)
+def _close_matches(name: str) -> list[str]:
+    return difflib.get_close_matches(name, _KNOWN, n=1, cutoff=_LIKENESS_OF_A_TYPO)
 
 
 def _next_value(name: str, waiting: deque[str], options: Options) -> str:
