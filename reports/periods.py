@@ -1,4 +1,4 @@
-"""A stretch of time, and the presets that name one."""
+"""A period of time, and the presets that name one."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

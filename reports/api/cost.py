@@ -38,15 +38,15 @@ def estimator_for(request: SignedInRequest, cluster_name: str) -> Estimator:
 
 
 @router.get("/cost", response=Estimate, tags=["cost"])
-def cost(request: SignedInRequest, asked: Query[CostRequest]) -> Estimate:
+def cost(request: SignedInRequest, job_request: Query[CostRequest]) -> Estimate:
     """The price of a request. `time` is H:MM:SS, and `mem` needs a unit."""
-    estimator = estimator_for(request, asked.cluster)
-    return estimator.estimate(typed_request(**asked.dict(exclude={"cluster"})))
+    estimator = estimator_for(request, job_request.cluster)
+    return estimator.estimate(typed_request(**job_request.dict(exclude={"cluster"})))
 
 
 @router.post("/cost", response=Estimate, tags=["cost"])
 def cost_of_script(request: SignedInRequest, body: Script) -> Estimate:
     """The price of a job script, which is never run. `queue` and `qos` win over the script's."""
     estimator = estimator_for(request, body.cluster)
-    asked = read_script(body.script, estimator.cluster, queue=body.queue, qos=body.qos)
-    return estimator.estimate(asked)
+    job_request = read_script(body.script, estimator.cluster, queue=body.queue, qos=body.qos)
+    return estimator.estimate(job_request)

@@ -36,7 +36,7 @@ def allocations(request: JobRequest, queue: Queue, most_nodes: int | None) -> li
     return [_allocate(request, queue, most), _allocate(request, queue, fewest)]
 
 
-def cores_asked(request: JobRequest, nodes: int) -> int:
+def cores_requested(request: JobRequest, nodes: int) -> int:
     """Return the cores that the request itself comes to, before any queue adds to them."""
     return _cores(request, Queue(), nodes)
 
@@ -86,14 +86,14 @@ def _within_memory_per_core(request: JobRequest, queue: Queue) -> JobRequest:
     return replace(request, fewest_cores_per_node=max(request.fewest_cores_per_node or 0, needed))
 
 
-def _most_nodes(request: JobRequest, nodes_asked: int, nodes_allowed: int | None) -> int:
+def _most_nodes(request: JobRequest, nodes_requested: int, nodes_allowed: int | None) -> int:
     """Slurm gives as many nodes of a range as it can. Each needs a task, and a GPU if any."""
-    most = nodes_asked
+    most = nodes_requested
     if request.most_nodes:
         bounds = [request.most_nodes, nodes_allowed, request.gpus]
         if request.gpus and request.gpus_per_node:
             bounds.append(request.gpus // request.gpus_per_node)
-        most = max(nodes_asked, min(filter(None, bounds)))
+        most = max(nodes_requested, min(filter(None, bounds)))
     return min(most, request.stated_tasks or most)
 
 

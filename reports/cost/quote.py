@@ -136,15 +136,15 @@ class Quote:
 
     def _gpu_type_problems(self) -> Iterator[str]:
         queue = self.queue
-        asked = self.request.gpu_type
+        gpu_type = self.request.gpu_type
         known_types = [name.lower() for name in queue.gpu_types]
-        if asked and known_types and asked.lower() not in known_types:
+        if gpu_type and known_types and gpu_type.lower() not in known_types:
             yield f"The GPUs in {queue.name} are {', '.join(queue.gpu_types)}."
         needed = self.smallest_allocation.nodes
         available = self._nodes_with_the_gpu_type()
         if available and needed > available:
             yield (
-                f"It needs {needed:,} nodes with {asked} GPUs, "
+                f"It needs {needed:,} nodes with {gpu_type} GPUs, "
                 f"and the {queue.name} queue has {available:,}."
             )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from jobs.units import GIB
-from reports.cost.allocation import cores_asked
+from reports.cost.allocation import cores_requested
 from reports.cost.quote import Quote
 from reports.cost.requests import ONE_HOUR_ASSUMED
 from reports.display.formatting import counted, duration, size
@@ -72,7 +72,7 @@ def _factors(quote: Quote) -> Iterator[str]:
 
 
 def assumptions(quote: Quote) -> list[str]:
-    return [*_defaults(quote), *_more_than_asked(quote), *_left_open(quote)]
+    return [*_defaults(quote), *_more_than_requested(quote), *_left_open(quote)]
 
 
 def _defaults(quote: Quote) -> Iterator[str]:
@@ -96,7 +96,7 @@ def _assumed_time(quote: Quote) -> str:
     return ONE_HOUR_ASSUMED
 
 
-def _more_than_asked(quote: Quote) -> Iterator[str]:
+def _more_than_requested(quote: Quote) -> Iterator[str]:
     request = quote.request
     queue = quote.queue
     given = quote.allocation
@@ -105,7 +105,7 @@ def _more_than_asked(quote: Quote) -> Iterator[str]:
             yield f"The job holds whole nodes, and is charged for {counted(given.cores, 'core')}."
         else:
             yield "The job holds whole nodes, but their size is not known, so it may cost more."
-    elif given.cores > cores_asked(request, given.nodes):
+    elif given.cores > cores_requested(request, given.nodes):
         yield f"This queue would give, and charge for, {counted(given.cores, 'core')}."
 
     if quote.tariff.by_larger_share and queue.gpus_per_node:

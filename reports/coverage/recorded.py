@@ -15,7 +15,7 @@ from reports.spans import Span
 MAX_QUIET_DAYS = 6
 # When this many runs end on the first day that any does, the days before it were not recorded.
 BUSY_DAY_RUNS = 10
-MAX_STRETCHES_NAMED = 4
+MAX_SPANS_NAMED = 4
 
 
 class Coverage:
@@ -44,9 +44,9 @@ class Coverage:
         if not days:
             return []
         first_full_day = self._first_full_day(days[0])
-        stretches = _stretches(day for day in days if day >= first_full_day)
+        groups_of_days = _split_at_gaps(day for day in days if day >= first_full_day)
         return [
-            Span.of_days(stretch[0], stretch[-1] + ONE_DAY, self.cluster) for stretch in stretches
+            Span.of_days(group[0], group[-1] + ONE_DAY, self.cluster) for group in groups_of_days
         ]
 
     def _first_full_day(self, first_used_day: date) -> date:
@@ -89,15 +89,15 @@ class Coverage:
         """
         if not self.spans:
             return False
-        asked = Span.of(period, self.cluster)
-        since = asked.since if period.start else self.spans[0].since
-        before = asked.before if period.end else self.spans[-1].before
+        whole = Span.of(period, self.cluster)
+        since = whole.since if period.start else self.spans[0].since
+        before = whole.before if period.end else self.spans[-1].before
         start_of_today = start_of(day_of(present.now(), self.cluster), self.cluster)
         past = Span(since, min(before, start_of_today))
         return past.seconds > 0 and not self.has_all_of(past)
 
     def dates_in(self, period: Period) -> list[str]:
-        """Return each covered stretch of the period in words."""
+        """Return each covered span of the period in words."""
         labels = []
         for span in self.of_period(period):
             first = day_label(span.first_day(self.cluster))
@@ -115,8 +115,8 @@ class PartlyCovered:
     def sentence(self) -> str:
         if not self.dates:
             return f"No jobs of {self.cluster} are recorded for this period."
-        dates = ", ".join(self.dates[:MAX_STRETCHES_NAMED])
-        if len(self.dates) > MAX_STRETCHES_NAMED:
+        dates = ", ".join(self.dates[:MAX_SPANS_NAMED])
+        if len(self.dates) > MAX_SPANS_NAMED:
             dates += " and some later days"
         return f"The jobs of {self.cluster} are recorded only for {dates}."
 
@@ -129,14 +129,14 @@ def partly_covered(coverages: Iterable[Coverage], period: Period) -> list[Partly
     ]
 
 
-def _stretches(days: Iterable[date]) -> list[list[date]]:
-    stretches: list[list[date]] = []
+def _split_at_gaps(days: Iterable[date]) -> list[list[date]]:
+    groups_of_days: list[list[date]] = []
     for day in days:
-        if stretches and (day - stretches[-1][-1]).days <= MAX_QUIET_DAYS + 1:
-            stretches[-1].append(day)
+        if groups_of_days and (day - groups_of_days[-1][-1]).days <= MAX_QUIET_DAYS + 1:
+            groups_of_days[-1].append(day)
         else:
-            stretches.append([day])
-    return stretches
+            groups_of_days.append([day])
+    return groups_of_days
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:

@@ -78,20 +78,20 @@ class JobLimits:
         return [sentence for sentence in sentences if sentence]
 
 
-def _too_much(asked: float, limit: Limit | None, unit: str, where: str = "") -> str:
-    if limit is None or asked <= limit.amount:
+def _too_much(requested: float, limit: Limit | None, unit: str, where: str = "") -> str:
+    if limit is None or requested <= limit.amount:
         return ""
     return (
-        f"It needs {_spelled(asked, unit)}{where}, "
+        f"It needs {_spelled(requested, unit)}{where}, "
         f"and {limit.set_by} allows {_spelled(limit.amount, unit)}."
     )
 
 
-def _too_little(asked: int | None, limit: Limit | None, unit: str) -> str:
-    if limit is None or asked is None or asked >= limit.amount:
+def _too_little(requested: int | None, limit: Limit | None, unit: str) -> str:
+    if limit is None or requested is None or requested >= limit.amount:
         return ""
     return (
-        f"It has {_spelled(asked, unit)}, "
+        f"It has {_spelled(requested, unit)}, "
         f"and {limit.set_by} takes no job with less than {_spelled(limit.amount, unit)}."
     )
 

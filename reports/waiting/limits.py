@@ -85,7 +85,7 @@ def explain_limit(code: LimitCode, job: PendingJob, limits: ClusterLimits) -> Re
     limit = f"limit on {_what_is_limited(code)}"
     if value := _spelled(code, found.amount):
         limit += f" ({value})"
-    is_too_large_alone = found.amount is not None and _amount_asked(code, job) > found.amount
+    is_too_large_alone = found.amount is not None and _amount_requested(code, job) > found.amount
 
     if code.column == "mintres":
         return Reason(
@@ -166,7 +166,7 @@ def _spelled(code: LimitCode, amount: int | None) -> str:
     return number(amount / 60 if "mins" in code.column else amount)
 
 
-def _amount_asked(code: LimitCode, job: PendingJob) -> int:
+def _amount_requested(code: LimitCode, job: PendingJob) -> int:
     """Return what the job alone would count against the limit, or 0 if that is not known."""
     seconds = job.time_limit_seconds or 0
     if "jobs" in code.column:

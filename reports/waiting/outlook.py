@@ -176,12 +176,12 @@ def _factor(one: int, other: int) -> float:
     return max(one, other, 1) / max(min(one, other), 1)
 
 
-def _clearly_starts_sooner(size: CommonSize, asked: CommonSize) -> bool:
-    is_no_smaller = size.cores >= asked.cores and size.gpus >= asked.gpus
-    gain_seconds = asked.median_seconds - size.median_seconds
+def _clearly_starts_sooner(size: CommonSize, requested: CommonSize) -> bool:
+    is_no_smaller = size.cores >= requested.cores and size.gpus >= requested.gpus
+    gain_seconds = requested.median_seconds - size.median_seconds
     return (
         is_no_smaller
-        and size.time_limit_seconds < asked.time_limit_seconds
-        and gain_seconds >= max(MIN_GAIN_SECONDS, asked.median_seconds / 2)
-        and size.ninetieth_percentile_seconds <= asked.ninetieth_percentile_seconds
+        and size.time_limit_seconds < requested.time_limit_seconds
+        and gain_seconds >= max(MIN_GAIN_SECONDS, requested.median_seconds / 2)
+        and size.ninetieth_percentile_seconds <= requested.ninetieth_percentile_seconds
     )

@@ -8,7 +8,7 @@ from jobs.sources.parsing.values import MAX_BYTES
 from jobs.sources.prometheus.client import Prometheus, Sample
 from jobs.sources.prometheus.errors import QueryRefusedError
 from jobs.sources.prometheus.labels import Gpu, gpu_of, node_of
-from jobs.sources.prometheus.queries import Span
+from jobs.sources.prometheus.queries import RunPart
 from jobs.sources.summary import measurement
 
 MAX_TERMS_PER_QUERY = 50
@@ -16,9 +16,9 @@ MAX_TERMS_PER_QUERY = 50
 MAX_RUNS_REFUSED = 3
 _TAG = "hpcportal_term"
 
-# A span's place in the list that was asked about.
+# A part's place in the list that was asked about.
 Index = int
-Question = Callable[[Span], str | list[str]]
+Question = Callable[[RunPart], str | list[str]]
 Combine = Callable[[list[float]], float]
 
 
@@ -31,14 +31,14 @@ class _Term:
 class Batch:
     """Some spans, of which each question is asked at once."""
 
-    def __init__(self, prometheus: Prometheus, spans: dict[Index, Span]) -> None:
+    def __init__(self, prometheus: Prometheus, parts: dict[Index, RunPart]) -> None:
         self.prometheus = prometheus
-        self.spans = spans
-        # A refused span is asked nothing more.
+        self.parts = parts
+        # A refused part is asked nothing more.
         self.refused: set[Index] = set()
 
     def keep_only(self, indexes: Container[Index]) -> None:
-        self.spans = {index: span for index, span in self.spans.items() if index in indexes}
+        self.parts = {index: part for index, part in self.parts.items() if index in indexes}
 
     def by_node(self, question: Question) -> dict[Index, dict[str, float]]:
         """Replicas of a server repeat each series, so this takes the largest and never the sum."""
@@ -59,8 +59,8 @@ class Batch:
 
     def _samples(self, question: Question) -> Iterator[tuple[Index, Sample]]:
         terms = []
-        for index, span in self.spans.items():
-            queries = question(span)
+        for index, part in self.parts.items():
+            queries = question(part)
             if isinstance(queries, str):
                 queries = [queries]
             if index not in self.refused:

@@ -18,8 +18,8 @@ SPARE_PROBES = 2
 
 
 @dataclass(frozen=True)
-class Span:
-    """A stretch of one run. Its methods return PromQL."""
+class RunPart:
+    """Some or all of one run's time and nodes. Its methods return PromQL."""
 
     prometheus: Prometheus
     run: Run
@@ -30,7 +30,7 @@ class Span:
     nodes: tuple[str, ...] = ()
 
     @classmethod
-    def of_whole(cls, prometheus: Prometheus, run: Run) -> "Span":
+    def of_whole(cls, prometheus: Prometheus, run: Run) -> "RunPart":
         return cls(
             prometheus,
             run,

@@ -8,9 +8,9 @@ from typing import TypedDict
 from jobs.sources.parsing.values import MAX_BYTES
 from jobs.sources.prometheus.client import Prometheus, TimeSeries
 from jobs.sources.prometheus.errors import QueryRefusedError
-from jobs.sources.prometheus.gpu_search import spans_for_gpus
+from jobs.sources.prometheus.gpu_search import parts_for_gpus
 from jobs.sources.prometheus.labels import gpu_names, gpu_of, node_of
-from jobs.sources.prometheus.queries import MAX_SUBQUERY_POINTS, Span
+from jobs.sources.prometheus.queries import MAX_SUBQUERY_POINTS, RunPart
 from jobs.sources.records import UNFINISHED, Run
 from jobs.sources.summary import measurement
 
@@ -63,18 +63,18 @@ def _rounded(value: float | None) -> float | None:
 
 
 def fetch(prometheus: Prometheus, run: Run) -> Charts:
-    span = Span.of_whole(prometheus, run)
-    times = _times_of(span)
+    part = RunPart.of_whole(prometheus, run)
+    times = _times_of(part)
     charts = Charts()
     if not times:
         return charts
-    lines_by_kind = _node_lines(span, times)
+    lines_by_kind = _node_lines(part, times)
     try:
-        for gpu_span in spans_for_gpus(prometheus, {0: span}).values():
+        for gpu_span in parts_for_gpus(prometheus, {0: part}).values():
             lines_by_kind |= _gpu_lines(gpu_span, times)
     except QueryRefusedError:
         charts.lacks_refused_gpus = True
-    shown_times = [min(time, span.end) for time in times]
+    shown_times = [min(time, part.end) for time in times]
     for kind, lines in lines_by_kind.items():
         series = condensed(shown_times, dict(sorted(lines.items())))
         if _has_points(series):
@@ -82,29 +82,29 @@ def fetch(prometheus: Prometheus, run: Run) -> Charts:
     return charts
 
 
-def _times_of(span: Span) -> range:
+def _times_of(part: RunPart) -> range:
     """VictoriaMetrics and Thanos move the times to multiples of the step, so ask for those."""
-    step = max(math.ceil(span.seconds / MAX_POINTS), span.prometheus.scrape_seconds)
-    first = math.ceil(span.start / step + 1) * step
-    if span.run.state in UNFINISHED:
-        return range(first, span.end + 1, step)
+    step = max(math.ceil(part.seconds / MAX_POINTS), part.prometheus.scrape_seconds)
+    first = math.ceil(part.start / step + 1) * step
+    if part.run.state in UNFINISHED:
+        return range(first, part.end + 1, step)
     # One step past the end takes in the last samples, which often show why the run ended.
-    return range(first, span.end + step, step)
+    return range(first, part.end + step, step)
 
 
-def _each_step(span: Span, times: range, function: str, expression: str) -> str:
-    fine_step = max(span.fine_step_seconds, math.ceil(span.seconds / MAX_SUBQUERY_POINTS))
-    return f"{function}_over_time(({span.select(expression)})[{times.step}s:{fine_step}s])"
+def _each_step(part: RunPart, times: range, function: str, expression: str) -> str:
+    fine_step = max(part.fine_step_seconds, math.ceil(part.seconds / MAX_SUBQUERY_POINTS))
+    return f"{function}_over_time(({part.select(expression)})[{times.step}s:{fine_step}s])"
 
 
-def _node_lines(span: Span, times: range) -> dict[str, dict[str, Line]]:
-    prometheus = span.prometheus
+def _node_lines(part: RunPart, times: range) -> dict[str, dict[str, Line]]:
+    prometheus = part.prometheus
     if not prometheus.preset.cpu_counters:
         return {}
     queries = {
-        "cpu": span.busy_cores(max(times.step, SCRAPES_FOR_A_RATE * prometheus.scrape_seconds)),
+        "cpu": part.busy_cores(max(times.step, SCRAPES_FOR_A_RATE * prometheus.scrape_seconds)),
         # Each point is its step's peak, so that a short spike is still on the chart.
-        "memory": _each_step(span, times, "max", prometheus.preset.memory_bytes),
+        "memory": _each_step(part, times, "max", prometheus.preset.memory_bytes),
     }
     lines_by_kind = {}
     for kind, query in queries.items():
@@ -113,11 +113,11 @@ def _node_lines(span: Span, times: range) -> dict[str, dict[str, Line]]:
     return lines_by_kind
 
 
-def _gpu_lines(span: Span, times: range) -> dict[str, dict[str, Line]]:
-    prometheus = span.prometheus
+def _gpu_lines(part: RunPart, times: range) -> dict[str, dict[str, Line]]:
+    prometheus = part.prometheus
     queries = {
-        "gpu": _each_step(span, times, "avg", span.gpu_metrics.sound_percent),
-        "gpu_memory": _each_step(span, times, "max", span.gpu_metrics.sound_memory_bytes),
+        "gpu": _each_step(part, times, "avg", part.gpu_metrics.sound_percent),
+        "gpu_memory": _each_step(part, times, "max", part.gpu_metrics.sound_memory_bytes),
     }
     lines_by_kind = {}
     for kind, query in queries.items():

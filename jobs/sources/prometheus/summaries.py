@@ -7,9 +7,9 @@ from statistics import fmean
 from jobs.sources.prometheus.batches import Batch, Index
 from jobs.sources.prometheus.client import Prometheus
 from jobs.sources.prometheus.errors import QueryRefusedError
-from jobs.sources.prometheus.gpu_search import spans_for_gpus
+from jobs.sources.prometheus.gpu_search import parts_for_gpus
 from jobs.sources.prometheus.labels import gpu_names
-from jobs.sources.prometheus.queries import Span
+from jobs.sources.prometheus.queries import RunPart
 from jobs.sources.records import UNFINISHED, Run, State
 from jobs.sources.summary import GpuUse, NodeUse, Summary
 
@@ -29,18 +29,18 @@ class Answer:
 
 def summarise(prometheus: Prometheus, runs: Sequence[Run]) -> list[Answer]:
     """Return an answer for each run. Its summary is empty where there are no series."""
-    spans = {index: Span.of_whole(prometheus, run) for index, run in enumerate(runs)}
+    parts = {index: RunPart.of_whole(prometheus, run) for index, run in enumerate(runs)}
     answers = [Answer() for _ in runs]
     for run, answer in zip(runs, answers, strict=True):
         if run.state in UNFINISHED:
             answer.summary.partial_seconds = run.elapsed_seconds
     if prometheus.preset.cpu_counters:
-        _add_nodes(Batch(prometheus, spans), answers)
-        _add_idle_nodes(Batch(prometheus, _last_hours(spans)), answers)
+        _add_nodes(Batch(prometheus, parts), answers)
+        _add_idle_nodes(Batch(prometheus, _last_hours(parts)), answers)
     try:
-        gpu_spans = spans_for_gpus(prometheus, spans)
-        _add_gpus(Batch(prometheus, gpu_spans), answers)
-        _add_idle_gpus(Batch(prometheus, _last_hours(gpu_spans)), answers)
+        gpu_parts = parts_for_gpus(prometheus, parts)
+        _add_gpus(Batch(prometheus, gpu_parts), answers)
+        _add_idle_gpus(Batch(prometheus, _last_hours(gpu_parts)), answers)
     except QueryRefusedError:
         for run, answer in zip(runs, answers, strict=True):
             if run.gpus != 0:
@@ -52,13 +52,13 @@ def _add_nodes(batch: Batch, answers: list[Answer]) -> None:
     preset = batch.prometheus.preset
 
     def peaks(expression: str) -> dict[Index, dict[str, float]]:
-        return batch.by_node(lambda span: span.over_time("max", expression) if expression else [])
+        return batch.by_node(lambda part: part.over_time("max", expression) if expression else [])
 
     # Multiplying drops the names, which would keep two series of one node apart.
     any_series = f"{preset.cores} * 0 or {preset.memory_limit_bytes} * 0"
-    covered = batch.by_node(lambda span: span.covered_share(any_series))
+    covered = batch.by_node(lambda part: part.covered_share(any_series))
     batch.keep_only(covered)
-    cpu_seconds = batch.by_node(Span.cpu_seconds_since_start)
+    cpu_seconds = batch.by_node(RunPart.cpu_seconds_since_start)
     cores = peaks(preset.cores)
     used_bytes = peaks(preset.memory_bytes)
     cache_bytes = peaks(preset.cache_with_shared_bytes)
@@ -97,20 +97,20 @@ def _forget_memory_unless_whole(nodes: list[NodeUse]) -> None:
 
 
 def _add_gpus(batch: Batch, answers: list[Answer]) -> None:
-    def covered_share(span: Span) -> str:
-        metrics = span.gpu_metrics
-        return span.covered_share(f"{metrics.percent} * 0 or {metrics.memory_bytes} * 0")
+    def covered_share(part: RunPart) -> str:
+        metrics = part.gpu_metrics
+        return part.covered_share(f"{metrics.percent} * 0 or {metrics.memory_bytes} * 0")
 
     covered = batch.by_gpu(covered_share)
     batch.keep_only(covered)
     percents = batch.by_gpu(
-        lambda span: span.over_time("avg", span.gpu_metrics.sound_percent), combine=fmean
+        lambda part: part.over_time("avg", part.gpu_metrics.sound_percent), combine=fmean
     )
     used_bytes = batch.by_gpu(
-        lambda span: span.over_time("max", span.gpu_metrics.sound_memory_bytes)
+        lambda part: part.over_time("max", part.gpu_metrics.sound_memory_bytes)
     )
     total_bytes = batch.by_gpu(
-        lambda span: span.over_time("max", span.gpu_metrics.sound_capacity_bytes)
+        lambda part: part.over_time("max", part.gpu_metrics.sound_capacity_bytes)
     )
 
     for index in batch.refused:
@@ -132,40 +132,40 @@ def _add_gpus(batch: Batch, answers: list[Answer]) -> None:
         ]
 
 
-def _last_hours(spans: dict[Index, Span]) -> dict[Index, Span]:
+def _last_hours(parts: dict[Index, RunPart]) -> dict[Index, RunPart]:
     """Accounting does not say when a job was suspended, and then it had no choice but to idle."""
     return {
-        index: replace(span, start=span.end - HOUR)
-        for index, span in spans.items()
-        if span.run.state == State.RUNNING
-        and span.seconds >= HOUR
-        and not span.run.suspended_seconds
+        index: replace(part, start=part.end - HOUR)
+        for index, part in parts.items()
+        if part.run.state == State.RUNNING
+        and part.seconds >= HOUR
+        and not part.run.suspended_seconds
     }
 
 
 def _add_idle_nodes(batch: Batch, answers: list[Answer]) -> None:
     counter = batch.prometheus.preset.cpu_counters[0]
-    covered = batch.by_node(lambda span: span.covered_share(counter))
-    cpu_seconds = batch.by_node(Span.cpu_seconds_within)
-    for index, span in batch.spans.items():
+    covered = batch.by_node(lambda part: part.covered_share(counter))
+    cpu_seconds = batch.by_node(RunPart.cpu_seconds_within)
+    for index, part in batch.parts.items():
         verdicts = [
             NodeUse(node, cpu_seconds=seconds).was_idle_for(HOUR)
             for node, seconds in cpu_seconds[index].items()
             if covered[index].get(node, 0) >= 1
         ]
-        answers[index].summary.last_hour.idle_nodes = _count_idle(verdicts, span.run.nodes)
+        answers[index].summary.last_hour.idle_nodes = _count_idle(verdicts, part.run.nodes)
 
 
 def _add_idle_gpus(batch: Batch, answers: list[Answer]) -> None:
-    covered = batch.by_gpu(lambda span: span.covered_share(span.gpu_metrics.sound_percent))
-    percents = batch.by_gpu(lambda span: span.over_time("avg", span.gpu_metrics.sound_percent))
-    for index, span in batch.spans.items():
+    covered = batch.by_gpu(lambda part: part.covered_share(part.gpu_metrics.sound_percent))
+    percents = batch.by_gpu(lambda part: part.over_time("avg", part.gpu_metrics.sound_percent))
+    for index, part in batch.parts.items():
         verdicts = [
             GpuUse(gpu.node, gpu.card, utilization_percent=percent).was_idle
             for gpu, percent in percents[index].items()
             if covered[index].get(gpu, 0) >= 1
         ]
-        answers[index].summary.last_hour.idle_gpus = _count_idle(verdicts, span.run.gpus)
+        answers[index].summary.last_hour.idle_gpus = _count_idle(verdicts, part.run.gpus)
 
 
 def _count_idle(verdicts: list[bool], allocated: int | None) -> int | None:

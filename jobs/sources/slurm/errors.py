@@ -135,7 +135,7 @@ class NoMultifactorError(SlurmError):
 
 
 # One failure often brings on another, so causes come before their effects.
-_TOLD_BY_PHRASE = (
+_KNOWN_BY_PHRASE = (
     UnknownHostError,
     HostUnreachableError,
     NotAllowedError,
@@ -179,7 +179,7 @@ def _kind_of_failure(exit_status: int, complaint: str) -> type[SlurmError]:
 
 def _kind_named_in(complaint: str) -> type[SlurmError] | None:
     lowered = complaint.lower()
-    for kind in _TOLD_BY_PHRASE:
+    for kind in _KNOWN_BY_PHRASE:
         if any(phrase in lowered for phrase in kind.phrases):
             return kind
     return None

@@ -79,7 +79,7 @@ def _waiting_job(row: dict[str, str], clock: Clock) -> WaitingJob:
 
     # Two columns are headed JOBID: the id as users know it, and the bare number.
     job_id, raw_id = sorted((row["jobid"], row.get("jobid2", row["jobid"])), key=str.isdigit)
-    asked = _if_readable(tres.resources, text("tres_alloc")) or tres.Resources()
+    requested = _if_readable(tres.resources, text("tres_alloc")) or tres.Resources()
     limit_seconds = _if_readable(duration_seconds, text("time_limit"))
     fewest_nodes = text("nodes").partition("-")[0]
     return WaitingJob(
@@ -96,10 +96,10 @@ def _waiting_job(row: dict[str, str], clock: Clock) -> WaitingJob:
         eligible=_if_readable(clock.read, text("eligible_time")),
         start_estimate=_if_readable(clock.read, text("start_time")),
         time_limit_seconds=None if limit_seconds is None else int(limit_seconds),
-        cores=_if_readable(count, text("cpus")) or asked.cores,
-        nodes=_if_readable(count, fewest_nodes) or asked.nodes,
-        gpus=asked.gpus,
-        memory_bytes=asked.memory_bytes,
+        cores=_if_readable(count, text("cpus")) or requested.cores,
+        nodes=_if_readable(count, fewest_nodes) or requested.nodes,
+        gpus=requested.gpus,
+        memory_bytes=requested.memory_bytes,
         dependency=capped(text("dependency")),
     )
 

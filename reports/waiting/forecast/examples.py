@@ -16,12 +16,12 @@ AGES_SECONDS = (300, HOUR // 2, 3 * HOUR, 12 * HOUR, 2 * DAY, 7 * DAY)
 
 @dataclass(frozen=True)
 class Examples:
-    asked: Questions
+    questions: Questions
     seconds_left: Integers
 
     @property
     def is_on_arrival(self) -> NDArray[np.bool_]:
-        return np.asarray(self.asked.waited_seconds == 0)
+        return np.asarray(self.questions.waited_seconds == 0)
 
 
 def examples_known_at(timeline: Timeline, moment: int, since: int) -> Examples:
@@ -29,20 +29,22 @@ def examples_known_at(timeline: Timeline, moment: int, since: int) -> Examples:
     was_cancelled = timeline.left_queue[rows] < np.minimum(timeline.start[rows], moment)
     rows = rows[~was_cancelled]
     rows = rows[_evenly_spread(len(rows), MAX_JOBS)]
-    later = _asked_later(timeline, rows, moment)
-    asked = Questions(
+    later = _later_questions(timeline, rows, moment)
+    questions = Questions(
         timeline,
         rows=np.concatenate([rows, later.rows]),
         moments=np.concatenate([timeline.eligible[rows], later.moments]),
     )
-    start = timeline.start[asked.rows]
+    start = timeline.start[questions.rows]
     # Leaving out the jobs that still wait would leave out the longest waits. They are taken to be
     # halfway through.
-    seconds_left = np.where(start < moment, start - asked.moments, 2 * (moment - asked.moments))
-    return Examples(asked, seconds_left)
+    seconds_left = np.where(
+        start < moment, start - questions.moments, 2 * (moment - questions.moments)
+    )
+    return Examples(questions, seconds_left)
 
 
-def _asked_later(timeline: Timeline, rows: Integers, moment: int) -> Questions:
+def _later_questions(timeline: Timeline, rows: Integers, moment: int) -> Questions:
     spread = np.random.default_rng(seed=0).uniform(0.4, 2.5, len(rows) * len(AGES_SECONDS))
     ages = (np.tile(AGES_SECONDS, len(rows)) * spread).astype(np.int64)
     rows = np.repeat(rows, len(AGES_SECONDS))

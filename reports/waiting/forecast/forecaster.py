@@ -36,31 +36,33 @@ class BoundCorrection:
 class Forecaster:
     # There are none while the cluster has little history.
     trees: Trees | None
-    stretch: BoundCorrection
+    bound_correction: BoundCorrection
 
     @property
     def is_rough(self) -> bool:
         return self.trees is None
 
-    def forecast(self, asked: Questions) -> Forecasts:
-        if not len(asked.rows):
+    def forecast(self, questions: Questions) -> Forecasts:
+        if not len(questions.rows):
             return Forecasts.unanswered(0)
         if self.trees is None:
-            return _from_latest_waits(asked)
-        found = self.trees.forecast(asked)
-        is_new = asked.waited_seconds < NEW_SECONDS
-        stretch = np.where(is_new, self.stretch.for_new_jobs, self.stretch.for_waiting_jobs)
-        bound_seconds = from_scale(to_scale(found.bound_seconds) + stretch)
+            return _from_latest_waits(questions)
+        found = self.trees.forecast(questions)
+        is_new = questions.waited_seconds < NEW_SECONDS
+        bound_correction = np.where(
+            is_new, self.bound_correction.for_new_jobs, self.bound_correction.for_waiting_jobs
+        )
+        bound_seconds = from_scale(to_scale(found.bound_seconds) + bound_correction)
         return Forecasts(found.median_seconds, np.maximum(bound_seconds, found.median_seconds))
 
 
-def _from_latest_waits(asked: Questions) -> Forecasts:
+def _from_latest_waits(questions: Questions) -> Forecasts:
     """Go by similar jobs where there are enough, and otherwise by the whole queue."""
-    asked = asked.on_shorter_timeline()
-    waited = asked.waited_seconds
-    of_kind = _latest_waits(asked, asked.timeline.kind)
-    of_queue = _latest_waits(asked, groups_by(asked.timeline.queue))
-    found = Forecasts.unanswered(len(asked.rows))
+    questions = questions.on_shorter_timeline()
+    waited = questions.waited_seconds
+    of_kind = _latest_waits(questions, questions.timeline.kind)
+    of_queue = _latest_waits(questions, groups_by(questions.timeline.queue))
+    found = Forecasts.unanswered(len(questions.rows))
     for waits in (of_kind, of_queue):
         # A wait that was over by this job's age says nothing about the rest of this one.
         seconds_left = waits - waited[:, np.newaxis]
@@ -77,9 +79,9 @@ def _from_latest_waits(asked: Questions) -> Forecasts:
     return found
 
 
-def _latest_waits(asked: Questions, groups: Integers) -> Floats:
-    jobs = asked.timeline
-    started = Before(asked, groups, jobs.start)
+def _latest_waits(questions: Questions, groups: Integers) -> Floats:
+    jobs = questions.timeline
+    started = Before(questions, groups, jobs.start)
     return started.latest(jobs.start - jobs.eligible, LATEST_WAITS)
 
 

@@ -28,8 +28,8 @@ INTERVALS_OF_HISTORY = 4
 REVIEW_SECONDS = 14 * DAY
 INTERVALS_REVIEWED = 4
 MIN_FORECASTS_REVIEWED = 50
-LEAST_STRETCH = -0.5
-MOST_STRETCH = 2.0
+LEAST_CORRECTION = -0.5
+MOST_CORRECTION = 2.0
 
 
 @dataclass
@@ -58,11 +58,11 @@ class Learner:
         trees = self.trees_in_use_at(moment)
         if trees is None:
             return Forecaster(None, BoundCorrection())
-        return Forecaster(trees, self._stretch(self.last_review(moment)))
+        return Forecaster(trees, self._bound_correction(self.last_review(moment)))
 
-    def replay(self, asked: Questions) -> Forecasts:
+    def replay(self, questions: Questions) -> Forecasts:
         """Answer each question as it would have been answered at its own moment."""
-        return _answer_by_time(asked, self.last_review, self.forecaster_at)
+        return _answer_by_time(questions, self.last_review, self.forecaster_at)
 
     def examples_before(self, moment: int, seconds: int) -> Examples:
         since = self.history.reach_back(moment, seconds, MAX_RUNS_READ)
@@ -79,38 +79,38 @@ class Learner:
             return None
         return Trees.fit(examples)
 
-    def _stretch(self, review_time: int) -> BoundCorrection:
+    def _bound_correction(self, review_time: int) -> BoundCorrection:
         interval = self.fit_interval(review_time)
         seconds = min(INTERVALS_REVIEWED * interval, REVIEW_SECONDS)
         examples = self.examples_before(review_time, seconds)
-        told = _answer_by_time(
-            examples.asked, lambda moment: moment - moment % interval, self._uncorrected
+        forecasts = _answer_by_time(
+            examples.questions, lambda moment: moment - moment % interval, self._uncorrected
         )
-        misses = to_scale(examples.seconds_left) - to_scale(told.bound_seconds)
+        misses = to_scale(examples.seconds_left) - to_scale(forecasts.bound_seconds)
         # Judging a bound before it has run out would count the short waits and not the long ones.
-        has_run_out = examples.asked.moments + told.bound_seconds < review_time
+        has_run_out = examples.questions.moments + forecasts.bound_seconds < review_time
         return BoundCorrection(
-            for_new_jobs=_stretch_to_cover(misses[has_run_out & examples.is_on_arrival]),
-            for_waiting_jobs=_stretch_to_cover(misses[has_run_out & ~examples.is_on_arrival]),
+            for_new_jobs=_correction_to_cover(misses[has_run_out & examples.is_on_arrival]),
+            for_waiting_jobs=_correction_to_cover(misses[has_run_out & ~examples.is_on_arrival]),
         )
 
     def _uncorrected(self, fit_time: int) -> Forecaster:
         return Forecaster(self._trees(fit_time), BoundCorrection())
 
 
-def _stretch_to_cover(misses: Floats) -> float:
+def _correction_to_cover(misses: Floats) -> float:
     if len(misses) < MIN_FORECASTS_REVIEWED:
         return 0
-    return float(np.clip(np.quantile(misses, 0.9), LEAST_STRETCH, MOST_STRETCH))
+    return float(np.clip(np.quantile(misses, 0.9), LEAST_CORRECTION, MOST_CORRECTION))
 
 
 def _answer_by_time(
-    asked: Questions, time_of: Callable[[int], int], forecaster_of: Callable[[int], Forecaster]
+    questions: Questions, time_of: Callable[[int], int], forecaster_of: Callable[[int], Forecaster]
 ) -> Forecasts:
     """Give each question to the forecaster of the set time that came last before it."""
-    found = Forecasts.unanswered(len(asked.rows))
-    times = np.array([time_of(moment) for moment in asked.moments.tolist()])
+    found = Forecasts.unanswered(len(questions.rows))
+    times = np.array([time_of(moment) for moment in questions.moments.tolist()])
     for time in np.unique(times).tolist():
         places = np.flatnonzero(times == time)
-        found.fill(places, forecaster_of(time).forecast(asked.only(places)))
+        found.fill(places, forecaster_of(time).forecast(questions.only(places)))
     return found

@@ -68,7 +68,7 @@ def _review_and_store(learner: Learner, now: int) -> ForecastReview:
         review_time=review_time,
         method_version=METHOD_VERSION,
         runs_known=_runs_known(cluster, review_time),
-        stretch=asdict(learner.forecaster_at(now).stretch),
+        stretch=asdict(learner.forecaster_at(now).bound_correction),
         accuracy=asdict(accuracy) if accuracy else None,
     )
     # Judging the last interval takes the corrections of its time, and those take earlier trees.
@@ -89,18 +89,20 @@ def _accuracy(learner: Learner, before: int) -> Accuracy | None:
     """Replay the latest arrivals. One that still waits counts once it has passed its bound."""
     examples = learner.examples_before(before, learner.fit_interval(before))
     arrivals = np.flatnonzero(examples.is_on_arrival)
-    asked = examples.asked.only(arrivals)
-    told = learner.replay(asked)
-    has_run_out = asked.moments + told.bound_seconds < before
+    questions = examples.questions.only(arrivals)
+    forecasts = learner.replay(questions)
+    has_run_out = questions.moments + forecasts.bound_seconds < before
     if np.count_nonzero(has_run_out) < MIN_JOBS_JUDGED:
         return None
     waits = examples.seconds_left[arrivals][has_run_out]
-    errors = to_scale(waits) - to_scale(told.median_seconds[has_run_out])
+    errors = to_scale(waits) - to_scale(forecasts.median_seconds[has_run_out])
     return Accuracy(
-        since=int(asked.moments.min()),
+        since=int(questions.moments.min()),
         before=before,
         jobs=len(waits),
         share_within_factor_of_two=float(np.mean(np.abs(errors) < math.log(2))),
         # No page gives a bound of less than a minute.
-        share_within_bound=float(np.mean(waits <= np.maximum(told.bound_seconds[has_run_out], 60))),
+        share_within_bound=float(
+            np.mean(waits <= np.maximum(forecasts.bound_seconds[has_run_out], 60))
+        ),
     )

@@ -187,24 +187,24 @@ def from_scale(values: Floats) -> Floats:
 class Before:
     """The events that came before each question's moment, in the group of its own row."""
 
-    def __init__(self, asked: Questions, groups: Integers, times: Integers) -> None:
-        self._asked = asked
-        self._groups = groups[asked.rows]
+    def __init__(self, questions: Questions, groups: Integers, times: Integers) -> None:
+        self._questions = questions
+        self._groups = groups[questions.rows]
         self._events = Events(groups, times)
         self._first = self._events.place(self._groups, 0)
-        self._now = self._events.place(self._groups, asked.moments)
+        self._now = self._events.place(self._groups, questions.moments)
 
     def total(self, amounts: Integers) -> Integers:
         return self._events.total(amounts, self._first, self._now)
 
     def recent_total(self, amounts: Integers, seconds: int) -> Integers:
-        since = np.maximum(self._asked.moments - seconds, self._asked.horizons)
+        since = np.maximum(self._questions.moments - seconds, self._questions.horizons)
         return self._events.total(amounts, self._events.place(self._groups, since), self._now)
 
     def latest(self, values: Integers, count: int) -> Floats:
         """Return a line for each question: its latest events' values, filled up with NaN."""
         places = self._now[:, np.newaxis] - np.arange(1, count + 1)
-        first_recent = self._events.place(self._groups, self._asked.horizons)
+        first_recent = self._events.place(self._groups, self._questions.horizons)
         is_recent = places >= first_recent[:, np.newaxis]
         found = values[self._events.rows][np.maximum(places, 0)]
         return np.where(is_recent, found, np.nan)
@@ -212,7 +212,7 @@ class Before:
     def total_up_to_own(self, amounts: Integers) -> Integers:
         """Add up the events before the row's own, in which those of one second have an order."""
         place_of_row = np.argsort(self._events.rows)
-        return self._events.total(amounts, self._first, place_of_row[self._asked.rows])
+        return self._events.total(amounts, self._first, place_of_row[self._questions.rows])
 
 
 def quantile_of_lines(lines: Floats, share: float) -> Floats:

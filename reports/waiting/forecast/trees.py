@@ -41,13 +41,13 @@ class Trees:
     def fit(cls, examples: Examples) -> "Trees":
         import xgboost
 
-        table = _table(examples.asked)
+        table = _table(examples.questions)
         table.set_label(to_scale(examples.seconds_left))
         booster = xgboost.train(_SETTINGS, table, ROUNDS)
         return cls(booster.save_raw("json").decode())
 
-    def forecast(self, asked: Questions) -> Forecasts:
-        median, bound = self._booster.predict(_table(asked)).astype(np.float64).T
+    def forecast(self, questions: Questions) -> Forecasts:
+        median, bound = self._booster.predict(_table(questions)).astype(np.float64).T
         return Forecasts(from_scale(median), from_scale(np.maximum(bound, median)))
 
     @cached_property
@@ -57,9 +57,9 @@ class Trees:
         return xgboost.Booster({"nthread": THREADS}, model_file=bytearray(self.json, "utf-8"))
 
 
-def _table(asked: Questions) -> "xgboost.DMatrix":
+def _table(questions: Questions) -> "xgboost.DMatrix":
     import xgboost
 
-    inputs = inputs_of(asked)
+    inputs = inputs_of(questions)
     columns = np.column_stack(list(inputs.values()))
     return xgboost.DMatrix(columns, feature_names=list(inputs), nthread=THREADS)

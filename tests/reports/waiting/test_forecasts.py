@@ -82,13 +82,13 @@ def test_a_forecast_does_not_use_the_future(cluster, replay):
     cut = NOW - 10 * HOUR
 
     store(cluster, *history())
-    told = {job_id: row["forecast"] for job_id, row in replay(cut - 6 * HOUR, cut).items()}
+    forecasts = {job_id: row["forecast"] for job_id, row in replay(cut - 6 * HOUR, cut).items()}
 
     cluster.jobs.filter(start__gt=cut).update(start=NOW, until=NOW, end=NOW)
     cluster.jobs.filter(submit__gt=cut).delete()
     again = {job_id: row["forecast"] for job_id, row in replay(cut - 6 * HOUR, cut).items()}
-    assert all(told.values())
-    assert again == told
+    assert all(forecasts.values())
+    assert again == forecasts
 
 
 def test_the_first_jobs_of_a_cluster_have_no_forecast(cluster, replay):
@@ -106,8 +106,8 @@ def test_a_job_that_was_cancelled_while_it_waited_never_counts_as_running(cluste
     store(cluster, waited(1, 600), waited(2, 600, submit=NOW - HOUR))
     cluster.jobs.filter(job_id="1").update(start=None, state="CANCELLED")
     timeline = QueueHistory(cluster).timeline(since=0)
-    asked = Questions.on_arrival(timeline, timeline.rows_eligible(NOW - HOUR, NOW))
-    assert inputs_of(asked)["cluster_cores_needed"].tolist() == [12]
+    questions = Questions.on_arrival(timeline, timeline.rows_eligible(NOW - HOUR, NOW))
+    assert inputs_of(questions)["cluster_cores_needed"].tolist() == [12]
 
 
 @pytest.mark.parametrize(("ended_runs", "hours_back"), [(2, 2), (5, 24)])
