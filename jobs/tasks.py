@@ -11,7 +11,7 @@ MIN_EXPIRY_SECONDS = 30
 def dispatch_polls() -> None:
     for due in schedule.take_due_polls():
         # One that no worker took in time is dropped, as the next is about to be sent.
-        expiry_seconds = max(due.interval_seconds, MIN_EXPIRY_SECONDS)
+        expiry_seconds = max(schedule.handover_seconds(due), MIN_EXPIRY_SECONDS)
         poll.apply_async((due.pk, str(due)), expires=expiry_seconds)
 
 

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 
 from jobs import present
 from jobs.models import Poll
-from jobs.polling import registry
+from jobs.polling import registry, schedule
 from jobs.polling.session import Session
 from jobs.sources.errors import SourceError
 
@@ -33,19 +33,31 @@ class Result:
     repeat_within_seconds: int | None = None
 
 
+_CUT_SHORT = Result(
+    "The poller was stopped or killed in the middle of it.",
+    is_failure=True,
+    fix="Nothing is lost: it is being repeated. If this lasts, check the poller's memory.",
+)
+
+
 def run_poll(pk: int) -> Result | None:
     """Do one poll's work once, and record how it went. Return None if another poller is at it."""
     started_at = present.now()
     holder = uuid.uuid4().hex
     free = Poll.objects.filter(pk=pk, lease_until__lt=started_at)
+    was_cut_short = free.exclude(lease_holder="").exists()
     if not free.update(lease_holder=holder, lease_until=started_at + LEASE_SECONDS):
         return None
     leased = Poll.objects.filter(pk=pk, lease_holder=holder)
     with _holding(leased):
         poll = Poll.objects.select_related("cluster").get(pk=pk)
+        if was_cut_short:
+            # With this back-off, a poll that kills its poller every time leaves room for the rest.
+            _record_failure(leased, poll, _CUT_SHORT, schedule.handover_seconds(poll))
+            poll.refresh_from_db()
         result = _attempt(poll)
         if result.is_failure:
-            _record_failure(leased, poll, result)
+            _record_failure(leased, poll, result, poll.interval_seconds)
         else:
             _record_success(leased, poll, result, started_at)
     if result.is_failure != bool(poll.failures):
@@ -78,7 +90,10 @@ def _attempt(poll: Poll) -> Result:
     except (DatabaseError, InterfaceError) as error:
         # The connection may be broken. The next query opens another.
         connection.close()
-        fix = "Check the portal's database and its disk. Nothing is lost: the poll is repeated."
+        fix = (
+            "Check the portal's database and its disk, and that no paused command keeps it locked. "
+            "Nothing is lost: the poll is repeated."
+        )
         return _failure(error, fix)
     except OSError as error:
         fix = "Check the poller's disk space and rights. Nothing is lost: the poll is repeated."
@@ -119,11 +134,13 @@ def _record_success(leased: QuerySet[Poll], poll: Poll, result: Result, started_
     )
 
 
-def _record_failure(leased: QuerySet[Poll], poll: Poll, result: Result) -> None:
+def _record_failure(
+    leased: QuerySet[Poll], poll: Poll, result: Result, first_wait_seconds: int
+) -> None:
     now = present.now()
     leased.update(
         tried_at=now,
-        due_at=now + _backoff_seconds(poll),
+        due_at=now + _backoff_seconds(poll, first_wait_seconds),
         failures=poll.failures + 1,
         failing_since=poll.failing_since or now,
         error=result.message,
@@ -140,8 +157,8 @@ def _look_again_at_the_rest(poll: Poll) -> None:
         others.filter(failures__gt=0).update(due_at=0)
 
 
-def _backoff_seconds(poll: Poll) -> int:
-    doubled = poll.interval_seconds << min(poll.failures, MAX_DOUBLINGS)
+def _backoff_seconds(poll: Poll, first_wait_seconds: int) -> int:
+    doubled = first_wait_seconds << min(poll.failures, MAX_DOUBLINGS)
     longest = max(MAX_BACKOFF_SECONDS, poll.interval_seconds)
     return min(doubled, longest)
 

@@ -9,6 +9,8 @@ from jobs.polling.registry import ClusterWork, PortalWork
 
 # Work that is done more rarely than this is too heavy to be run at the press of a button.
 MAX_HURRIED_INTERVAL_SECONDS = 900
+# A poll that was handed out and neither runs nor has ended is handed out again after this long.
+MAX_HANDOVER_SECONDS = 60
 _NEEDS_OF_SOURCES = ("polls_slurm", "log_path", "prometheus_url")
 
 
@@ -66,14 +68,21 @@ def bring_forward(polls: Iterable[Poll]) -> None:
 
 
 def take_due_polls() -> Iterator[Poll]:
-    """Yield each poll whose time has come, and put off its next turn so that none can pile up."""
+    """Yield each poll whose time has come, and put it off a little so that none can pile up.
+
+    Only its result puts it off by a whole interval, so one that is lost or killed soon runs again.
+    """
     now = present.now()
     for poll in all_polls():
         if not poll.is_on or poll.due_at > now or poll.lease_until >= now:
             continue
         untaken = Poll.objects.filter(pk=poll.pk, due_at=poll.due_at)
-        if untaken.update(due_at=now + poll.interval_seconds):
+        if untaken.update(due_at=now + handover_seconds(poll)):
             yield poll
+
+
+def handover_seconds(poll: Poll) -> int:
+    return min(poll.interval_seconds, MAX_HANDOVER_SECONDS)
 
 
 def _polls_for(

@@ -29,6 +29,34 @@ def test_a_due_poll_is_handed_out_once_in_each_interval(command, clock):
     assert "jobs" in due_sources()
 
 
+def test_a_poll_that_was_handed_out_and_lost_is_handed_out_again_in_a_minute(command, clock):
+    command("cluster", "a")
+    assert "recheck" in due_sources()
+    clock.shift(61)
+    assert "recheck" in due_sources()
+
+
+def test_a_poll_that_has_ended_waits_its_whole_interval(stand_ins, poll_once, clock):
+    stand_ins.add("sacct", TWO_RUNS)
+    poll_once("recheck")
+    clock.shift(5 * 3600)
+    assert "recheck" not in due_sources()
+
+
+def test_a_poll_that_is_killed_is_recorded_as_failed_until_it_has_been_repeated(
+    stand_ins, poll_once
+):
+    poll_once("upkeep")
+    Poll.objects.update(lease_holder="killed", lease_until=NOW - 1)
+    stand_ins.add("sacct", TWO_RUNS)
+
+    poll_once("jobs")
+    poll_once("queue")
+
+    failures = dict(Poll.objects.values_list("source", "failures"))
+    assert (failures["jobs"], failures["queue"]) == (0, 2)
+
+
 def test_a_poll_that_is_off_is_never_due(command):
     command("cluster", "a", "--off", "queue")
     assert "queue" not in due_sources()
