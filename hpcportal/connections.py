@@ -10,6 +10,14 @@ from hpcportal import datadir, environment
 
 _KEPT_OPEN = {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
 _PASSWORD_HINT = "In a password, write / as %2F, # as %23 and ? as %3F."
+_POSTGRESQL_SETTINGS = (
+    # Compiling a short query just in time takes longer than running it.
+    "-c jit=off",
+    # A command that was paused in the middle of a write loses that write, and with it its locks.
+    "-c idle_in_transaction_session_timeout=2min",
+    # Whoever waits for a lock even so fails, and the failure is recorded.
+    "-c lock_timeout=3min",
+)
 
 
 def sqlite(directory: Path) -> dict[str, Any]:
@@ -44,8 +52,9 @@ def postgresql(url: str) -> dict[str, Any]:
     except ValueError:
         # The error's own message can quote the password.
         raise environment.invalid("DATABASE_URL", f"cannot be read. {_PASSWORD_HINT}") from None
-    # Compiling a short query just in time takes longer than running it.
-    options = {"connect_timeout": 10, "options": "-c jit=off"} | database.get("OPTIONS", {})
+    options = {"connect_timeout": 10} | database.get("OPTIONS", {})
+    # The address's own settings come last, and so they win.
+    options["options"] = " ".join([*_POSTGRESQL_SETTINGS, options.get("options", "")])
     return {**database, "OPTIONS": options, **_KEPT_OPEN}
 
 

@@ -11,6 +11,8 @@ from hpcportal.signin import account
 from hpcportal.signin import views as signin
 from hpcportal.status import health
 
+handler500 = "hpcportal.serving.outages.server_error"
+
 admin.autodiscover()
 admin.site.site_url = f"{settings.URL_PREFIX}/"
 

@@ -9,6 +9,7 @@ from django.db import DatabaseError, connection
 
 from hpcportal import datadir, schema
 from hpcportal.serving.supervisor import poll_loop
+from hpcportal.status.write_lock import is_held_by_a_stuck_writer
 from jobs.models import Cluster
 from jobs.polling.findings import Finding, Level
 from reports.display.formatting import size
@@ -27,6 +28,13 @@ def database_finding() -> Finding:
     except DatabaseError as error:
         fix = "Check that it is running, and HPCPORTAL_DATABASE_URL."
         return Finding(Level.FAULT, "Database", str(error).strip(), fix)
+    if connection.vendor == "sqlite" and is_held_by_a_stuck_writer():
+        message = "Another process keeps it locked, so nothing can be stored, not even a failure."
+        fix = (
+            "Resume or end the command that was paused, such as a rebuild. "
+            f"`fuser -v {connection.settings_dict['NAME']}` lists the processes that have it open."
+        )
+        return Finding(Level.FAULT, "Database", message, fix)
     return Finding(Level.OK, "Database", f"{connection.display_name} answers, and is up to date.")
 
 
@@ -82,6 +90,7 @@ def _poll_loop() -> Finding:
 def _redis_and_workers() -> Iterator[Finding]:
     # These are slow to import, and a site without Redis never needs them.
     import redis
+    from kombu.exceptions import OperationalError
 
     from hpcportal.celery import app
 
@@ -92,12 +101,15 @@ def _redis_and_workers() -> Iterator[Finding]:
             socket_connect_timeout=REDIS_TIMEOUT_SECONDS,
         ) as server:
             server.ping()
-    except (redis.RedisError, ValueError) as error:
+        # A connection from Celery's pool may date from before Redis was last restarted.
+        with app.connection_for_write() as broker:
+            workers = app.control.ping(timeout=WORKER_TIMEOUT_SECONDS, limit=1, connection=broker)
+    except (redis.RedisError, OperationalError, ValueError) as error:
         fix = "Check that it is running, and HPCPORTAL_REDIS_URL."
         yield Finding(Level.FAULT, "Redis", str(error), fix)
         return
     yield Finding(Level.OK, "Redis", "It answers.")
-    if app.control.ping(timeout=WORKER_TIMEOUT_SECONDS, limit=1):
+    if workers:
         yield Finding(Level.OK, "Workers", "A worker answers.")
     else:
         fix = "Start `celery -A hpcportal worker`."

@@ -160,6 +160,18 @@ def test_a_killed_worker_and_a_restarted_redis(log, undisturbed, tmp_path, postg
     assert site.call(fingerprint) == undisturbed
 
 
+def test_the_status_page_outlives_a_restart_of_redis(log, tmp_path):
+    port = free_port()
+    site = Site(tmp_path, REDIS_URL=f"redis://127.0.0.1:{port}", WEB_WORKERS=1)
+    site.run("cluster", "old", "--log-path", log)
+    with site.serving():
+        client = site.browser("admin", "--admin")
+        for _ in range(2):
+            with redis_server(port):
+                assert "No worker answers" in client.get("/status/").text
+        assert "HPCPORTAL_REDIS_URL" in client.get("/status/").text
+
+
 def test_a_restarted_postgresql(log, undisturbed, tmp_path):
     with Postgres() as server:
         site = following(log, tmp_path, server.new_database())
@@ -170,7 +182,12 @@ def test_a_restarted_postgresql(log, undisturbed, tmp_path):
             wait_until_mid_write(site)
             server.stop()
             assert site.browser().get("/healthz").status_code == 503
-            assert "Something went wrong" in client.get("/").text
+            page = client.get("/")
+            assert (page.status_code, page.headers["Retry-After"]) == (503, "30")
+            assert "database is not answering" in page.text
+            answer = client.get("/api/v1/jobs", headers={"Authorization": "Bearer any"})
+            assert answer.status_code == 503
+            assert "database is not answering" in answer.json()["detail"]
             server.start()
             # Each of the server's threads has a broken connection of its own to replace.
             for _ in range(10):
