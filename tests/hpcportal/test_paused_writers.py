@@ -58,7 +58,7 @@ def settings_of_postgresql(*names):
 
 
 def test_postgresql_limits_both_holding_a_lock_idly_and_waiting_for_one(tmp_path, postgres):
-    site = Site(tmp_path, postgres.new_database() + "?options=-c%20work_mem%3D7MB")
+    site = following_a_log(tmp_path, postgres.new_database() + "?options=-c%20work_mem%3D7MB")
 
     shown = site.call(
         settings_of_postgresql, "idle_in_transaction_session_timeout", "lock_timeout", "work_mem"
