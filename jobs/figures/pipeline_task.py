@@ -110,7 +110,8 @@ def task_of(run: Run, scheduler: str) -> Task | None:
 
 def _nextflow_task(run: Run, scheduler: str) -> Task | None:
     directory = directory_of(Tool.NEXTFLOW, run.work_dir)
-    is_in_a_tasks_folder = bool(directory)
+    # A person may open a session in a task's folder, to find out why it failed.
+    is_in_a_tasks_folder = bool(directory) and not run.is_session
     name = _NEXTFLOW_NAME.fullmatch(run.name)
     if not is_in_a_tasks_folder and not (name and _is_surely_a_process(name, run.work_dir)):
         return None

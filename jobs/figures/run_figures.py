@@ -23,6 +23,7 @@ class Figures(NamedTuple):
     folder_key: str
     command_key: str
     pipeline_key: str
+    task_sample: str | None
     kind: str
     program: str
     cause_of_death: str
@@ -86,6 +87,7 @@ def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) 
         folder_key=origin.folder_key,
         command_key=origin.command_key,
         pipeline_key=pipeline_key,
+        task_sample=task.sample if task else None,
         kind=str(kind),
         program=programs.program_of(run, task),
         cause_of_death=str(death or ""),

@@ -111,6 +111,7 @@ class Job(models.Model):
     folder_key = models.TextField(default="")
     command_key = models.TextField(default="")
     pipeline_key = models.TextField(default="")
+    task_sample = models.TextField(null=True)  # noqa: DJ001 - blank is a step's only task
     kind = models.TextField(default=Kind.BATCH.value)
     program = models.TextField(default="")
     cause_of_death = models.TextField(default="")
@@ -141,6 +142,10 @@ class Job(models.Model):
 
     # The id of the pipeline run that it is a task of. Only together with the user is it unique.
     pipeline_run = models.TextField(null=True)  # noqa: DJ001 - as for array_id
+    # For a pipeline's retry, the id of the job that was its task's first attempt.
+    first_attempt_id = models.TextField(null=True)  # noqa: DJ001 - as for array_id
+    # For a pipeline's failed job, whether another attempt followed. Null is not known.
+    was_retried = models.BooleanField(null=True)
     # Its owner has said that advice must not rest on it.
     is_left_out = models.BooleanField(null=True)
 

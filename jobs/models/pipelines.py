@@ -20,8 +20,13 @@ class PipelineStep(models.Model):
     # A task that never started counts from when it ended.
     first_start = models.BigIntegerField()
     last_until = models.BigIntegerField()
+    # These three count jobs. Each attempt at a task is a job.
     tasks = models.BigIntegerField()
     failed = models.BigIntegerField()
+    retries = models.BigIntegerField(default=0)
+    # Tasks whose last attempt failed, and failed jobs whose sample is not known.
+    lost = models.BigIntegerField(default=0)
+    maybe_lost = models.BigIntegerField(default=0)
     running = models.BigIntegerField()
     waited_seconds = models.BigIntegerField()
     ran_seconds = models.BigIntegerField()

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from django.db.models import Count, Max, Min, QuerySet, Sum
+from django.db.models import Count, Max, Min, Q, QuerySet, Sum
 from django.db.models.functions import Coalesce
 
 from jobs.figures.pipeline_task import run_id_in
 from jobs.models import Cluster, Job, PipelineStep
 from jobs.models.job import has_failed_for_good
 from jobs.models.job_filters import IS_UNFINISHED, WAIT_SECONDS
+from jobs.storing.attempts import link_attempts
 from jobs.storing.tally import Change
 
 # Where a tool gives its run no id, a pause this long, with no task waiting or running, ends it.
@@ -53,6 +54,7 @@ def group_tasks(cluster: Cluster, changes: Sequence[Change]) -> None:
             pipeline_run = run_id_in(key) or _made_up_id(user, key, span)
             its_tasks = tasks.filter(until__range=span.bounds)
             its_tasks.exclude(pipeline_run=pipeline_run).update(pipeline_run=pipeline_run)
+            link_attempts(its_tasks)
             steps.filter(last_until__range=span.bounds).delete()
             PipelineStep.objects.bulk_create(_steps_of(its_tasks))
 
@@ -100,6 +102,9 @@ def _steps_of(tasks: QuerySet[Job]) -> list[PipelineStep]:
         last_until=Max("until"),
         tasks=Count("job_id", distinct=True),
         failed=Count("pk", filter=has_failed_for_good()),
+        retries=Count("job_id", distinct=True, filter=Q(first_attempt_id__isnull=False)),
+        lost=Count("pk", filter=Q(was_retried=False)),
+        maybe_lost=Count("pk", filter=Q(was_retried=None) & has_failed_for_good()),
         running=Count("pk", filter=IS_UNFINISHED),
         waited_seconds=Sum(WAIT_SECONDS, default=0),
         ran_seconds=Sum("elapsed_seconds", default=0),

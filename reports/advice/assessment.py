@@ -15,8 +15,10 @@ from reports.advice.engine import savings
 from reports.advice.engine.history import Advice, History, Request, RunGroup, count_runs
 from reports.advice.engine.shape import Layout
 from reports.advice.engine.sizing import NoAdvice, Sizing
+from reports.advice.engine.steps import Retry, StepSizing, is_sized_by_input
 from reports.advice.evidence import WorkloadKey, run_groups
 from reports.advice.syntax import Change
+from reports.advice.syntax.pipelines import memory_may_follow_cores
 from reports.advice.terms import ClusterTerms
 
 _TOOLS_THAT_RETRY_WITH_MORE = (Tool.NEXTFLOW, Tool.SNAKEMAKE)
@@ -35,13 +37,14 @@ class Sample:
     memory_source: str = ""
     steps_json: str = ""
     cores_requested: int | None = None
+    tasks_requested: int | None = None
     threads_per_core: int | None = None
 
     @property
     def layout(self) -> Layout:
         launched = [step.tasks or 1 for step in stored_steps(self.steps_json) if step.id.isdigit()]
         return Layout(
-            tasks=max(launched, default=1),
+            tasks=self.tasks_requested or max(launched, default=1),
             threads_per_core=self.threads_per_core or 1,
             cores_asked=self.cores_requested,
         )
@@ -61,9 +64,18 @@ class Assessment:
         return latest.request if latest else None
 
     @cached_property
-    def sizing(self) -> Sizing | None:
+    def sizing(self) -> Sizing | StepSizing | None:
         if self.request is None:
             return None
+        if self.history.is_pipeline_step:
+            return StepSizing(
+                history=self.history,
+                request=self.request,
+                layout=self.sample.layout,
+                memory_may_follow_cores=memory_may_follow_cores(
+                    self.key.workload, self.sample.request_form
+                ),
+            )
         return Sizing(
             history=self.history,
             request=self.request,
@@ -83,6 +95,8 @@ class Assessment:
             return NoAdvice.GROUP_OF_RULES
         if self.sizing is None:
             return NoAdvice.NOTHING_COMPLETED
+        if tool_of(self.key.workload) is Tool.CROMWELL and is_sized_by_input(self.history):
+            return NoAdvice.SIZED_BY_INPUT
 
         user = self.key.user
         request = self.sizing.request
@@ -113,7 +127,13 @@ class Assessment:
             layout=self.sizing.layout,
             request_form=self.sample.request_form,
             knows_each_nodes_memory=self.sample.memory_source != FigureSource.ACCOUNTING,
+            retry=self._retry_after(self.outcome),
         )
+
+    def _retry_after(self, first: Request) -> Retry:
+        if isinstance(self.sizing, StepSizing):
+            return self.sizing.retry_after(first)
+        return Retry()
 
     def selected(self, selection: str) -> list[RunGroup]:
         return [group for group in self.history.groups if selection in group.selections]

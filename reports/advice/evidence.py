@@ -68,6 +68,8 @@ REQUEST_COLUMNS = (
 _FIGURES = {
     "runs": Count("*"),
     "sample_id": Max("pk"),
+    "retries": Count("first_attempt_id"),
+    "retried": Count("pk", filter=Q(was_retried=True)),
     "first_submit": Min("submit"),
     "mean_submit": Avg("submit"),
     "last_submit": Max("submit"),

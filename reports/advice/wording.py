@@ -32,6 +32,10 @@ WHY_NONE = {
         " for a step."
     ),
     NoAdvice.GROUP_OF_RULES: "It runs several rules in one job, and no setting names such a group.",
+    NoAdvice.SIZED_BY_INPUT: (
+        "Its tasks each ask for memory by their input, and one amount would either kill the large"
+        " ones or be wasted on the small. Make any change in the pipeline's own formula."
+    ),
 }
 
 

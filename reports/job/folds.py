@@ -21,7 +21,7 @@ class Fold:
     """The sums over those of the tasks that the list's period and filters let through."""
 
     runs: int
-    # A requeued task has several runs. It counts once, and has failed only if its last run did.
+    # A task that was requeued or tried again counts once, and has failed only if its last run did.
     tasks: int
     failed: int
     running: int
@@ -125,8 +125,8 @@ def folded(groups: QuerySet[Job, Any]) -> dict[int, Fold]:
     rows = groups.annotate(
         tie=Max("pk"),
         runs=Count("*"),
-        tasks=Count("job_id", distinct=True),
-        failed=Count("pk", filter=has_failed_for_good()),
+        tasks=Count(Coalesce("first_attempt_id", "job_id"), distinct=True),
+        failed=Count("pk", filter=~Q(was_retried=True) & has_failed_for_good()),
         running=Count("pk", filter=IS_UNFINISHED),
         most_gpus=Max("gpus"),
         low_cpu_runs=Count("pk", filter=judgement.CPU_IS_LOW),

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import QuerySet
+from django.db.models import Case, Q, QuerySet, When
 
 from jobs import present
-from jobs.figures.pipeline_task import Tool, run_id_in
+from jobs.figures.pipeline_task import Tool, run_id_in, step_of
 from jobs.models import Cluster, Job, PendingJob, PipelineStep, User
 from jobs.models.job import has_failed_for_good
+from jobs.sources.records import State
 from jobs.storing.pipelines import PAUSE_BETWEEN_RUNS_SECONDS
 from reports.advice.charges import Charges
 from reports.advice.wording import fix_of
@@ -24,9 +25,17 @@ from reports.pipelines.advice import RunAdvice, advise
 from reports.pipelines.runs import PipelineRun, StepOfRun, pipeline_runs_in
 
 FAILURES_SHOWN = 10
+_LOST_TASKS_NAMED = 2
 _EARLIER_RUNS_COMPARED = 20
 # Below this share of the charge, what was avoidable is not the headline.
 _NOTABLE_SHARE = 0.05
+# A pipeline that loses a task cancels others, which are no cause of the trouble.
+_GRAVEST_FIRST = Case(
+    When(was_retried=False, state=State.CANCELLED, then=1),
+    When(was_retried=False, then=0),
+    When(was_retried=None, then=2),
+    default=3,
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,13 @@ class Failure:
     job: Job
     cause: str
     log: str
+
+    @property
+    def task(self) -> str:
+        step = step_of(self.job.workload) or "an unnamed step"
+        if not self.job.task_sample:
+            return step
+        return f"{step} ({self.job.task_sample})"
 
 
 def find_run(viewer: User, cluster: Cluster, pipeline: str, user: str) -> PipelineRun | None:
@@ -88,20 +104,53 @@ class PipelineReport:
 
     @property
     def verdict(self) -> str:
+        return f"{self._whether_tasks_were_lost} {self._whether_to_change}".strip()
+
+    @property
+    def _whether_tasks_were_lost(self) -> str:
+        run = self.run
+        if run.lost:
+            return f"{self._how_many_were_lost}: {self._lost_tasks_by_name}."
+        if run.maybe_lost:
+            return (
+                f"{counted(run.maybe_lost, 'job')} failed, and the records do not show whether"
+                " another attempt followed."
+            )
+        if run.hides_failures:
+            return "No job has failed." if self.is_going else "Every job completed."
+        return "No task is lost so far." if self.is_going else "Every task completed."
+
+    @property
+    def _how_many_were_lost(self) -> str:
+        tasks = counted(self.run.lost, "task")
+        if self.is_going:
+            return f"{tasks} failed, with no other attempt so far"
+        return f"{tasks} was lost" if self.run.lost == 1 else f"{tasks} were lost"
+
+    @property
+    def _lost_tasks_by_name(self) -> str:
+        named = self.failures[: min(self.run.lost, _LOST_TASKS_NAMED)]
+        names = ", ".join(failure.task for failure in named)
+        if self.run.lost > len(named):
+            return f"{names} and {self.run.lost - len(named):,} more"
+        return names
+
+    @property
+    def _whether_to_change(self) -> str:
+        if self.run.lost:
+            return ""
         if self.avoidable_share >= _NOTABLE_SHARE:
             so_far = " so far" if self.is_going else ""
             return f"{percent(self.avoidable_share)} of its charge{so_far} was avoidable."
-        if self.run.failed:
-            return f"{counted(self.run.failed, 'task')} did not complete."
         if self.advice.config:
-            return "Some steps could ask for less, though it would save little."
-        if self.is_going:
-            return "It is still going, and no change is advised so far."
-        return "Every task completed, and no change is advised."
+            return "Some steps' requests could fit better, though that would save little."
+        return "No change is advised."
 
     @property
     def tone(self) -> str:
-        if self.avoidable_share >= _NOTABLE_SHARE or self.run.failed:
+        if self.run.lost:
+            return "critical"
+        if self.avoidable_share >= _NOTABLE_SHARE or self.run.maybe_lost:
             return "warning"
         return "info"
 
@@ -120,8 +169,16 @@ class PipelineReport:
             return waiting.filter(name__contains=run_id).count()
         is_recent = present.now() - self.run.until <= PAUSE_BETWEEN_RUNS_SECONDS
         if self.run.tool is Tool.NEXTFLOW and is_recent:
-            return waiting.filter(name__startswith="nf-").count()
+            is_task = Q(name__startswith="nf-")
+            # A site's jobName can leave the prefix out.
+            for pipeline_name in {name.partition(":")[0] for name in self._step_names}:
+                is_task |= Q(name__startswith=pipeline_name)
+            return waiting.filter(is_task).count()
         return 0
+
+    @property
+    def _step_names(self) -> list[str]:
+        return [step.name for step in self.run.steps if step.name]
 
     @property
     def has_unnamed_steps(self) -> bool:
@@ -173,7 +230,7 @@ class PipelineReport:
         if not self.run.failed:
             return []
         failed = self._tasks.filter(has_failed_for_good()).select_related("cluster")
-        jobs = list(failed.order_by("until", "pk")[:FAILURES_SHOWN])
+        jobs = list(failed.order_by(_GRAVEST_FIRST, "until", "pk")[:FAILURES_SHOWN])
         rules_shown = RuleBook().shown_on([job.pk for job in jobs])
         failures = []
         for job in jobs:

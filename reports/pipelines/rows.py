@@ -7,7 +7,7 @@ from datetime import datetime
 from jobs.models import Cluster, PipelineStep, User
 from reports.periods import Period, local
 from reports.pipelines.advice import RunAdvice, advise
-from reports.pipelines.runs import pipeline_runs_in
+from reports.pipelines.runs import StepOfRun, Tasks, pipeline_runs_in
 
 
 @dataclass
@@ -16,6 +16,8 @@ class StepRow:
     jobs: int
     failed: int
     service_units: float | None
+    tasks: int
+    lost_tasks: int | None
 
 
 @dataclass
@@ -34,6 +36,8 @@ class PipelineRow:
     saved_service_units: float
     config: str | None
     steps: list[StepRow]
+    tasks: int
+    lost_tasks: int | None
 
 
 def pipeline_rows(
@@ -64,7 +68,24 @@ def _row_of(advice: RunAdvice) -> PipelineRow:
         avoidable_service_units=total.avoidable_service_units,
         saved_service_units=total.saved_service_units,
         config="\n".join(config.lines) + "\n" if config else None,
-        steps=[
-            StepRow(step.name, step.jobs, step.failed, step.service_units) for step in run.steps
-        ],
+        steps=[_step_row_of(step) for step in run.steps],
+        tasks=run.tasks,
+        lost_tasks=_lost_tasks(run),
     )
+
+
+def _step_row_of(step: StepOfRun) -> StepRow:
+    return StepRow(
+        name=step.name,
+        jobs=step.jobs,
+        failed=step.failed,
+        service_units=step.service_units,
+        tasks=step.tasks,
+        lost_tasks=_lost_tasks(step),
+    )
+
+
+def _lost_tasks(tasks: Tasks) -> int | None:
+    if not tasks.lost and (tasks.maybe_lost or tasks.hides_failures):
+        return None
+    return tasks.lost

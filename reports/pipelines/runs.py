@@ -25,12 +25,38 @@ class Tasks:
     sums: list[PipelineStep]
 
     @property
+    def tool(self) -> Tool:
+        return Tool(self.sums[0].workload.partition(":")[0])
+
+    @property
+    def hides_failures(self) -> bool:
+        """Cromwell's jobs complete even where their commands fail."""
+        return self.tool is Tool.CROMWELL
+
+    @property
     def jobs(self) -> int:
         return sum(each.tasks for each in self.sums)
 
     @property
     def failed(self) -> int:
         return sum(each.failed for each in self.sums)
+
+    @property
+    def retries(self) -> int:
+        return sum(each.retries for each in self.sums)
+
+    @property
+    def tasks(self) -> int:
+        return self.jobs - self.retries
+
+    @property
+    def lost(self) -> int:
+        return sum(each.lost for each in self.sums)
+
+    @property
+    def maybe_lost(self) -> int:
+        """Return the number of failed jobs of which nothing tells whether they were tried again."""
+        return sum(each.maybe_lost for each in self.sums)
 
     @property
     def running(self) -> int:
@@ -79,10 +105,6 @@ class PipelineRun(Tasks):
     cluster: Cluster
     user: str
     pipeline: str
-
-    @property
-    def tool(self) -> Tool:
-        return Tool(self.sums[0].workload.partition(":")[0])
 
     @property
     def directory(self) -> str:

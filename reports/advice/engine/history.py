@@ -111,6 +111,9 @@ class RunGroup:
     # Any one of the runs, which shows how the request was written.
     sample_id: int = 0
     pipeline_run: str = ""
+    # Of a pipeline's jobs, those that are not first attempts, and those that were tried again.
+    retries: int = 0
+    retried: int = 0
     total_seconds: int = 0
     most_seconds: int = 0
     runs_with_memory: int = 0
@@ -177,8 +180,9 @@ def count_runs(groups: list[RunGroup]) -> int:
 
 
 def _commonest_request(groups: list[RunGroup]) -> Request:
-    """Of two that are equally common, return the earlier, as a retry comes after its first try."""
+    """Return the request of most first attempts. Of two that are as common, return the earlier."""
     runs_by_request: dict[Request, int] = {}
     for group in sorted(groups, key=lambda group: group.first_submit):
-        runs_by_request[group.request] = runs_by_request.get(group.request, 0) + group.runs
+        first_attempts = group.runs - group.retries
+        runs_by_request[group.request] = runs_by_request.get(group.request, 0) + first_attempts
     return max(runs_by_request, key=lambda request: runs_by_request[request])

@@ -10,9 +10,7 @@ MINUTE = 60
 HOUR = 3600
 # A run that was killed shows only that it needed more than it had.
 GROWTH_AFTER_DEATH = 1.5
-PIPELINE_ATTEMPTS = 3
 _LEAST_MEMORY_BYTES = 500 * MIB
-_LEAST_STEP_SECONDS = HOUR
 
 # Each pair is an amount, and the step to which anything up to that amount is rounded.
 _MEMORY_STEPS = (
@@ -49,7 +47,6 @@ class Headroom:
         return largest * (1 + self.always + self.for_one_run / runs) + 2 * spread / math.sqrt(runs)
 
 
-STEP_MEMORY = Headroom(always=0.05, for_one_run=0.3)
 SCRIPT_MEMORY = Headroom(always=0.2, for_one_run=0.15)
 TIME = Headroom(always=0.25, for_one_run=0.05)
 
@@ -69,12 +66,7 @@ def memory_need(history: History, limit_bytes: int) -> Need:
     total_bytes = sum(group.total_node_peak_bytes for group in history.completed)
     mean = total_bytes / runs if runs else largest
 
-    if history.is_pipeline_step:
-        advised = STEP_MEMORY.added_to(largest, mean, runs)
-        # Inputs vary, so after only a few tasks the last try still gets near the old request.
-        advised = max(advised, limit_bytes / PIPELINE_ATTEMPTS / max(runs, 1))
-    else:
-        advised = SCRIPT_MEMORY.added_to(largest, mean, runs)
+    advised = SCRIPT_MEMORY.added_to(largest, mean, runs)
 
     outgrown = _most_memory_asked(history.that_ended(Ending.OUT_OF_MEMORY))
     largest_success = max((group.most_node_peak_bytes for group in history.completed), default=0)
@@ -115,14 +107,6 @@ def time_need(history: History, fewer_cores: int | None) -> Need:
 
 def _most_time_asked(groups: list[RunGroup]) -> int:
     return max((group.request.seconds or 0 for group in groups), default=0)
-
-
-def shortest_limit_for_step(history: History, need: Need) -> int:
-    """A step's time follows its input, and a kill wastes hours, so its limit is kept generous."""
-    mean = _mean_seconds(history)
-    unevenness = longest_seconds(history) / mean if mean else 1
-    for_few_runs = 1 + 2 / max(count_runs(history.completed), 1)
-    return rounded_time(max(need.advised * 2 * unevenness * for_few_runs, _LEAST_STEP_SECONDS))
 
 
 def rounded_time(seconds: float) -> int:

@@ -3,13 +3,12 @@
 import math
 from dataclasses import dataclass, replace
 
-from reports.advice.engine.history import Ending, History, Request, RunGroup
+from reports.advice.engine.history import History, Request, RunGroup
 
 # Helper threads make a program on one core look like 1.02 cores.
 _CORE_TOLERANCE = 0.05
-# A smaller cut is not worth a person's time. One config changes many tasks, so it is worth more.
-_WORTHWHILE_SHARE_FOR_SCRIPTS = 0.7
-_WORTHWHILE_SHARE_FOR_STEPS = 0.85
+# A smaller cut is not worth a person's time.
+_WORTHWHILE_SHARE = 0.7
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,18 +34,12 @@ def smaller_shape(history: History, request: Request, layout: Layout) -> Request
     # Fewer cores could starve the GPUs, which cost far more.
     if request.gpus:
         return _without_idle_gpus(history, request)
-    return without_idle_cores(history, request, layout)
+    return _without_idle_cores(history, request, layout)
 
 
 def is_measured(runs_with_figure: int, groups: list[RunGroup]) -> bool:
     """Tell whether enough of these runs have a trusted figure for it to speak for them all."""
     return runs_with_figure > 0 and 2 * runs_with_figure >= sum(group.runs for group in groups)
-
-
-def _is_worth_cutting_cores(history: History, cores: int, fewer_cores: int) -> bool:
-    if history.is_pipeline_step:
-        return fewer_cores <= _WORTHWHILE_SHARE_FOR_STEPS * cores
-    return fewer_cores <= _WORTHWHILE_SHARE_FOR_SCRIPTS * cores
 
 
 def _without_idle_nodes(history: History, request: Request) -> Request:
@@ -70,14 +63,13 @@ def _without_idle_gpus(history: History, request: Request) -> Request:
     return replace(request, gpus=busy_gpus)
 
 
-def without_idle_cores(history: History, request: Request, layout: Layout) -> Request:
-    successes = history.completed or history.that_ended(Ending.BRIEF)
-    alike = [group for group in successes if group.request.cores == request.cores]
+def _without_idle_cores(history: History, request: Request, layout: Layout) -> Request:
+    alike = [group for group in history.completed if group.request.cores == request.cores]
     if not request.cores or not is_measured(sum(group.runs_with_cpu for group in alike), alike):
         return request
     busy_cores = max(group.most_busy_cores for group in history.groups)
     cores = layout.whole_cores(busy_cores - _CORE_TOLERANCE)
     already_asked_for = layout.cores_asked is not None and layout.cores_asked <= cores
-    if already_asked_for or not _is_worth_cutting_cores(history, request.cores, cores):
+    if already_asked_for or cores > _WORTHWHILE_SHARE * request.cores:
         return request
     return replace(request, cores=cores)

@@ -10,14 +10,12 @@ from jobs.units import MIB
 from reports.advice.engine import needs
 from reports.advice.engine.history import Ending, History, Request, RunGroup, count_runs
 from reports.advice.engine.needs import Need
-from reports.advice.engine.shape import Layout, is_measured, smaller_shape, without_idle_cores
+from reports.advice.engine.shape import Layout, is_measured, smaller_shape
 
 # A smaller cut is not worth a person's time, or the risk.
 _WORTHWHILE_MEMORY_SHARE = 0.85
 _WORTHWHILE_MEMORY_BYTES = 500 * MIB
 _WORTHWHILE_TIME_SHARE = 0.7
-# Where fewer tasks die than this, and their retries succeed, retrying is the cheaper way.
-_RARE_DEATH_SHARE = 0.1
 _RUNS_OF_A_HABIT = 5
 
 
@@ -32,6 +30,7 @@ class NoAdvice(Enum):
     CONTROLLER = auto()
     STEP_HAS_NO_NAME = auto()
     GROUP_OF_RULES = auto()
+    SIZED_BY_INPUT = auto()
 
 
 @dataclass(frozen=True)
@@ -80,22 +79,7 @@ class Sizing:
         lately = self.history.lately_died_of(Ending.OUT_OF_MEMORY)
         if self.may_change_time:
             lately += self.history.lately_died_of(Ending.OUT_OF_TIME)
-        deaths = [group for group in lately if group.request == self.request]
-        if self._retries_cope_with(deaths):
-            return []
-        return deaths
-
-    def _retries_cope_with(self, deaths: list[RunGroup]) -> bool:
-        if not self.history.is_pipeline_step or not deaths:
-            return False
-        first_death = min(group.first_submit for group in deaths)
-        retries = [
-            group
-            for group in self.history.completed
-            if group.request != self.request and group.last_submit > first_death
-        ]
-        first_tries = count_runs(self.history.by_request[self.request])
-        return bool(retries) and count_runs(deaths) < _RARE_DEATH_SHARE * first_tries
+        return [group for group in lately if group.request == self.request]
 
     def _died_of(self, ending: Ending) -> bool:
         return any(group.ending == ending for group in self.deaths)
@@ -111,7 +95,7 @@ class Sizing:
     def _may_have_stopped_at_its_start(self) -> bool:
         """A script that completes idle may hide an error, unless it does so again and again."""
         completed = self.history.completed
-        if self.history.is_pipeline_step or not 0 < count_runs(completed) < _RUNS_OF_A_HABIT:
+        if not 0 < count_runs(completed) < _RUNS_OF_A_HABIT:
             return False
         return all(group.always_idle_nodes == group.request.nodes for group in completed)
 
@@ -122,9 +106,6 @@ class Sizing:
             return [self.request]
         if self._proof:
             return [smaller_shape(self.history, self.request, self.layout), self.request]
-        # CPU time is exact however brief a task is, and a pipeline checks that its work was done.
-        if self.history.is_pipeline_step and self.request.nodes == 1 and not self.request.gpus:
-            return [without_idle_cores(self.history, self.request, self.layout), self.request]
         return [self.request]
 
     def _should_return_to_usual_queue(self, room: Room) -> bool:
@@ -189,16 +170,13 @@ class Sizing:
             return sized
         fewer_cores = self._fewer_cores(sized)
         need = needs.time_need(self.history, fewer_cores)
-        shortest_limit = need.advised
-        if self.history.is_pipeline_step:
-            shortest_limit = needs.shortest_limit_for_step(self.history, need)
 
         seconds = limit_seconds
         is_slowed_past_limit = fewer_cores and need.advised > limit_seconds
-        if is_slowed_past_limit or self._must_raise(need, limit_seconds, Ending.OUT_OF_TIME):
+        must_raise = self._must_raise(need, limit_seconds, Ending.OUT_OF_TIME)
+        may_cut = self._proof and need.advised <= _WORTHWHILE_TIME_SHARE * limit_seconds
+        if is_slowed_past_limit or must_raise or may_cut:
             seconds = need.advised
-        elif self._proof and shortest_limit <= _WORTHWHILE_TIME_SHARE * limit_seconds:
-            seconds = shortest_limit
         if room.seconds:
             seconds = min(seconds, room.seconds)
         return replace(sized, seconds=seconds)
@@ -210,10 +188,7 @@ class Sizing:
         return None
 
     def _must_raise(self, need: Need, limit: int, death: Ending) -> bool:
-        if self._died_of(death):
-            return True
-        # A step's larger tasks have larger requests of their own, or get them by retrying.
-        return need.least > limit and not self.history.is_pipeline_step
+        return self._died_of(death) or need.least > limit
 
     def _has_too_little_memory(self, sized: Request) -> bool:
         """Tell whether a queue's limit has held the memory below what a run needed."""

@@ -1,13 +1,14 @@
 """What every syntax is given, and what it returns."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from jobs.models import Cluster
 from jobs.units import GIB, MIB
 from reports.advice.engine.history import Advice, Request
 from reports.advice.engine.shape import Layout
 from reports.advice.engine.sizing import Room
+from reports.advice.engine.steps import Retry
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Change:
     request_form: str = ""
     # Accounting knows the largest task of a job on several nodes, but not where the tasks ran.
     knows_each_nodes_memory: bool = True
+    retry: Retry = field(default_factory=Retry)
 
     @property
     def advice(self) -> Advice:

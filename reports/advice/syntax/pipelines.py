@@ -1,21 +1,27 @@
 """One config for any number of a pipeline's steps.
 
-Memory and time are multiplied by the attempt. A constant would replace the pipeline's own growth,
-and a larger input would then fail on every try.
+A setting replaces the pipeline's own, growth on retry included. So the advised amount is only for
+the first attempt, and later ones ask for multiples of what the step had before.
 """
 
 import json
 import math
 import re
 
-from jobs.figures.pipeline_task import Tool, step_of
+from jobs.figures.pipeline_task import Tool, step_of, tool_of
+from jobs.sources.records import Scheduler
 from jobs.sources.slurm.submit_line import GRES_FORM, MEMORY_PER_CORE_FORM
 from jobs.units import MIB
-from reports.advice.engine.needs import HOUR, MINUTE, PIPELINE_ATTEMPTS
+from reports.advice.engine.needs import HOUR, MINUTE
 from reports.advice.syntax.change import Change, Snippet, size_in, whole_mib_each
 from reports.advice.syntax.scripts import gres_of
 
-_RETRIES = PIPELINE_ATTEMPTS - 1
+_MEMORY_PER_NODE_FORM = "mem"
+# A signal, a lost connection, and what Nextflow reports for a job that left no exit status.
+_NEXTFLOW_KILLED = "task.exitStatus in ((130..145) + [104, 2147483647])"
+# The advised attempt comes before the three that pipelines usually make.
+_SNAKEMAKE_RETRIES = 3
+_SNAKEMAKE_GRES = re.compile(r"[\w.:]+", re.ASCII)
 
 
 def pipeline_config(tool: Tool, changes: list[Change]) -> Snippet:
@@ -27,19 +33,18 @@ def pipeline_config(tool: Tool, changes: list[Change]) -> Snippet:
     return _cromwell(changes)
 
 
-def _cap_on_growth(first_try: int, most: int | None) -> int | None:
-    """Return the queue's limit if a retry would pass it, since the scheduler would refuse that."""
-    if most and first_try * PIPELINE_ATTEMPTS > most:
-        return most
-    return None
+def memory_may_follow_cores(workload: str, request_form: str) -> bool:
+    """Only its submit line shows that a Snakemake rule does not ask for its memory by the core."""
+    return tool_of(workload) is Tool.SNAKEMAKE and _MEMORY_PER_NODE_FORM not in request_form.split()
+
+
+def _cores_per_task(change: Change) -> int:
+    """Each tool passes its cores to the scheduler for each task, and an MPI step has several."""
+    return max((change.new.cores or 1) // change.layout.tasks, 1)
 
 
 def _nextflow(changes: list[Change]) -> Snippet:
-    lines = [
-        "process {",
-        "    errorStrategy = { task.exitStatus in ((130..145) + 104) ? 'retry' : 'finish' }",
-        f"    maxRetries = {_RETRIES}",
-    ]
+    lines = ["process {"]
     for change in changes:
         # A job's name has underscores where the process has colons, and withName takes a pattern.
         pattern = re.sub("[_:]", "[_:]", step_of(change.workload))
@@ -48,10 +53,7 @@ def _nextflow(changes: list[Change]) -> Snippet:
         lines.append("    }")
     lines.append("}")
 
-    where = (
-        "Save this as a file, and add -c FILE to nextflow run."
-        " Leave out errorStrategy if the pipeline already retries a task that is killed."
-    )
+    where = "Save this as a file, and add -c FILE to nextflow run."
     if any(change.advice.gpus for change in changes):
         where += " clusterOptions replaces the pipeline's own, so add any others that it had."
     return Snippet(lines, where)
@@ -63,26 +65,37 @@ def _nextflow_settings(change: Change) -> list[str]:
     if advice.queue:
         settings.append(f"queue = {_in_single_quotes(advice.queue)}")
     if advice.cores:
-        settings.append(f"cpus = {advice.cores}")
+        settings.append(f"cpus = {_cores_per_task(change)}")
     if advice.gpus:
         settings.append(f"clusterOptions = '--gres={gres_of(change.new)}'")
-    if advice.memory_bytes:
-        cap_bytes = _cap_on_growth(advice.memory_bytes, change.room.node_memory_bytes)
+    if change.retry.memory_bytes:
         growing = _growing_in_nextflow(
-            _nextflow_size(advice.memory_bytes), _nextflow_size(cap_bytes)
+            first=_nextflow_size(change.new.node_memory_bytes),
+            retry=_nextflow_size(change.retry.memory_bytes),
+            most=_nextflow_size(change.room.node_memory_bytes),
         )
         settings.append(f"memory = {growing}")
-    if advice.seconds:
-        cap_seconds = _cap_on_growth(advice.seconds, change.room.seconds)
-        growing = _growing_in_nextflow(_nextflow_time(advice.seconds), _nextflow_time(cap_seconds))
+    if change.retry.seconds:
+        growing = _growing_in_nextflow(
+            first=_nextflow_time(change.new.seconds),
+            retry=_nextflow_time(change.retry.seconds),
+            most=_nextflow_time(change.room.seconds),
+        )
         settings.append(f"time = {growing}")
+    # Only here does this beat a process's own 'ignore', which would skip a larger sample.
+    # maxRetries is at least 1 already, and to set it could lower the site's.
+    settings.append(f"errorStrategy = {{ {_NEXTFLOW_KILLED} ? 'retry' : 'finish' }}")
     return settings
 
 
-def _growing_in_nextflow(first_try: str, cap: str) -> str:
-    if cap:
-        return f"{{ [{first_try} * task.attempt, {cap}].min() }}"
-    return f"{{ {first_try} * task.attempt }}"
+def _growing_in_nextflow(first: str, retry: str, most: str) -> str:
+    """There may be only one retry, so it asks for as much as the pipeline's own would have."""
+    growing = f"{retry} * task.attempt"
+    if most:
+        growing = f"[{growing}, {most}].min()"
+    if first == retry:
+        return f"{{ {growing} }}"
+    return f"{{ task.attempt == 1 ? {first} : {growing} }}"
 
 
 def _nextflow_size(byte_count: int | None) -> str:
@@ -110,61 +123,87 @@ def _snakemake(changes: list[Change]) -> Snippet:
     for change in changes:
         rule = step_of(change.workload)
         if change.advice.cores:
-            threads.append(f"  {rule}: {change.advice.cores}")
+            threads.append(f"  {rule}: {_cores_per_task(change)}")
         resources.append(f"  {rule}:")
         resources.extend(f"    {resource}" for resource in _snakemake_resources(change))
 
-    lines = [f"retries: {_RETRIES}"]
+    lines = [
+        "# Merge these into your profile's keys. A key that is given twice loses its first value.",
+        f"retries: {_SNAKEMAKE_RETRIES}",
+    ]
     if threads:
         lines.extend(["set-threads:", *threads])
     lines.extend(["set-resources:", *resources])
     where = (
-        "Add this to your profile's config.yaml, or save it as profiles/default/config.yaml beside"
-        " the Snakefile."
+        "If your profile's config.yaml already has set-threads or set-resources, put each rule's"
+        " lines under that key, beside the settings that are there. Do not add the key again, or"
+        " in a second profile: Snakemake would keep only the last. Keep a higher number of retries."
     )
     return Snippet(lines, where)
 
 
 def _snakemake_resources(change: Change) -> list[str]:
     advice = change.advice
-    forms = change.request_form.split()
     resources = []
     if advice.queue:
-        resources.append(f"slurm_partition: {json.dumps(advice.queue)}")
+        # Snakemake reads a value as Python, to which a name such as all is a function.
+        resources.append(f"slurm_partition: {json.dumps(repr(advice.queue))}")
     if advice.cores:
         # A rule that sets this ignores set-threads, and accounting cannot tell whether it does.
-        resources.append(f"cpus_per_task: {advice.cores}")
-    if advice.gpus and GRES_FORM in forms:
-        resources.append(f'gres: "{gres_of(change.new)}"')
-    elif advice.gpus:
-        resources.append(f"gpu: {advice.gpus}")
-    if change.memory_to_state:
-        is_per_core = MEMORY_PER_CORE_FORM in forms
-        resources.append(_snakemake_memory(change, change.memory_to_state, is_per_core))
-    if advice.seconds:
-        most_minutes = (change.room.seconds or 0) // MINUTE
-        resources.append(
-            f"runtime: {_growing_in_snakemake(advice.seconds // MINUTE, most_minutes)}"
+        resources.append(f"cpus_per_task: {_cores_per_task(change)}")
+    if advice.gpus:
+        resources.append(_snakemake_gpus(change))
+    if change.retry.memory_bytes:
+        resources.extend(_snakemake_memory(change, change.retry.memory_bytes))
+    if change.retry.seconds:
+        growing = _growing_in_snakemake(
+            first=(change.new.seconds or 0) // MINUTE,
+            retry=change.retry.seconds // MINUTE,
+            most=(change.room.seconds or 0) // MINUTE,
         )
+        resources.append(f"runtime: {growing}")
     return resources
 
 
-def _snakemake_memory(change: Change, memory_bytes: int, is_per_core: bool) -> str:
-    name = "mem_mb"
+def _snakemake_gpus(change: Change) -> str:
+    if GRES_FORM not in change.request_form.split():
+        return f"gpu: {change.new.gpus}"
+    gres = gres_of(change.new)
+    # Snakemake refuses a type such as a100-80gb, so the rule cannot have asked for it by name.
+    if not _SNAKEMAKE_GRES.fullmatch(gres):
+        gres = f"gpu:{change.new.gpus}"
+    return f'gres: "{gres}"'
+
+
+def _snakemake_memory(change: Change, retry_bytes: int) -> list[str]:
+    """A rule that has mem_mb_per_cpu ignores mem_mb."""
+    forms = change.request_form.split()
     shares = 1
-    if is_per_core:
-        name = "mem_mb_per_cpu"
-        shares = change.new.cores or 1
-    first_try_mib = whole_mib_each(memory_bytes, shares) // MIB
-    most_mib = (change.room.node_memory_bytes or 0) // shares // MIB
-    return f"{name}: {_growing_in_snakemake(first_try_mib, most_mib)}"
+    if MEMORY_PER_CORE_FORM in forms:
+        shares = _cores_per_node(change)
+    growing = _growing_in_snakemake(
+        first=whole_mib_each(change.new.node_memory_bytes or 0, shares) // MIB,
+        retry=whole_mib_each(retry_bytes, shares) // MIB,
+        most=(change.room.node_memory_bytes or 0) // shares // MIB,
+    )
+    if MEMORY_PER_CORE_FORM in forms:
+        return [f"mem_mb_per_cpu: {growing}"]
+    if _MEMORY_PER_NODE_FORM in forms:
+        return [f"mem_mb: {growing}"]
+    return [f"mem_mb: {growing}", "mem_mb_per_cpu: 0"]
 
 
-def _growing_in_snakemake(first_try: int, most: int) -> str:
-    cap = _cap_on_growth(first_try, most)
-    if cap:
-        return f"min(attempt * {first_try}, {cap})"
-    return f"attempt * {first_try}"
+def _cores_per_node(change: Change) -> int:
+    return max((change.new.cores or 1) // change.new.nodes, 1)
+
+
+def _growing_in_snakemake(first: int, retry: int, most: int) -> str:
+    growing = f"attempt * {first}"
+    if retry > first:
+        growing = f"max({growing}, (attempt - 1) * {retry})"
+    if most:
+        return f"min({growing}, {most})"
+    return growing
 
 
 def _cromwell(changes: list[Change]) -> Snippet:
@@ -176,22 +215,31 @@ def _cromwell(changes: list[Change]) -> Snippet:
         lines.append("runtime {")
         lines.extend(f"    {attribute}" for attribute in _cromwell_attributes(change))
         lines.append("}")
-    return Snippet(lines, "Change these attributes in each task's runtime block, in the WDL.")
+    where = (
+        "Change these attributes in each task's runtime block, in the WDL. Cromwell passes over"
+        " any that its backend does not read, and warns of them. Use your site's names for those."
+    )
+    return Snippet(lines, where)
 
 
 def _cromwell_attributes(change: Change) -> list[str]:
-    """Only cpu and memory have the same names at every site."""
+    """Each backend names its own. These are WDL's, and those in Cromwell's manual for Slurm."""
     advice = change.advice
+    is_slurm = change.cluster.scheduler == Scheduler.SLURM
     attributes = []
     if advice.cores:
-        attributes.append(f"cpu: {advice.cores}")
+        attributes.append(f"cpu: {_cores_per_task(change)}")
+        if is_slurm:
+            attributes.append(f"cpus: {_cores_per_task(change)}")
     if change.memory_to_state:
         attributes.append(f'memory: "{size_in(change.memory_to_state, " GiB", " MiB")}"')
+        if is_slurm:
+            core_mib = whole_mib_each(change.memory_to_state, _cores_per_node(change)) // MIB
+            attributes.append(f"requested_memory_mb_per_core: {core_mib}")
     if advice.seconds:
-        minutes = math.ceil(advice.seconds / MINUTE)
-        attributes.append(f"# Set your site's attribute for the time limit to {minutes} minutes.")
+        attributes.append(f"runtime_minutes: {math.ceil(advice.seconds / MINUTE)}")
+    if advice.queue:
+        attributes.append(f"queue: {json.dumps(advice.queue)}")
     if advice.gpus:
         attributes.append(f"# Set your site's attribute for GPUs to {advice.gpus}.")
-    if advice.queue:
-        attributes.append(f"# Set your site's attribute for the queue to {advice.queue!r}.")
     return attributes

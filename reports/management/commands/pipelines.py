@@ -8,7 +8,7 @@ from reports.management.base import ReportCommand
 from reports.periods import Period
 from reports.pipelines.rows import PipelineRow, pipeline_rows
 
-_HEADINGS = ["Cluster", "User", "Tool", "Start", ">Jobs", ">Failed", ">SU", ">Avoidable", "Folder"]
+_HEADINGS = ["Cluster", "User", "Tool", "Start", ">Tasks", ">Lost", ">SU", ">Avoidable", "Folder"]
 
 
 class Command(ReportCommand):
@@ -33,8 +33,8 @@ def _cells(row: PipelineRow) -> list[str | None]:
         row.user,
         row.tool,
         f"{row.start:%Y-%m-%d %H:%M}",
-        number(row.jobs),
-        number(row.failed),
+        number(row.tasks),
+        number(row.lost_tasks),
         number(row.service_units),
         number(row.avoidable_service_units),
         row.directory,

@@ -26,11 +26,6 @@ def test_headroom_shrinks_as_runs_accumulate(cluster):
     assert only_workload(cluster).advice == Advice(memory_bytes=13 * GIB)
 
 
-def test_a_step_that_can_retry_keeps_less_headroom_than_a_script(cluster):
-    habit(cluster, count=40, name=STEP, gib=64, peak_gib=10)
-    assert only_workload(cluster).advice == Advice(memory_bytes=11 * GIB)
-
-
 def test_cores_are_cut_to_those_that_are_busy_with_time_for_a_longer_run(cluster):
     habit(cluster, cores=32, cpu=4 / 32, seconds=4 * HOUR)
     assert only_workload(cluster).advice == Advice(cores=4, seconds=10 * HOUR)
@@ -40,11 +35,6 @@ def test_cores_are_not_cut_if_the_longer_run_would_pass_the_queues_limit(cluster
     cluster.queues.create(name="cpu", max_seconds=5 * HOUR)
     habit(cluster, cores=32, cpu=4 / 32, seconds=4 * HOUR)
     assert only_workload(cluster).advice is None
-
-
-def test_brief_tasks_of_a_step_lose_idle_cores_and_keep_their_memory(cluster):
-    habit(cluster, name=STEP, seconds=30, time_limit_seconds=HOUR, cores=8, cpu=1 / 8, peak_gib=1)
-    assert only_workload(cluster).advice == Advice(cores=1)
 
 
 @pytest.mark.parametrize(
@@ -143,14 +133,6 @@ def test_memory_for_each_core_never_rounds_up_past_the_node(cluster):
     died = run(state="OUT_OF_MEMORY", nodes=2, cores=6, gib=200, peak_gib=100)
     store(cluster, died)
     assert lines(cluster) == ["#SBATCH --mem-per-cpu=43690M"]
-
-
-def test_a_rare_death_that_a_retry_mended_does_not_raise_a_whole_step(cluster):
-    task = {"name": STEP, "work_dir": "/w/ab/" + "c" * 30, "gib": 4}
-    habit(cluster, count=30, peak_gib=3, **task)
-    habit(cluster, 1, first_id=50, hours_ago=190, state="OUT_OF_MEMORY", peak_gib=4, **task)
-    habit(cluster, 1, first_id=51, hours_ago=187, peak_gib=6, **task | {"gib": 8})
-    assert only_workload(cluster).advice is None
 
 
 USES = st.fixed_dictionaries(

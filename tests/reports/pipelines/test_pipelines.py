@@ -1,6 +1,5 @@
 """Recognising pipeline runs, and what is shown of them."""
 
-import json
 import random
 
 import pytest
@@ -9,24 +8,11 @@ from jobs.models import Cluster, Job, PipelineStep, User
 from jobs.models.job import has_failed_for_good
 from jobs.storing.upkeep import rebuild
 from reports.job import step_folds
+from tests.reports.pipelines.tasks import page_of, task
 from tests.support.data import DATA, DAY, HOUR, NOW, rollups, run, store
 from tests.support.queries import count_queries
 
 SNAKEMAKE_RUN = DATA / "pipelines/snakemake.sacct"
-
-
-def task(number, process="ALIGN", work="/scratch/rna/work", start=NOW - DAY, **fields):
-    fields.setdefault("name", f"nf-{process}_({number})")
-    return run(str(number), work_dir=f"{work}/ab/{number:030x}", start=start, **fields)
-
-
-@pytest.fixture
-def pipelines(command):
-    return lambda *options: json.loads(command("pipelines", *options, "--format", "json"))
-
-
-def page_of(client, row):
-    return client.get(f"/pipelines/{row['cluster']}/{row['pipeline']}/")
 
 
 def test_a_real_snakemake_run_has_its_rules_and_not_its_head_job(command, pipelines):
@@ -40,17 +26,18 @@ def test_a_real_snakemake_run_has_its_rules_and_not_its_head_job(command, pipeli
 def test_one_config_covers_the_steps_that_can_be_named(command, pipelines):
     command("ingest", SNAKEMAKE_RUN, "--cluster", "lab", "--timezone", "UTC")
     [row] = pipelines()
-    assert row["config"].splitlines() == [
-        "retries: 2",
+    assert row["config"].splitlines()[1:] == [
+        "retries: 3",
         "set-threads:",
         "  align: 1",
         "set-resources:",
         "  align:",
         "    cpus_per_task: 1",
-        "    mem_mb: attempt * 500",
-        "    runtime: attempt * 60",
+        "    mem_mb: max(attempt * 500, (attempt - 1) * 4000)",
         "  index_ref:",
-        "    mem_mb: attempt * 1536",
+        "    mem_mb: attempt * 1200",
+        "  merge:",
+        "    mem_mb: max(attempt * 500, (attempt - 1) * 800)",
     ]
 
 
@@ -58,7 +45,8 @@ def test_a_run_whose_steps_have_no_names_is_shown_without_a_config(cluster, pipe
     run_id = "e4d76cbe-e9fa-4905-ae3d-bf2cac530b6d"
     store(cluster, *(run(str(n), name=run_id, cpu=0.1) for n in range(3)))
     [row] = pipelines()
-    assert row["steps"] == [{"name": None, "jobs": 3, "failed": 0, "service_units": 24}]
+    [step] = row["steps"]
+    assert step.items() >= {"name": None, "jobs": 3, "failed": 0, "service_units": 24}.items()
     assert row["config"] is None
 
 
@@ -143,7 +131,8 @@ def test_a_run_that_is_going_has_no_end_and_a_page_that_says_so(cluster, pipelin
     store(cluster, task(1, cpu=0.25), task(2, state="RUNNING", cpu=None))
     [row] = pipelines()
     assert row["end"] is None
-    assert "75% of its charge so far was avoidable." in page_of(admin_client, row).text
+    verdict = page_of(admin_client, row).context["report"].verdict
+    assert verdict == "No task is lost so far. 50% of its charge so far was avoidable."
 
 
 def test_a_failed_task_is_shown_with_its_cause_and_its_log(cluster, pipelines, admin_client):
