@@ -35,7 +35,7 @@ def _follow_files(session: Session, paths: list[Path]) -> None:
     failure = None
     for path in paths:
         try:
-            for chunk in new_chunks(path, known):
+            for chunk in new_chunks(path, known, is_newest=path == paths[-1], now=session.now):
                 _load_chunk(session, chunk)
                 positions[path.name] = chunk.position_after
                 session.move_cursor(files=positions)
@@ -46,6 +46,8 @@ def _follow_files(session: Session, paths: list[Path]) -> None:
 
 
 def _load_chunk(session: Session, chunk: Chunk) -> None:
+    if not chunk.fault and not chunk.text.size_bytes:
+        return
     try:
         reader = _reader_of(chunk, session.cluster)
     except SourceError as error:

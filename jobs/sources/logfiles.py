@@ -17,6 +17,8 @@ CHUNK_BYTES = 2**22
 # A character takes at most four bytes, so a line of this many is sure to be refused as too long.
 _OVERLONG_LINE_BYTES = 4 * (MAX_LINE_CHARACTERS + 1)
 _MAX_LINES_ABOVE_RECORD = 100
+# A line that has had no newline for this long is not half-written.
+_QUIET_SECONDS = 600
 
 
 class Position(TypedDict):
@@ -26,13 +28,13 @@ class Position(TypedDict):
     head: str
     offset: int
     lines: int
-    # Its size and time of change, once it has been read to the end.
+    # Its size, its time of change and whether it was finished, once it has been read to the end.
     stamp: list[int] | None
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some whole lines of a file, or the fault that kept it from being read."""
+    """Some lines of a file, or the fault that kept it from being read."""
 
     path: Path
     lines_before: int
@@ -55,15 +57,18 @@ def log_files(log_path: Path) -> list[Path]:
     return sorted(files, key=lambda path: (path.stat().st_mtime_ns, path.name))
 
 
-def new_chunks(path: Path, known: dict[str, Position]) -> Iterator[Chunk]:
+def new_chunks(
+    path: Path, known: dict[str, Position], is_newest: bool, now: int
+) -> Iterator[Chunk]:
     """Yield what has not been read of a file. `known` has the positions by file name."""
     status = path.stat()
-    stamp = [status.st_size, status.st_mtime_ns]
+    is_finished = not is_newest or path.suffix == ".gz" or now - status.st_mtime > _QUIET_SECONDS
+    stamp = [status.st_size, status.st_mtime_ns, int(is_finished)]
     if path.name in known and known[path.name]["stamp"] == stamp:
         return
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
-            yield from _unread_chunks(path, stream, stamp, known)
+            yield from _unread_chunks(path, stream, stamp, known, is_finished)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         # The stamp has it left alone until it changes.
         position = Position(head="", offset=0, lines=0, stamp=stamp)
@@ -71,9 +76,13 @@ def new_chunks(path: Path, known: dict[str, Position]) -> Iterator[Chunk]:
 
 
 def _unread_chunks(
-    path: Path, stream: io.BufferedIOBase, stamp: list[int], known: dict[str, Position]
+    path: Path,
+    stream: io.BufferedIOBase,
+    stamp: list[int],
+    known: dict[str, Position],
+    is_finished: bool,
 ) -> Iterator[Chunk]:
-    head = _first_record_hash(stream)
+    head = _first_record_hash(stream, is_finished)
     if not head:
         return
     position = _seek_unread(stream, head, known)
@@ -81,7 +90,7 @@ def _unread_chunks(
         data = stream.read(CHUNK_BYTES) + _rest_of_line(stream)
         is_last = len(data) <= CHUNK_BYTES or not data.endswith(b"\n")
         whole_lines = data[: data.rfind(b"\n") + 1]
-        # A half-written line waits for the next poll.
+        # A last line with no newline is read again if the file grows.
         offset = stream.tell() if data == whole_lines else position["offset"] + len(whole_lines)
         lines_before = position["lines"]
         position = Position(
@@ -90,7 +99,9 @@ def _unread_chunks(
             lines=lines_before + whole_lines.count(b"\n"),
             stamp=stamp if is_last else None,
         )
-        yield Chunk(path, lines_before, TextFile.of(whole_lines), position)
+        readable = data if is_finished else whole_lines
+        # A log that was emptied under its writer starts with a hole of zeros.
+        yield Chunk(path, lines_before, TextFile.of(readable.lstrip(b"\0")), position)
 
 
 def _seek_unread(stream: io.BufferedIOBase, head: str, known: dict[str, Position]) -> Position:
@@ -116,12 +127,14 @@ def _rest_of_line(stream: io.BufferedIOBase) -> bytes:
     return kept
 
 
-def _first_record_hash(stream: io.BufferedIOBase) -> str:
+def _first_record_hash(stream: io.BufferedIOBase, is_finished: bool) -> str:
     """Return "" if the file has no whole record yet."""
     for _ in range(_MAX_LINES_ABOVE_RECORD):
         line = _rest_of_line(stream)
         if not line.endswith(b"\n"):
-            break
+            if not is_finished:
+                break
+            line += b"\n"
         if line.strip() and not line.startswith(b"#"):
             return hashlib.sha256(line).hexdigest()[:16]
     return ""

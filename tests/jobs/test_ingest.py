@@ -158,3 +158,19 @@ def test_a_large_file_keeps_what_came_before_a_fault(command, cluster, ingest):
         ingest(large_export() + "101||FAILED|2025-02-10T09:00|Unknown|Unknown|4\n")
     assert cluster.jobs.count() == 100
     assert "line 102: the time '2025-02-10T09:00' has no seconds" in command.errors.getvalue()
+
+
+ACCENTED = f"JobID|State|Submit|Start|End|Account|JobName\n1|COMPLETED|{TIMES}|größe|a\n"
+
+
+def test_a_latin_1_name_garbles_no_account_and_is_reported(ingest, command):
+    ingest(ACCENTED.encode() + f"2|COMPLETED|{TIMES}|astro|café\n".encode("latin-1"))
+    assert "name of job 2 has a letter that is not UTF-8" in command.errors.getvalue()
+    assert sorted(Job.objects.values_list("account", flat=True)) == ["astro", "größe"]
+
+
+def test_nothing_is_charged_to_a_garbled_account(ingest, command):
+    with pytest.raises(CommandError):
+        ingest(ACCENTED.encode("latin-1"))
+    assert "Save the file as UTF-8" in command.errors.getvalue()
+    assert not Job.objects.exists()

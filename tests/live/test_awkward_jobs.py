@@ -1,9 +1,12 @@
 """On a real Slurm, no name, warning or held job breaks a poll."""
 
+import re
+
 import pytest
 
 from jobs.models import Account, CapacityEvent, Share
 from tests.support.services import wait_for
+from tests.support.site import CHECKOUT
 
 FORGED_RUN = (
     "x\nJobID|User|State|Submit|Start|End|AllocCPUS\n"
@@ -40,6 +43,30 @@ def test_no_name_forges_or_hides_a_run(lab, site):
     stored = {run["job_id"]: run["name"] for run in site.json("jobs")}
     assert {job_id: stored[job_id] for job_id in names} == names
     assert "999999" not in stored
+
+
+def test_no_name_forges_a_run_in_the_export_that_the_readme_gives(lab, site, tmp_path):
+    export = re.search(r"^(.* sacct .*) > jobs.txt$", (CHECKOUT / "README.md").read_text(), re.M)[1]
+    columns = export.rpartition(" -o ")[2].split(",")
+    forged = {"JobID": "999998", "User": "lab_ana", "State": "COMPLETED", "AllocCPUS": "1000"}
+    forged |= {"Submit": "1700000000", "Start": "1700000000", "End": "1700172800"}
+    whole_row = "x\n" + "|".join(forged.get(column, "") for column in columns)
+    whole_export = re.sub(r"\||(?=\n)", "~made0up0~", FORGED_RUN)
+    names = submit_with_each_name(lab)
+    names[lab.submit("lab_dev", whole_export, "true")] = whole_export
+    renamed = lab.submit("lab_dev", "x", "true", "--hold")
+    lab.run("scontrol", "update", f"jobid={renamed}", f"name={whole_row}", user="lab_dev")
+    lab.run("scontrol", "release", renamed)
+    names[renamed] = whole_row
+    lab.wait_until_ended(*names)
+    (tmp_path / "jobs.txt").write_text(lab.run("sh", "-c", export))
+
+    counts = site.run("ingest", tmp_path / "jobs.txt").stdout
+
+    stored = {run["job_id"]: run["name"] for run in site.json("jobs")}
+    assert "0 refused" in counts
+    assert {job_id: stored[job_id] for job_id in names} == names
+    assert stored.keys().isdisjoint({"999998", "999999"})
 
 
 def test_no_name_forges_or_hides_a_waiting_job(lab, site):

@@ -34,6 +34,9 @@ def file(name):
 
 def read(content, zone="UTC", **options):
     """Return the records in some text, some bytes or a TextFile."""
+    # A table that stops in a figure would be taken for a file that was cut.
+    if isinstance(content, str) and "|" in content and not content.endswith("\n"):
+        content += "\n"
     reader = reader_for(
         content if isinstance(content, TextFile) else TextFile.of(content), ReadOptions(**options)
     )

@@ -15,9 +15,9 @@ from jobs.sources.detect import Reader, reader_for
 from jobs.sources.errors import SourceError
 from jobs.sources.gridengine import GridEngineLog
 from jobs.sources.parsing.dates import DAY_FIRST, MONTH_FIRST
-from jobs.sources.parsing.text import TextFile
+from jobs.sources.parsing.text import LOST_LETTER, LOST_LETTER_CAUSE, TextFile
 from jobs.sources.read_ahead import read_ahead
-from jobs.sources.records import ReadOptions, Record, Refusal, Scheduler
+from jobs.sources.records import AssociationLine, ReadOptions, Record, Refusal, Run, Scheduler
 from jobs.sources.slurm.sacct import SacctText
 from jobs.storing import sql, upkeep
 from jobs.storing.loading import load, reading
@@ -61,6 +61,7 @@ class Command(PortalCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         self._options = options
         self._counts = Counts()
+        self._garbled_job_id = ""
         self._loaded_clusters: dict[int, Cluster] = {}
         paths = _files_named(options["paths"])
         unreadable = [path for path in paths if not self._try_to_load(path)]
@@ -72,6 +73,8 @@ class Command(PortalCommand):
         self.say(str(self._counts))
         if runs := self._counts.without_cores:
             self.warn(f"{runs:,} runs give no cores, so usage and charges leave them out.")
+        if self._garbled_job_id:
+            self.warn(f"The name of job {self._garbled_job_id} {LOST_LETTER_CAUSE}.")
         if unreadable:
             raise self._failure(f"{len(unreadable)} of {len(paths)} files could not be read")
         if self._counts.refused:
@@ -105,7 +108,8 @@ class Command(PortalCommand):
                 for name, only_cluster in self._destinations(reader):
                     cluster = self._prepared_cluster(name, reader.scheduler)
                     with self._records(file, reader, cluster, only_cluster) as records:
-                        load(cluster, records, self._counts, refusals.note, show_progress)
+                        legible = self._legible(records)
+                        load(cluster, legible, self._counts, refusals.note, show_progress)
                     refusals.start_another_reading()
         finally:
             for message in refusals.messages:
@@ -124,6 +128,18 @@ class Command(PortalCommand):
             if can_read_ahead and file.size_bytes >= MIN_READ_AHEAD_BYTES:
                 records = read_ahead(records, BATCH_RUNS)
             yield records
+
+    def _legible(self, records: Iterator[Record]) -> Iterator[Record]:
+        """Refuse what would be charged to a garbled name. A job's own name costs no run."""
+        for record in records:
+            if isinstance(record, Run | AssociationLine):
+                if LOST_LETTER in record.user + record.account + record.queue:
+                    names = [name for name in (record.user, record.account, record.queue) if name]
+                    yield Refusal(0, f"{' / '.join(names)[:200]} {LOST_LETTER_CAUSE}")
+                    continue
+                if isinstance(record, Run) and LOST_LETTER in record.name:
+                    self._garbled_job_id = record.job_id
+            yield record
 
     def _reader(self, file: TextFile, settings: ReadOptions) -> Reader | None:
         fields = self._options["fields"].replace("|", ",").split(",")

@@ -44,6 +44,12 @@ def is_entry(line: str) -> bool:
     return MIN_FIELDS <= line.count(":") + 1 < MAX_FIELDS and _CLASSIC.fullmatch(line) is not None
 
 
+def may_be_cut(line: str) -> bool:
+    """Whether a line with no newline stops in a figure of memory, which may have lost digits."""
+    match = _CLASSIC.fullmatch(line) if is_entry(line) else None
+    return match is not None and len(line) in (match.end("maxvmem"), match.end("maxrss"))
+
+
 class Entry:
     def __init__(self, line: str) -> None:
         self.fields = _json_fields(line) if line.startswith("{") else _classic_fields(line)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
-from jobs.sources.gridengine.entry import Entry, is_entry
+from jobs.sources.gridengine.entry import Entry, is_entry, may_be_cut
 from jobs.sources.gridengine.runs import record_of
 from jobs.sources.parsing.text import OVERLONG_CAUSE, OVERLONG_LINE, TextFile
 from jobs.sources.records import ReadOptions, Refusal, Run, Scheduler, TaskLine
@@ -38,6 +38,10 @@ class GridEngineLog:
             if previous_end is None and self._is_title(text):
                 continue
             try:
+                if line == self._file.last_line and may_be_cut(text):
+                    raise ValueError(
+                        "the last line stops short, so it may be cut or still being written"
+                    )
                 record = record_of(Entry(text), self._options, previous_end)
             except ValueError as error:
                 yield Refusal(number, str(error))

@@ -48,6 +48,10 @@ class Schema:
     missing_columns: Callable[[Sequence[str]], list[str]] = lambda columns: []
     # A row typed by hand may stop after the last column that is needed.
     is_needed: Callable[[str], bool] = bool
+    # Whether some cells hold the heart of a record, in whichever columns.
+    is_like_record: Callable[[list[str]], bool] = lambda cells: False
+    # Whether a value of this column would mislead if it had lost its end, and may have.
+    may_be_cut: Callable[[str, str], bool] = lambda column, value: False
 
 
 @dataclass(frozen=True)

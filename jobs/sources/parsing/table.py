@@ -21,6 +21,7 @@ from jobs.sources.parsing.layout import (
     slurm_error_refusal,
     wrong_width_cause,
 )
+from jobs.sources.parsing.marked import is_marked, marked_rows
 from jobs.sources.parsing.text import OVERLONG_CAUSE, OVERLONG_LINE, CommandOutput, TextFile
 from jobs.sources.parsing.unescaped import UnescapedRows
 from jobs.sources.records import Refusal
@@ -66,6 +67,35 @@ class Table:
             yield self.layout
             yield from _counted_rows(self.file, self.layout)
             return
+        yield from self._without_cut_row(self._rows_of_lines())
+
+    def _without_cut_row(
+        self, rows: Iterator[Layout | Row | Refusal]
+    ) -> Iterator[Layout | Row | Refusal]:
+        """Refuse the last row if the file stops, with no newline, inside one of its figures."""
+        layout = self.layout
+        latest = next(rows)
+        for row in rows:
+            yield latest
+            latest = row
+            if isinstance(row, Layout):
+                layout = row
+        if isinstance(latest, Row):
+            yield self._unless_cut(latest, layout)
+        else:
+            yield latest
+
+    def _unless_cut(self, row: Row, layout: Layout) -> Row | Refusal:
+        filled = [pair for pair in zip(layout.columns, row.cells, strict=False) if pair[1]]
+        if not filled:
+            return row
+        column, value = filled[-1]
+        if self.file.last_line.endswith(value) and self.schema.may_be_cut(column, value):
+            cause = f"the file stops at {value[-40:]!r} with no line break, so it may be cut short"
+            return Refusal(row.line, f"{cause}. If it is whole, add a line break at its end")
+        return row
+
+    def _rows_of_lines(self) -> Iterator[Layout | Row | Refusal]:
         # What tee returns can be copied, to look ahead.
         [lines] = tee(self.lines(), 1)
         layout: Layout | None = self.layout
@@ -76,6 +106,8 @@ class Table:
     def _rows_until_header(self, lines: NumberedLines, layout: Layout) -> _RowsUntilHeader:
         if layout.spans:
             return _fixed_width_rows(lines, self.schema, layout)
+        if is_marked(layout):
+            return marked_rows(lines, self.schema, layout)
         if layout.is_quoted:
             return _quoted_rows(lines, self.schema, layout)
         may_be_joined = not isinstance(self.file, CommandOutput)

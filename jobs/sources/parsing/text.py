@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,20 +10,19 @@ from functools import cached_property
 from itertools import chain
 from typing import IO
 
-import chardet
-
 from jobs.sources.errors import SourceError
 
 MAX_LINE_CHARACTERS = 2**21
 HEAD_LINES = 200
-ENCODING_SAMPLE_BYTES = 2**17
 BLOCK_CHARACTERS = 2**16
 
 # Stands in for a line that passes the limit. No real line equals it, as NUL is replaced on reading.
 OVERLONG_LINE = "\0"
 OVERLONG_CAUSE = f"it is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
+# Stands in for each byte that is not text.
+LOST_LETTER = "\ufffd"
+LOST_LETTER_CAUSE = "has a letter that is not UTF-8. Save the file as UTF-8, and load it again"
 
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _GZIP_START = b"\x1f\x8b"
 _PACKED_FORMS = {
     b"PK\x03\x04": "a zip file or a workbook. Unpack it, or save it as CSV",
@@ -38,6 +38,8 @@ class TextFile:
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self.size_bytes = stream.seek(0, io.SEEK_END)
+        # What follows the last newline. It is known once all the lines have been read.
+        self.last_line = ""
 
     @classmethod
     def of(cls, content: str | bytes) -> "TextFile":
@@ -48,10 +50,6 @@ class TextFile:
     @property
     def position_bytes(self) -> int:
         return self._stream.tell()
-
-    def ends_with(self, ending: bytes) -> bool:
-        self._stream.seek(max(self.size_bytes - len(ending), 0))
-        return self._stream.read() == ending
 
     @cached_property
     def head(self) -> list[str]:
@@ -91,7 +89,7 @@ class TextFile:
         unfinished = ""
         with self._open_text() as text:
             while block := text.read(BLOCK_CHARACTERS):
-                pieces = (unfinished + block.replace("\0", "\ufffd")).split(separator)
+                pieces = (unfinished + block.replace("\0", LOST_LETTER)).split(separator)
                 unfinished = pieces.pop()
                 if pieces and _is_overlong(pieces[0]):
                     pieces[0] = OVERLONG_LINE
@@ -101,20 +99,18 @@ class TextFile:
                 yield pieces
         if _is_overlong(unfinished):
             unfinished = OVERLONG_LINE
+        self.last_line = unfinished
         yield [unfinished]
 
     @cached_property
     def _encoding(self) -> str:
         with self._open_bytes() as binary:
-            sample = binary.read(ENCODING_SAMPLE_BYTES) + binary.readline(BLOCK_CHARACTERS)
+            first_bytes = binary.read(8)
         for start, form in _PACKED_FORMS.items():
-            if sample.startswith(start):
+            if first_bytes.startswith(start):
                 raise SourceError(f"this is {form}")
-        found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
-        # A file that starts in plain ASCII is likely to go on in UTF-8.
-        if found["encoding"] in (None, "ascii"):
-            return "utf-8"
-        return str(found["encoding"])
+        # This tells UTF-8 from UTF-16 by the first four bytes, so no later byte can change it.
+        return json.detect_encoding(first_bytes)
 
     @contextmanager
     def _open_text(self) -> Iterator[io.TextIOWrapper]:

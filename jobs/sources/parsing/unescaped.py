@@ -81,6 +81,8 @@ class UnescapedRows:
         shape = self._shape
         if shape.id_index is None:
             return False
+        if len(cells) < shape.width and self._follows_short_record(cells):
+            return True
         if shape.has_text_before_id and self._held and self._held_width() <= shape.id_index:
             # A name before the id had a line break, so this line is the rest of its record.
             return not shape.is_open(self._held_width())
@@ -89,6 +91,11 @@ class UnescapedRows:
         if self._is_held_open():
             return shape.begins_like_record(cells)
         return shape.has_id(cells)
+
+    def _follows_short_record(self, cells: list[str]) -> bool:
+        """Two rows that each lack a column are not the halves of one that has a line break."""
+        is_like_record = self._schema.is_like_record
+        return self._held is not None and is_like_record(self._held.cells) and is_like_record(cells)
 
     def _header_in(self, line: str) -> Layout | None:
         if not self._may_be_joined:

@@ -15,7 +15,7 @@ MAX_OPEN_JOBS = 50_000
 MAX_REMEMBERED_CHARACTERS = 4096
 
 # How a whole E entry ends. One with no newline that ends otherwise may have lost part of a figure.
-_WHOLE_ENDING = re.compile(r" (resources_used\.walltime=\d+:\d\d:\d\d|run_count=\d+)$")
+_WHOLE_ENDING = re.compile(r"(=\d+:\d\d:\d\d|=\d+[kmg]b| run_count=\d+)$")
 _STARTS_WITH_KEY = re.compile(r"[A-Za-z][\w.]*=")
 _KEY = re.compile(r"[ ;](\w+)=")
 
@@ -40,13 +40,13 @@ class _Record:
             raise ValueError(OVERLONG_CAUSE)
         entry = Entry(text)
         if not self.has_newline and not _is_surely_whole(entry):
-            raise ValueError("the last line stops short, so it may still be being written")
+            raise ValueError("the last line stops short, so it may be cut or still being written")
         return entry
 
 
 def _is_surely_whole(entry: Entry) -> bool:
-    has_exit_status = entry.kind == kinds.ENDED and " Exit_status=" in entry.message
-    return has_exit_status and _WHOLE_ENDING.search(entry.message) is not None
+    has_outcome = entry.get("Exit_status") and entry.get("resources_used.walltime")
+    return bool(has_outcome) and _WHOLE_ENDING.search(entry.message) is not None
 
 
 class PbsLog:

@@ -12,7 +12,7 @@ from jobs.sources.parsing.values import (
     is_possible_cpu_time,
 )
 from jobs.sources.pbs.entry import DELETED, QUEUED, STARTED, Entry
-from jobs.sources.pbs.values import cores_by_host, read_chunks
+from jobs.sources.pbs.values import cores_by_host, gpus_in_chunks, gpus_in_gres, read_chunks
 from jobs.sources.records import OUTCOME_OF_STATE, Doubt, Run, State
 
 OPENPBS = "openpbs"
@@ -241,8 +241,30 @@ def _note_resources(run: Run, entry: Entry, hosts: dict[str, int]) -> None:
         return
     run.nodes = len(hosts) or chunks.count or None
     run.cores = cores or None
-    placed_gpus = entry.get("exec_gpus").count("/")
-    run.gpus = entry.number("Resource_List.ngpus") or chunks.gpus or placed_gpus
+    run.gpus = entry.number("Resource_List.ngpus") or chunks.gpus or _gpus_named_elsewhere(entry)
+
+
+def _gpus_named_elsewhere(entry: Entry) -> int:
+    """Torque and Moab have several other ways to ask for GPUs. Where they were placed is surest."""
+    return (
+        entry.get("exec_gpus").count("/")
+        or gpus_in_chunks(entry.get("Resource_List.neednodes"))
+        or gpus_in_chunks(entry.get("Resource_List.nodect"))
+        or entry.number("Resource_List.gpus")
+        or entry.number("Resource_List.gpu")
+        or gpus_in_gres(entry.get("Resource_List.gres"))
+        or _gpus_of_tasks(entry)
+    )
+
+
+def _gpus_of_tasks(entry: Entry) -> int:
+    """`qsub -L` asks for numbered kinds of task, each with so many GPUs."""
+    gpus = 0
+    for key in entry.values:
+        if key.startswith("req_information.gpus."):
+            tasks = entry.number(key.replace(".gpus.", ".task_count.")) or 1
+            gpus += tasks * (entry.number(key) or 0)
+    return gpus
 
 
 def _judge_use(run: Run, hosts: dict[str, int]) -> None:

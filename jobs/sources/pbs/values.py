@@ -15,6 +15,7 @@ _DURATION = re.compile(
     r"(?P<seconds>\d{1,12})(\.\d*)?",
     re.ASCII,
 )
+_GRES_GPU = re.compile(r"(?<![\w-])gpus?([:+=](?P<count>\d+))?(?![\w-])", re.IGNORECASE | re.ASCII)
 
 
 @dataclass
@@ -49,19 +50,32 @@ def duration_seconds(text: str) -> int:
 
 def read_chunks(text: str) -> Chunks:
     """Add up `select=2:ncpus=4:mem=8gb+...` or Torque's `nodes=2:ppn=4:gpus=1+...`."""
-    request, _, _sharing = text.partition("#")
+    request, _, for_every_chunk = text.partition("#")
     total = Chunks()
     for chunk in filter(None, request.split("+")):
         first, _, _ = chunk.partition(":")
         copies = _amount(first) if first.isdigit() else 1
-        amounts = dict(part.split("=", 1) for part in chunk.split(":") if "=" in part)
+        parts = [*for_every_chunk.split(":"), *chunk.split(":")]
+        amounts = dict(part.split("=", 1) for part in parts if "=" in part)
         total.count += copies
         total.cores += copies * _amount(amounts.get("ncpus") or amounts.get("ppn", "1"))
-        total.gpus += copies * _amount(amounts.get("ngpus") or amounts.get("gpus", "0"))
+        gpus = amounts.get("ngpus") or amounts.get("gpus") or amounts.get("gpu", "0")
+        total.gpus += copies * _amount(gpus)
         total.memory_bytes += copies * size_bytes(amounts.get("mem", "0"))
     if max(total.count, total.cores, total.gpus) > MAX_COUNT:
         raise BadValueError(text, "asks for more than any cluster has")
     return total
+
+
+def gpus_in_chunks(text: str) -> int:
+    if "gpu" not in text:
+        return 0
+    return read_chunks(text).gpus
+
+
+def gpus_in_gres(text: str) -> int:
+    """Count the GPUs in Moab's generic resources, such as gpu, gpus:2 or matlab%gpu+2."""
+    return sum(_amount(match["count"] or "1") for match in _GRES_GPU.finditer(text))
 
 
 def cores_by_host(exec_host: str) -> dict[str, int]:

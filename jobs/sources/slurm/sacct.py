@@ -109,7 +109,7 @@ def _starts_with_header(table: Table | None) -> bool:
     if table is None:
         return False
     above = table.file.head[: table.header.last_line - 1]
-    return not any(line[:1].isdigit() and "|" in line for line in above)
+    return not any(line[:1].isdigit() and ("|" in line or "~" in line) for line in above)
 
 
 class _Job:

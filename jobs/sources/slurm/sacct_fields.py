@@ -21,12 +21,20 @@ FIELDS = (
 ).split()
 # Most releases in use lack these, and sacct refuses a field that it does not know.
 _NOT_EXPORTED = ("SLUID", "StdOut")
-EXPORT_COMMAND = "SLURM_TIME_FORMAT=%s sacct -a -D -P --noconvert -S 2026-01-01 -E now -o " + (
-    ",".join(name for name in FIELDS if name not in _NOT_EXPORTED)
+# Every value ends with a random mark, so that no job's name can pass for a row.
+EXPORT_COMMAND = (
+    'SLURM_TIME_FORMAT=%s sacct -a -D -p --delimiter="~$(mktemp -u XXXXXXXXXXXX)~" --noconvert '
+    "-S 2026-01-01 -E now -o " + ",".join(name for name in FIELDS if name not in _NOT_EXPORTED)
 )
 
 JOB_ID = re.compile(r"\d+(?:_\d+|_\[[\d,%:.x-]+\]?|\+\d+)?(?:[.,][\w+.-]+)?\+?", re.ASCII)
 STATE = re.compile(r"[A-Z_]+( by \S+)?")
+_MARK = re.compile(r"~\w{8,}~")
+_TIME = re.compile(r"\d{10}|\d[\d/.-]{5,9}[T ]\d?\d:\d\d:\d\d( [AP]M)?")
+# These show by their form that nothing is missing from their end. A cut state is no state.
+_WHOLE_VALUE = re.compile(
+    rf"{_TIME.pattern}|[\d-]+:\d\d(:\d\d|[.,]\d+)|[\d.]+[KMGTP][cn]?|Unknown|None|UNLIMITED"
+)
 
 _SHAPES = {
     "jobid jobidraw": JOB_ID.pattern,
@@ -84,6 +92,16 @@ def _missing_columns(columns: Sequence[str]) -> list[str]:
     return missing
 
 
+def _is_like_record(cells: list[str]) -> bool:
+    return any(map(STATE.fullmatch, cells)) and any(map(_TIME.fullmatch, cells))
+
+
+def _may_be_cut(column: str, value: str) -> bool:
+    if column in _FREE_TEXT_RANKS or column == "state":
+        return False
+    return _WHOLE_VALUE.fullmatch(value) is None
+
+
 def _patterns() -> dict[str, re.Pattern[str]]:
     # `sacct -p` ends each line with the delimiter, which makes an empty column with no name.
     patterns = {"": re.compile("")}
@@ -98,6 +116,8 @@ SCHEMA = Schema(
     id_column="jobid",
     free_text=_FREE_TEXT_RANKS,
     patterns=_patterns(),
+    is_like_record=_is_like_record,
+    may_be_cut=_may_be_cut,
 )
 
 
@@ -121,13 +141,18 @@ def layout_without_header(lines: list[str], fields: Sequence[str], delimiter: st
 
 def _delimiter_in(line: str, column_count: int) -> str:
     """Return the delimiter that splits the line into enough fields, or "" for fixed widths."""
+    if mark := _MARK.search(line):
+        return mark[0]
     candidates = ("|", "\x1f", "\t", ";", ",")
     for delimiter in candidates:
         if line.count(delimiter) >= column_count - 1:
             return delimiter
-    if line.count(" ") >= column_count:
+    commonest = max(candidates, key=line.count)
+    # Commas are common inside values, but that many of the others mean a row with too few fields.
+    is_short_row = commonest != "," and line.count(commonest) >= column_count / 2
+    if line.count(" ") >= column_count and not is_short_row:
         return ""
-    return max(candidates, key=line.count)
+    return commonest
 
 
 def _spans(fields: Sequence[str]) -> tuple[range, ...]:

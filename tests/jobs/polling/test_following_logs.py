@@ -2,11 +2,12 @@
 
 import gzip
 import lzma
+import os
 
 import pytest
 
 from jobs.models import Cluster, Job, OpenPbsJob, Poll
-from tests.support.data import DATA
+from tests.support.data import DATA, HOUR, NOW
 from tests.support.logs import pbs_entry
 
 LINES = (DATA / "grid-engine/accounting").read_text().splitlines(keepends=True)
@@ -16,6 +17,11 @@ RECORDS = [line for line in LINES[4:] if ":tight" not in line]
 
 def log_of(records):
     return HEADER + "".join(records)
+
+
+def write_now(path, text):
+    path.write_text(text)
+    os.utime(path, (NOW, NOW))
 
 
 @pytest.fixture
@@ -33,7 +39,7 @@ def test_the_log_tells_which_scheduler_it_is(log):
 
 
 def test_half_a_line_waits_for_its_other_half(log, poll_once):
-    log.write_text(log_of([*RECORDS[:6], RECORDS[6][:50]]))
+    write_now(log, log_of([*RECORDS[:6], RECORDS[6][:50]]))
     assert poll_once("log").message == "1 new, 0 changed, 0 unchanged, 0 refused"
     log.write_text(log_of(RECORDS[:7]))
     assert poll_once("log").message == "1 new, 0 changed, 0 unchanged, 0 refused"
@@ -104,3 +110,23 @@ def test_a_job_that_is_deleted_polls_after_it_was_queued_is_a_run(pbs_log, poll_
     poll_once("log")
     assert list(Job.objects.values_list("user", "state")) == [("wren", "CANCELLED")]
     assert not OpenPbsJob.objects.exists()
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_a_last_record_with_no_newline_is_read_once_the_next_file_begins(pbs_log, poll_once, jobs):
+    write_now(pbs_log, pbs_ends(range(jobs)).rstrip())
+    poll_once("log")
+    assert Job.objects.count() == jobs - 1
+    write_now(pbs_log.with_name("20250211"), pbs_ends([50]))
+    assert poll_once("log").message == "2 new, 0 changed, 0 unchanged, 0 refused"
+    assert poll_once("log").message == "0 new, 0 changed, 0 unchanged, 0 refused"
+
+
+def test_a_line_that_was_left_half_written_is_refused_but_not_lost(pbs_log, poll_once, clock):
+    text = pbs_ends([1, 2])
+    write_now(pbs_log, text[:-4])
+    poll_once("log")
+    clock.shift(HOUR)
+    assert poll_once("log").message == "0 new, 0 changed, 0 unchanged, 1 refused"
+    write_now(pbs_log, text)
+    assert poll_once("log").message == "1 new, 0 changed, 0 unchanged, 0 refused"

@@ -126,3 +126,10 @@ def test_a_job_number_of_infinity_is_refused():
 def test_a_long_name_is_cut():
     [run] = read(json_entry(job_name="x" * 100_000))
     assert len(run.name) == MAX_TEXT_CHARACTERS
+
+
+def test_a_log_that_stops_inside_its_last_figure_loses_that_line():
+    whole = grid_engine_entry()
+    run, refusal = read(whole + whole.removesuffix("00.0:0:0\n"))
+    assert [run] == read(whole.rstrip())
+    assert "stops short" in refusal.cause

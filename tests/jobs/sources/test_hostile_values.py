@@ -45,9 +45,12 @@ def exported(*rows):
     return "".join("|".join(row) + "\n" for row in [COLUMNS, *rows])
 
 
+def marked(*rows, mark=DELIMITER):
+    return "".join(mark.join(row) + mark + "\n" for row in [COLUMNS, *rows])
+
+
 def polled(*rows):
-    text = "".join(DELIMITER.join(row) + DELIMITER + "\n" for row in [COLUMNS, *rows])
-    output = CommandOutput(io.BytesIO(text.encode()), DELIMITER)
+    output = CommandOutput(io.BytesIO(marked(*rows).encode()), DELIMITER)
     return list(SacctText.recognise(output, ReadOptions()).read(ZoneInfo("UTC")))
 
 
@@ -59,10 +62,13 @@ def causes_among(records):
     return [record.cause for record in records if isinstance(record, Refusal)]
 
 
+@pytest.mark.parametrize(
+    "source", [polled, lambda *rows: read(marked(*rows))], ids=["poll", "export"]
+)
 @settings(max_examples=100)
 @given(FORGING, FORGING, FORGING, FORGING)
-def test_in_a_poll_no_value_starts_a_record(submit_line, folder, comment, name):
-    records = polled(cells("1", "eve", submit_line, folder, comment, name), cells("2"))
+def test_among_marks_no_value_starts_a_record(source, submit_line, folder, comment, name):
+    records = source(cells("1", "eve", submit_line, folder, comment, name), cells("2"))
     assert [(run.job_id, run.user, run.cores) for run in records] == [
         ("1", "eve", 4),
         ("2", "wren", 4),
@@ -144,3 +150,39 @@ def test_a_header_in_a_name_swaps_no_columns_of_later_jobs():
     swapped = HEADER.replace("User", "Account")
     records = read(exported(cells("1", "eve", name=f"x\n{swapped}"), cells("2")))
     assert [run.user for run in runs_among(records)] == ["eve", "wren"]
+
+
+def test_a_whole_export_in_a_name_forges_nothing():
+    name = "x\n" + marked(cells("666", "ben"), mark="~made0up0by0eve~")
+    records = read(marked(cells("1", "eve", name=name), cells("2")))
+    assert [run.job_id for run in records] == ["1", "2"]
+
+
+def test_marked_exports_can_be_joined_with_any_others():
+    parts = [
+        "[wren@login ~]$ sacct -p\n",
+        marked(cells("1")),
+        marked(cells("2")),
+        "sacct: Conversion of accounting is on\n",
+        marked(cells("3"), mark="~AnotherMark0~"),
+        exported(cells("4")),
+        marked(cells("5")),
+    ]
+    assert [run.job_id for run in read("".join(parts))] == list("12345")
+
+
+def test_a_marked_export_needs_no_header_if_the_fields_are_given():
+    _header, rows = marked(cells("1", name=f"x\n{FORGED_ROW}")).split("\n", 1)
+    assert [run.job_id for run in read(rows, fields=tuple(COLUMNS))] == ["1"]
+
+
+def test_a_marked_export_that_is_cut_loses_only_its_last_record():
+    refusal, run = read(marked(cells("1"), cells("2"))[: -len(DELIMITER) - 2])
+    assert run.job_id == "1"
+    assert refusal.cause == "the file stops inside this record"
+
+
+def test_in_a_marked_export_an_over_long_line_lets_no_header_in():
+    name = "x" * (MAX_LINE_CHARACTERS + 1) + f"\n{HEADER}\n{FORGED_ROW}\n"
+    records = read(marked(cells("1", name=name), cells("2"), cells("3")))
+    assert [run.job_id for run in runs_among(records)] == ["3"]

@@ -95,7 +95,7 @@ def test_a_last_line_that_may_have_lost_a_figure_is_refused():
     line = pbs_entry("E", used={"mem": "8000kb"}).rstrip()
     for length in range(line.index("mem=") + 1, len(line)):
         [refusal] = read(line[:length])
-        assert "may still be being written" in refusal.cause
+        assert "may be cut or still being written" in refusal.cause
 
 
 def test_a_cut_line_gives_no_figure_to_the_record_that_follows_it():
@@ -179,3 +179,24 @@ def test_a_job_that_gave_nodes_back_has_a_run_for_each_size(command, cluster, tm
         ("RESIZING", START + HOUR, 8, 2 * HOUR, 16 * HOUR),
         ("COMPLETED", START + 3 * HOUR, 4, HOUR, 4 * HOUR),
     ]
+
+
+@pytest.mark.parametrize(
+    ("asked", "more", "gpus"),
+    [
+        ({"nodes": "2:ppn=4:gpu=2"}, {}, 4),
+        ({"nodes": "1+1#gpus=2"}, {}, 4),
+        ({"nodes": "1:ppn=4", "gpus": 2}, {}, 2),
+        ({"ncpus": 4, "gpu": 3}, {}, 3),
+        ({"nodes": "2", "nodect": "2:ppn=32:gpus=2"}, {}, 4),
+        ({"neednodes": "2:ppn=4:gpus=1", "nodect": 2}, {}, 2),
+        ({"gres": "matlab:5%gpu:2"}, {}, 2),
+        ({"gres": "gpu"}, {}, 1),
+        ({"gres": "gpumem:16"}, {}, 0),
+        ({"gpus": 1}, {"exec_gpus": "a-gpu/0+b-gpu/0"}, 2),
+        ({}, {"req_information.task_count.0": 3, "req_information.gpus.0": 2}, 6),
+    ],
+)
+def test_gpus_are_found_wherever_torque_names_them(asked, more, gpus):
+    [run] = read(pbs_entry("E", asked=asked, **more))
+    assert run.gpus == gpus

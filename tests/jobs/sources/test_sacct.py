@@ -220,12 +220,13 @@ def test_after_a_resize_both_rows_count_only_in_the_hour_of_the_resize():
 
 
 def test_too_few_fields_names_the_command_to_run():
-    with pytest.raises(SourceError, match=r"(?s)no Submit, Start, End.*sacct -a -D -P"):
+    with pytest.raises(SourceError, match=r"(?s)no Submit, Start, End.*sacct -a -D -p"):
         read("JobID|JobName|State\n1|x|COMPLETED\n")
 
 
-def test_the_manual_gives_the_same_command():
-    assert EXPORT_COMMAND in (DATA.parent.parent / "docs/files.md").read_text()
+@pytest.mark.parametrize("page", ["README.md", "docs/files.md"])
+def test_the_manual_gives_the_same_command(page):
+    assert EXPORT_COMMAND in (DATA.parent.parent / page).read_text()
 
 
 @pytest.mark.parametrize(

@@ -42,13 +42,12 @@ SAME = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 unmarked": CLEAN.encode("utf-16-be"),
-    "latin-1": CLEAN.encode("latin-1"),
     "prompt and title": f"May\n{PROMPT}sacct -P -o JobID,State\n\n# note\n{CLEAN}\n{PROMPT}",
     "a last prompt from conda": f"{CLEAN}(base) {PROMPT}",
     "upper-case header": CLEAN.replace(HEADER, HEADER.upper()),
     "repeated header": f"{HEADER}\n{CLEAN}",
     "another header first": f"State|JobID|Submit|Start|End\n{CLEAN}",
-    "no last newline": CLEAN.rstrip(),
+    "no last newline": CLEAN.rstrip().encode(),
     "long delimiter": CLEAN.replace("|", "~7f3a~").replace("\n", "~7f3a~\n"),
     "padded": CLEAN.replace("|", " | "),
     "tab": resaved("\t"),
@@ -111,8 +110,9 @@ def test_it_loads_the_same_as_the_clean_file(name):
     assert read(SAME[name]) == read(CLEAN)
 
 
-def test_a_stray_byte_loses_no_record():
+def test_a_stray_byte_loses_no_record_and_garbles_no_other_letter():
     [run] = read(CLEAN.encode().replace(b"solve", b"r\xe9soudre"))
+    assert run.name == "größe"
     assert run.accounted_cpu_seconds == 750.5
 
 
@@ -137,6 +137,50 @@ def test_one_field_too_many_joins_no_lines():
     fields = ("JobID", "JobName", "State", "Submit", "Start", "End", "Partition")
     records = read(f"1|a|{TIMES}\n2|b|{TIMES}\n", fields=fields)
     assert [record.cause for record in records] == ["too few fields: 6 where 7 are named"] * 2
+
+
+@pytest.mark.parametrize(
+    ("fields", "row"),
+    [
+        ("JobName,JobID,State,Submit,Start,End,Partition", f"a|1|{TIMES}"),
+        ("User,JobName,Account,JobID,State,Submit,Start,End", f"u|a|1|{TIMES}"),
+        ("User,Account,JobID,JobName,State,Submit,Start,End", f"u|1|a|{TIMES}"),
+        ("State,Submit,Start,End,JobName,User,JobID", f"{TIMES}|a|1"),
+        ("User,JobID,JobName,State,Submit,Start,End,QOS", f"u|1|a b c d e f g h i|{TIMES}"),
+    ],
+)
+def test_short_rows_are_refused_as_such_wherever_the_id_is(fields, row):
+    records = read(f"{row}\n" * 3, fields=tuple(fields.split(",")))
+    assert [record.cause[:14] for record in records] == ["too few fields"] * 3
+
+
+@pytest.mark.parametrize("delimiter", ["|", ";"])
+@pytest.mark.parametrize(
+    ("column", "whole", "cut"),
+    [
+        ("AllocCPUS", "128", "12"),
+        ("AllocTRES", "cpu=128,node=1", "cpu=12"),
+        ("ElapsedRaw", "3600", "36"),
+        ("TotalCPU", "10:20:30", "10:20"),
+        ("ReqMem", "500G", "500"),
+        ("Account", "physics", "phys"),
+    ],
+)
+def test_a_file_that_is_cut_inside_its_last_figure_loses_that_row(delimiter, column, whole, cut):
+    text = f"JobID|State|Submit|Start|End|{column}\n1|{TIMES}|{whole}\n2|{TIMES}|{cut}"
+    refusal, run = read(gzip.compress(text.replace("|", delimiter).encode()))
+    assert run.job_id == "1"
+    assert refusal.line == 3
+    assert "may be cut short" in refusal.cause
+
+
+@pytest.mark.parametrize(
+    "ending", ["ReqMem|500G", "Elapsed|01:00:00", "JobName|x", "Eligible|1739177400", "MaxRSS|"]
+)
+def test_a_last_value_that_is_plainly_whole_needs_no_newline(ending):
+    column, value = ending.split("|")
+    text = f"JobID|State|Submit|Start|End|{column}\n1|{TIMES}|{value}"
+    assert read(text.encode()) == read(text + "\n")
 
 
 def test_day_and_month_are_never_guessed():
