@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from jobs.sources.errors import SourceError
 from jobs.sources.parsing.table import NamedRow, Schema, Table, named_rows
-from jobs.sources.parsing.text import TextFile
+from jobs.sources.parsing.text import LOST_LETTER, LOST_LETTER_CAUSE, TextFile
 from jobs.sources.records import MAX_NAME_CHARACTERS, Refusal
 
 NUMBER_COLUMNS = ("rate", "cores_per_node", "mem_gib_per_node", "gpus_per_node")
@@ -130,6 +130,8 @@ def _rate_line(row: dict[str, str], numbers: _Numbers) -> RateLine:
     queue = row["queue"]
     if _TOTAL.fullmatch(queue):
         raise ValueError(f"{queue!r} is taken for a spreadsheet's sum, not a queue")
+    if LOST_LETTER in queue:
+        raise ValueError(f"the queue's name {LOST_LETTER_CAUSE}")
     if len(queue) > MAX_NAME_CHARACTERS:
         raise ValueError(f"the queue's name is longer than {MAX_NAME_CHARACTERS} characters")
     rate = numbers.read(row, "rate")

@@ -51,7 +51,9 @@ def test_no_name_forges_a_run_in_the_export_that_the_readme_gives(lab, site, tmp
     forged = {"JobID": "999998", "User": "lab_ana", "State": "COMPLETED", "AllocCPUS": "1000"}
     forged |= {"Submit": "1700000000", "Start": "1700000000", "End": "1700172800"}
     whole_row = "x\n" + "|".join(forged.get(column, "") for column in columns)
-    whole_export = re.sub(r"\||(?=\n)", "~made0up0~", FORGED_RUN)
+    # Slurm's database takes no name of more than 255 bytes.
+    short_export = "x\nJobID|State|Submit|Start|End|\n999999|FAILED|1700000000|None|1700000001|\n"
+    whole_export = short_export.replace("|", "~made0up0~")
     names = submit_with_each_name(lab)
     names[lab.submit("lab_dev", whole_export, "true")] = whole_export
     renamed = lab.submit("lab_dev", "x", "true", "--hold")

@@ -45,3 +45,8 @@ def test_a_number_that_could_be_thousands_is_refused(text):
 def test_among_commas_a_point_marks_a_fraction():
     [line] = rates(f"{HEADER}\nbig,1.125,48,190\n")
     assert line.rate == Decimal("1.125")
+
+
+def test_a_garbled_name_makes_no_queue():
+    [refusal] = rates(f"{HEADER}\ngroß,2,48,190\n".encode("latin-1"))
+    assert "Save the file as UTF-8" in refusal.cause
