@@ -1,4 +1,4 @@
-"""Secrets that stand for a user. Only their hashes are stored."""
+"""Secrets that stand for a user, and the forms that were sent. Only their hashes are stored."""
 
 import hashlib
 import secrets
@@ -88,3 +88,15 @@ class ApiToken(Secret):
         if token.last_used is None or now - token.last_used >= USE_RECORDED_EVERY:
             cls.objects.filter(pk=token.pk).update(last_used=now)
         return token.user
+
+
+class SentForm(models.Model):
+    """A form that is being carried out, or has been: see `hpcportal.sent_forms`."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    created = models.DateTimeField(default=timezone.now, db_index=True)
+    # Blank until it has been carried out.
+    led_to = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.digest

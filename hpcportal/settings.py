@@ -78,6 +78,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "hpcportal.sent_forms.SentFormMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -90,6 +91,8 @@ MIDDLEWARE = [
     "reports.display.http.BadRequestMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
+# After a double click the browser drops the first answer, and a message in its cookie with it.
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 ROOT_URLCONF = "hpcportal.urls"
 
 # A wheel carries the templates inside this package. A checkout has them beside it.
