@@ -61,37 +61,3 @@ class DaysOfPeriod:
             opening = Span(whole.since, start_of(self.first, cluster))
             closing = Span(start_of(self.after_last, cluster), whole.before)
             self.part_days = [span for span in (opening, closing) if span.seconds]
-
-
-class NearestDays:
-    """A period as whole days, plus some hours and less some hours, with the fewest such hours.
-
-    From 05:00 on Monday is all of Monday, less its first five hours.
-    """
-
-    def __init__(self, period: Period, cluster: Cluster) -> None:
-        days = DaysOfPeriod(period, cluster)
-        self.first = days.first
-        self.after_last = days.after_last
-        self.added: list[Span] = []
-        self.subtracted: list[Span] = []
-        for part in days.part_days:
-            day = part.first_day(cluster)
-            whole_day = Span.of_days(day, day + ONE_DAY, cluster)
-            if part.seconds <= whole_day.seconds / 2:
-                self.added.append(part)
-                continue
-            self.first = min(self.first, day)
-            self.after_last = max(self.after_last, day + ONE_DAY)
-            rest = (Span(whole_day.since, part.since), Span(part.before, whole_day.before))
-            self.subtracted += [span for span in rest if span.seconds]
-
-
-def in_whole_days(period: Period, cluster: Cluster) -> Period:
-    """Widen a period to the days that it touches."""
-    if not DaysOfPeriod(period, cluster).part_days:
-        return period
-    span = Span.of(period, cluster)
-    first = span.first_day(cluster) if period.start else None
-    after_last = span.last_day(cluster) + ONE_DAY if period.end else None
-    return Period.of_days(first, after_last)

@@ -10,16 +10,8 @@ from jobs.models.poll import Poll
 from jobs.models.programs import Program
 from jobs.models.queues import Qos, Queue
 from jobs.models.rates import Price, Rate, Repricing
-from jobs.models.usage import (
-    CapacityEvent,
-    DailyOutcomes,
-    DailyQueueUsage,
-    DailyRuns,
-    DailyUsage,
-    HourlyLoad,
-    MonthlyUsage,
-    Rebuild,
-)
+from jobs.models.rollups import DailyOutcomes, DailyQueueUsage, DailyRuns, DailyUsage, MonthlyUsage
+from jobs.models.usage import CapacityEvent, HourlyLoad, Rebuild
 
 __all__ = [
     "Account",

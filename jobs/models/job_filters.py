@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Protocol, Self
 from zoneinfo import ZoneInfo
 
 from django.db.models import Case, F, Q, When
-from django.db.models.functions import Coalesce, Greatest
 
 from jobs.models.cluster import Cluster
 from jobs.models.gate import OwnedQuerySet
@@ -19,13 +18,8 @@ if TYPE_CHECKING:
 IS_UNFINISHED = Q(state__in=sorted(UNFINISHED))
 HAS_FAILED = Q(state__in=sorted(FAILED_STATES))
 
-# These two are the SQL for the functions of the same names in `jobs.figures.waits`.
-_STARTED_AFTER_SUBMISSION = Q(start__gte=F("submit"))
-_ELIGIBLE_AT = Greatest(Coalesce("eligible", "submit"), "submit")
-WAIT_SECONDS = Case(When(_STARTED_AFTER_SUBMISSION, then=F("start") - F("submit")))
-ELIGIBLE_WAIT_SECONDS = Case(
-    When(_STARTED_AFTER_SUBMISSION, then=Greatest(F("start") - _ELIGIBLE_AT, 0))
-)
+# This is the SQL for `jobs.figures.waits.wait_seconds`.
+WAIT_SECONDS = Case(When(start__gte=F("submit"), then=F("start") - F("submit")))
 
 
 class Bounded(Protocol):

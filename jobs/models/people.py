@@ -13,7 +13,7 @@ from jobs.models.accounts import Account, AccountTree, Association, Coordinator
 from jobs.models.cluster import Cluster
 from jobs.models.gate import ROOT
 from jobs.models.rates import Repricing
-from jobs.models.usage import MonthlyUsage
+from jobs.models.rollups import MonthlyUsage
 
 
 class User(AbstractUser):

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import F, Max, QuerySet
 
 from jobs.figures.pricing import PriceList
 from jobs.figures.run_figures import Figures, figures
@@ -12,7 +13,7 @@ from jobs.models import Cluster, Job, Rebuild
 from jobs.sources.records import RUN_COLUMNS, Run, run_values
 from jobs.storing import derived, sql
 from jobs.storing.programs import program_list
-from jobs.storing.tally import Change
+from jobs.storing.tally import Change, Tally
 
 # About a second of work, so that other writers never wait long.
 BATCH_RUNS = 8000
@@ -52,6 +53,10 @@ def run_and_figures(values: sql.Row) -> tuple[Run, Figures]:
     return Run(*values[:run_length]), Figures._make(values[run_length:])
 
 
+def highest_pk() -> int:
+    return Job.objects.aggregate(highest=Max("pk"))["highest"] or 0
+
+
 def stored_with_pks(pks: Iterable[int]) -> list[StoredRun]:
     return _stored(["id"], [(pk,) for pk in pks])
 
@@ -85,7 +90,11 @@ class Batch:
         self._rewrites: list[_Rewrite] = []
         self._removed_pks: list[int] = []
         self._pks_in_other_pipelines: list[int] = []
+        self._pks_with_new_keys: list[int] = []
         self._changes: list[Change] = []
+        # The stored runs that the sums must lose as they are now, and gain as they will be.
+        self._pks_to_take_away: list[int] = []
+        self._pks_to_add: list[int] = []
         # While the sums are being rebuilt, runs with a lower primary key are not yet in them.
         rebuild = Rebuild.objects.filter(cluster=cluster).first()
         self._lowest_summed_pk = rebuild.lowest_summed_pk if rebuild else 0
@@ -100,36 +109,65 @@ class Batch:
         worked_out = self._work_out(run)
         is_changed = self._rewrite(stored, run, worked_out)
         if is_changed and stored.pk >= self._lowest_summed_pk:
-            self._changes.append(Change(stored.run, stored.figures, -1))
-            self._changes.append(Change(run, worked_out, 1))
+            self._take_from_sums(stored)
+            self._add_to_sums(stored.pk, run, worked_out)
 
     def remove(self, stored: StoredRun) -> None:
         self._removed_pks.append(stored.pk)
         if stored.pk >= self._lowest_summed_pk:
-            self._changes.append(Change(stored.run, stored.figures, -1))
+            self._take_from_sums(stored)
 
     def rebuild(self, stored: StoredRun) -> None:
         """Work a run's figures out again, and add it to sums that do not hold it yet."""
         run = copy_of(stored.run)
         worked_out = self._work_out(run)
         self._rewrite(stored, run, worked_out)
-        self._changes.append(Change(run, worked_out, 1))
+        self._add_to_sums(stored.pk, run, worked_out)
 
     def write(self) -> int:
         """Return how many stored runs came out different."""
+        if not self._changes:
+            self._write_runs()
+            return len(self._rewrites)
+
+        tally = Tally(self._cluster, self._changes)
+        if self._pks_to_take_away:
+            tally.take_away(Job.objects.filter(pk__in=self._pks_to_take_away))
+        new_runs = self._write_runs()
+        if self._pks_to_add:
+            tally.add(Job.objects.filter(pk__in=self._pks_to_add))
+        if self._new_rows:
+            tally.add(new_runs)
+        tally.write()
+        derived.follow(self._cluster, self._changes)
+        return len(self._rewrites)
+
+    def _write_runs(self) -> QuerySet[Job]:
+        """Return the runs that are new."""
         Job.objects.filter(pk__in=self._removed_pks).delete()
         Job.objects.filter(pk__in=self._pks_in_other_pipelines).update(pipeline_run=None)
+        # The database checks keys row by row, so each mover first steps aside to a key of its own.
+        Job.objects.filter(pk__in=self._pks_with_new_keys).update(submit=-F("pk"))
         _write_changed_columns(self._rewrites)
+        highest_before = highest_pk()
         sql.insert(Job, _WRITTEN_COLUMNS, self._new_rows)
-        if self._changes:
-            derived.follow(self._cluster, self._changes)
-        return len(self._rewrites)
+        return self._cluster.jobs.filter(pk__gt=highest_before)
+
+    def _take_from_sums(self, stored: StoredRun) -> None:
+        self._pks_to_take_away.append(stored.pk)
+        self._changes.append(Change(stored.run, stored.figures, -1))
+
+    def _add_to_sums(self, pk: int, run: Run, worked_out: Figures) -> None:
+        self._pks_to_add.append(pk)
+        self._changes.append(Change(run, worked_out, 1))
 
     def _rewrite(self, stored: StoredRun, run: Run, worked_out: Figures) -> bool:
         if run == stored.run and worked_out == stored.figures:
             return False
         if stored.figures.pipeline_key not in ("", worked_out.pipeline_key):
             self._pks_in_other_pipelines.append(stored.pk)
+        if run.submit != stored.run.submit:
+            self._pks_with_new_keys.append(stored.pk)
         old_values = (*run_values(stored.run), *stored.figures)
         self._rewrites.append(_Rewrite(stored.pk, old_values, (*run_values(run), *worked_out)))
         return True

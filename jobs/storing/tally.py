@@ -1,18 +1,21 @@
-"""Changes to a table of sums, gathered in memory and then written at once."""
+"""Keeps every rollup equal to the runs, by the difference that a batch of them makes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date, datetime, time
-from functools import cache
-from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
+from operator import add
+from typing import NamedTuple
+
+from django.db.models import QuerySet
 
 from jobs.figures.run_figures import Figures
-from jobs.models import Cluster
+from jobs.models import Cluster, Job
+from jobs.models.rollups import ROLLUPS, Rollup
 from jobs.sources.records import Run
 from jobs.storing import sql
-
-_FIRST_OF_1970 = date(1970, 1, 1).toordinal()
+from jobs.sums.amounts import Amount
+from jobs.sums.dimensions import Dimension
+from jobs.sums.summing import Names, RunSums
+from jobs.sums.time_steps import DAY, first_second
 
 
 class Change(NamedTuple):
@@ -23,78 +26,80 @@ class Change(NamedTuple):
     sign: int
 
 
-class Day(NamedTuple):
-    """A day in some zone. `number` is the date's ordinal, and `month` the first of its month."""
-
-    number: int
-    date: str
-    month: str
-    since: int
-    before: int
-
-
-@cache
-def day_numbered(number: int, zone: ZoneInfo) -> Day:
-    day = date.fromordinal(number)
-    next_day = date.fromordinal(number + 1)
-    return Day(
-        number=number,
-        date=day.isoformat(),
-        month=day.replace(day=1).isoformat(),
-        since=int(datetime.combine(day, time(), zone).timestamp()),
-        before=int(datetime.combine(next_day, time(), zone).timestamp()),
-    )
+def _dimensions_by_amounts() -> dict[tuple[Amount, ...], list[Dimension]]:
+    """Rollups of the same amounts share one reading of the runs, by all of their dimensions."""
+    found: dict[tuple[Amount, ...], list[Dimension]] = defaultdict(list)
+    for rollup in ROLLUPS:
+        shared = found[rollup.amounts]
+        shared += [dimension for dimension in rollup.dimensions if dimension not in shared]
+    return dict(found)
 
 
-def day_at(moment: int, zone: ZoneInfo) -> Day:
-    """Start from the day in UTC, which is at most one day out."""
-    day = day_numbered(_FIRST_OF_1970 + moment // 86400, zone)
-    while moment < day.since:
-        day = day_numbered(day.number - 1, zone)
-    while moment >= day.before:
-        day = day_numbered(day.number + 1, zone)
-    return day
-
-
-def added_up(parts: Sequence[Sequence[int]]) -> Sequence[int]:
-    if len(parts) == 1:
-        return parts[0]
-    return list(map(sum, zip(*parts, strict=True)))
+_DIMENSIONS_READ = _dimensions_by_amounts()
 
 
 class Tally:
-    """One cluster's changes to one table. The first of `keys` is the day, or the hour."""
+    """Take runs away before they are changed, add them afterwards, and then write."""
 
-    def __init__(
-        self, cluster: Cluster, model: sql.Table, keys: Sequence[str], sums: Sequence[str]
-    ) -> None:
+    def __init__(self, cluster: Cluster, changes: Sequence[Change]) -> None:
         self._cluster = cluster
-        self._model = model
-        self._keys = keys
-        self._sums = sums
-        self._parts: dict[tuple[Any, ...], list[Sequence[int]]] = defaultdict(list)
+        midnights = _midnights_around(changes, cluster)
+        self._days = {midnight: DAY.first_day_at(midnight, cluster.zone) for midnight in midnights}
+        self._sums = {
+            amounts: RunSums(dimensions, amounts, midnights)
+            for amounts, dimensions in _DIMENSIONS_READ.items()
+        }
 
-    def add(self, key: tuple[Any, ...], amounts: Sequence[int], sign: int = 1) -> None:
-        if sign < 0:
-            amounts = [-amount for amount in amounts]
-        self._parts[key].append(amounts)
+    def add(self, runs: QuerySet[Job]) -> None:
+        for sums in self._sums.values():
+            sums.add(runs)
+
+    def take_away(self, runs: QuerySet[Job]) -> None:
+        for sums in self._sums.values():
+            sums.add(runs, sign=-1)
 
     def write(self) -> None:
-        cluster_id = self._cluster.pk
-        rows = []
-        times_lowered = set()
-        for key, parts in self._parts.items():
-            amounts = added_up(parts)
-            if any(amounts):
-                rows.append((cluster_id, *key, *amounts))
-            if min(amounts) < 0:
-                times_lowered.add(key[0])
-        sql.add_up(self._model, ["cluster_id", *self._keys], self._sums, rows)
-        if times_lowered:
-            self._delete_empty_rows(times_lowered)
+        for rollup in ROLLUPS:
+            self._write(rollup)
 
-    def _delete_empty_rows(self, times: set[Any]) -> None:
-        """Leave no row of zeros, as a rebuild would make none."""
-        rows = self._model._default_manager.filter(cluster=self._cluster)
-        at_those_times = rows.filter(**{f"{self._keys[0]}__in": times})
-        at_those_times.filter(**dict.fromkeys(self._sums, 0)).delete()
+    def _write(self, rollup: type[Rollup]) -> None:
+        rows = []
+        days_lowered = set()
+        for (day, *names), sums in self._differences(rollup).items():
+            if any(sums):
+                rows.append((self._cluster.pk, day, *names, *sums))
+            if min(sums) < 0:
+                days_lowered.add(day)
+
+        keys = ["cluster_id", "day", *(dimension.name for dimension in rollup.dimensions)]
+        columns = [amount.column for amount in rollup.amounts]
+        sql.add_up(rollup, keys, columns, rows)
+        if days_lowered:
+            # A rebuild would make no row of zeros.
+            lowered = rollup.objects.filter(cluster=self._cluster, day__in=days_lowered)
+            lowered.filter(**dict.fromkeys(columns, 0)).delete()
+
+    def _differences(self, rollup: type[Rollup]) -> dict[Names, list[int]]:
+        read = _DIMENSIONS_READ[rollup.amounts]
+        places = [read.index(dimension) for dimension in rollup.dimensions]
+        first_days = {
+            midnight: rollup.step.first_day(day).isoformat() for midnight, day in self._days.items()
+        }
+        differences: dict[Names, list[int]] = {}
+        for midnight, names, sums in self._sums[rollup.amounts].by_step():
+            key = (first_days[midnight], *[names[place] for place in places])
+            if key in differences:
+                differences[key] = list(map(add, differences[key], sums))
+            else:
+                differences[key] = sums
+        return differences
+
+
+def _midnights_around(changes: Sequence[Change], cluster: Cluster) -> list[int]:
+    runs = [change.run for change in changes]
+    earliest = min(min(run.eligible or run.until, run.start or run.until) for run in runs)
+    latest = max(run.until for run in runs)
+    zone = cluster.zone
+    since = first_second(DAY.first_day_at(earliest, zone), zone)
+    before = first_second(DAY.first_day_at(latest, zone) + DAY.length, zone)
+    return [since, *DAY.starts_between(since, before, zone), before]

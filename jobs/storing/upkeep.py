@@ -1,6 +1,6 @@
 """Work that follows an upgrade or a change of settings. It goes on where a crash left it."""
 
-from django.db.models import Max, QuerySet
+from django.db.models import QuerySet
 
 from jobs.models import Cluster, Job, PipelineStep, Rebuild
 from jobs.storing import derived, table
@@ -46,10 +46,9 @@ def _start_rebuild(cluster: Cluster) -> None:
             return
         derived.clear(cluster)
         cluster.repricings.all().delete()
-        highest_pk = Job.objects.aggregate(highest=Max("pk"))["highest"] or 0
         Rebuild.objects.update_or_create(
             cluster=cluster,
-            defaults={"timezone": cluster.timezone, "lowest_summed_pk": highest_pk + 1},
+            defaults={"timezone": cluster.timezone, "lowest_summed_pk": table.highest_pk() + 1},
         )
 
 

@@ -6,14 +6,12 @@ from datetime import datetime
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from django.db.models import F
-
-from jobs.models import Cluster, Job
+from jobs.models import Cluster
 from jobs.sources.records import RUN_TIMES, Run
 from jobs.storing import table
 from jobs.storing.merging import merged
-from jobs.storing.rollups import QUARTER_HOUR
 from jobs.storing.table import Batch, StoredRun, locked
+from jobs.sums.spreading import QUARTER_HOUR
 
 RunKey = tuple[str, int, int]
 
@@ -88,15 +86,8 @@ def _move_jobs(cluster: Cluster, job_ids: Iterable[str]) -> None:
             batch.remove(stored)
             stored_before.setdefault(key, twin)
             new_versions[key] = merged(run, new_versions.get(key, twin.run))
-        mover_pks = []
         for key, run in new_versions.items():
-            stored = stored_before[key]
-            batch.update(stored, run)
-            if run.submit != stored.run.submit:
-                mover_pks.append(stored.pk)
-
-        # The database checks keys row by row, so each mover first steps aside to a key of its own.
-        Job.objects.filter(pk__in=mover_pks).update(submit=-F("pk"))
+            batch.update(stored_before[key], run)
         batch.write()
 
 

@@ -5,26 +5,27 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, cached_property
-from typing import Any
 
-from django.db.models import F, FloatField, QuerySet, Sum
+from django.db.models import F, FloatField, Q, QuerySet, Sum
 from django.db.models.functions import Cast
 
 from jobs import present
 from jobs.figures.pricing import MICRO
-from jobs.models import Cluster, Job, MonthlyUsage, User
+from jobs.models import Cluster, Job, User
 from jobs.models.accounts import AccountTree
-from jobs.models.gate import OwnedQuerySet
+from jobs.models.gate import ROOT
+from jobs.sums.dimensions import ACCOUNT
+from jobs.sums.measures import SERVICE_UNITS
+from jobs.sums.time_steps import DAY
 from reports.coverage.recorded import Coverage
 from reports.models import Budget
 from reports.models.statements import Credit
-from reports.periods import ONE_DAY, Period, day_label, day_of, start_of, today
+from reports.periods import EARLIEST_DAY, ONE_DAY, Period, day_label, day_of, start_of, today
+from reports.query.sums import Sums
+from reports.query.totals import Totals, with_parents
 from reports.spans import Span
-from reports.usage.sums import PeriodSums
-from reports.usage.totals import Totals, with_parents
 
 PACE_DAYS = 14
-_CHARGE = ["charge_micro_su"]
 # A rough forecast above this share of a budget is worth working out exactly.
 _WORTH_A_LOOK = 0.8
 
@@ -159,11 +160,14 @@ class BudgetBook:
 
         @cache
         def charged_since(first: date) -> dict[str, Totals]:
-            sums = PeriodSums(self._cluster, Period.of_days(first, self.today + ONE_DAY))
-            return with_parents(sums.by("account", _CHARGE), self._tree)
+            return with_parents(
+                self._sums(first, self.today).by(ACCOUNT, [SERVICE_UNITS]), self._tree
+            )
 
         def spent(budget: Budget, first: date) -> float:
-            return charged_since(first).get(budget.account.name, Totals()).service_units
+            return (
+                charged_since(first).get(budget.account.name, Totals())["charge_micro_su"] / MICRO
+            )
 
         shares = {}
         for budget in budgets:
@@ -174,12 +178,13 @@ class BudgetBook:
             shares[budget] = forecast / budget.service_units
         return shares
 
-    def _charged_by_day(self, account: str, first: date, last: date) -> Counter[date]:
-        def narrow(rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
-            return rows.charged_to(account, self._tree)
+    def _sums(self, first: date, last: date, account: str = ROOT) -> Sums:
+        period = Period.of_days(first, last + ONE_DAY)
+        where = Q() if account == ROOT else Q(account__in=self._tree.subtree(account))
+        return Sums(self._cluster, period, User.operator(), where)
 
-        sums = PeriodSums(self._cluster, Period.of_days(first, last + ONE_DAY), narrow)
-        by_day = sums.by("day", _CHARGE)
+    def _charged_by_day(self, account: str, first: date, last: date) -> Counter[date]:
+        by_day = self._sums(first, last, account).by(DAY, [SERVICE_UNITS])
         return Counter({day: totals["charge_micro_su"] for day, totals in by_day.items()})
 
     def _credited_by_day(self, account: str, first: date, last: date) -> Counter[date]:
@@ -197,18 +202,16 @@ class BudgetBook:
         """Average over recent whole days that have records, from the group's first charge on."""
         first = self.today - PACE_DAYS * ONE_DAY
         first_charged = min(charged, default=first)
-        if first_charged > first and not self._was_charged_before(account, first, charged):
+        if first_charged > first and not self._was_charged_before(account, first):
             first = first_charged
         days = [day for day in _days(first, self.today - ONE_DAY) if self._has_records(day)]
         if not days:
             return None
         return sum(charged[day] for day in days) / len(days) / MICRO
 
-    def _was_charged_before(self, account: str, day: date, charged: Counter[date]) -> bool:
-        usage = MonthlyUsage.objects.filter(cluster=self._cluster).charged_to(account, self._tree)
-        ever = usage.aggregate(micro_su=Sum("charge_micro_su", default=0))["micro_su"]
-        since_then = sum(micro_su for each, micro_su in charged.items() if each >= day)
-        return bool(ever > since_then)
+    def _was_charged_before(self, account: str, day: date) -> bool:
+        earlier = self._sums(EARLIEST_DAY, day - ONE_DAY, account)
+        return bool(earlier.total([SERVICE_UNITS]))
 
     def _has_records(self, day: date) -> bool:
         return bool(self._coverage.inside(Span.of_days(day, day + ONE_DAY, self._cluster)))

@@ -9,7 +9,7 @@ from django.db.models import QuerySet, Sum
 from jobs.figures.pricing import MICRO
 from jobs.models import Cluster, JobQuerySet, MonthlyUsage
 from jobs.models.rates import first_second
-from jobs.storing.rollups import spread
+from jobs.sums.spreading import spread
 from reports.billing.months import ONE_MONTH, period_of, ran_in
 from reports.billing.terms import BillingTerms
 from reports.models.statements import Credit

@@ -5,7 +5,7 @@ from django.http import Http404
 
 from jobs import present
 from jobs.models import Cluster, Job, PendingJob, User
-from jobs.storing.rollups import QUARTER_HOUR
+from jobs.sums.spreading import QUARTER_HOUR
 
 # A job that scrontab repeats has thousands of runs under one id.
 MAX_OTHER_RUNS = 20

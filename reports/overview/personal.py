@@ -18,16 +18,17 @@ from jobs.models import (
     User,
 )
 from jobs.models.gate import OwnedQuerySet
+from jobs.sums.time_steps import DAY
 from reports.advice.ranking import Ranking, rank
 from reports.coverage.currency import shared_currency
 from reports.coverage.recorded import Coverage
 from reports.idle.running import IdleRun, idle_runs
 from reports.periods import EARLIEST_DAY, ONE_DAY, Period, today
 from reports.pipelines.runs import PipelineRun, pipeline_runs_in
+from reports.query.sums import Sums
+from reports.query.totals import Totals
 from reports.usage.comparison import Comparison, compare
 from reports.usage.savings import is_slow_to_rank
-from reports.usage.sums import PeriodSums
-from reports.usage.totals import Totals
 from reports.waiting.queues import WaitingList
 
 JOBS_SHOWN = 5
@@ -70,6 +71,9 @@ class Overview:
 
     def _theirs(self, rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
         return rows.visible_to(self._viewer).filter(self._is_theirs)
+
+    def _sums(self, cluster: Cluster, period: Period) -> Sums:
+        return Sums(cluster, period, self._viewer, where=Q(user=self._logins[cluster]))
 
     @property
     def jobs(self) -> JobQuerySet:
@@ -125,8 +129,7 @@ class Overview:
     @cached_property
     def _totals_by_cluster(self) -> dict[Cluster, Totals]:
         return {
-            cluster: PeriodSums(cluster, self.period, self._theirs).total()
-            for cluster in self._summed_clusters
+            cluster: self._sums(cluster, self.period).total() for cluster in self._summed_clusters
         }
 
     @property
@@ -156,7 +159,7 @@ class Overview:
 
     @cached_property
     def comparison(self) -> Comparison | None:
-        return compare(self.totals, self.period, self.coverages, self._theirs)
+        return compare(self.totals, self.period, self.coverages, self._sums)
 
     @cached_property
     def _trend_last_day(self) -> date:
@@ -168,10 +171,7 @@ class Overview:
         after_last = self._trend_last_day + ONE_DAY
         first = max(after_last - timedelta(weeks=TREND_WEEKS), EARLIEST_DAY)
         weeks = Period.of_days(first, after_last)
-        return {
-            cluster: PeriodSums(cluster, weeks, self._theirs).by("day")
-            for cluster in self._summed_clusters
-        }
+        return {cluster: self._sums(cluster, weeks).by(DAY) for cluster in self._summed_clusters}
 
     @property
     def weeks(self) -> dict[date, Totals]:

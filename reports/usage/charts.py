@@ -5,17 +5,16 @@ from functools import partial
 
 from jobs.figures.efficiency import ratio
 from jobs.sources.records import Outcome
+from jobs.sums.dimensions import CORES_BAND, WAIT_BAND
 from reports.display import charts
 from reports.display.charts import Chart, percentages
-from reports.usage.cluster import ClusterUse, EndedRuns
+from reports.query.totals import TRES, Totals
+from reports.usage.cluster import ClusterUse, RunsByKind
 from reports.usage.demand import Demand
 from reports.usage.group import EVERYONE_ELSE, Group
 from reports.usage.outcomes import Outcomes
-from reports.usage.totals import TRES, Totals
 from reports.usage.year import Year, YearLine
 
-_WAIT_BANDS = ("under 1 min", "to 10 min", "to 1 h", "to 6 h", "to 24 h", "longer")
-_SIZE_BANDS = ("1 core", "2 to 4", "5 to 16", "17 to 64", "65 to 256", "257 to 1,024", "more")
 _SUCCEEDED = "Succeeded"
 _OVER_TIME = "Over the time limit"
 _FAILED_OTHERWISE = "Failed otherwise"
@@ -36,9 +35,9 @@ def of_cluster(use: ClusterUse) -> list[Chart]:
     drawn = [
         _use_over_time(use, "cpu", "How much of the allocated core time was used?"),
         _use_over_time(use, "gres/gpu", "How much of the allocated GPU time was used?"),
-        _waits(use.ended_runs),
-        _sizes(use.ended_runs),
-        _endings(use.ended_runs),
+        _waits(use.runs),
+        _sizes(use.runs),
+        _endings(use.runs),
     ]
     return [chart for chart in drawn if chart]
 
@@ -69,30 +68,30 @@ def _use_over_time(use: ClusterUse, tres: str, title: str) -> Chart | None:
     )
 
 
-def _waits(ended: EndedRuns) -> Chart | None:
+def _waits(ended: RunsByKind) -> Chart | None:
     queues = ended.by_queue_and_wait_band
     if not queues:
         return None
     bars = {}
     colours = {}
-    for band, name in enumerate(_WAIT_BANDS):
+    for place, (band, name) in enumerate(WAIT_BAND.bands.items()):
         bars[name] = percentages(_share(runs, band) for runs in queues.values())
-        colours[name] = f"r{band + 1}"
+        colours[name] = f"r{place + 1}"
     title = "How long did jobs wait?"
     return charts.by_category(title, "% of runs", "Queue", list(queues), bars, colours)
 
 
-def _sizes(ended: EndedRuns) -> Chart | None:
+def _sizes(ended: RunsByKind) -> Chart | None:
     runs = ended.by_size_band
     core_seconds = ended.core_seconds_by_size_band
     if not runs:
         return None
-    bands = range(max(runs) + 1)
+    bands = [band for band in CORES_BAND.bands if band <= max(runs)]
     bars = {
         "Runs": percentages(_share(runs, band) for band in bands),
         "Core-hours": percentages(_share(core_seconds, band) for band in bands),
     }
-    labels = _SIZE_BANDS[: len(bands)]
+    labels = [CORES_BAND.bands[band] for band in bands]
     title = "How large are the jobs?"
     return charts.by_category(title, "% of all", "Cores", labels, bars, stacked=False)
 
@@ -101,7 +100,7 @@ def _share(counts: Counter[int], band: int) -> float:
     return ratio(counts[band], counts.total()) or 0
 
 
-def _endings(ended: EndedRuns) -> Chart | None:
+def _endings(ended: RunsByKind) -> Chart | None:
     runs = ended.by_outcome
     if not runs:
         return None

@@ -1,15 +1,16 @@
 """A period beside the one before it, like for like."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
 from jobs.figures.efficiency import ratio
+from jobs.models import Cluster
 from reports.coverage.recorded import Coverage
 from reports.periods import ONE_DAY, Period
+from reports.query.sums import Sums
+from reports.query.totals import Totals
 from reports.spans import DaysOfPeriod, Span
-from reports.usage.sums import Narrow, PeriodSums
-from reports.usage.totals import Totals
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,10 @@ class Comparison:
 
 
 def compare(
-    now: Totals, period: Period, coverages: Iterable[Coverage], narrow: Narrow
+    now: Totals,
+    period: Period,
+    coverages: Iterable[Coverage],
+    sums_of: Callable[[Cluster, Period], Sums] = Sums,
 ) -> Comparison | None:
     """Return nothing unless both periods are made of days, and are known on every cluster."""
     before = Totals()
@@ -83,7 +87,7 @@ def compare(
         earlier = earlier_than(period, coverage)
         if earlier is None or not earlier.is_fair:
             return None
-        used = PeriodSums(coverage.cluster, earlier.period, narrow).total()
+        used = sums_of(coverage.cluster, earlier.period).total()
         before.add({column: round(amount * earlier.weight) for column, amount in used.items()})
         period_before = earlier.period
     if not (before and period_before):

@@ -1,44 +1,44 @@
 """A group's use, for its lead; and as much of it as a member may see."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any
 
+from django.db.models import Q
+
 from jobs.models import Cluster, User
-from jobs.models.gate import ROOT, OwnedQuerySet
+from jobs.models.gate import ROOT
+from jobs.sums.dimensions import ACCOUNT, USER
+from jobs.sums.measures import MEASURES, SERVICE_UNITS
 from reports.advice.ranking import Ranking, rank
 from reports.coverage.currency import shared_currency
 from reports.coverage.recorded import Coverage
 from reports.periods import Period
+from reports.query.sums import SIGNS_OF_USE, Sums
+from reports.query.totals import Totals, TotalsRow, with_parents
 from reports.usage.comparison import Comparison, compare
 from reports.usage.savings import is_slow_to_rank
 from reports.usage.steps import Steps
-from reports.usage.sums import Narrow, PeriodSums, ungated
-from reports.usage.totals import Totals, TotalsRow, with_parents
 
 MAX_CHARTED_MEMBERS = 5
 EVERYONE_ELSE = "everyone else"
-# Each figure that a table can be sorted by, with the sums that it is worked out from.
-_COLUMNS_OF_FIGURE = {
-    "name": [],
-    "runs": ["runs"],
-    "core_hours": ["core_seconds"],
-    "gpu_hours": ["gpu_seconds"],
-    "cpu_efficiency": ["core_seconds_measured", "core_seconds_used"],
-    "memory_efficiency": ["memory_mib_seconds_measured", "memory_mib_seconds_used"],
-    "gpu_efficiency": ["gpu_seconds_measured", "gpu_seconds_used"],
-    "service_units": ["charge_micro_su"],
-    "unused_service_units": ["charge_micro_su_measured", "unused_micro_su"],
-    "cost": ["cost_micros"],
-}
-SORTS = [*_COLUMNS_OF_FIGURE, *(f"-{figure}" for figure in _COLUMNS_OF_FIGURE)]
+_FIGURES = (
+    "name",
+    "runs",
+    "core_hours",
+    "gpu_hours",
+    "cpu_efficiency",
+    "memory_efficiency",
+    "gpu_efficiency",
+    "service_units",
+    "unused_service_units",
+    "cost",
+)
+SORTS = [*_FIGURES, *(f"-{figure}" for figure in _FIGURES)]
 DEFAULT_SORT = "-service_units"
-# Whoever ran or waited in a period has one of these.
-_SIGNS_OF_USE = ["runs", "core_seconds", "planned_run_seconds"]
-_CHARGE = ["charge_micro_su"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,17 +97,7 @@ class Group:
         self.is_lead = viewer.access.sees_jobs_of(cluster.pk, account)
         self._viewer = viewer
         self._tree = viewer.access.tree(cluster.pk)
-        self._narrow: Narrow = ungated if account == ROOT else self._charged
-        self._whole = PeriodSums(cluster, period, self._narrow)
-        self._visible = self._whole
-        if not self.is_lead:
-            self._visible = PeriodSums(cluster, period, self._charged_and_visible)
-
-    def _charged(self, rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
-        return rows.charged_to(self.account, self._tree)
-
-    def _charged_and_visible(self, rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
-        return self._charged(rows).visible_to(self._viewer)
+        self._sums = Sums(cluster, period, viewer, account=account)
 
     @property
     def is_slow_to_rank(self) -> bool:
@@ -126,7 +116,7 @@ class Group:
 
     @cached_property
     def totals(self) -> Totals:
-        return self._whole.total()
+        return self._sums.total()
 
     @cached_property
     def currency(self) -> str:
@@ -134,13 +124,14 @@ class Group:
 
     @cached_property
     def comparison(self) -> Comparison | None:
-        return compare(self.totals, self.period, [self.coverage], self._narrow)
+        sums_of = partial(Sums, viewer=self._viewer, account=self.account)
+        return compare(self.totals, self.period, [self.coverage], sums_of)
 
     @cached_property
     def _members_in_brief(self) -> list[GroupLine]:
         """Only the sums that choose whom to show, as a large group has thousands of members."""
-        sorted_by = _COLUMNS_OF_FIGURE[self.sort.removeprefix("-")]
-        by_user = self._visible.by("user", list({*_SIGNS_OF_USE, *_CHARGE, *sorted_by}))
+        sorted_by = MEASURES.get(self.sort.removeprefix("-"), SERVICE_UNITS)
+        by_user = self._sums.by(USER, [*SIGNS_OF_USE, SERVICE_UNITS, sorted_by])
         return [GroupLine(self.cluster, user, by_user[user]) for user in sorted(by_user)]
 
     @property
@@ -151,8 +142,12 @@ class Group:
         """Everyone for a lead. For a member: themselves, and any account below that they lead."""
         names = [line.name for line in sorted_lines(self._members_in_brief, self.sort)[:limit]]
         is_everyone = len(names) == self.member_count
-        sums = self._visible.by_each(["user"], users=None if is_everyone else names)
-        return [GroupLine(self.cluster, name, sums.get((name,), Totals())) for name in names]
+        sums = self._sums if is_everyone else self._sums_of_members(names)
+        by_user = sums.by(USER)
+        return [GroupLine(self.cluster, name, by_user.get(name, Totals())) for name in names]
+
+    def _sums_of_members(self, names: list[str]) -> Sums:
+        return replace(self._sums, where=Q(user__in=names))
 
     @property
     def shows_only_viewer(self) -> bool:
@@ -165,7 +160,7 @@ class Group:
         children = self._tree.children(self.account)
         if not (self.is_lead and children):
             return []
-        summed = with_parents(self._whole.by("account"), self._tree)
+        summed = with_parents(self._sums.by(ACCOUNT), self._tree)
         lines = [GroupLine(self.cluster, name, summed[name]) for name in children if name in summed]
         return sorted_lines(lines, self.sort)
 
@@ -177,8 +172,9 @@ class Group:
         """Return service units at each step, for the largest visible members and for the rest."""
         largest = sorted_lines(self._members_in_brief, "-service_units")[:MAX_CHARTED_MEMBERS]
         by_member: dict[str, dict[Any, Totals]] = {member.name: {} for member in largest}
-        rest: dict[Any, Totals] = defaultdict(Totals, self._whole.by(self.steps.unit, _CHARGE))
-        charges = self._visible.by_each((self.steps.unit, "user"), _CHARGE, users=list(by_member))
+        step = self.steps.step
+        rest: dict[Any, Totals] = defaultdict(Totals, self._sums.by(step, [SERVICE_UNITS]))
+        charges = self._sums_of_members(list(by_member)).by_each((step, USER), [SERVICE_UNITS])
         for (day, user), used in charges.items():
             by_member[user][day] = used
             rest[day]["charge_micro_su"] -= used["charge_micro_su"]
@@ -208,19 +204,9 @@ def visible_accounts(viewer: User, cluster: Cluster, period: Period) -> list[Gro
     tree = viewer.access.tree(cluster.pk)
     accounts = tree.subtree(ROOT) - {ROOT}
     shown = {name for name in accounts if viewer.access.sees_totals_of(cluster.pk, name)}
-    summed = with_parents(_charged_below(viewer, cluster, period, shown), tree)
+    summed = Sums(cluster, period, viewer).of_account_tree()
     paths = {name: [each for each in tree.lineage(name)[::-1] if each in shown] for name in shown}
     return [
         GroupLine(cluster, name, summed.get(name, Totals()), depth=len(paths[name]) - 1)
         for name in sorted(shown, key=lambda name: paths[name])
     ]
-
-
-def _charged_below(
-    viewer: User, cluster: Cluster, period: Period, accounts: set[str]
-) -> Mapping[str, Totals]:
-    if viewer.sees_everything:
-        return PeriodSums(cluster, period).by("account")
-    tree = viewer.access.tree(cluster.pk)
-    below = {account for name in accounts for account in tree.subtree(name)}
-    return PeriodSums(cluster, period, lambda rows: rows.filter(account__in=below)).by("account")

@@ -5,18 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Count, F, Sum, Value
+from django.db.models import F, Sum, Value
 
 from jobs.figures.efficiency import ratio
-from jobs.models import Cluster, DailyOutcomes, ParallelTask
-from jobs.models.usage import UNKNOWN_PRIORITY
+from jobs.models import Cluster, ParallelTask
 from jobs.sources.records import Outcome, Scheduler
-from jobs.storing.ending_sums import priority_band
-from reports.coverage.readiness import require_whole_sums
+from jobs.sums.dimensions import OUTCOME, PRIORITY_BAND, QOS, QUEUE, UNKNOWN_BAND
+from jobs.sums.measures import OUTCOME_AMOUNTS
 from reports.periods import Period
-from reports.spans import DaysOfPeriod, Span
+from reports.query.sums import Sums
+from reports.spans import Span
 
-GROUPINGS = {"priority": "Priority", "qos": "QOS", "queue": "Queue"}
+_DIMENSIONS = {"priority": PRIORITY_BAND, "qos": QOS, "queue": QUEUE}
+GROUPINGS = {name: dimension.title for name, dimension in _DIMENSIONS.items()}
 ALL = "all"
 UNKNOWN = "unknown"
 _USUAL_GROUPING = {
@@ -90,7 +91,6 @@ class Outcomes:
         self.by = by or _USUAL_GROUPING[Scheduler(cluster.scheduler)]
         self.heading = GROUPINGS[self.by]
         self.what_counts_as_failed = what_counts_as_failed(cluster)
-        self._days = DaysOfPeriod(period, cluster)
         # The first line is the sum of the others.
         self.lines = self._lines()
 
@@ -115,7 +115,7 @@ class Outcomes:
         for count in self._counts():
             whole.add(count)
             groups[count.value].add(count)
-        unknown = groups.pop(UNKNOWN_PRIORITY if self.by == "priority" else "", None)
+        unknown = groups.pop(UNKNOWN_BAND if self.by == "priority" else "", None)
         lines = [self._line(ALL, whole)]
         lines += [self._line(self._label(value), groups[value]) for value in sorted(groups)]
         if unknown:
@@ -152,39 +152,18 @@ class Outcomes:
         )
 
     def _counts(self) -> Iterator[_Count]:
-        yield from self._stored_counts()
-        for span in self._days.part_days:
-            yield from self._counts_from_runs(span)
+        yield from self._counts_from_runs()
         if self.cluster.scheduler == Scheduler.GRID_ENGINE:
             yield from self._counts_from_parallel_tasks()
 
-    def _stored_counts(self) -> Iterator[_Count]:
-        require_whole_sums(self.cluster)
-        stored = DailyOutcomes.objects.filter(
-            cluster=self.cluster, day__gte=self._days.first, day__lt=self._days.after_last
-        )
-        key = "priority_band" if self.by == "priority" else self.by
-        for sums in stored.values("outcome", value=F(key)).annotate(
-            seconds=Sum("cpu_seconds"),
-            micros=Sum("cpu_micros"),
-            ended=Sum("runs"),
-            started=Sum("runs_started"),
-            measured=Sum("runs_measured"),
-        ):
-            cpu_seconds = sums["seconds"] + sums["micros"] / 1e6 if sums["measured"] else None
-            yield _Count(
-                sums["outcome"], sums["value"], cpu_seconds, sums["ended"], sums["started"]
-            )
-
-    def _counts_from_runs(self, span: Span) -> Iterator[_Count]:
-        ended = self.cluster.jobs.filter(until__gte=span.since, until__lt=span.before)
-        cpu_column = "cpu_seconds_used"
-        if self.cluster.scheduler == Scheduler.GRID_ENGINE:
-            cpu_column = "accounted_cpu_seconds"
-        groups = ended.exclude(outcome="").values("outcome", value=F(self.by))
-        for sums in groups.annotate(cpu=Sum(cpu_column), ended=Count("*"), started=Count("start")):
-            value = self._banded(sums["value"])
-            yield _Count(sums["outcome"], value, sums["cpu"], sums["ended"], sums["started"])
+    def _counts_from_runs(self) -> Iterator[_Count]:
+        keys = (OUTCOME, _DIMENSIONS[self.by])
+        groups = Sums(self.cluster, self.period).by_each(keys, OUTCOME_AMOUNTS)
+        for (outcome, value), sums in groups.items():
+            cpu_seconds = None
+            if sums["runs_measured"]:
+                cpu_seconds = sums["cpu_seconds"] + sums["cpu_micros"] / 1e6
+            yield _Count(outcome, value, cpu_seconds, sums.runs, sums["runs_started"])
 
     def _counts_from_parallel_tasks(self) -> Iterator[_Count]:
         """On Grid Engine each line of the log counts under its own outcome. A task has no QOS."""
@@ -194,12 +173,7 @@ class Outcomes:
         )
         key = Value("") if self.by == "qos" else F(self.by)
         for sums in tasks.values("outcome", value=key).annotate(cpu=Sum("cpu_seconds")):
-            yield _Count(sums["outcome"], self._banded(sums["value"]), sums["cpu"])
-
-    def _banded(self, value: Any) -> Any:
-        if self.by == "priority":
-            return priority_band(value, self.cluster.scheduler)
-        return value
+            yield _Count(sums["outcome"], sums["value"], sums["cpu"])
 
 
 def outcome_rows(clusters: Sequence[Cluster], period: Period, by: str | None) -> list[OutcomeRow]:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 from jobs.models.accounts import AccountTree
 from jobs.models.gate import ROOT
-from reports.usage.sums import PeriodSums
-from reports.usage.totals import Totals, with_parents
+from jobs.sums.dimensions import ACCOUNT, USER
+from jobs.sums.measures import CPU_EFFICIENCY, GPU_EFFICIENCY
+from reports.query.sums import Sums
+from reports.query.totals import Totals, with_parents
 
 RANKED = 8
 _UNITS = {"core_seconds": "core-hours", "gpu_seconds": "GPU-hours"}
 _EFFICIENCY_LABELS = {"core_seconds": "CPU efficiency", "gpu_seconds": "GPU efficiency"}
-_COLUMNS = [f"{column}_{part}" for column in _UNITS for part in ("measured", "used")]
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,11 @@ class UsageRanking:
         return _EFFICIENCY_LABELS[self.column]
 
 
-def most_unused(whole_cluster: PeriodSums, tree: AccountTree) -> list[UsageRanking]:
+def most_unused(whole_cluster: Sums, tree: AccountTree) -> list[UsageRanking]:
     by_account: dict[str, Totals] = defaultdict(Totals)
     by_user: dict[str, Totals] = defaultdict(Totals)
-    for (account, user), used in whole_cluster.by_each(("account", "user"), _COLUMNS).items():
+    members = whole_cluster.by_each((ACCOUNT, USER), [CPU_EFFICIENCY, GPU_EFFICIENCY])
+    for (account, user), used in members.items():
         by_account[account].add(used)
         by_user[user].add(used)
     # An account includes those below it, as on its own page. Those that only group others would

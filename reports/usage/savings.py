@@ -2,7 +2,7 @@
 
 from reports.advice.preparing import MANY_RUNS, PREPARED_PRESETS
 from reports.periods import Period
-from reports.usage.totals import Totals
+from reports.query.totals import Totals
 
 
 def is_slow_to_rank(period: Period, totals: Totals) -> bool:

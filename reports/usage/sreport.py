@@ -8,11 +8,12 @@ from functools import cached_property
 from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, User
 from jobs.models.gate import ROOT
+from jobs.sums.dimensions import ACCOUNT, USER, WCKEY
 from reports.coverage.recorded import Coverage
 from reports.errors import BadRequestError
 from reports.periods import Period
-from reports.usage.sums import PeriodSums, visible_to
-from reports.usage.totals import TRES, Totals, with_parents
+from reports.query.sums import Sums
+from reports.query.totals import TRES, Totals, with_parents
 from reports.usage.utilization import Utilization
 
 REPORTS = {
@@ -78,26 +79,22 @@ class _Report:
         self._cluster = cluster
         self._name = name
         self._tres_names = tres_names
-        self._columns = [TRES[tres].column for tres in tres_names]
+        self._measures = [TRES[tres].measure for tres in tres_names]
         self._is_by_wckey = "wckey" in name
         self._tree = viewer.access.tree(cluster.pk)
-        self._everyone = PeriodSums(cluster, period)
-        self._visible = self._everyone
-        if not viewer.sees_everything:
-            self._visible = PeriodSums(cluster, period, visible_to(viewer))
+        self._sums = Sums(cluster, period, viewer)
+        self._utilization = Utilization(self._sums, Coverage(cluster))
 
     def rows(self) -> list[UsageRow]:
-        whole = self._everyone.total(self._columns)
-        utilization = Utilization(self._everyone, Coverage(self._cluster))
-        capacity = {tres: utilization.known_capacity(tres) for tres in self._tres_names}
+        capacity = {tres: self._utilization.known_capacity(tres) for tres in self._tres_names}
         return [
-            self._row(line, tres, capacity[tres], whole)
+            self._row(line, tres, capacity[tres])
             for line in self._lines()
-            if any(line.totals.values())
+            if any(line.totals[measure.amount.column] for measure in self._measures)
             for tres in self._tres_names
         ]
 
-    def _row(self, line: _Line, tres: str, capacity: int | None, whole: Totals) -> UsageRow:
+    def _row(self, line: _Line, tres: str, capacity: int | None) -> UsageRow:
         resource = TRES[tres]
         seconds = line.totals[resource.column]
         row = UsageRow(
@@ -111,7 +108,7 @@ class _Report:
             seconds=seconds,
             hours=seconds / resource.seconds_per_unit,
             share=ratio(seconds, capacity),
-            share_of_allocated=ratio(seconds, whole[resource.column]),
+            share_of_allocated=ratio(seconds, self._utilization.totals[resource.column]),
         )
         if self._is_by_wckey:
             row.wckey = line.group
@@ -123,8 +120,8 @@ class _Report:
     @cached_property
     def _members(self) -> dict[str, dict[str, Totals]]:
         """What the viewer may see, by account or wckey and then by person, in order of name."""
-        group_column = "wckey" if self._is_by_wckey else "account"
-        sums = self._visible.by_each((group_column, "user"), self._columns)
+        grouping = WCKEY if self._is_by_wckey else ACCOUNT
+        sums = self._sums.by_each((grouping, USER), self._measures)
         members: dict[str, dict[str, Totals]] = defaultdict(dict)
         for group, user in sorted(sums):
             members[group][user] = sums[group, user]
@@ -143,7 +140,7 @@ class _Report:
 
     def _people_busiest_first(self) -> Iterator[_Line]:
         lines = [line for group in self._members for line in self._member_lines(group, depth=0)]
-        first_column = self._columns[0]
+        first_column = TRES[self._tres_names[0]].column
         yield from sorted(lines, key=lambda line: -line.totals[first_column])
 
     def _wckeys(self) -> Iterator[_Line]:
@@ -153,17 +150,20 @@ class _Report:
 
     def _account_tree(self) -> Iterator[_Line]:
         """A total that the viewer may not see is left out, and so is its level of the tree."""
-        summed = with_parents(self._charged_to_each_account(), self._tree)
+        totals = self._visible_totals()
+        shown = [*totals, *self._members]
+        accounts = {account for name in shown for account in self._tree.lineage(name)}
         depth_below: dict[str | None, int] = {}
-        for account in sorted(summed, key=lambda name: self._tree.lineage(name)[::-1]):
+        for account in sorted(accounts, key=lambda name: self._tree.lineage(name)[::-1]):
             depth = depth_below.get(self._tree.parent(account), 0)
-            if account == ROOT or self._viewer.access.sees_totals_of(self._cluster.pk, account):
-                yield _Line(account, user=None, depth=depth, totals=summed[account])
+            if account in totals:
+                yield _Line(account, user=None, depth=depth, totals=totals[account])
                 depth += 1
             depth_below[account] = depth
             yield from self._member_lines(account, depth)
 
-    def _charged_to_each_account(self) -> dict[str, Totals]:
-        if self._viewer.sees_everything:
-            return {name: Totals.of(members.values()) for name, members in self._members.items()}
-        return self._everyone.by("account", self._columns)
+    def _visible_totals(self) -> dict[str, Totals]:
+        if not self._viewer.sees_everything:
+            return self._sums.of_account_tree(self._measures) | {ROOT: self._utilization.totals}
+        charged = {name: Totals.of(members.values()) for name, members in self._members.items()}
+        return with_parents(charged, self._tree)

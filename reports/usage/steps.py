@@ -4,12 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 
-from dateutil.relativedelta import relativedelta
-
+from jobs.sums.time_steps import DAY, MONTH
 from reports.coverage.recorded import Coverage
 from reports.periods import Period
+from reports.query.totals import Totals
 from reports.spans import Span
-from reports.usage.totals import Totals
 
 MAX_DAILY_STEPS = 190
 # A file's last record comes a little before the end of its last day.
@@ -35,19 +34,21 @@ class Steps:
         covered = coverage.of_period(period)
         extent = Span(covered[0].since, covered[-1].before) if covered else Span(0, 0)
         first_days = extent.days(cluster)
-        self.unit = "day"
-        length = relativedelta(days=1)
+        self.step = DAY
         if len(first_days) > MAX_DAILY_STEPS:
             first_days = sorted({day.replace(day=1) for day in first_days})
-            self.unit = "month"
-            length = relativedelta(months=1)
+            self.step = MONTH
 
-        spans = {day: Span.of_days(day, day + length, cluster) for day in first_days}
+        spans = {day: Span.of_days(day, day + self.step.length, cluster) for day in first_days}
         whole_days = {day for day, span in spans.items() if _is_whole(span, extent, coverage)}
         self.all = [
             ChartStep(day, span.overlap(extent), is_drawn=day in whole_days or not whole_days)
             for day, span in spans.items()
         ]
+
+    @property
+    def unit(self) -> str:
+        return self.step.name
 
     @property
     def days(self) -> list[date]:

@@ -9,12 +9,14 @@ from django.db.models import Sum
 
 from jobs.figures.efficiency import ratio
 from jobs.models import Cluster, HourlyLoad
+from jobs.sums.time_steps import DAY
 from reports.coverage.recorded import Coverage
 from reports.periods import ONE_DAY, Period
+from reports.query.capacity import Capacity
+from reports.query.sums import Sums
+from reports.query.totals import TRES, Totals
+from reports.query.utilization import RecordedCapacity
 from reports.spans import Span
-from reports.usage.capacity import Capacity
-from reports.usage.sums import PeriodSums
-from reports.usage.totals import TRES, Totals
 
 _HOUR = 3600
 
@@ -75,7 +77,7 @@ class _Load:
 
 
 class Utilization:
-    def __init__(self, whole_cluster: PeriodSums, coverage: Coverage) -> None:
+    def __init__(self, whole_cluster: Sums, coverage: Coverage) -> None:
         self._cluster = whole_cluster.cluster
         self._sums = whole_cluster
         self._asked = Span.of(whole_cluster.period, self._cluster)
@@ -87,47 +89,38 @@ class Utilization:
         return self._coverage.inside(self._asked)
 
     @cached_property
-    def _by_day(self) -> dict[date, Totals]:
-        return self._sums.by("day")
+    def by_day(self) -> dict[date, Totals]:
+        return self._sums.by(DAY)
 
     @cached_property
-    def _totals(self) -> Totals:
-        return Totals.of(self._by_day.values())
+    def totals(self) -> Totals:
+        return Totals.of(self.by_day.values())
 
     def known_capacity(self, tres: str) -> int | None:
         """Return the resource-seconds that the cluster had, over the time that has job records."""
-        reported = self.capacity.reported(tres).seconds_in(self._asked)
-        if not (reported and self._covered):
-            return None
-        return reported - self._not_recorded(tres)
+        return self._recorded(tres).known(self._asked)
 
     def held_share(self, tres: str) -> float | None:
-        return ratio(self._totals[TRES[tres].column], self.known_capacity(tres))
+        return ratio(self.totals[TRES[tres].column], self.known_capacity(tres))
 
     def row(self, tres: str) -> UtilizationRow:
         column = TRES[tres].column
-        row = UtilizationRow(self._cluster.name, tres, allocated=self._totals[column])
-        if self._totals.get(f"{column}_measured"):
-            row.measured = self._totals[f"{column}_measured"]
-            row.used = self._totals[f"{column}_used"]
+        row = UtilizationRow(self._cluster.name, tres, allocated=self.totals[column])
+        if self.totals.get(f"{column}_measured"):
+            row.measured = self.totals[f"{column}_measured"]
+            row.used = self.totals[f"{column}_used"]
 
         reported = self.capacity.reported(tres).seconds_in(self._asked)
         is_known_to_have_none = self.capacity.is_known and not row.allocated
         if reported or is_known_to_have_none:
             row.reported = reported
-            row.not_recorded = self._not_recorded(tres)
+            row.not_recorded = self._recorded(tres).not_recorded(self._asked)
             if self._covered:
                 self._divide_spare_time(row, reported - row.not_recorded - row.allocated)
         return row
 
-    def _not_recorded(self, tres: str) -> int:
-        """A few long runs can reach into the time without records, and their part is known."""
-        reported = self.capacity.reported(tres)
-        reported_inside = sum(map(reported.seconds_in, self._covered))
-        reported_outside = reported.seconds_in(self._asked) - reported_inside
-        held_inside = sum(load.held for load in self._daily_loads(tres))
-        held_outside = self._totals[TRES[tres].column] - held_inside
-        return max(reported_outside - held_outside, 0)
+    def _recorded(self, tres: str) -> RecordedCapacity:
+        return RecordedCapacity(self.capacity, self._coverage, self.by_day, tres)
 
     def _divide_spare_time(self, row: UtilizationRow, spare: int) -> None:
         """Go hour by hour, as Slurm does: a long queue on Monday takes nothing from Sunday's idle.
@@ -156,7 +149,7 @@ class Utilization:
         for covered in self._covered:
             for day in covered.days(self._cluster):
                 span = Span.of_days(day, day + ONE_DAY, self._cluster).overlap(covered)
-                yield _Load(span, held=self._by_day.get(day, Totals())[TRES[tres].column])
+                yield _Load(span, held=self.by_day.get(day, Totals())[TRES[tres].column])
 
     def _hourly_core_loads(self) -> Iterator[_Load]:
         for covered in self._covered:
@@ -198,6 +191,6 @@ def utilization_rows(
 ) -> list[UtilizationRow]:
     rows = []
     for cluster in clusters:
-        utilization = Utilization(PeriodSums(cluster, period), Coverage(cluster))
+        utilization = Utilization(Sums(cluster, period), Coverage(cluster))
         rows += [utilization.row(tres) for tres in tres_names]
     return rows

@@ -8,14 +8,15 @@ from functools import cached_property
 from dateutil.relativedelta import relativedelta
 
 from jobs.models import Cluster, User
+from jobs.sums.time_steps import MONTH
 from reports.coverage.currency import shared_currency
 from reports.coverage.recorded import Coverage
 from reports.periods import Period, today
+from reports.query.sums import Sums
+from reports.query.totals import Totals, in_steps
 from reports.spans import Span
 from reports.usage.comparison import Comparison, compare, earlier_than
 from reports.usage.group import visible_accounts
-from reports.usage.sums import PeriodSums, ungated
-from reports.usage.totals import Totals
 from reports.usage.utilization import Utilization
 
 TABLES = ("clusters", "months", "accounts")
@@ -65,10 +66,10 @@ class ClusterYear:
         self.period = period
         self.span = Span.of(period, self.cluster)
         self.recorded_dates = coverage.dates_in(period)
-        sums = PeriodSums(self.cluster, period)
+        sums = Sums(self.cluster, period)
         self._utilization = Utilization(sums, coverage)
-        self.by_month: dict[date, Totals] = sums.by("month")
-        self.totals = Totals.of(self.by_month.values())
+        self.by_month = in_steps(self._utilization.by_day, MONTH)
+        self.totals = self._utilization.totals
 
     @cached_property
     def share_of_cores_held(self) -> float | None:
@@ -136,7 +137,7 @@ class Year:
     @cached_property
     def comparison(self) -> Comparison | None:
         in_use = [years.now for years in self.clusters if years.now.totals or years.before.totals]
-        return compare(self.totals, self.period, [year.coverage for year in in_use], ungated)
+        return compare(self.totals, self.period, [year.coverage for year in in_use])
 
     @property
     def currency(self) -> str:

@@ -13,11 +13,12 @@ from reports.display.parameters import (
     cluster_named,
     year_in_url,
 )
+from reports.query.sums import Sums
+from reports.query.totals import TotalsRow
 from reports.usage import charts
 from reports.usage.cluster import ClusterUse
 from reports.usage.demand import Demand, DemandRow
 from reports.usage.rankings import most_unused
-from reports.usage.totals import TotalsRow
 from reports.usage.year import TABLES, Year, YearRow
 
 
@@ -43,21 +44,23 @@ def cluster(request: SignedInRequest, cluster_name: str) -> HttpResponseBase:
         "partly_covered": partly_covered([use.coverage], period),
     }
     if request.user.sees_everything:
-        context["rankings"] = most_unused(use.sums, request.user.access.tree(shown.pk))
+        sums = Sums(shown, period, request.user)
+        context["rankings"] = most_unused(sums, request.user.access.tree(shown.pk))
     return render(request, "usage/cluster.html", context)
 
 
 def demand(request: SignedInRequest, cluster_name: str) -> HttpResponseBase:
     shown = cluster_named(request, cluster_name)
-    report = Demand(shown, chosen_period(request, [shown]))
+    period = chosen_period(request, [shown])
+    report = Demand(shown, period)
     if wants_csv(request):
-        return csv_response(f"{shown} demand {report.period.dates}", DemandRow, report.rows())
+        return csv_response(f"{shown} demand {period.dates}", DemandRow, report.rows())
     context = {
         "cluster": shown,
-        "period": report.period,
+        "period": period,
         "demand": report,
         "charts": charts.backlog(report),
-        "partly_covered": partly_covered([report.coverage], report.period),
+        "partly_covered": partly_covered([report.coverage], period),
     }
     return render(request, "usage/demand.html", context)
 

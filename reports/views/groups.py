@@ -20,9 +20,9 @@ from reports.display.parameters import (
     cluster_named,
     wants_all_rows,
 )
+from reports.query.totals import TotalsRow
 from reports.usage import charts
 from reports.usage.group import DEFAULT_SORT, SORTS, Group, visible_accounts
-from reports.usage.totals import TotalsRow
 
 MAX_LINES_SHOWN = 100
 

@@ -9,10 +9,10 @@ from reports.coverage.recorded import Coverage, partly_covered
 from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.parameters import choice_in_url, chosen_clusters, chosen_period, wants_all_rows
 from reports.periods import Period
+from reports.query.totals import TRES
 from reports.usage import charts
 from reports.usage.outcomes import GROUPINGS, OutcomeRow, Outcomes, outcome_rows
 from reports.usage.sreport import REPORTS, UsageRow, usage_rows
-from reports.usage.totals import TRES
 from reports.usage.utilization import UtilizationRow, utilization_rows
 
 PAGE_SIZE = 250

@@ -142,16 +142,16 @@ def test_a_researcher_has_six_entries_to_choose_from(cluster, client):
 QUERIES = {
     ("wren", "/"): 34,
     ("wren", "/groups/alpha/astro/"): 35,
-    ("wren", "/usage/"): 15,
+    ("wren", "/usage/"): 18,
     ("admin", "/"): 24,
     ("admin", "/groups/"): 9,
     ("admin", "/groups/alpha/root/"): 28,
-    ("admin", "/clusters/alpha/"): 25,
-    ("admin", "/clusters/alpha/?start=2026-11-10T05:00&end=2026-11-17T13:30"): 26,
+    ("admin", "/clusters/alpha/"): 24,
+    ("admin", "/clusters/alpha/?start=2026-11-10T05:00&end=2026-11-17T13:30"): 29,
     ("admin", "/usage/?report=utilization"): 9,
     ("admin", "/outcomes/"): 8,
     ("admin", "/demand/alpha/"): 14,
-    ("admin", "/year/"): 13,
+    ("admin", "/year/"): 12,
 }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from jobs.models import Cluster
 from jobs.storing import upkeep
+from jobs.sums.dimensions import USER
 from reports.advice.ranking import rank
 from reports.coverage.currency import shared_currency
 from reports.coverage.recorded import Coverage
@@ -14,8 +15,8 @@ from reports.mail.mailing import Mailing, told_topics
 from reports.mail.recipients import Recipient, lead_names, recipients_named
 from reports.models.mail import MailKind
 from reports.periods import Period, today
-from reports.usage.sums import PeriodSums
-from reports.usage.totals import Totals
+from reports.query.sums import Sums
+from reports.query.totals import Totals
 
 MAX_MEMBERS = 5
 # The month's last runs and their measurements arrive a little after it.
@@ -46,11 +47,7 @@ def _untold(cluster: Cluster, account: str, month: Period, lead: Recipient) -> I
     topic = f"{cluster.pk}:{month.last_day:%Y-%m}:{account}"
     if not lead.gets(MailKind.SUMMARY) or topic in told_topics(lead, MailKind.SUMMARY):
         return
-    tree = lead.user.access.tree(cluster.pk)
-    sums = PeriodSums(
-        cluster, month, lambda rows: rows.visible_to(lead.user).charged_to(account, tree)
-    )
-    by_member = sums.by("user")
+    by_member = Sums(cluster, month, lead.user, account=account).by(USER)
     total = Totals.of(by_member.values())
     if not total.service_units:
         return

@@ -7,8 +7,8 @@ from reports.coverage.recorded import Coverage, partly_covered
 from reports.display.formatting import number, percent
 from reports.management.base import ReportCommand
 from reports.periods import Period
+from reports.query.totals import TRES
 from reports.usage.sreport import REPORTS, UsageRow, parse_tres, usage_rows
-from reports.usage.totals import TRES
 from reports.usage.utilization import UtilizationRow, utilization_rows
 
 _UTILIZATION_HEADINGS = {

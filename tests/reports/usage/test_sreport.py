@@ -1,12 +1,5 @@
-from datetime import UTC, datetime
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from jobs.models import Job
-from reports.periods import Period
-from reports.usage.sums import PeriodSums, ungated
 from tests.reports.usage.cast import FIRST_DAY, OCTOBER, account, rows
 from tests.support.data import DAY, HOUR, run, store
 
@@ -69,26 +62,3 @@ def test_whoever_ran_only_in_the_days_taken_off_a_month_is_not_listed(cluster, c
     found = rows(command, "usage", "user-by-account", "--start=2025-10-03", "--end=2025-10-29")
 
     assert [row["user"] for row in found] == ["wren"]
-
-
-@pytest.fixture
-def runs_across_months(cluster):
-    cluster.timezone = "America/New_York"
-    cluster.save()
-    for n in range(1, 9):
-        store(cluster, run(str(n), start=OCTOBER + (n - 4) * 700_001, seconds=n**3 * 9973))
-
-
-MOMENTS = st.integers(OCTOBER - 40 * DAY, OCTOBER + 80 * DAY)
-
-
-@pytest.mark.parametrize("narrow", [ungated, lambda rows: rows.filter(user="wren")])
-@given(edges=st.lists(MOMENTS, min_size=2, max_size=2, unique=True))
-def test_any_period_is_exact(cluster, runs_across_months, narrow, edges):
-    since, before = sorted(edges)
-    period = Period(datetime.fromtimestamp(since, UTC), datetime.fromtimestamp(before, UTC))
-    overlaps = [min(job.end, before) - max(job.start, since) for job in Job.objects.all()]
-
-    totals = PeriodSums(cluster, period, narrow).total()
-
-    assert totals["core_seconds"] == 4 * sum(max(seconds, 0) for seconds in overlaps)

@@ -2,20 +2,29 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
+from typing import Any
 
 from jobs.figures.efficiency import ratio
 from jobs.models import Cluster
 from jobs.models.accounts import AccountTree
-from jobs.storing.rollups import SUMS
+from jobs.sums.measures import MEASURES, OUTCOME_AMOUNTS, Measure, amounts_of
+from jobs.sums.time_steps import TimeStep
+
+_COLUMNS = {amount.column for amount in amounts_of([*MEASURES.values(), *OUTCOME_AMOUNTS])}
 
 
 @dataclass(frozen=True)
 class Resource:
     """`column` holds its sum in resource-seconds, and `unit` is what a page shows that in."""
 
-    column: str
+    measure: Measure
     unit: str
     seconds_per_unit: int = 3600
+
+    @property
+    def column(self) -> str:
+        return self.measure.amount.column
 
     def in_units(self, seconds: float | None) -> float | None:
         if seconds is None:
@@ -25,16 +34,16 @@ class Resource:
 
 # By Slurm's name for each. Memory is summed in MiB.
 TRES = {
-    "cpu": Resource("core_seconds", "Core-hours"),
-    "gres/gpu": Resource("gpu_seconds", "GPU-hours"),
-    "mem": Resource("memory_mib_seconds", "GiB-hours", seconds_per_unit=3600 * 1024),
-    "node": Resource("node_seconds", "Node-hours"),
-    "billing": Resource("billing_seconds", "Billing-hours"),
+    "cpu": Resource(MEASURES["core_hours"], "Core-hours"),
+    "gres/gpu": Resource(MEASURES["gpu_hours"], "GPU-hours"),
+    "mem": Resource(MEASURES["memory_gib_hours"], "GiB-hours", seconds_per_unit=3600 * 1024),
+    "node": Resource(MEASURES["node_hours"], "Node-hours"),
+    "billing": Resource(MEASURES["billing_hours"], "Billing-hours"),
 }
 
 
 class Totals(dict[str, int]):
-    """Sums by column. An efficiency is weighted by resource-time, over what was measured."""
+    """Sums by column. Each measure is an attribute, which is right if it was asked for."""
 
     @classmethod
     def of(cls, parts: Iterable["Totals"]) -> "Totals":
@@ -49,66 +58,17 @@ class Totals(dict[str, int]):
 
     def __missing__(self, key: str) -> int:
         # A template tries totals["x"] before totals.x, so only a column may read as 0.
-        if key not in SUMS:
+        if key not in _COLUMNS:
             raise KeyError(key)
         return 0
 
-    @property
-    def runs(self) -> int:
-        """The runs that ended."""
-        return self["runs"]
-
-    @property
-    def core_hours(self) -> float:
-        return self["core_seconds"] / 3600
-
-    @property
-    def gpu_hours(self) -> float:
-        return self["gpu_seconds"] / 3600
-
-    @property
-    def cpu_efficiency(self) -> float | None:
-        return self.efficiency("core_seconds")
-
-    @property
-    def memory_efficiency(self) -> float | None:
-        return self.efficiency("memory_mib_seconds")
-
-    @property
-    def gpu_efficiency(self) -> float | None:
-        return self.efficiency("gpu_seconds")
-
-    @property
-    def cpu_measured_share(self) -> float | None:
-        return self.measured_share("core_seconds")
-
-    @property
-    def memory_measured_share(self) -> float | None:
-        return self.measured_share("memory_mib_seconds")
-
-    @property
-    def gpu_measured_share(self) -> float | None:
-        return self.measured_share("gpu_seconds")
-
-    @property
-    def service_units(self) -> float:
-        return self["charge_micro_su"] / 1e6
-
-    @property
-    def unused_service_units(self) -> float | None:
-        if not self["charge_micro_su_measured"]:
-            return None
-        return self["unused_micro_su"] / 1e6
-
-    @property
-    def cost(self) -> float | None:
-        return self["cost_micros"] / 1e6 or None
+    def __getattr__(self, name: str) -> Any:
+        if name not in MEASURES:
+            raise AttributeError(name)
+        return MEASURES[name].value(self)
 
     def efficiency(self, column: str) -> float | None:
         return ratio(self[f"{column}_used"], self[f"{column}_measured"])
-
-    def measured_share(self, column: str) -> float | None:
-        return ratio(self[f"{column}_measured"], self[column])
 
     def used_seconds(self, column: str) -> int:
         return self[f"{column}_used"]
@@ -118,6 +78,14 @@ class Totals(dict[str, int]):
 
     def unmeasured_seconds(self, column: str) -> int:
         return self[column] - self[f"{column}_measured"]
+
+
+def in_steps(by_day: Mapping[date, Totals], step: TimeStep) -> dict[date, Totals]:
+    """Join days into longer steps, which saves asking again."""
+    by_step: dict[date, Totals] = {}
+    for day, totals in sorted(by_day.items()):
+        by_step.setdefault(step.first_day(day), Totals()).add(totals)
+    return by_step
 
 
 def with_parents(own: Mapping[str, Totals], tree: AccountTree) -> dict[str, Totals]:

@@ -1,0 +1,1 @@
+"""What can be summed over runs, and by what. Storing and reading both work from these."""

@@ -1,0 +1,158 @@
+"""Sums runs by dimensions and by steps of time. It fills the rollups, and answers without them."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import Any
+
+from django.db.models import BigIntegerField, Func, Min, Q, QuerySet
+from django.db.models.functions import Coalesce
+
+from jobs.sums.amounts import Amount, Timing, only
+from jobs.sums.dimensions import Dimension
+from jobs.sums.spreading import PROPORTIONAL_SECONDS, QUARTER_HOUR, quarter_hour_rate, spread
+
+# One value for each dimension.
+Names = tuple[Any, ...]
+
+
+class StepStart(Func):
+    """The first second of the step that holds a moment. After the last step, that step's end."""
+
+    output_field = BigIntegerField()
+
+    def __init__(self, column: str, edges: Sequence[int]) -> None:
+        # Steps of equal length share a case, so a year of days needs five and not 365.
+        cases = []
+        previous_length = None
+        for since, before in pairwise(edges):
+            length = before - since
+            if length != previous_length:
+                start = f"%(expressions)s - (%(expressions)s - {since:d}) %%%% {length:d}"
+                cases.append(f"WHEN %(expressions)s >= {since:d} THEN {start}")
+            previous_length = length
+        cases.append(f"WHEN %(expressions)s >= {edges[-1]:d} THEN {edges[-1]:d}")
+        super().__init__(column, template=f"CASE {' '.join(reversed(cases))} END")
+
+
+class RunSums:
+    """The sums of some runs in each of the steps of time that lie between `edges`.
+
+    All edges but the first and the last are midnights. The database adds up the runs that lie
+    within one step, and hands over the others one by one, to be spread.
+    """
+
+    def __init__(
+        self, dimensions: Sequence[Dimension], amounts: Sequence[Amount], edges: Sequence[int]
+    ) -> None:
+        self._dimensions = dimensions
+        self._amounts = amounts
+        self._edges = edges
+        # Where the amounts of each timing are, among all the amounts.
+        self._places: dict[Timing, list[int]] = defaultdict(list)
+        for place, amount in enumerate(amounts):
+            self._places[amount.timing].append(place)
+        self._sums: dict[tuple[int, Names], list[int]] = defaultdict(self._zeros)
+        # For very long runs: by how much the amounts per quarter of an hour change, at which step.
+        self._rate_changes: dict[Names, dict[int, list[int]]] = {}
+
+    def add(self, runs: QuerySet[Any], sign: int = 1) -> None:
+        """With a `sign` of -1, take the runs away."""
+        count = len(self._dimensions)
+        width = len(self._amounts)
+        for row in self._grouped(runs).iterator():
+            names = row[:count]
+            step_start, split_run = row[count : count + 2]
+            totals = row[count + 2 : count + 2 + width]
+            if split_run is None:
+                _add_to(self._sums[step_start, names], range(width), totals, sign)
+            else:
+                self._add_split_run(names, totals, row[count + 2 + width :], sign)
+
+    def by_step(self) -> Iterator[tuple[int, Names, list[int]]]:
+        """Yield each step's first second, with names and their sums, unless those are all 0."""
+        while self._rate_changes:
+            self._turn_rates_into_sums(*self._rate_changes.popitem())
+        for (step_start, names), sums in self._sums.items():
+            if any(sums):
+                yield step_start, names, sums
+
+    def _grouped(self, runs: QuerySet[Any]) -> QuerySet[Any]:
+        since = self._edges[0]
+        before = self._edges[-1]
+        step_start = StepStart("until", self._edges)
+        began_in_time = Q(until__lt=before)
+        is_split = Q(until__gte=before)
+        for timing in self._places.keys() - {Timing.AT_THE_END}:
+            began_in_time |= Q((f"{timing.value}__lt", before))
+            is_split |= Q((f"{timing.value}__lt", step_start))
+
+        keys = {f"by_{dimension.name}": dimension.of_run for dimension in self._dimensions}
+        keys |= {"step_start": step_start, "split_run": only(is_split, "pk")}
+        sums = {f"sum_{amount.column}": Coalesce(amount.summed, 0) for amount in self._amounts}
+        times = {f"its_{column}": Min(column) for column in ("eligible", "start", "until")}
+        in_period = runs.filter(began_in_time, until__gte=since).order_by()
+        groups: QuerySet[Any, Any] = in_period.values(**keys).annotate(**sums, **times)
+        return groups.values_list(*keys, *sums, *times)
+
+    def _add_split_run(
+        self, names: Names, totals: Sequence[int], times: Sequence[int], sign: int
+    ) -> None:
+        eligible, start, until = times
+        # A run that lacks one of these times has no amounts of that timing.
+        times_of = {
+            Timing.OVER_THE_RUN: (start, until),
+            Timing.OVER_THE_WAIT: (eligible, start or until),
+            Timing.AT_THE_END: (until, until),
+        }
+        for timing, places in self._places.items():
+            timed = [totals[place] for place in places]
+            if any(timed):
+                self._spread(names, places, timed, *times_of[timing], sign)
+
+    def _spread(
+        self,
+        names: Names,
+        places: Sequence[int],
+        totals: Sequence[int],
+        start: int,
+        until: int,
+        sign: int,
+    ) -> None:
+        edges = self._edges
+        first = max(bisect_right(edges, start) - 1, 0)
+        last = min(bisect_right(edges, until) - 1, len(edges) - 2)
+        steps: Iterable[int] = range(first, last + 1)
+
+        # In these steps a very long run adds at a fixed rate.
+        steady = range(first + 1, min(bisect_right(edges, until - PROPORTIONAL_SECONDS) - 1, last))
+        if steady:
+            rates = [quarter_hour_rate(total, until - start) for total in totals]
+            changes = self._rate_changes.setdefault(names, defaultdict(self._zeros))
+            _add_to(changes[steady.start], places, rates, sign)
+            _add_to(changes[steady.stop], places, rates, -sign)
+            steps = chain([first], range(steady.stop, last + 1))
+
+        for step in steps:
+            part = spread(totals, start, until, edges[step], edges[step + 1])
+            _add_to(self._sums[edges[step], names], places, part, sign)
+
+    def _turn_rates_into_sums(self, names: Names, changes: dict[int, list[int]]) -> None:
+        """A run that has only grown longer cancels out here, so its past costs nothing."""
+        places = range(len(self._amounts))
+        rates = self._zeros()
+        for first, stop in pairwise(sorted(changes)):
+            _add_to(rates, places, changes[first], 1)
+            if not any(rates):
+                continue
+            for since, before in pairwise(self._edges[first : stop + 1]):
+                _add_to(self._sums[since, names], places, rates, (before - since) // QUARTER_HOUR)
+
+    def _zeros(self) -> list[int]:
+        return [0] * len(self._amounts)
+
+
+def _add_to(sums: list[int], places: Iterable[int], amounts: Iterable[int], times: int) -> None:
+    for place, amount in zip(places, amounts, strict=True):
+        sums[place] += amount * times

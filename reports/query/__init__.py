@@ -1,0 +1,1 @@
+"""Any sum, by any dimension. Pages ask `Sums` about one cluster, and `query` joins clusters."""

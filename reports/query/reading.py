@@ -1,0 +1,146 @@
+"""Reads the sums of one question, from rollups or from the runs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from operator import neg
+from typing import Any
+
+from dateutil.relativedelta import relativedelta
+from django.db.models import F, Max, QuerySet, Sum, TextField, Value
+from django.db.models.functions import Cast, Left
+
+from jobs.models import Cluster, Job
+from jobs.models.gate import OwnedQuerySet
+from jobs.models.rollups import Rollup
+from jobs.sums.amounts import Amount
+from jobs.sums.dimensions import Dimension
+from jobs.sums.summing import Names, RunSums
+from jobs.sums.time_steps import TimeStep
+from reports.periods import today
+from reports.spans import Span
+
+# The step's first day, if a step was asked for, and each dimension's value; and then the sums.
+Part = tuple[Names, Sequence[int]]
+
+_HALF_MONTH_DAYS = 15
+# As 2026-03. On SQLite, Django's own TruncMonth would call Python for every row.
+_MONTH_OF_ROW = Left(Cast("day", TextField()), 7)
+
+
+@dataclass(frozen=True)
+class _Days:
+    """A range of days in one rollup."""
+
+    rollup: type[Rollup]
+    first: date
+    after_last: date
+    is_subtracted: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    cluster: Cluster
+    step: TimeStep | None
+    dimensions: Sequence[Dimension]
+    amounts: Sequence[Amount]
+    # Picks the question's rows out of a rollup or out of the runs.
+    narrow: Callable[[OwnedQuerySet[Any]], OwnedQuerySet[Any]]
+
+    def from_runs(self, span: Span) -> Iterator[Part]:
+        zone = self.cluster.zone
+        edges = [span.since, span.before]
+        if self.step and span.first_day(self.cluster) < span.last_day(self.cluster):
+            # A period with an open end reaches centuries past the last run.
+            latest = Job.objects.aggregate(latest=Max("until", default=0))["latest"]
+            edges[1:1] = self.step.starts_between(span.since, min(latest + 1, span.before), zone)
+
+        run_sums = RunSums(self.dimensions, self.amounts, edges)
+        run_sums.add(self.narrow(Job.objects.all()))
+        if self.step is None:
+            for _, names, sums in run_sums.by_step():
+                yield names, sums
+            return
+        first_days = {edge: self.step.first_day_at(edge, zone) for edge in edges}
+        for step_start, names, sums in run_sums.by_step():
+            yield (first_days[step_start], *names), sums
+
+    def from_rollups(
+        self, rollups: Sequence[type[Rollup]], first: date, after_last: date
+    ) -> Iterator[Part]:
+        """`rollups` is a daily one, or a monthly one and then a daily one."""
+        if first >= after_last:
+            return
+        ranges = [_Days(rollups[-1], first, after_last)]
+        if len(rollups) > 1:
+            ranges = _months_and_edges(ranges[0], rollups[0], today([self.cluster]))
+        query, *others = map(self._query, ranges)
+        if others:
+            # In one statement, what is added and what is taken away are read at the same moment.
+            query = query.union(*others, all=True)
+
+        count = len(self.dimensions)
+        for is_subtracted, time, *cells in query:
+            names = tuple(cells[:count])
+            sums = cells[count:]
+            if self.step:
+                names = (_first_day(self.step, time), *names)
+            if is_subtracted:
+                sums = list(map(neg, sums))
+            yield names, sums
+
+    def _query(self, days: _Days) -> QuerySet[Any]:
+        rows = self.narrow(days.rollup.objects.all())
+        rows = rows.filter(day__gte=days.first, day__lt=days.after_last)
+        names = [dimension.name for dimension in self.dimensions]
+        sums = {f"sum_{amount.column}": Sum(amount.column) for amount in self.amounts}
+        grouped: QuerySet[Any, Any] = rows.values(*names, time=self._time_of_row()).annotate(
+            **sums, is_subtracted=Value(days.is_subtracted)
+        )
+        return grouped.values_list("is_subtracted", "time", *names, *sums)
+
+    def _time_of_row(self) -> Any:
+        if self.step is None:
+            # It is the same in every row, and gives a total without dimensions its one group.
+            return F("cluster")
+        if self.step.is_whole_months:
+            return _MONTH_OF_ROW
+        return F("day")
+
+
+@cache
+def _first_day(step: TimeStep, time: date | str) -> date:
+    if isinstance(time, str):
+        time = date.fromisoformat(f"{time}-01")
+    return step.first_day(time)
+
+
+def _months_and_edges(days: _Days, monthly: type[Rollup], today: date) -> list[_Days]:
+    """Read whole months where they save rows.
+
+    3 October to 29 November is October and November, less 1 and 2 October and 30 November.
+    """
+    daily, first, after_last = days.rollup, days.first, days.after_last
+    first_month = _nearest_first_of_month(first, today)
+    after_last_month = _nearest_first_of_month(after_last, today)
+    if first_month >= after_last_month or (after_last - first).days <= _HALF_MONTH_DAYS:
+        return [days]
+
+    ranges = [_Days(monthly, first_month, after_last_month)]
+    if first < first_month:
+        ranges.append(_Days(daily, first, first_month))
+    if first > first_month:
+        ranges.append(_Days(daily, first_month, first, is_subtracted=True))
+    if after_last > after_last_month:
+        ranges.append(_Days(daily, after_last_month, after_last))
+    if after_last < after_last_month:
+        ranges.append(_Days(daily, after_last, after_last_month, is_subtracted=True))
+    return ranges
+
+
+def _nearest_first_of_month(day: date, today: date) -> date:
+    # Days after today have no rows, so taking them away costs nothing.
+    if day.day > _HALF_MONTH_DAYS or day > today:
+        return day + relativedelta(months=1, day=1)
+    return day.replace(day=1)

@@ -1,0 +1,155 @@
+"""The one way to read sums over runs. It applies the gate, and chooses where to read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from operator import add
+from typing import Any
+
+from django.db.models import Q
+
+from jobs.models import Cluster, User
+from jobs.models.gate import ROOT, OwnedQuerySet
+from jobs.sums.amounts import Amount
+from jobs.sums.dimensions import ACCOUNT, USER, Dimension
+from jobs.sums.measures import CORE_HOURS, HOURS_WAITED, RUNS, USAGE, Measure, amounts_of
+from jobs.sums.summing import Names
+from jobs.sums.time_steps import TimeStep
+from reports.coverage.readiness import require_whole_sums
+from reports.errors import BadRequestError
+from reports.periods import Period
+from reports.query.planning import columns_in, part_that_rollups_know, rollups_that_cover
+from reports.query.reading import Part, Reading
+from reports.query.totals import Totals, with_parents
+from reports.spans import DaysOfPeriod, Span
+
+# The most runs of one cluster that are read for a question which no rollup covers.
+MAX_RUNS_READ = 5_000_000
+# Whoever ran or waited in a period has one of these.
+SIGNS_OF_USE = (RUNS, CORE_HOURS, HOURS_WAITED)
+
+Shown = Iterable[Measure | Amount]
+Key = Dimension | TimeStep
+
+
+@dataclass(frozen=True)
+class Sums:
+    """The sums of a cluster's runs in a period.
+
+    Anyone may have the cluster's totals, so a question without names needs no `viewer`. One that
+    names someone, or has a condition, is answered only from the runs that the viewer may see.
+    """
+
+    cluster: Cluster
+    period: Period
+    viewer: User | None = None
+    # A condition on runs.
+    where: Q = field(default_factory=Q)
+    # With those below it. Its totals over time are whole for whoever may see them.
+    account: str = ROOT
+
+    def __post_init__(self) -> None:
+        require_whole_sums(self.cluster)
+
+    def total(self, show: Shown = USAGE) -> Totals:
+        return self.by_each((), show).get((), Totals())
+
+    def by(self, key: Key, show: Shown = USAGE) -> dict[Any, Totals]:
+        return {value: totals for (value,), totals in self.by_each((key,), show).items()}
+
+    def by_each(self, keys: Sequence[Key], show: Shown = USAGE) -> dict[Names, Totals]:
+        """Only the first key may be a step of time. Groups whose sums are all 0 are left out."""
+        return self._grouped(keys, show, self._is_gated(keys))
+
+    def people_by_each(self, keys: Sequence[Key]) -> dict[Names, set[str]]:
+        """Return who ran or waited, to be counted. The logins are not for the viewer."""
+        people: dict[Names, set[str]] = {}
+        for *names, login in self._grouped([*keys, USER], SIGNS_OF_USE, self._is_gated(keys)):
+            if login:
+                people.setdefault(tuple(names), set()).add(login)
+        return people
+
+    def of_account_tree(self, show: Shown = USAGE) -> dict[str, Totals]:
+        """Return each account whose totals the viewer may see, with all that is below it."""
+        access = self._viewer.access
+        cluster_id = self.cluster.pk
+        tree = access.tree(cluster_id)
+        where = Q()
+        if not access.sees_totals_of(cluster_id, ROOT):
+            seen = [name for name in tree.subtree(ROOT) if access.sees_totals_of(cluster_id, name)]
+            where = Q(account__in={below for name in seen for below in tree.subtree(name)})
+        charged = replace(self, where=where)._grouped([ACCOUNT], show, is_gated=False)
+        summed = with_parents({name: totals for (name,), totals in charged.items()}, tree)
+        return {name: summed[name] for name in summed if access.sees_totals_of(cluster_id, name)}
+
+    @property
+    def _viewer(self) -> User:
+        if self.viewer is None:
+            raise ValueError("A question with names or a condition needs a viewer.")
+        return self.viewer
+
+    def _is_gated(self, keys: Sequence[Key]) -> bool:
+        dimensions = [key for key in keys if isinstance(key, Dimension)]
+        if self.where or any(dimension.names_someone for dimension in dimensions):
+            return not self._viewer.sees_everything
+        if self.account == ROOT or self._viewer.sees_everything:
+            return False
+        sees_totals = self._viewer.access.sees_totals_of(self.cluster.pk, self.account)
+        return bool(dimensions) or not sees_totals
+
+    def _grouped(self, keys: Sequence[Key], show: Shown, is_gated: bool) -> dict[Names, Totals]:
+        reading = Reading(
+            self.cluster,
+            step=next((key for key in keys if isinstance(key, TimeStep)), None),
+            dimensions=[key for key in keys if isinstance(key, Dimension)],
+            amounts=amounts_of(show),
+            narrow=lambda rows: self._narrowed(rows, is_gated),
+        )
+        found: dict[Names, Sequence[int]] = {}
+        for names, sums in self._parts(reading, is_gated):
+            if names in found:
+                sums = list(map(add, found[names], sums))
+            found[names] = sums
+        columns = [amount.column for amount in reading.amounts]
+        return {
+            names: Totals(zip(columns, sums, strict=True))
+            for names, sums in found.items()
+            if any(sums)
+        }
+
+    def _narrowed(self, rows: OwnedQuerySet[Any], is_gated: bool) -> OwnedQuerySet[Any]:
+        rows = rows.filter(self.where, cluster=self.cluster)
+        if self.account != ROOT:
+            rows = rows.charged_to(self.account, self._viewer.access.tree(self.cluster.pk))
+        if is_gated:
+            rows = rows.visible_to(self._viewer)
+        return rows
+
+    def _parts(self, reading: Reading, is_gated: bool) -> Iterator[Part]:
+        """Whole days come from a rollup, and what is left of the first and last from the runs."""
+        filtered_by = columns_in(self.where)
+        if self.account != ROOT:
+            filtered_by |= {ACCOUNT.name}
+        if is_gated:
+            filtered_by |= {ACCOUNT.name, USER.name}
+        rollups = rollups_that_cover(reading, filtered_by)
+        if not rollups:
+            self._refuse_too_many_runs(is_gated)
+            yield from reading.from_runs(Span.of(self.period, self.cluster))
+            return
+
+        days = DaysOfPeriod(self.period, self.cluster)
+        yield from reading.from_rollups(rollups, days.first, days.after_last)
+        for span in days.part_days:
+            yield from reading.from_runs(span)
+
+    def _refuse_too_many_runs(self, is_gated: bool) -> None:
+        if Sums(self.cluster, self.period).total([RUNS]).runs <= MAX_RUNS_READ:
+            return
+        narrowed = replace(self, where=part_that_rollups_know(self.where))
+        runs = Totals.of(narrowed._grouped((), [RUNS], is_gated).values()).runs
+        if runs > MAX_RUNS_READ:
+            raise BadRequestError(
+                "period",
+                f"this question has to read {runs:,} runs of {self.cluster}, and the limit is "
+                f"{MAX_RUNS_READ:,}. Choose a shorter period, or one account, person or queue",
+            )
