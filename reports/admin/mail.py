@@ -1,9 +1,11 @@
 """The admin's pages for the mail settings, with their preview and test, and for the outbox."""
 
+from copy import copy
 from datetime import UTC, datetime
 from typing import Any, cast
 
 from django.contrib import admin, messages
+from django.contrib.admin.helpers import AdminForm
 from django.db import models
 from django.db.models import QuerySet
 from django.forms import Textarea
@@ -13,8 +15,9 @@ from django.utils.html import format_html
 
 from jobs.models import User
 from reports.display.formatting import counted
-from reports.mail import outbox, preview
+from reports.mail import preview
 from reports.mail.recipients import address_of
+from reports.mail.server import MailServerError
 from reports.models.mail import Mail, MailSettings
 
 
@@ -65,6 +68,8 @@ class MailSettingsAdmin(admin.ModelAdmin[MailSettings]):
 
     def change_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         """The preview and the test use what is in the form, and save nothing."""
+        if "_back" in request.POST:
+            return self._form_as_it_was_left(request)
         if "_preview" not in request.POST and "_test" not in request.POST:
             return super().change_view(request, *args, **kwargs)
         form = self.get_form(request)(request.POST, instance=MailSettings.current())
@@ -80,6 +85,15 @@ class MailSettingsAdmin(admin.ModelAdmin[MailSettings]):
         }
         return render(request, "admin/reports/mailsettings/preview.html", context)
 
+    def _form_as_it_was_left(self, request: HttpRequest) -> HttpResponse:
+        form = self.get_form(request)(request.POST, instance=MailSettings.current())
+        fieldsets: Any = self.fieldsets
+        context = {"adminform": AdminForm(form, fieldsets, {}, model_admin=self)}
+        # Django would save what is posted, so it is asked for the page that a GET would give.
+        fetching = copy(request)
+        fetching.method = "GET"
+        return super().change_view(fetching, str(form.instance.pk), extra_context=context)
+
     def _send_test(self, request: HttpRequest, site_settings: MailSettings) -> None:
         user = cast(User, request.user)
         address = address_of(user)
@@ -88,15 +102,15 @@ class MailSettingsAdmin(admin.ModelAdmin[MailSettings]):
             return
         try:
             sent = preview.send_test(site_settings, user)
-        except outbox.MailServerError as error:
-            messages.error(request, f"The test was not sent: {error}. {error.fix}")
+        except MailServerError as error:
+            messages.error(request, f"The test was not sent. {error} {error.fix}")
         else:
             messages.success(request, f"{counted(sent, 'test mail')} went to {address}.")
 
 
 @admin.register(Mail)
 class MailAdmin(admin.ModelAdmin[Mail]):
-    list_display = ["mail", "to", "state", "queued", "error"]
+    list_display = ["mail", "to", "state", "queued", "reason"]
     list_display_links = None
     list_filter = ["state", "kind"]
     search_fields = ["recipient", "to", "subject"]
@@ -121,12 +135,13 @@ class MailAdmin(admin.ModelAdmin[Mail]):
 
     @admin.action(description="Try again")
     def try_again(self, request: HttpRequest, mails: QuerySet[Mail]) -> None:
-        unsent = mails.exclude(state=Mail.State.SENT).exclude(text="")
-        changed = unsent.update(state=Mail.State.WAITING, due_at=0, failures=0)
+        # A mail without topics was no longer due. If it becomes due, it is drafted anew.
+        unsent = mails.exclude(state=Mail.State.SENT).exclude(text="").exclude(topics=None)
+        changed = unsent.update(state=Mail.State.WAITING, due_at=0, failures=0, error="", fix="")
         messages.success(request, f"{counted(changed, 'mail')} will be tried within a minute.")
 
     @admin.action(description="Withdraw")
     def withdraw(self, request: HttpRequest, mails: QuerySet[Mail]) -> None:
         waiting = mails.filter(state=Mail.State.WAITING)
-        changed = waiting.update(state=Mail.State.WITHDRAWN, error=f"by {request.user}")
+        changed = waiting.update(state=Mail.State.WITHDRAWN, error=f"by {request.user}", fix="")
         messages.success(request, f"{counted(changed, 'mail')} will not be sent.")

@@ -10,10 +10,10 @@ from django.core.validators import validate_email
 from jobs import present
 from jobs.polling.findings import Finding, Level
 from reports.display.formatting import counted
-from reports.mail import outbox
 from reports.mail.drafts import DEFAULT_ORIGIN, cluster_names
 from reports.mail.mailing import WEEK_SECONDS, clusters_with_mail
 from reports.mail.recipients import admins
+from reports.mail.server import MailServerError, try_server
 from reports.models.mail import Mail
 
 LONG_WAIT_SECONDS = 3600
@@ -46,17 +46,32 @@ def settings_findings() -> Iterator[Finding]:
 
 
 def outbox_findings() -> Iterator[Finding]:
+    yield from _waiting_findings()
+    yield from _refused_findings()
+
+
+def _waiting_findings() -> Iterator[Finding]:
+    waiting = Mail.objects.waiting().defer("text", "html").order_by("due_at")
+    held_up = waiting.exclude(fix="")
+    overdue = waiting.filter(created_at__lt=present.now() - LONG_WAIT_SECONDS)
+    if latest := held_up.last():
+        message = f"{counted(held_up.count(), 'mail')} cannot be sent. {latest.error}"
+        yield Finding(Level.FAULT, "Outbox", message, latest.fix)
+    elif latest := overdue.last():
+        message = (
+            f"It has held {counted(overdue.count(), 'mail')} for over an hour. {latest.reason}"
+        )
+        yield Finding(Level.WARNING, "Outbox", message, "`hpcportal notify` tries them at once.")
+
+
+def _refused_findings() -> Iterator[Finding]:
     now = present.now()
-    overdue = Mail.objects.waiting().filter(created_at__lt=now - LONG_WAIT_SECONDS).count()
-    if overdue:
-        message = f"It has held {counted(overdue, 'mail')} for over an hour."
-        yield Finding(Level.WARNING, "Outbox", message, "Run `hpcportal notify` to see why.")
     refused = Mail.objects.filter(state=Mail.State.REFUSED, created_at__gte=now - WEEK_SECONDS)
     latest = refused.order_by("pk").last()
     if latest:
         message = (
-            f"The mail server refused {counted(refused.count(), 'mail')} this week. "
-            f"For {latest.to} it said: {latest.error}"
+            f"{counted(refused.count(), 'mail')} could not be delivered this week, "
+            f"the latest to {latest.to}. {latest.error}"
         )
         fix = "Correct the address, and choose “Try again” in the admin's mail outbox."
         yield Finding(Level.WARNING, "Outbox", message, fix)
@@ -66,9 +81,8 @@ def server_findings() -> Iterator[Finding]:
     if not settings.EMAIL_URL:
         return
     try:
-        with outbox.mail_server():
-            pass
-    except outbox.MailServerError as error:
+        try_server(next((admin.address for admin in admins() if admin.address), ""))
+    except MailServerError as error:
         yield Finding(Level.FAULT, "Mail server", str(error), error.fix)
     else:
         yield Finding(Level.OK, "Mail server", "It answers.")

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from reports.mail.drafts import Draft
 from reports.mail.kinds import avoidable, budget, ended, idle, notes, source, summary
 from reports.mail.mailing import Mailing
-from reports.models.mail import MailKind
+from reports.mail.recipients import recipient_named
+from reports.models.mail import Mail, MailKind
 
 FINDERS: dict[MailKind, Callable[[Mailing], Iterator[Draft]]] = {
     MailKind.SOURCE: source.due,
@@ -26,3 +27,17 @@ def due_drafts(mailing: Mailing, kinds: Iterable[MailKind] = FINDERS) -> Iterato
         return
     for kind in kinds:
         yield from FINDERS[kind](mailing)
+
+
+def drafted_again(mail: Mail) -> Draft | None:
+    """Return what a waiting mail would say now, or None if it is no longer due.
+
+    Whatever would have kept it from being drafted also keeps it from being sent.
+    """
+    recipient = recipient_named(mail.recipient)
+    mailing = Mailing(sole_recipient=recipient, is_by_hand=mail.is_by_hand, waiting_mail=mail)
+    topics = set(mail.topics.values_list("key", flat=True))
+    for draft in due_drafts(mailing, [MailKind(mail.kind)]):
+        if draft.recipient == recipient and topics.intersection(draft.topics):
+            return draft
+    return None

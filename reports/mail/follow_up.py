@@ -1,23 +1,25 @@
 """For support staff: who could save most, when they were told, and what they have saved since."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 
 from django.conf import settings
-from django.db.models import Max, Q
+from django.db.models import Q
 
 from jobs.models import Cluster, Job, User
 from reports.advice.ranking import LoginRanking, LoginSavings
 from reports.advice.workloads import WorkloadSummary, largest_first, workloads_among
 from reports.mail import outbox
-from reports.mail.kinds import avoidable
-from reports.mail.mailing import Mailing, last_mail, topic_after
+from reports.mail.due import due_drafts
+from reports.mail.history import topics_told
+from reports.mail.mailing import Mailing, topic_after
 from reports.mail.recipients import Directory, Recipient, recipient_named, recipients_named
-from reports.models.mail import Mail, MailKind, MailQuerySet
+from reports.mail.server import MailServerError
+from reports.models.mail import Mail, MailKind, MailTopic
 from reports.periods import Period
 
 PEOPLE_ON_A_PAGE = 25
@@ -50,10 +52,21 @@ class Case:
     # None only if the prepared ranking was replaced while it was being read.
     largest: WorkloadSummary | None
     recipient: Recipient | None
-    # The latest mail about avoidable charge, whatever became of it, and the latest that was sent.
-    last_mail: Mail | None
-    told: Mail | None
+    # Their mail about avoidable charge, whatever became of it, the oldest first.
+    mails: list[Mail]
     saved_since_service_units: float | None
+
+    @property
+    def last_mail(self) -> Mail | None:
+        return next(reversed(self.mails), None)
+
+    @property
+    def first_told(self) -> Mail | None:
+        return _first_sent(self.mails)
+
+    @property
+    def last_told(self) -> Mail | None:
+        return _first_sent(reversed(self.mails))
 
     @property
     def why_not_mailed(self) -> str:
@@ -83,13 +96,11 @@ class FollowUpRow:
     fix: str | None
     last_told: datetime | None
     saved_since_service_units: float | None
+    first_told: datetime | None
 
     @classmethod
     def of(cls, case: Case) -> "FollowUpRow":
         person = case.person
-        last_told = None
-        if case.told and case.told.sent_at:
-            last_told = datetime.fromtimestamp(case.told.sent_at, UTC)
         return cls(
             person=person.name,
             cluster=" ".join(person.cluster_names),
@@ -98,8 +109,9 @@ class FollowUpRow:
             saved_service_units=person.saved_service_units,
             workload=case.largest.key if case.largest else None,
             fix=case.largest.fix if case.largest else None,
-            last_told=last_told,
+            last_told=_sent_time(case.last_told),
             saved_since_service_units=case.saved_since_service_units,
+            first_told=_sent_time(case.first_told),
         )
 
 
@@ -149,12 +161,9 @@ class FollowUp:
     def cases(self, people: Sequence[Person]) -> list[Case]:
         names = [person.owner_name for person in people if person.owner_name]
         recipients = {recipient.name: recipient for recipient in recipients_named(names)}
-        mails = Mail.objects.visible_to(self._viewer).filter(
-            kind=MailKind.AVOIDABLE, recipient__in=names
-        )
-        last_mails = _latest_by_recipient(mails)
-        told = _latest_by_recipient(mails.filter(state=Mail.State.SENT))
-        saved = self._saved_since(told)
+        mails = self._mails_by_name(recipients.values())
+        first_mails = {name: _first_sent(theirs) for name, theirs in mails.items()}
+        saved = self._saved_since({name: mail for name, mail in first_mails.items() if mail})
         workloads = self._workloads_by_login(people)
 
         cases = []
@@ -164,12 +173,19 @@ class FollowUp:
                 person=person,
                 largest=min(own, key=largest_first, default=None),
                 recipient=recipients.get(person.owner_name),
-                last_mail=last_mails.get(person.owner_name),
-                told=told.get(person.owner_name),
+                mails=mails.get(person.owner_name, []),
                 saved_since_service_units=saved.get(person.owner_name),
             )
             cases.append(case)
         return cases
+
+    def _mails_by_name(self, recipients: Collection[Recipient]) -> dict[str, list[Mail]]:
+        visible = Mail.objects.visible_to(self._viewer)
+        topics = MailTopic.objects.filter(kind=MailKind.AVOIDABLE, mail__in=visible)
+        return {
+            recipient.name: [topic.mail for topic in told]
+            for recipient, told in topics_told(recipients, topics).items()
+        }
 
     def _workloads_by_login(
         self, people: Sequence[Person]
@@ -182,7 +198,7 @@ class FollowUp:
         return workloads
 
     def _saved_since(self, told: dict[str, Mail]) -> dict[str, float]:
-        """Add up the saved charge of the runs that each person submitted after their mail."""
+        """Add up the saved charge of the runs that each person submitted after their first mail."""
         saved = dict.fromkeys(told, 0.0)
         for cluster in self._clusters:
             is_since = Q(pk__in=[])
@@ -205,10 +221,14 @@ def _most_avoidable_first(person: Person) -> tuple[float, float, str]:
     return -person.avoidable_service_units, -person.saved_service_units, person.name
 
 
-def _latest_by_recipient(mails: MailQuerySet) -> dict[str, Mail]:
-    latest = mails.values("recipient").annotate(latest=Max("pk")).values("latest")
-    found = Mail.objects.filter(pk__in=latest).defer("text", "html")
-    return {mail.recipient: mail for mail in found}
+def _first_sent(mails: Iterable[Mail]) -> Mail | None:
+    return next((mail for mail in mails if mail.state == Mail.State.SENT), None)
+
+
+def _sent_time(mail: Mail | None) -> datetime | None:
+    if mail is None or mail.sent_at is None:
+        return None
+    return datetime.fromtimestamp(mail.sent_at, UTC)
 
 
 class NotSentError(Exception):
@@ -225,17 +245,19 @@ def send_now(name: str, topic: str) -> Mail:
         raise NotSentError("no mail server is set")
     if not recipient.gets(MailKind.AVOIDABLE):
         raise NotSentError(recipient.why_not_mailed(MailKind.AVOIDABLE))
-    mailing = Mailing()
-    workloads = avoidable.fixable_workloads(mailing, [recipient]).get(recipient)
-    if not workloads:
+    mailing = Mailing(sole_recipient=recipient, is_by_hand=True)
+    if topic != topic_after(mailing.last_mail(recipient, MailKind.AVOIDABLE)):
+        raise NotSentError("they have just been told")
+    draft = next(due_drafts(mailing, [MailKind.AVOIDABLE]), None)
+    if draft is None:
         raise NotSentError("no job of theirs in the last 7 days has a fix that may be mailed")
     mail = None
-    if topic == topic_after(last_mail(recipient, MailKind.AVOIDABLE)):
-        mail = outbox.add(avoidable.draft_for(mailing, recipient, workloads, topic))
+    if topic in draft.topics:
+        mail = outbox.add(draft, is_by_hand=True)
     if mail is None:
         raise NotSentError("they have just been told")
     # If the server is down, the mail waits in the outbox, and its state says so.
-    with suppress(outbox.MailServerError):
+    with suppress(MailServerError):
         outbox.send(Mail.objects.filter(pk=mail.pk))
     mail.refresh_from_db()
     return mail

@@ -10,6 +10,7 @@ from jobs import present
 from jobs.models import Cluster, Job, JobQuerySet
 from jobs.models.accounts import AccountTree
 from jobs.sources.queue_names import names_of_queue
+from reports.mail.history import topics_told
 from reports.mail.recipients import Directory, Recipient, recipients_named
 from reports.models.mail import Mail, MailKind, MailSettings, MailTopic
 
@@ -28,6 +29,12 @@ class Mailing:
     clusters: list[Cluster] = field(default_factory=clusters_with_mail)
     now: int = field(default_factory=present.now)
     settings: MailSettings = field(default_factory=MailSettings.current)
+    # With one, nobody else's mail is looked for.
+    sole_recipient: Recipient | None = None
+    # Staff chose to mail that recipient, so the threshold and the cool-down do not apply.
+    is_by_hand: bool = False
+    # A mail that is being drafted again. Its news does not count as told.
+    waiting_mail: Mail | None = None
 
     @property
     def week_ago(self) -> int:
@@ -48,7 +55,13 @@ class Mailing:
 
     def unexempt_jobs(self) -> JobQuerySet:
         """Return the runs on these clusters, of any age, that the site has not exempted."""
-        return Job.objects.filter(cluster__in=self.clusters).exclude(self.is_exempt)
+        runs = Job.objects.filter(cluster__in=self.clusters).exclude(self.is_exempt)
+        if self.sole_recipient:
+            return runs.owned_by(self.sole_recipient.user)
+        return runs
+
+    def is_for(self, recipient: Recipient, kind: MailKind) -> bool:
+        return self.sole_recipient in (None, recipient) and recipient.gets(kind)
 
     def clusters_of(self, runs: JobQuerySet) -> list[Cluster]:
         cluster_ids = set(runs.values_list("cluster", flat=True).distinct())
@@ -58,19 +71,32 @@ class Mailing:
         """Return who gets this kind of mail for some pairs of a cluster's id and a login."""
         directory = Directory(self.clusters)
         names = {directory.owner_name(cluster_id, login) for cluster_id, login in logins}
-        return [owner for owner in recipients_named(names - {""}) if owner.gets(kind)]
+        return [owner for owner in recipients_named(names - {""}) if self.is_for(owner, kind)]
 
     def is_cooling_down(self, last: Mail | None, days: int) -> bool:
         if last is None:
             return False
         if last.state == Mail.State.WAITING:
             return True
+        if self.is_by_hand:
+            return False
         return self.now - (last.sent_at or last.created_at) < days * DAY_SECONDS
 
+    def history(self, recipient: Recipient, kind: MailKind) -> list[MailTopic]:
+        """Return what they have been told, the oldest first."""
+        topics = MailTopic.objects.filter(kind=kind)
+        if self.waiting_mail:
+            topics = topics.exclude(mail=self.waiting_mail)
+        return topics_told([recipient], topics)[recipient]
 
-def last_mail(recipient: Recipient, kind: MailKind) -> Mail | None:
-    mails = Mail.objects.filter(recipient=recipient.name, kind=kind)
-    return mails.defer("text", "html").order_by("pk").last()
+    def told_topics(self, recipient: Recipient, kind: MailKind) -> set[str]:
+        return {topic.key for topic in self.history(recipient, kind)}
+
+    def last_mail(self, recipient: Recipient, kind: MailKind) -> Mail | None:
+        topics = self.history(recipient, kind)
+        if not topics:
+            return None
+        return topics[-1].mail
 
 
 def topic_after(last: Mail | None) -> str:
@@ -78,11 +104,6 @@ def topic_after(last: Mail | None) -> str:
     if last is None:
         return "first"
     return f"after mail {last.pk}"
-
-
-def told_topics(recipient: Recipient, kind: MailKind) -> set[str]:
-    topics = MailTopic.objects.filter(recipient=recipient.name, kind=kind)
-    return set(topics.values_list("key", flat=True))
 
 
 def _names_in(text: str) -> list[str]:

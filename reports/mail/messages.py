@@ -44,15 +44,22 @@ def mail_from(draft: Draft) -> Mail:
     return Mail(
         kind=draft.kind,
         recipient=draft.recipient.name,
-        to=draft.recipient.address,
-        cluster_names=draft.cluster_names,
-        subject=draft.subject_line,
-        text=draft.text,
-        html=draft.html,
         # It is fixed here so that mail programs can tell a second copy from a new mail.
         message_id=make_msgid(domain=sender_domain),
         created_at=present.now(),
+        **contents_of(draft),
     )
+
+
+def contents_of(draft: Draft) -> dict[str, str]:
+    """Return the columns of a mail that may change while it waits."""
+    return {
+        "to": draft.recipient.address,
+        "cluster_names": draft.cluster_names,
+        "subject": draft.subject_line,
+        "text": draft.text,
+        "html": draft.html,
+    }
 
 
 def message_for(mail: Mail, site_settings: MailSettings) -> EmailMultiAlternatives:

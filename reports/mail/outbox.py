@@ -1,35 +1,30 @@
-"""Stores each mail once, and hands it to the mail server once.
+"""Stores each mail once, and hands it to the mail server once, if it is still due then.
 
 A mail is marked as sent just after the server accepts it. If the process or the database dies
 between the two, the mail goes out a second time. Nothing else repeats or loses one.
 """
 
-import smtplib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from django.conf import settings
-from django.core.mail import get_connection
 from django.core.mail.backends.base import BaseEmailBackend
 from django.db import IntegrityError, connection, transaction
 from filelock import FileLock
 
 from jobs import present
-from jobs.sources.errors import SourceError
 from reports.mail.drafts import Draft
-from reports.mail.mailing import DAY_SECONDS
-from reports.mail.messages import mail_from, message_for
+from reports.mail.due import drafted_again
+from reports.mail.mailing import DAY_SECONDS, clusters_with_mail
+from reports.mail.messages import contents_of, mail_from, message_for
 from reports.mail.recipients import recipient_named
+from reports.mail.server import MailServerError, Reply, hand_over, mail_server
 from reports.models.mail import Mail, MailKind, MailQuerySet, MailSettings, MailTopic
 
 FIRST_RETRY_SECONDS = 60
 MAX_RETRY_SECONDS = 3600
 KEPT_DAYS = 90
-
-
-class MailServerError(SourceError):
-    fix = "Check HPCPORTAL_EMAIL_URL and HPCPORTAL_EMAIL_FROM. Mail waits in the outbox meanwhile."
 
 
 @dataclass
@@ -38,41 +33,30 @@ class Delivery:
     failed: list[Mail] = field(default_factory=list)
 
 
-def add(draft: Draft) -> Mail | None:
+def add(draft: Draft, is_by_hand: bool = False) -> Mail | None:
     """Put a draft in the outbox. Return None if another worker has just told the same thing."""
     mail = mail_from(draft)
+    mail.is_by_hand = is_by_hand
     try:
         with transaction.atomic():
             mail.save()
-            # Sorted, so that two workers cannot each wait for a key that the other holds.
-            MailTopic.objects.bulk_create(
-                MailTopic(mail=mail, recipient=mail.recipient, kind=mail.kind, key=key)
-                for key in sorted(set(draft.topics))
-            )
+            _claim_topics(mail, draft)
     except IntegrityError:
         return None
     return mail
 
 
+def _claim_topics(mail: Mail, draft: Draft) -> None:
+    # Sorted, so that two workers cannot each wait for a key that the other holds.
+    MailTopic.objects.bulk_create(
+        MailTopic(mail=mail, recipient=mail.recipient, kind=mail.kind, key=key)
+        for key in sorted(set(draft.topics))
+    )
+
+
 def add_all(drafts: Iterable[Draft]) -> int:
     added = [draft for draft in drafts if add(draft)]
     return len(added)
-
-
-@contextmanager
-def mail_server() -> Iterator[BaseEmailBackend]:
-    """Connect to the mail server. Its faults, here or in the block, raise MailServerError."""
-    if not settings.EMAIL_URL:
-        raise MailServerError("no mail server is set", fix="Set HPCPORTAL_EMAIL_URL.")
-    server = get_connection()
-    try:
-        server.open()
-        yield server
-    except OSError as error:
-        raise MailServerError(f"the mail server failed: {error}") from error
-    finally:
-        with suppress(OSError):
-            server.close()
 
 
 def send(mails: MailQuerySet) -> Delivery:
@@ -84,44 +68,57 @@ def send(mails: MailQuerySet) -> Delivery:
     delivery = Delivery()
     if not pks:
         return delivery
-    with mail_server() as server:
-        for pk in pks:
-            try:
-                _send_unless_sent(pk, server, site_settings, delivery)
-            except OSError as error:
-                _put_off(Mail.objects.get(pk=pk), str(error))
-                raise
+    if not clusters_with_mail():
+        for mail in in_turn:
+            _withdraw(mail, "mail is off")
+        return delivery
+    try:
+        with mail_server() as server:
+            for pk in pks:
+                _send_in_turn(pk, server, site_settings, delivery)
+    except MailServerError as error:
+        mails.waiting().update(error=str(error), fix=error.fix)
+        raise
     return delivery
 
 
-def _send_unless_sent(
+def _send_in_turn(
     pk: int, server: BaseEmailBackend, site_settings: MailSettings, delivery: Delivery
 ) -> None:
-    with _locked(pk) as mail:
-        if mail.state != Mail.State.WAITING:
-            return
-        # While the mail waited, its recipient may have unsubscribed or got another address.
-        recipient = recipient_named(mail.recipient)
-        if not recipient.gets(mail.kind):
-            _record(mail, state=Mail.State.WITHDRAWN, error=recipient.why_not_mailed(mail.kind))
-            return
-        mail.to = recipient.address
-        try:
-            server.send_messages([message_for(mail, site_settings)])
-        except smtplib.SMTPRecipientsRefused as error:
-            [(code, reply)] = error.recipients.values()
-            _record_refusal(mail, code, reply)
-            delivery.failed.append(mail)
-        except smtplib.SMTPDataError as error:
-            _record_refusal(mail, error.smtp_code, error.smtp_error)
-            delivery.failed.append(mail)
-        except ValueError as error:
-            # Django accepts some addresses that it then cannot write in ASCII.
-            _record(mail, state=Mail.State.REFUSED, error=str(error))
-            delivery.failed.append(mail)
-        else:
-            _record(mail, state=Mail.State.SENT, sent_at=present.now(), error="")
-            delivery.sent += 1
+    try:
+        with _locked(pk) as mail:
+            if mail.state == Mail.State.WAITING and _bring_up_to_date(mail):
+                refusal = hand_over(server, message_for(mail, site_settings))
+                _record_answer(mail, refusal, delivery)
+    except (OSError, MailServerError):
+        # It may be this very mail that the server chokes on.
+        _put_off(Mail.objects.get(pk=pk))
+        raise
+
+
+def _bring_up_to_date(mail: Mail) -> bool:
+    """Rewrite a mail from what holds now, or withdraw it. Return whether it is ready to go."""
+    draft = drafted_again(mail)
+    if draft is None:
+        why = recipient_named(mail.recipient).why_not_mailed(mail.kind)
+        _withdraw(mail, why or "no longer due")
+        return False
+    try:
+        with transaction.atomic():
+            mail.topics.all().delete()
+            _claim_topics(mail, draft)
+            _record(mail, **contents_of(draft))
+    except IntegrityError:
+        # Another worker has just queued some of its news. The next run leaves that out.
+        return False
+    return True
+
+
+@transaction.atomic
+def _withdraw(mail: Mail, why: str) -> None:
+    """It has told nobody anything, so it starts no cool-down, and its news may become due again."""
+    mail.topics.all().delete()
+    _record(mail, state=Mail.State.WITHDRAWN, error=why, fix="")
 
 
 @contextmanager
@@ -136,31 +133,33 @@ def _locked(pk: int) -> Iterator[Mail]:
             yield Mail.objects.get(pk=pk)
 
 
-def _record_refusal(mail: Mail, code: int, reply: bytes | str) -> None:
-    if isinstance(reply, bytes):
-        reply = reply.decode(errors="replace")
-    is_permanent = code >= 500
-    if is_permanent:
-        _record(mail, state=Mail.State.REFUSED, error=f"{code} {reply}")
+def _record_answer(mail: Mail, refusal: Reply | None, delivery: Delivery) -> None:
+    if refusal is None:
+        _record(mail, state=Mail.State.SENT, sent_at=present.now(), error="", fix="")
+        delivery.sent += 1
+        return
+    _record(mail, error=f"The mail server said “{refusal}”.", fix=refusal.fix)
+    if refusal.is_final:
+        _record(mail, state=Mail.State.REFUSED)
     else:
-        _put_off(mail, f"{code} {reply}")
+        _put_off(mail)
+    delivery.failed.append(mail)
 
 
-def _put_off(mail: Mail, error: str) -> None:
+def _put_off(mail: Mail) -> None:
     delay_seconds = min(FIRST_RETRY_SECONDS * 2**mail.failures, MAX_RETRY_SECONDS)
-    _record(mail, failures=mail.failures + 1, due_at=present.now() + delay_seconds, error=error)
+    _record(mail, failures=mail.failures + 1, due_at=present.now() + delay_seconds)
 
 
 def _record(mail: Mail, **changes: object) -> None:
     for name, value in changes.items():
         setattr(mail, name, value)
-    mail.save(update_fields=["to", *changes])
+    mail.save(update_fields=changes)
 
 
 def forget_old_mail() -> None:
     """Keep who was told when, but not the words, nor topics that can never come up again."""
     old = Mail.objects.filter(created_at__lt=present.now() - KEPT_DAYS * DAY_SECONDS)
     finished = old.exclude(state=Mail.State.WAITING).exclude(text="")
-    about_ended_runs = finished.filter(kind__in=[MailKind.NOTES, MailKind.ENDED])
-    MailTopic.objects.filter(mail__in=about_ended_runs).delete()
+    MailTopic.objects.filter(mail__in=finished, kind=MailKind.ENDED).delete()
     finished.update(text="", html="")

@@ -6,12 +6,12 @@ from itertools import islice
 from django.urls import reverse
 
 from jobs.models import Cluster, User
-from reports.mail import outbox
 from reports.mail.drafts import Draft, MailLink
-from reports.mail.due import FINDERS
+from reports.mail.due import FINDERS, due_drafts
 from reports.mail.mailing import Mailing
 from reports.mail.messages import mail_from, message_for
 from reports.mail.recipients import Recipient, recipient_named
+from reports.mail.server import MailServerError, hand_over, mail_server
 from reports.models.mail import MailKind, MailSettings
 
 MAX_DRAFTS_OF_A_KIND = 50
@@ -35,8 +35,8 @@ def preview(site_settings: MailSettings) -> list[KindPreview]:
     """Look at every cluster, so that a site can see its mail before it turns mail on."""
     mailing = Mailing(clusters=list(Cluster.objects.all()), settings=site_settings)
     previews = []
-    for kind, finder in FINDERS.items():
-        drafts = list(islice(finder(mailing), MAX_DRAFTS_OF_A_KIND))
+    for kind in FINDERS:
+        drafts = list(islice(due_drafts(mailing, [kind]), MAX_DRAFTS_OF_A_KIND))
         if drafts:
             previews.append(KindPreview(kind, drafts))
     return previews
@@ -48,10 +48,13 @@ def send_test(site_settings: MailSettings, admin: User) -> int:
     drafts = [kind.example for kind in preview(site_settings)]
     if not drafts:
         drafts = [_plain_test(site_settings, recipient)]
-    with outbox.mail_server() as server:
+    with mail_server() as server:
         for draft in drafts:
             test = replace(draft, recipient=recipient, subject=f"[Test] {draft.subject}")
-            server.send_messages([message_for(mail_from(test), site_settings)])
+            refusal = hand_over(server, message_for(mail_from(test), site_settings))
+            if refusal:
+                fix = refusal.fix or f"Check your address, {recipient.address}, under Users."
+                raise MailServerError(f"The mail server said “{refusal}”.", fix)
     return len(drafts)
 
 

@@ -31,15 +31,30 @@ class Recipient:
     name: str
     # Someone who never signed in has an unsaved user, which passes the same gate as any other.
     user: User = field(compare=False)
-    # By kind of mail, whether it is wanted. Kinds that they never chose about are missing.
-    choices: dict[str, bool] = field(compare=False)
+    # By kind of mail. Kinds that they never chose about are missing.
+    choices: dict[str, MailChoice] = field(compare=False)
+    # Before these logins were mapped to the user, their mail went out under their own names.
+    mappings: list[ClusterLogin] = field(compare=False)
+
+    @property
+    def names(self) -> set[str]:
+        return {self.name, *(mapping.login for mapping in self.mappings)}
+
+    def is_meant_by(self, name: str, cluster_names: str) -> bool:
+        """Tell whether a mail to a name was theirs. On another cluster, a login may not be."""
+        clusters = cluster_names.split(", ")
+        return name == self.name or any(
+            mapping.login == name and mapping.cluster.name in clusters for mapping in self.mappings
+        )
 
     @property
     def address(self) -> str:
         return address_of(self.user)
 
     def wants(self, kind: str) -> bool:
-        return self.choices.get(kind, kind not in SENT_ONLY_ON_REQUEST)
+        if kind in self.choices:
+            return self.choices[kind].is_wanted
+        return kind not in SENT_ONLY_ON_REQUEST
 
     def why_not_mailed(self, kind: str) -> str:
         if not self.user.is_active:
@@ -60,15 +75,31 @@ def choose(name: str, kind: str, is_wanted: bool) -> None:
 
 
 def recipients_named(names: Collection[str]) -> list[Recipient]:
-    """Return them in the order of their names, at the cost of two queries for any number."""
+    """Return them in the order of their names, at the cost of three queries for any number."""
     users = User.objects.in_bulk(names, field_name="username")
-    choices: dict[str, dict[str, bool]] = defaultdict(dict)
-    for choice in MailChoice.objects.filter(recipient__in=names):
-        choices[choice.recipient][choice.kind] = choice.is_wanted
-    return [
-        Recipient(name, users.get(name) or User(username=name), choices[name])
+    mapped = ClusterLogin.objects.filter(user__username__in=names).exclude(login="")
+    mappings = defaultdict(list)
+    for mapping in mapped.select_related("user", "cluster"):
+        mappings[mapping.user.username].append(mapping)
+    recipients = [
+        Recipient(name, users.get(name) or User(username=name), {}, mappings[name])
         for name in sorted(names)
     ]
+
+    by_name = by_each_name(recipients)
+    # Of the choices that were made under a person's names, the latest stands.
+    for choice in MailChoice.objects.filter(recipient__in=by_name).order_by("chosen_at", "pk"):
+        for recipient in by_name[choice.recipient]:
+            recipient.choices[choice.kind] = choice
+    return recipients
+
+
+def by_each_name(recipients: Iterable[Recipient]) -> dict[str, list[Recipient]]:
+    by_name = defaultdict(list)
+    for recipient in recipients:
+        for name in recipient.names:
+            by_name[name].append(recipient)
+    return by_name
 
 
 def recipient_named(name: str) -> Recipient:

@@ -122,11 +122,15 @@ class Mail(models.Model):
     html = models.TextField()
     message_id = models.TextField()
     created_at = models.BigIntegerField()
+    # Staff chose to send it, so the threshold and the cool-down do not apply.
+    is_by_hand = models.BooleanField(default=False)
 
     state = models.CharField(max_length=16, choices=State, default=State.WAITING)
     due_at = models.BigIntegerField(default=0)
     failures = models.IntegerField(default=0)
     error = models.TextField(default="")
+    # What would mend the mail server. Blank unless the server is why the mail waits.
+    fix = models.TextField(default="")
     sent_at = models.BigIntegerField(null=True)
 
     objects = MailQuerySet.as_manager()
@@ -143,6 +147,15 @@ class Mail(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("mail", args=[self.pk])
+
+    @property
+    def reason(self) -> str:
+        """Say why it has not been sent."""
+        if self.state == Mail.State.WITHDRAWN:
+            return f"Withdrawn: {self.error}."
+        if self.state == Mail.State.WAITING and not self.error:
+            return "It has not been tried yet. A running portal sends once a minute."
+        return self.error
 
 
 class MailTopic(models.Model):

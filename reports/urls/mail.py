@@ -5,5 +5,5 @@ from reports.views import follow_up, mail
 urlpatterns = [
     path("follow-up/", follow_up.follow_up, name="follow-up"),
     path("mail/<int:pk>/", mail.mail, name="mail"),
-    path("mail/unsubscribe/<token>", mail.unsubscribe, name="unsubscribe"),
+    path("mail/unsubscribe/<path:token>", mail.unsubscribe, name="unsubscribe"),
 ]

@@ -45,6 +45,6 @@ def _send_now(request: SignedInRequest) -> None:
     if mail.state == Mail.State.SENT:
         messages.success(request, f"The fix went to {mail.to}.")
     elif mail.state == Mail.State.WAITING:
-        messages.warning(request, f"The mail server failed, so the mail to {mail.to} waits.")
+        messages.warning(request, f"The mail to {mail.to} waits in the outbox. {mail.error}")
     else:
         messages.warning(request, f"No mail went to {mail.to}: {mail.error}")

@@ -1,7 +1,7 @@
 """Reading a mail that was sent, and unsubscribing."""
 
 from django.contrib.auth.decorators import login_not_required
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
@@ -24,7 +24,7 @@ def mail(request: SignedInRequest, pk: int) -> HttpResponse:
 def unsubscribe(request: HttpRequest, token: str) -> HttpResponse:
     subscription = Subscription.from_token(token)
     if subscription is None:
-        raise Http404
+        return render(request, "mail/damaged_link.html", status=404)
     # Mail scanners fetch every link, so a GET changes nothing.
     if request.method == "POST":
         choose(subscription.recipient, subscription.kind, is_wanted="undo" in request.POST)

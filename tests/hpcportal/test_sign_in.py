@@ -5,6 +5,7 @@ import re
 import pytest
 from django.core.management import CommandError
 from django.test import Client
+from django.utils import timezone
 
 from hpcportal.models import ApiToken
 from jobs.models import User
@@ -230,6 +231,18 @@ def test_the_last_admin_cannot_step_down(admin_client, admin_user, kept):
     page = save_in_admin(admin_client, admin_user, **{kept: True})
 
     assert "This is the only admin" in page.text
+
+
+def test_the_admin_says_which_tokens_are_dead(admin_client, wren):
+    ApiToken.issue(wren, name="before")
+    User.objects.filter(pk=wren.pk).update(reactivated_at=timezone.now())
+    ApiToken.issue(wren, name="expired", expires=timezone.now())
+    ApiToken.issue(wren, name="new")
+
+    page = admin_client.get("/admin/hpcportal/apitoken/").text
+
+    states = re.findall(r'field-state">(.*?)<', page)
+    assert states == ["Works", "Expired", "Ended when its user was deactivated"]
 
 
 def test_an_admin_can_step_down_once_there_is_another(admin_client, admin_user):

@@ -21,6 +21,9 @@ class MailServer:
         self.received = []
         # By address: the reply to RCPT, such as "550 No such user".
         self.refusals = {}
+        # The replies to MAIL and to DATA, where they are not to be "250 OK".
+        self.sender_refusal = None
+        self.data_refusal = None
         # Once it holds this many mails it stops answering, before it takes the next.
         self.stalls_after = None
         self.is_stalled = False
@@ -53,6 +56,12 @@ class MailServer:
     def subjects(self):
         return [message["Subject"] for message in self.received]
 
+    async def handle_MAIL(self, server, session, envelope, address, options):  # noqa: N802
+        if self.sender_refusal:
+            return self.sender_refusal
+        envelope.mail_from = address
+        return "250 OK"
+
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
         while self.stalls_after == len(self.received):
             self.is_stalled = True
@@ -63,6 +72,8 @@ class MailServer:
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):  # noqa: N802
+        if self.data_refusal:
+            return self.data_refusal
         self.received.append(message_from_bytes(envelope.content, policy=policy.default))
         return "250 OK"
 

@@ -5,12 +5,13 @@ from datetime import timedelta
 from enum import StrEnum
 
 from jobs.models import Account, Cluster, User
+from jobs.models.gate import ROOT
 from jobs.storing import upkeep
 from reports.billing.budgets import BudgetStatus, budget_statuses
 from reports.coverage.recorded import Coverage
 from reports.display.formatting import percent, service_units
 from reports.mail.drafts import Draft, Figure, MailLink, MailSection, one_line
-from reports.mail.mailing import Mailing, told_topics
+from reports.mail.mailing import Mailing
 from reports.mail.recipients import Recipient, nearest_leads
 from reports.models.mail import MailKind
 from reports.periods import Period, day_label, today
@@ -31,8 +32,8 @@ def due(mailing: Mailing) -> Iterator[Draft]:
             if not alarms:
                 continue
             for lead in nearest_leads(cluster, status.budget.account.name):
-                if lead.gets(MailKind.BUDGET):
-                    yield from _untold(status, alarms, lead)
+                if mailing.is_for(lead, MailKind.BUDGET):
+                    yield from _untold(mailing, status, alarms, lead)
 
 
 def _budgets_in_use(mailing: Mailing, cluster: Cluster) -> Iterator[BudgetStatus]:
@@ -41,6 +42,10 @@ def _budgets_in_use(mailing: Mailing, cluster: Cluster) -> Iterator[BudgetStatus
     tree = operator.access.tree(cluster.pk)
     recent_jobs = cluster.jobs.filter(until__gte=mailing.week_ago)
     accounts = Account.objects.filter(cluster=cluster, budgets__last_day__gte=today([cluster]))
+    if mailing.sole_recipient:
+        led = mailing.sole_recipient.user.access.led_accounts.get(cluster.pk, set())
+        if ROOT not in led:
+            accounts = accounts.filter(name__in=led)
     for account in accounts.distinct():
         if recent_jobs.charged_to(account.name, tree).exists():
             yield from budget_statuses(operator, cluster, account.name)
@@ -73,8 +78,10 @@ def _topic(status: BudgetStatus, alarm: Alarm) -> str:
     return f"{status.budget.pk}:{status.budget.service_units}:{alarm}"
 
 
-def _untold(status: BudgetStatus, alarms: list[Alarm], lead: Recipient) -> Iterator[Draft]:
-    told = told_topics(lead, MailKind.BUDGET)
+def _untold(
+    mailing: Mailing, status: BudgetStatus, alarms: list[Alarm], lead: Recipient
+) -> Iterator[Draft]:
+    told = mailing.told_topics(lead, MailKind.BUDGET)
     untold = [alarm for alarm in alarms if _topic(status, alarm) not in told]
     if not untold:
         return

@@ -10,7 +10,7 @@ from django.db.models.functions import Coalesce
 from django.utils.text import capfirst
 
 from jobs.figures.pipeline_task import tool_of
-from jobs.models import Cluster, Job, JobQuerySet
+from jobs.models import Cluster, ClusterLogin, Job, JobQuerySet
 from jobs.sources.records import State
 from jobs.storing.pipelines import PAUSE_BETWEEN_RUNS_SECONDS
 from reports.coverage.freshness import Freshness
@@ -28,8 +28,8 @@ from reports.mail.drafts import (
     one_line,
     one_paragraph,
 )
-from reports.mail.mailing import Mailing, told_topics
-from reports.mail.recipients import Recipient, recipient_named
+from reports.mail.mailing import Mailing
+from reports.mail.recipients import Recipient, recipients_named
 from reports.models.mail import MailChoice, MailKind
 
 # Where more tasks may yet appear, an array or a pipeline must be quiet for this long.
@@ -108,12 +108,17 @@ class Whole:
 
 
 def due(mailing: Mailing) -> Iterator[Draft]:
-    for choice in MailChoice.objects.filter(kind=MailKind.ENDED, is_wanted=True):
-        owner = recipient_named(choice.recipient)
-        if not owner.gets(MailKind.ENDED):
+    requests = MailChoice.objects.filter(kind=MailKind.ENDED, is_wanted=True)
+    names = set(requests.values_list("recipient", flat=True))
+    # Someone may have asked under a login that was mapped to their user later.
+    names.update(
+        ClusterLogin.objects.filter(login__in=names).values_list("user__username", flat=True)
+    )
+    for owner in recipients_named(names):
+        if not mailing.is_for(owner, MailKind.ENDED):
             continue
-        told = told_topics(owner, MailKind.ENDED)
-        since = max(choice.chosen_at, mailing.week_ago)
+        told = mailing.told_topics(owner, MailKind.ENDED)
+        since = max(owner.choices[MailKind.ENDED].chosen_at, mailing.week_ago)
         untold = [whole for whole in _wholes(mailing, owner, since) if whole.topic not in told]
         ended = [whole for whole in untold if _has_ended(whole, mailing.now)]
         if ended:

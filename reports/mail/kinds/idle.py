@@ -14,7 +14,7 @@ from reports.mail.drafts import (
     cluster_names,
     job_label,
 )
-from reports.mail.mailing import Mailing, told_topics
+from reports.mail.mailing import Mailing
 from reports.mail.recipients import Recipient
 from reports.models.mail import MailKind
 
@@ -23,7 +23,7 @@ def due(mailing: Mailing) -> Iterator[Draft]:
     jobs = mailing.unexempt_jobs()
     logins = {(run.job.cluster_id, run.job.user) for run in idle_runs(jobs)}
     for owner in mailing.owners(logins, MailKind.IDLE):
-        told = told_topics(owner, MailKind.IDLE)
+        told = mailing.told_topics(owner, MailKind.IDLE)
         untold = [run for run in idle_runs(jobs.owned_by(owner.user)) if _topic(run) not in told]
         if untold:
             yield _draft(mailing, owner, untold)

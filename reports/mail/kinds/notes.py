@@ -18,7 +18,7 @@ from reports.mail.drafts import (
     one_line,
     one_paragraph,
 )
-from reports.mail.mailing import Mailing, last_mail, topic_after
+from reports.mail.mailing import Mailing, topic_after
 from reports.mail.recipients import Recipient
 from reports.models import NoteRule
 from reports.models.mail import Mail, MailKind
@@ -33,7 +33,7 @@ def due(mailing: Mailing) -> Iterator[Draft]:
     recent = mailing.unexempt_jobs().filter(until__gte=mailing.week_ago)
     noted = recent.filter(rules.showing_any_mailed())
     for owner in mailing.owners(noted.values_list("cluster", "user").distinct(), MailKind.NOTES):
-        last = last_mail(owner, MailKind.NOTES)
+        last = mailing.last_mail(owner, MailKind.NOTES)
         if mailing.is_cooling_down(last, mailing.settings.notes_cool_down_days):
             continue
         untold = noted.owned_by(owner.user).filter(until__gt=_covered_until(last))

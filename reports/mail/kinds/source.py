@@ -10,9 +10,9 @@ from jobs.models import Cluster, Poll
 from jobs.polling import schedule
 from reports.display.templatetags import when
 from reports.mail.drafts import Draft, MailLink, MailSection, one_line
-from reports.mail.mailing import Mailing, told_topics
+from reports.mail.mailing import Mailing
 from reports.mail.recipients import Recipient, admins
-from reports.models.mail import MailKind, MailTopic
+from reports.models.mail import Mail, MailKind
 
 PATIENCE_SECONDS = 3600
 MAX_ERROR_LENGTH = 500
@@ -40,14 +40,14 @@ class Source:
 
 
 def due(mailing: Mailing) -> Iterator[Draft]:
-    recipients = [admin for admin in admins() if admin.gets(MailKind.SOURCE)]
+    recipients = [admin for admin in admins() if mailing.is_for(admin, MailKind.SOURCE)]
     for cluster in mailing.clusters:
         for source in _sources_of(cluster):
             for admin in recipients:
                 if source.failing_polls:
                     draft = _failure(mailing, source, admin)
                 else:
-                    draft = _recovery(source, admin)
+                    draft = _recovery(mailing, source, admin)
                 if draft:
                     yield draft
 
@@ -62,7 +62,7 @@ def _sources_of(cluster: Cluster) -> list[Source]:
 
 
 def _failure(mailing: Mailing, source: Source, admin: Recipient) -> Draft | None:
-    told = told_topics(admin, MailKind.SOURCE)
+    told = mailing.told_topics(admin, MailKind.SOURCE)
     untold = [poll for poll in source.failing_polls if source.topic_of(poll) not in told]
     since = min((poll.failing_since or mailing.now for poll in untold), default=mailing.now)
     if mailing.now - since < PATIENCE_SECONDS:
@@ -98,12 +98,13 @@ def _error_sections(polls: list[Poll]) -> list[MailSection]:
     return sections
 
 
-def _recovery(source: Source, admin: Recipient) -> Draft | None:
-    topics = MailTopic.objects.filter(
-        recipient=admin.name, kind=MailKind.SOURCE, key__startswith=source.topic_prefix
-    )
-    last_told = topics.order_by("pk").last()
-    if last_told is None or last_told.key.endswith(RECOVERED):
+def _recovery(mailing: Mailing, source: Source, admin: Recipient) -> Draft | None:
+    history = mailing.history(admin, MailKind.SOURCE)
+    topics = [topic for topic in history if topic.key.startswith(source.topic_prefix)]
+    if not topics:
+        return None
+    last_told = topics[-1]
+    if last_told.key.endswith(RECOVERED) or last_told.mail.state != Mail.State.SENT:
         return None
     return Draft(
         kind=MailKind.SOURCE,

@@ -11,7 +11,7 @@ from reports.coverage.recorded import Coverage
 from reports.display.formatting import money, number, percent, service_units
 from reports.display.links import url_with
 from reports.mail.drafts import Draft, Figure, MailLink, MailSection, one_line, one_paragraph
-from reports.mail.mailing import Mailing, told_topics
+from reports.mail.mailing import Mailing
 from reports.mail.recipients import Recipient, lead_names, recipients_named
 from reports.models.mail import MailKind
 from reports.periods import Period, today
@@ -28,9 +28,13 @@ def due(mailing: Mailing) -> Iterator[Draft]:
         month = Period.named("last-month", today([cluster]))
         if not _is_ready(mailing, cluster, month):
             continue
-        for account, names in lead_names(cluster).items():
-            for lead in recipients_named(names):
-                yield from _untold(cluster, account, month, lead)
+        names_by_account = lead_names(cluster)
+        for lead in recipients_named(set().union(*names_by_account.values())):
+            if not mailing.is_for(lead, MailKind.SUMMARY):
+                continue
+            for account, names in names_by_account.items():
+                if lead.name in names:
+                    yield from _untold(mailing, cluster, account, month, lead)
 
 
 def _is_ready(mailing: Mailing, cluster: Cluster, month: Period) -> bool:
@@ -43,9 +47,11 @@ def _is_ready(mailing: Mailing, cluster: Cluster, month: Period) -> bool:
     return not Coverage(cluster).is_partial(month)
 
 
-def _untold(cluster: Cluster, account: str, month: Period, lead: Recipient) -> Iterator[Draft]:
+def _untold(
+    mailing: Mailing, cluster: Cluster, account: str, month: Period, lead: Recipient
+) -> Iterator[Draft]:
     topic = f"{cluster.pk}:{month.last_day:%Y-%m}:{account}"
-    if not lead.gets(MailKind.SUMMARY) or topic in told_topics(lead, MailKind.SUMMARY):
+    if topic in mailing.told_topics(lead, MailKind.SUMMARY):
         return
     by_member = Sums(cluster, month, lead.user, account=account).by(USER)
     total = Totals.of(by_member.values())

@@ -7,9 +7,10 @@ from django.core.management.base import CommandError, CommandParser
 
 from reports.display.formatting import counted
 from reports.mail import outbox
-from reports.mail.due import due_drafts
+from reports.mail.due import drafted_again, due_drafts
 from reports.mail.mailing import Mailing, clusters_with_mail
 from reports.mail.messages import mail_from
+from reports.mail.server import MailServerError
 from reports.management.base import ReportCommand
 from reports.models.mail import Mail
 
@@ -64,15 +65,17 @@ class Command(ReportCommand):
         outbox.add_all(due_drafts(mailing))
         try:
             delivery = outbox.send(Mail.objects.all())
-        except outbox.MailServerError as error:
-            raise CommandError(f"{error}. {error.fix}") from None
+        except MailServerError as error:
+            raise CommandError(f"{error} {error.fix} Mail waits in the outbox.") from None
         self.say(f"{delivery.sent:,} sent, {Mail.objects.waiting().count():,} waiting")
         for mail in delivery.failed:
-            self.warn(f"{mail.to}: {mail.error}")
+            self.warn(f"{mail.to}: {mail.error} {mail.fix}".rstrip())
         if delivery.failed:
             raise CommandError(f"the server did not take {counted(len(delivery.failed), 'mail')}")
 
 
 def _unsent(mailing: Mailing) -> Iterator[Mail]:
-    yield from Mail.objects.waiting().order_by("pk")
+    for mail in Mail.objects.waiting().order_by("pk"):
+        if draft := drafted_again(mail):
+            yield mail_from(draft)
     yield from map(mail_from, due_drafts(mailing))

@@ -1,4 +1,5 @@
 import pytest
+from django.core.management import CommandError
 from django.forms import model_to_dict
 
 from reports.models.mail import Mail, MailSettings
@@ -49,9 +50,42 @@ def test_a_test_goes_to_the_admin_alone_and_tells_nobody(press, cluster, smtp, a
     assert not Mail.objects.exists()
 
 
-def test_a_test_says_why_it_failed(press, smtp):
+def test_a_test_says_in_words_why_it_failed(press, smtp):
     smtp.stop()
-    assert "The test was not sent: the mail server failed" in press("_test").text
+    assert (
+        f"The test was not sent. The mail server at 127.0.0.1:{smtp.port} cannot be reached: "
+        "connection refused. Check that it is running, and the host and port"
+    ) in press("_test").text
+
+
+def test_a_test_to_a_wrong_address_blames_the_address(press, smtp, admin_user):
+    smtp.refusals[admin_user.email] = "550 5.1.1 No such user"
+    page = press("_test").text
+    assert f"said “550 5.1.1 No such user”. Check your address, {admin_user.email}" in page
+    assert "HPCPORTAL_EMAIL" not in page
+
+
+def test_the_preview_leads_back_to_the_form_as_it_was_left(press):
+    assert 'name="_back"' in press("_preview", opening_words="Not saved yet").text
+    page = press("_back", opening_words="Not saved yet")
+    assert "Not saved yet</textarea>" in page.text
+    assert not MailSettings.objects.exists()
+
+
+def test_every_waiting_mail_shows_why_it_waits(admin_client, smtp, command):
+    first, second = queue("ana"), queue("wren")
+    assert "It has not been tried yet" in admin_client.get(first.get_absolute_url()).text
+    smtp.stop()
+    with pytest.raises(CommandError):
+        command("notify")
+    assert admin_client.get("/admin/reports/mail/").text.count("connection refused") == 2
+    assert "connection refused" in admin_client.get(second.get_absolute_url()).text
+
+
+def test_a_mail_that_an_admin_withdrew_does_not_come_back(admin_client, smtp, command):
+    action = {"action": "withdraw", "_selected_action": queue("wren").pk}
+    admin_client.post("/admin/reports/mail/", action)
+    assert command("notify") == "0 sent, 0 waiting\n"
 
 
 def test_a_cool_down_under_a_week_is_refused(press):

@@ -38,8 +38,12 @@ def test_unsubscribing_can_be_undone(client, unsubscribe_path):
     assert recipient_named("wren").gets("idle")
 
 
-def test_an_altered_link_does_nothing(client, unsubscribe_path):
-    assert client.post(unsubscribe_path[:-1]).status_code == 404
+@pytest.mark.parametrize("ending", ["", "/", "%3E."])
+def test_a_damaged_link_says_so_and_does_nothing(client, unsubscribe_path, ending):
+    page = client.post(unsubscribe_path[:-1] + ending)
+    assert page.status_code == 404
+    assert "This link is damaged" in page.text
+    assert recipient_named("wren").gets("idle")
 
 
 def test_the_account_page_saves_choices(client):

@@ -58,6 +58,14 @@ def test_from_ingest_to_a_mail_to_the_fix_to_the_saving(support, smtp, command, 
     assert float(row["saved_since_service_units"]) == saved_service_units
     assert f'"Saved since">{saved_service_units:,} SU<' in support.get("/follow-up/").text
 
+    store(Cluster.objects.get(), *wasteful(100, name="fold", start=NOW + 6 * DAY))
+    clock.shift(6 * DAY + HOUR)
+    command("notify")
+    assert len(smtp.received) == 2
+    [row] = rows_of(support)
+    assert float(row["saved_since_service_units"]) == saved_service_units
+    assert row["first_told"] < row["last_told"]
+
 
 def test_people_are_ranked_by_avoidable_charge_across_clusters(support, cluster):
     beta = Cluster.objects.create(name="beta", timezone="UTC")

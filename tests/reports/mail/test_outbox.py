@@ -3,6 +3,7 @@ from django.core.management import CommandError
 
 from jobs.models import User
 from reports.mail import checks, outbox, periodic
+from reports.mail.due import drafted_again
 from reports.models.mail import Mail, MailSettings
 from tests.reports.mail.drafts import queue, queue_for_each
 from tests.support.data import DAY
@@ -19,15 +20,15 @@ def test_a_mail_is_sent_once(smtp, command):
 
 
 def test_a_topic_is_queued_once():
-    queue("wren")
-    assert queue("wren") is None
+    draft = drafted_again(queue("wren"))
+    assert outbox.add(draft) is None
     assert Mail.objects.count() == 1
 
 
 def test_an_outage_fails_the_command_and_loses_nothing(smtp, command):
     queue("wren")
     smtp.stop()
-    with pytest.raises(CommandError, match="the mail server failed"):
+    with pytest.raises(CommandError, match="cannot be reached: connection refused"):
         command("notify")
     smtp.start()
     command("notify")
@@ -74,11 +75,10 @@ def test_mail_to_someone_who_was_deactivated_meanwhile_is_withdrawn(smtp, comman
 
 
 def test_users_text_stays_text(smtp, command):
-    hostile = "<b>x</b>\r\nBcc: eve@example.org =?utf-8?b?Cg==?="
-    queue("wren", subject=hostile, summary="<b>x</b>")
+    queue("wren", job_name="<b>x</b>\r\nBcc: eve@example.org =?utf-8?b?Cg==?=")
     command("notify")
     [message] = smtp.received
-    assert message["Subject"] == "<b>x</b> Bcc: eve@example.org = ?utf-8?b?Cg== ?="
+    assert "(<b>x</b> Bcc: eve@example.org = ?utf-8?b?Cg== ?=)" in message["Subject"]
     assert message["Bcc"] is None
     assert "<b>x</b>" in text_of(message)
     assert "<b>x</b>" not in html_of(message)
@@ -92,12 +92,12 @@ def test_replies_go_where_the_site_says(smtp, command):
 
 
 def test_an_old_mail_loses_its_words_but_is_not_told_again(smtp, command, clock):
-    queue("wren")
+    draft = drafted_again(queue("wren"))
     command("notify")
     clock.shift(91 * DAY)
     outbox.forget_old_mail()
     assert Mail.objects.get().text == ""
-    assert queue("wren") is None
+    assert outbox.add(draft) is None
 
 
 def test_doctor_says_when_mail_is_on_without_a_server():
