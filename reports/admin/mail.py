@@ -110,7 +110,7 @@ class MailSettingsAdmin(admin.ModelAdmin[MailSettings]):
 
 @admin.register(Mail)
 class MailAdmin(admin.ModelAdmin[Mail]):
-    list_display = ["mail", "to", "state", "queued", "reason"]
+    list_display = ["mail", "outcome", "queued"]
     list_display_links = None
     list_filter = ["state", "kind"]
     search_fields = ["recipient", "to", "subject"]
@@ -127,7 +127,13 @@ class MailAdmin(admin.ModelAdmin[Mail]):
         return False
 
     def mail(self, mail: Mail) -> str:
-        return format_html('<a href="{}">{}</a>', mail.get_absolute_url(), mail.subject)
+        return format_html(
+            '<a href="{}">{}</a><br>{}', mail.get_absolute_url(), mail.subject, mail.to
+        )
+
+    @admin.display(description="state", ordering="state")
+    def outcome(self, mail: Mail) -> str:
+        return format_html("<b>{}</b><br>{}", mail.get_state_display(), mail.reason)
 
     @admin.display(ordering="created_at")
     def queued(self, mail: Mail) -> datetime:
@@ -143,5 +149,7 @@ class MailAdmin(admin.ModelAdmin[Mail]):
     @admin.action(description="Withdraw")
     def withdraw(self, request: HttpRequest, mails: QuerySet[Mail]) -> None:
         waiting = mails.filter(state=Mail.State.WAITING)
-        changed = waiting.update(state=Mail.State.WITHDRAWN, error=f"by {request.user}", fix="")
+        changed = waiting.update(
+            state=Mail.State.WITHDRAWN, error=f"withdrawn by {request.user}", fix=""
+        )
         messages.success(request, f"{counted(changed, 'mail')} will not be sent.")

@@ -152,7 +152,7 @@ class Mail(models.Model):
     def reason(self) -> str:
         """Say why it has not been sent."""
         if self.state == Mail.State.WITHDRAWN:
-            return f"Withdrawn: {self.error}."
+            return f"It was not sent ({self.error})."
         if self.state == Mail.State.WAITING and not self.error:
             return "It has not been tried yet. A running portal sends once a minute."
         return self.error
