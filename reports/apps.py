@@ -14,6 +14,7 @@ class ReportsConfig(AppConfig):
 
     def ready(self) -> None:
         post_migrate.connect(_update_default_rules, sender=self)
+        post_migrate.connect(_delete_prepared_answers, sender=self)
 
 
 def _update_default_rules(apps: Apps | None = None, **_: Any) -> None:
@@ -29,3 +30,14 @@ def _update_default_rules(apps: Apps | None = None, **_: Any) -> None:
     todays_rules = defaults.read_defaults(defaults.TODAYS_RULES)
     with transaction.atomic():
         defaults.update_rules(rule_model, shipped_model, todays_rules)
+
+
+def _delete_prepared_answers(apps: Apps | None = None, **_: Any) -> None:
+    """Another release may work them out, or store them, in another way."""
+    if apps is None:
+        return
+    try:
+        preparation_model = apps.get_model("reports", "Preparation")
+    except LookupError:
+        return
+    preparation_model.objects.all().delete()

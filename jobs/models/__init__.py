@@ -10,6 +10,7 @@ from jobs.models.poll import Poll
 from jobs.models.programs import Program
 from jobs.models.queues import Qos, Queue
 from jobs.models.rates import Price, Rate, Repricing
+from jobs.models.revisions import Revision
 from jobs.models.rollups import DailyOutcomes, DailyQueueUsage, DailyRuns, DailyUsage, MonthlyUsage
 from jobs.models.usage import CapacityEvent, HourlyLoad, Rebuild
 
@@ -43,6 +44,7 @@ __all__ = [
     "Rate",
     "Rebuild",
     "Repricing",
+    "Revision",
     "Share",
     "User",
 ]

@@ -13,6 +13,7 @@ from jobs.figures.pricing import PriceList
 from jobs.models import Cluster, Job, Queue, Rate, Repricing, User
 from jobs.sources.queue_names import names_of_queue
 from jobs.storing.history import note_change
+from jobs.storing.revisions import note_that_every_run_may_differ
 from jobs.storing.runs import revise_runs
 from jobs.storing.table import BATCH_RUNS, locked
 
@@ -76,9 +77,10 @@ def reprice(cluster: Cluster) -> int:
         if not pks:
             this_mark.delete()
             continue
-        # A crash between these two only has the same batch priced again.
-        changed += revise_runs(cluster, pks)
-        this_mark.update(after_job=max(pks))
+        with locked(cluster):
+            changed += revise_runs(cluster, pks)
+            note_that_every_run_may_differ(cluster)
+            this_mark.update(after_job=max(pks))
 
 
 def _fill_in_currencies(cluster: Cluster) -> None:

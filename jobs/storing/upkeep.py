@@ -3,7 +3,7 @@
 from django.db.models import QuerySet
 
 from jobs.models import Cluster, Job, PipelineStep, Rebuild
-from jobs.storing import derived, table
+from jobs.storing import derived, revisions, table
 from jobs.storing.head_jobs import mark_head_jobs
 from jobs.storing.repricing import reprice
 from jobs.storing.table import Batch, locked
@@ -13,6 +13,7 @@ from jobs.storing.zones import move_misread_runs
 def catch_up(cluster: Cluster) -> int:
     """Do whatever is marked as outstanding, and return how many runs came out different."""
     cluster.refresh_from_db()
+    revisions.delete_old_revisions(cluster)
     changed = 0
     if cluster.rollups_are_stale or Rebuild.objects.filter(cluster=cluster).exists():
         changed = rebuild(cluster)
@@ -45,6 +46,7 @@ def _start_rebuild(cluster: Cluster) -> None:
         if _progress_of(cluster):
             return
         derived.clear(cluster)
+        revisions.note_that_every_run_may_differ(cluster)
         cluster.repricings.all().delete()
         Rebuild.objects.update_or_create(
             cluster=cluster,
@@ -76,6 +78,7 @@ def _finish_rebuild(cluster: Cluster) -> None:
         progress = _progress_of(current)
         if progress and not _runs_not_summed(current, progress).exists():
             progress.delete()
+            revisions.note_that_every_run_may_differ(cluster)
             Cluster.objects.filter(pk=cluster.pk).update(rollups_are_stale=False)
 
 

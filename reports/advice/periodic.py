@@ -5,7 +5,7 @@ from reports.display.formatting import counted
 
 
 def rank_workloads(session: Session) -> str:
-    return f"{counted(prepare_rankings(session.cluster), 'workload')} ranked"
+    return f"{counted(prepare_rankings(session.cluster), 'workload')} worked out"
 
 
 register(

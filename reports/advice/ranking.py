@@ -10,18 +10,14 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Q, QuerySet, Sum, TextField, Value
-from django.db.models.functions import Concat
-from django.db.models.lookups import In
+from django.db.models import Count, Q, QuerySet, Sum
 
-from jobs import present
 from jobs.models import Cluster, Job, User
 from jobs.models.job_filters import overlaps
 from reports.advice.charges import Charges, total_of
-from reports.advice.long_histories import MAX_AGE_SECONDS
-from reports.advice.preparing import MANY_RUNS
+from reports.advice.preparing import MANY_RUNS, is_one_of, usable_ranking
 from reports.advice.workloads import WorkloadSummary, charged_among, largest_first, workloads_among
-from reports.models.rankings import PreparedRanking, PreparedWorkload
+from reports.models.prepared import Preparation, PreparedWorkload
 from reports.periods import Period
 
 MOST_WORKED_OUT = 200
@@ -139,9 +135,9 @@ class LoginRanking:
 
 def saved_on(cluster: Cluster, period: Period) -> float | None:
     """Return what everyone saved together, which names nobody. None if too many runs to tell."""
-    prepared = _prepared_ranking(cluster, period)
+    prepared = usable_ranking(cluster, period)
     if prepared:
-        return _total(PreparedWorkload.objects.filter(ranking=prepared)).saved_service_units
+        return _total(PreparedWorkload.objects.filter(preparation=prepared)).saved_service_units
     is_selected = overlaps(*period.bounds(cluster.zone))
     selected = cluster.jobs.filter(is_selected)
     if selected[MANY_RUNS:].exists():
@@ -180,8 +176,8 @@ class _ClusterRanking:
         return Job.objects.visible_to(self.viewer).filter(cluster=self.cluster)
 
     @cached_property
-    def prepared(self) -> PreparedRanking | None:
-        prepared = _prepared_ranking(self.cluster, self.period)
+    def prepared(self) -> Preparation | None:
+        prepared = usable_ranking(self.cluster, self.period)
         if prepared and self._visible.filter(self._is_selected)[FEW_RUNS:].exists():
             return prepared
         return None
@@ -196,19 +192,19 @@ class _ClusterRanking:
     def _worked_out(self, keys: list[tuple[str, str]]) -> list[WorkloadSummary]:
         if not keys:
             return []
-        runs = self._visible.filter(_is_one_of(keys))
+        runs = self._visible.filter(is_one_of(keys))
         return list(workloads_among(runs, self.cluster, self._is_selected))
 
     @property
     def prepared_rows(self) -> QuerySet[PreparedWorkload]:
         visible = PreparedWorkload.objects.visible_to(self.viewer)
-        return visible.filter(self.among, ranking=self.prepared)
+        return visible.filter(self.among, preparation=self.prepared)
 
     def _largest_prepared(self, limit: int) -> list[WorkloadSummary]:
         known = self.prepared_rows.filter(avoidable_service_units__isnull=False)
         largest = known.order_by("-avoidable_service_units")
         keys = list(largest.values_list("user", "workload")[:limit])
-        rows = self.prepared_rows.filter(_is_one_of(keys))
+        rows = self.prepared_rows.filter(is_one_of(keys))
         if self.viewer.sees_everything:
             return self.summaries(rows)
 
@@ -226,13 +222,6 @@ class _ClusterRanking:
         ]
 
 
-def _prepared_ranking(cluster: Cluster, period: Period) -> PreparedRanking | None:
-    since, before = period.bounds(cluster.zone)
-    rankings = PreparedRanking.objects.filter(cluster=cluster, since=since, before=before)
-    recent = rankings.filter(prepared_at__gte=present.now() - MAX_AGE_SECONDS)
-    return recent.order_by("-prepared_at").first()
-
-
 def _quick_to_work_out(candidates: list[_Candidate], at_least: int) -> list[_Candidate]:
     """Return all of them if they have few runs, and otherwise the first ones."""
     if sum(each.runs for each in candidates) <= MANY_RUNS:
@@ -245,13 +234,6 @@ def _quick_to_work_out(candidates: list[_Candidate], at_least: int) -> list[_Can
         chosen.append(candidate)
         runs += candidate.runs
     return chosen
-
-
-def _is_one_of(keys: list[tuple[str, str]]) -> Q:
-    """Match pairs of user and workload. SQLite refuses a condition with thousands of ORs."""
-    pair = Concat("user", Value("\n"), "workload", output_field=TextField())
-    wanted = [f"{user}\n{workload}" for user, workload in keys]
-    return Q(In(pair, wanted), user__in={user for user, _ in keys})
 
 
 _SUMS = {f"sum_of_{column}": Sum(column) for column in _CHARGE_COLUMNS}

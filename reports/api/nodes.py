@@ -19,5 +19,5 @@ def node_list(request: SignedInRequest, scope: Query[Scope]) -> Items[NodeRow]:
         raise Http404
     rows: list[NodeRow] = []
     for cluster in chosen_clusters(request, scope.cluster):
-        rows += node_rows(cluster, findings_for(cluster, scope.period()))
+        rows += node_rows(cluster, findings_for(request.user, cluster, scope.period()))
     return Items(sorted(rows, key=lambda row: not row.suspect))

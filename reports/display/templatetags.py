@@ -144,6 +144,12 @@ def same_period(context: Context) -> str:
     return urlencode(period.parameters)
 
 
+@register.inclusion_tag("display/prepared.html")
+def age_label(prepared_at: int | None) -> dict[str, object]:
+    """Say how old a prepared answer is. One that was worked out afresh has no label."""
+    return {"prepared_at": prepared_at}
+
+
 @register.inclusion_tag("display/period.html", takes_context=True)
 def period_picker(context: Context) -> dict[str, object]:
     kept = _query_without(context, *PERIOD_FIELDS, *_PAGING_FIELDS)

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from jobs.models import Cluster, Job, PendingJob
 from reports.job.filters import Selection
 from reports.job.listing import (
+    MANY_RUNS,
     PAGE_SIZE,
     ListEntry,
     ListTotals,
@@ -14,10 +15,10 @@ from reports.job.listing import (
     run_entries,
     totals_of,
 )
-from reports.job.long_lists import PreparedList, prepared_list
+from reports.job.long_lists import LongList, prepared_list
 from reports.job.ordering import Place, Sort
 from reports.job.table import FoldRow, RunRow, rows_of_entries
-from reports.models.prepared_answers import MANY_RUNS
+from reports.prepared.answers import Answer
 from reports.waiting.queues import WaitingList
 
 MAX_WAITING_SHOWN = 3
@@ -60,7 +61,7 @@ class JobList:
         if totals.runs > MANY_RUNS:
             return None
         for prepared in self._prepared.values():
-            totals += prepared.totals
+            totals += prepared.value.totals
         return totals
 
     @property
@@ -98,7 +99,7 @@ class JobList:
         return sorted(entries, key=lambda entry: self._sort.rank(entry.place))[:count]
 
     @cached_property
-    def _prepared(self) -> dict[Cluster, PreparedList]:
+    def _prepared(self) -> dict[Cluster, Answer[LongList]]:
         if self._afresh:
             return {}
         found = {}
@@ -113,9 +114,9 @@ class JobList:
         if self._after or not self.is_folded:
             return {}
         return {
-            cluster: prepared.first_entries
+            cluster: prepared.value.first_entries
             for cluster, prepared in self._prepared.items()
-            if prepared.first_entries is not None
+            if prepared.value.first_entries is not None
         }
 
     @cached_property

@@ -14,6 +14,8 @@ from reports.job.ordering import EVERY_SORT, Place, Sort
 from reports.job.rows import ROW_COLUMNS, JobRow, row_of
 
 PAGE_SIZE = 50
+# A page sorts, folds and adds up this many runs afresh. More are prepared.
+MANY_RUNS = 10_000
 _ROWS_FETCHED_AT_ONCE = 2000
 
 

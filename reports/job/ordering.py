@@ -31,7 +31,7 @@ _Rows = TypeVar("_Rows", bound=QuerySet[Any, Any])
 class Place:
     """Where a row stands in a list: by its sort key, and then by a run's primary key."""
 
-    key: float | None
+    key: int | float | None
     tie: int
 
     @classmethod

@@ -1,19 +1,18 @@
 """The tasks of a pipeline run, folded step by step. Those of a very large run are prepared."""
 
-from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from django.db.models import QuerySet, Sum
 
-from jobs import present
-from jobs.models import Cluster, Job, PipelineStep
+from jobs.models import Cluster, Job, PipelineStep, User
 from reports.job.folds import Fold, folded
-from reports.models.prepared_answers import MANY_RUNS, PreparedAnswer
+from reports.job.listing import MANY_RUNS
 from reports.periods import Period
+from reports.prepared.answers import Question
+from reports.prepared.preparations import ALL_TIME
 
-_STEPS = PreparedAnswer.Question.STEPS
-# An answer is about whole pipeline runs, whenever they began.
-_ALL_TIME = Period()
+# An answer is about a whole pipeline run, whenever that began, and its key is the run's id.
+_STEP_FOLDS = Question("step folds", dict[str, Fold])
 
 
 @dataclass(frozen=True)
@@ -30,27 +29,29 @@ def fold_steps(tasks: QuerySet[Job]) -> StepFolds:
 
 def prepare_step_folds(cluster: Cluster, period: Period) -> None:
     """Prepare the very large pipeline runs that were going in the period."""
-    now = present.now()
     since, _ = period.bounds(cluster.zone)
     steps = PipelineStep.objects.filter(cluster=cluster, last_until__gte=since)
     sizes = steps.values("user", "pipeline_run").annotate(size=Sum("tasks"))
-
-    runs_by_login: dict[str, dict[str, object]] = defaultdict(dict)
-    for login, pipeline_run in sizes.filter(size__gt=MANY_RUNS).values_list("user", "pipeline_run"):
-        tasks = cluster.jobs.filter(user=login, pipeline_run=pipeline_run)
-        runs_by_login[login][pipeline_run] = asdict(fold_steps(tasks))["by_workload"]
-    answers = [
-        PreparedAnswer(question=_STEPS, subject=login, answer=runs)
-        for login, runs in runs_by_login.items()
-    ]
-    PreparedAnswer.objects.filter(question=_STEPS).replace(cluster, _ALL_TIME, now, answers)
+    large_runs = sizes.filter(size__gt=MANY_RUNS).values_list("user", "pipeline_run")
+    with _STEP_FOLDS.preparing(cluster, ALL_TIME) as draft:
+        for login, pipeline_run in large_runs:
+            tasks = cluster.jobs.filter(user=login, pipeline_run=pipeline_run)
+            folds = fold_steps(tasks).by_workload
+            draft.add(folds, user=login, account=_only_account(tasks), key=pipeline_run)
 
 
-def prepared_step_folds(cluster: Cluster, login: str, pipeline_run: str) -> StepFolds | None:
-    """This passes no gate, so ask only for a viewer who may see every task of the run."""
-    usable = PreparedAnswer.objects.usable(cluster, _ALL_TIME)
-    prepared = usable.filter(question=_STEPS, subject=login).first()
-    if prepared is None or pipeline_run not in prepared.answer:
+def _only_account(tasks: QuerySet[Job]) -> str:
+    """Return "" if the tasks were charged to several."""
+    accounts: list[str] = list(tasks.values_list("account", flat=True).distinct())
+    if len(accounts) != 1:
+        return ""
+    return accounts[0]
+
+
+def prepared_step_folds(
+    viewer: User, cluster: Cluster, login: str, pipeline_run: str
+) -> StepFolds | None:
+    prepared = _STEP_FOLDS.answer(viewer, cluster, ALL_TIME, user=login, key=pipeline_run)
+    if prepared is None:
         return None
-    folds = {workload: Fold(**fold) for workload, fold in prepared.answer[pipeline_run].items()}
-    return StepFolds(folds, prepared.prepared_at)
+    return StepFolds(prepared.value, prepared.prepared_at)

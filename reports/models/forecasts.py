@@ -28,7 +28,7 @@ class ForecastReview(models.Model):
     # If either of these changes, the trees are fitted again.
     method_version = models.IntegerField()
     runs_known = models.BigIntegerField()
-    stretch = models.JSONField()
+    bound_correction = models.JSONField()
     accuracy = models.JSONField(null=True)
 
     def __str__(self) -> str:

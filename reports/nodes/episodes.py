@@ -1,4 +1,4 @@
-"""Finds the stretches of time in which a node killed several people's runs.
+"""Finds the streaks of runs in which a node killed those of several people.
 
 Each run is weighed by the logarithm of how much likelier its ending is on a bad node than on a
 sound one. Summing the weights in order of time (a CUSUM) shows where trouble starts and ends.
@@ -43,7 +43,7 @@ class Trial(NamedTuple):
 
 
 @dataclass
-class Stretch:
+class Streak:
     """Runs in order of their ends, from one crash to another."""
 
     trials: Sequence[Trial]
@@ -72,8 +72,8 @@ def strength_needed(runs_in_all: int) -> float:
     return max(_LEAST_STRENGTH, math.log(runs_in_all + 1) - 1)
 
 
-def stretches(trials: Sequence[Trial]) -> Iterator[Stretch]:
-    """Yield each stretch from where the sum of the weights starts to rise to where it peaks."""
+def streaks(trials: Sequence[Trial]) -> Iterator[Streak]:
+    """Yield each streak from where the sum of the weights starts to rise to where it peaks."""
     first = 0
     last = 0
     total = 0.0
@@ -86,9 +86,9 @@ def stretches(trials: Sequence[Trial]) -> Iterator[Stretch]:
         if total > max(peak - _WEIGHT_OF_A_RECOVERY, 0):
             continue
         if peak:
-            yield Stretch(trials[first : last + 1], is_over=True)
+            yield Streak(trials[first : last + 1], is_over=True)
         first = position + 1
         total = 0
         peak = 0
     if peak:
-        yield Stretch(trials[first : last + 1], is_over=False)
+        yield Streak(trials[first : last + 1], is_over=False)

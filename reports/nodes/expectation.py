@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from reports.nodes.runs import EndedRun, Work
@@ -11,7 +13,13 @@ _USUAL_FAILURE_SHARE = 0.1
 # Without a cap, one array, or one node that swallows jobs, would outvote all the rest.
 _MOST_VOTES_OF_A_BALLOT = 5
 
-_Group = tuple[str, ...]
+
+@dataclass(slots=True, eq=False)
+class Votes:
+    """What the ballots of one group of work add up to."""
+
+    count: int = 0
+    for_failure: float = 0
 
 
 class Ballot(NamedTuple):
@@ -20,48 +28,55 @@ class Ballot(NamedTuple):
     work: Work
     votes: int
     for_failure: float
+    # From the widest to the narrowest: the cluster, the queue, the person, and the work itself.
+    groups: tuple[Votes, ...]
 
 
-def ballots_of(runs_in_one_place: Iterable[EndedRun]) -> list[Ballot]:
-    failures_by_work = defaultdict(list)
-    for run in runs_in_one_place:
-        failures_by_work[run.work].append(run.has_failed)
-    ballots = []
-    for work, failures in failures_by_work.items():
-        votes = min(len(failures), _MOST_VOTES_OF_A_BALLOT)
-        failure_share = failures.count(True) / len(failures)
-        ballots.append(Ballot(work, votes, for_failure=votes * failure_share))
-    return ballots
+class BallotBox:
+    """Adds up a whole cluster's ballots, for each group that their work belongs to."""
+
+    def __init__(self) -> None:
+        self._votes: dict[tuple[str, ...], Votes] = defaultdict(Votes)
+        self._groups_of = cache(self._find_groups_of)
+
+    def _find_groups_of(self, work: Work) -> tuple[Votes, ...]:
+        names = ((), (work.queue,), (work.queue, work.user), work)
+        return tuple(self._votes[name] for name in names)
+
+    def cast(self, runs_in_one_place: Iterable[EndedRun]) -> list[Ballot]:
+        failures_by_work = defaultdict(list)
+        for run in runs_in_one_place:
+            failures_by_work[run.work].append(run.has_failed)
+        ballots = []
+        for work, failures in failures_by_work.items():
+            votes = min(len(failures), _MOST_VOTES_OF_A_BALLOT)
+            for_failure = votes * (failures.count(True) / len(failures))
+            groups = self._groups_of(work)
+            for group in groups:
+                group.count += votes
+                group.for_failure += for_failure
+            ballots.append(Ballot(work, votes, for_failure, groups))
+        return ballots
 
 
-class Votes:
-    """Ballots, added up for each group that their work belongs to."""
+def failure_shares_elsewhere(ballots_of_node: Sequence[Ballot]) -> dict[Work, float]:
+    """Each group's share counts as one more vote in the next, so rare work leans on its kin.
 
-    def __init__(self, ballots: Iterable[Ballot]) -> None:
-        self.count: dict[_Group, int] = defaultdict(int)
-        self.for_failure: dict[_Group, float] = defaultdict(float)
-        for work, votes, for_failure in ballots:
-            for group in _groups_of(work):
-                self.count[group] += votes
-                self.for_failure[group] += for_failure
+    Every ballot of the cluster must have been cast.
+    """
+    votes_here: dict[Votes, int] = defaultdict(int)
+    for_failure_here: dict[Votes, float] = defaultdict(float)
+    for ballot in ballots_of_node:
+        for group in ballot.groups:
+            votes_here[group] += ballot.votes
+            for_failure_here[group] += ballot.for_failure
 
-
-def _groups_of(work: Work) -> tuple[_Group, ...]:
-    """From the widest to the narrowest: the cluster, the queue, the person, and the work itself."""
-    return ((), (work.queue,), (work.queue, work.user), work)
-
-
-def failure_shares_elsewhere(
-    ballots_of_node: Sequence[Ballot], everywhere: Votes
-) -> dict[Work, float]:
-    """Each group's share counts as one more vote in the next, so rare work leans on its kin."""
-    here = Votes(ballots_of_node)
     shares = {}
     for ballot in ballots_of_node:
         share = _USUAL_FAILURE_SHARE
-        for group in _groups_of(ballot.work):
-            votes = everywhere.count[group] - here.count[group]
-            for_failure = everywhere.for_failure[group] - here.for_failure[group]
+        for group in ballot.groups:
+            votes = group.count - votes_here[group]
+            for_failure = group.for_failure - for_failure_here[group]
             share = (for_failure + share) / (votes + 1)
         # Taking one sum from another can leave a hair below zero.
         shares[ballot.work] = max(share, 0)

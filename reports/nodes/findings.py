@@ -1,153 +1,113 @@
-"""A period's verdicts: worked out afresh for a quiet cluster, and kept for a busy one."""
+"""A period's verdicts: worked out afresh for a quiet cluster, and prepared for a busy one."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import dataclass
 
-from django.db import transaction
-from django.db.models import QuerySet
-from pydantic import TypeAdapter
-
-from jobs import present
-from jobs.models import Cluster
+from jobs.models import Cluster, User
 from reports.errors import BadRequestError
-from reports.models.nodes import NodeSurvey, SurveyedNode
-from reports.nodes.evidence import Evidence, evidence_of
+from reports.nodes.episodes import Trial
 from reports.nodes.runs import ended_on_nodes, read_runs
 from reports.nodes.survey import Survey, Verdict
 from reports.periods import Period
+from reports.prepared import preparations
+from reports.prepared.answers import Question
 
 # A survey of more runs than this is kept.
 MANY_RUNS = 2000
 MOST_RUNS_FOR_A_PAGE = 500_000
-# The periodic work renews a survey well before this.
-USABLE_SECONDS = 1800
-# A page may still be reading a survey that has just stopped being usable.
-_KEPT_SECONDS = USABLE_SECONDS + 300
 
-_VERDICT = TypeAdapter(Verdict)
-_EVIDENCE = TypeAdapter(Evidence)
+_VERDICTS = Question("node verdicts", list[Verdict])
+_EVERY_NODE = "every node"
+_SUSPECTS = "suspects"
+# Its key is the node's name.
+_TRIALS = Question("node trials", list[Trial])
 
 
-class Findings(Protocol):
+@dataclass(frozen=True)
+class Findings:
+    # Every node's, suspects first.
+    verdicts: list[Verdict]
     # None if they have just been worked out.
-    counted_at: int | None
-
-    def node_count(self) -> int: ...
-
-    def ranked(self, start: int = 0, stop: int | None = None) -> Sequence[Verdict]:
-        """Return a slice of all the verdicts, suspects first."""
-
-    def suspects(self) -> list[Verdict]: ...
-
-    def about(self, node: str) -> tuple[Verdict, Evidence] | None: ...
+    prepared_at: int | None = None
 
 
-class FreshFindings:
-    counted_at: int | None = None
-
-    def __init__(self, cluster: Cluster, period: Period) -> None:
-        self._cluster = cluster
-        self._period = period
-        self._began_at = present.now()
-        runs = read_runs(ended_on_nodes(cluster, *period.bounds(cluster.zone)))
-        self.run_count = len(runs)
-        self._survey = Survey(runs)
-        self._verdicts = self._survey.verdicts()
-
-    def node_count(self) -> int:
-        return len(self._verdicts)
-
-    def ranked(self, start: int = 0, stop: int | None = None) -> Sequence[Verdict]:
-        return self._verdicts[start:stop]
-
-    def suspects(self) -> list[Verdict]:
-        return [verdict for verdict in self._verdicts if verdict.episodes]
-
-    def about(self, node: str) -> tuple[Verdict, Evidence] | None:
-        for verdict in self._verdicts:
-            if verdict.node == node:
-                return verdict, self._evidence(node)
-        return None
-
-    def _evidence(self, node: str) -> Evidence:
-        return evidence_of(self._survey.trials_by_node.get(node, []), self._cluster)
-
-    def keep(self) -> None:
-        since, before = self._period.bounds(self._cluster.zone)
-        survey = NodeSurvey(
-            cluster=self._cluster, since=since, before=before, counted_at=self._began_at
-        )
-        nodes = [
-            SurveyedNode(
-                survey=survey,
-                name=verdict.node,
-                is_suspect=bool(verdict.episodes),
-                rank=rank,
-                verdict=_VERDICT.dump_json(verdict).decode(),
-                evidence=_EVIDENCE.dump_json(self._evidence(verdict.node)).decode(),
-            )
-            for rank, verdict in enumerate(self._verdicts)
-        ]
-        with transaction.atomic():
-            survey.save()
-            SurveyedNode.objects.bulk_create(nodes, batch_size=500)
+@dataclass(frozen=True)
+class NodeFindings:
+    # None if no run ended on the node.
+    verdict: Verdict | None
+    trials: list[Trial]
+    prepared_at: int | None
 
 
-class KeptFindings:
-    def __init__(self, survey: NodeSurvey) -> None:
-        self.counted_at: int | None = survey.counted_at
-        self._nodes = survey.nodes.order_by("rank")
-
-    def node_count(self) -> int:
-        return self._nodes.count()
-
-    def ranked(self, start: int = 0, stop: int | None = None) -> Sequence[Verdict]:
-        return _verdicts_in(self._nodes[start:stop])
-
-    def suspects(self) -> list[Verdict]:
-        return _verdicts_in(self._nodes.filter(is_suspect=True))
-
-    def about(self, node: str) -> tuple[Verdict, Evidence] | None:
-        row = self._nodes.filter(name=node).first()
-        if row is None:
-            return None
-        return _VERDICT.validate_json(row.verdict), _EVIDENCE.validate_json(row.evidence)
-
-
-def _verdicts_in(nodes: QuerySet[SurveyedNode]) -> list[Verdict]:
-    return [_VERDICT.validate_json(text) for text in nodes.values_list("verdict", flat=True)]
-
-
-def kept_findings(cluster: Cluster, period: Period) -> KeptFindings | None:
-    since, before = period.bounds(cluster.zone)
-    surveys = NodeSurvey.objects.filter(cluster=cluster, since=since, before=before)
-    usable = surveys.filter(counted_at__gte=present.now() - USABLE_SECONDS)
-    latest = usable.order_by("counted_at", "pk").last()
-    return KeptFindings(latest) if latest else None
-
-
-def findings_for(cluster: Cluster, period: Period) -> Findings:
+def findings_for(viewer: User, cluster: Cluster, period: Period) -> Findings:
     """For a page, whose reader is waiting."""
-    kept = kept_findings(cluster, period)
-    if kept:
-        return kept
-    runs = ended_on_nodes(cluster, *period.bounds(cluster.zone))
-    if runs[MOST_RUNS_FOR_A_PAGE:].exists():
+    prepared = _VERDICTS.answer(viewer, cluster, period, key=_EVERY_NODE)
+    if prepared:
+        return Findings(prepared.value, prepared.prepared_at)
+    _refuse_too_many_runs(cluster, period)
+    return Findings(survey_again(cluster, period).verdicts)
+
+
+def findings_about(viewer: User, cluster: Cluster, period: Period, node: str) -> NodeFindings:
+    prepared = _VERDICTS.answer(viewer, cluster, period, key=_EVERY_NODE)
+    if prepared is None:
+        _refuse_too_many_runs(cluster, period)
+        survey = survey_again(cluster, period)
+        trials = survey.trials_by_node.get(node, [])
+        return NodeFindings(_verdict_on(node, survey.verdicts), trials, prepared_at=None)
+
+    # A node that only wide runs were on has no trials.
+    prepared_trials = _TRIALS.answer(viewer, cluster, period, key=node)
+    trials = prepared_trials.value if prepared_trials else []
+    return NodeFindings(_verdict_on(node, prepared.value), trials, prepared.prepared_at)
+
+
+def _verdict_on(node: str, verdicts: list[Verdict]) -> Verdict | None:
+    return next((verdict for verdict in verdicts if verdict.node == node), None)
+
+
+def prepared_suspects(cluster: Cluster, period: Period) -> list[Verdict] | None:
+    """A verdict names nobody, so the owner of any job may be told of it."""
+    prepared = _VERDICTS.answer(User.operator(), cluster, period, key=_SUSPECTS)
+    if prepared is None:
+        return None
+    return prepared.value
+
+
+def survey_of(cluster: Cluster, period: Period) -> Survey:
+    return Survey(read_runs(ended_on_nodes(cluster, *period.bounds(cluster.zone))))
+
+
+def survey_again(cluster: Cluster, period: Period) -> Survey:
+    """Survey the period, and keep what is found if it has many runs."""
+    if not _has_more_runs_than(MANY_RUNS, cluster, period):
+        return survey_of(cluster, period)
+
+    # The inner block ends first, so a page that finds the verdicts also finds their trials.
+    with (
+        _VERDICTS.preparing(cluster, period) as verdicts,
+        _TRIALS.preparing(cluster, period) as trials,
+    ):
+        survey = survey_of(cluster, period)
+        verdicts.add(survey.verdicts, key=_EVERY_NODE)
+        verdicts.add(survey.suspects, key=_SUSPECTS)
+        for node, its_trials in survey.trials_by_node.items():
+            trials.add(its_trials, key=node)
+    return survey
+
+
+def delete_stale_surveys(cluster: Cluster) -> None:
+    for question in (_VERDICTS, _TRIALS):
+        preparations.delete_stale(question.name, cluster)
+
+
+def _refuse_too_many_runs(cluster: Cluster, period: Period) -> None:
+    if _has_more_runs_than(MOST_RUNS_FOR_A_PAGE, cluster, period):
         raise BadRequestError(
             "period",
             f"more than {MOST_RUNS_FOR_A_PAGE:,} runs ended in it, too many to judge while you "
             "wait. Choose a shorter one, or use the command `hpcportal nodes`",
         )
-    return survey_again(cluster, period)
 
 
-def survey_again(cluster: Cluster, period: Period) -> FreshFindings:
-    findings = FreshFindings(cluster, period)
-    if findings.run_count > MANY_RUNS:
-        findings.keep()
-    return findings
-
-
-def delete_old_surveys(cluster: Cluster) -> None:
-    too_old = present.now() - _KEPT_SECONDS
-    NodeSurvey.objects.filter(cluster=cluster, counted_at__lt=too_old).delete()
+def _has_more_runs_than(count: int, cluster: Cluster, period: Period) -> bool:
+    return ended_on_nodes(cluster, *period.bounds(cluster.zone))[count:].exists()

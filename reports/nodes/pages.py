@@ -12,10 +12,10 @@ from jobs.models import CapacityEvent, Cluster, Job, User
 from jobs.sources.records import EventKind, Scheduler
 from reports.display.charts import Chart, over_time
 from reports.display.links import url_with
-from reports.nodes.evidence import Evidence
-from reports.nodes.findings import findings_for
+from reports.nodes.evidence import Evidence, evidence_of
+from reports.nodes.findings import findings_about, findings_for
 from reports.nodes.runs import MOST_NODES_JUDGED
-from reports.nodes.survey import Verdict
+from reports.nodes.survey import Verdict, suspects_among
 from reports.nodes.suspects import Suspicion
 from reports.periods import Period
 
@@ -52,17 +52,16 @@ class ListedNode:
 
 
 class NodeList:
-    def __init__(self, cluster: Cluster, period: Period, page_number: str) -> None:
-        findings = findings_for(cluster, period)
-        self.counted_at = findings.counted_at
-        self.node_count = findings.node_count()
-        self.page = Paginator(range(self.node_count), NODES_ON_A_PAGE).get_page(page_number)
-        first = (self.page.number - 1) * NODES_ON_A_PAGE
-        verdicts = findings.ranked(first, first + NODES_ON_A_PAGE)
+    def __init__(self, viewer: User, cluster: Cluster, period: Period, page_number: str) -> None:
+        findings = findings_for(viewer, cluster, period)
+        self.prepared_at = findings.prepared_at
+        self.node_count = len(findings.verdicts)
+        self.page = Paginator(findings.verdicts, NODES_ON_A_PAGE).get_page(page_number)
+        verdicts = list(self.page)
         drained = _drained_among(cluster, [verdict.node for verdict in verdicts])
         self.nodes = [ListedNode(verdict, verdict.node in drained) for verdict in verdicts]
 
-        suspects = findings.suspects()
+        suspects = suspects_among(findings.verdicts)
         self.suspect_count = len(suspects)
         self.has_all_recovered = all(verdict.has_recovered for verdict in suspects)
         self.worst = [
@@ -89,15 +88,15 @@ class NodePage:
         self.node = node
         self._viewer = viewer
         self._cluster = cluster
-        findings = findings_for(cluster, period)
-        self.counted_at = findings.counted_at
+        findings = findings_about(viewer, cluster, period, node)
+        self.prepared_at = findings.prepared_at
         self.runs_url = url_with("jobs", cluster=cluster.name, node=node, ended=1, period=period)
 
-        self.verdict: Verdict | None = None
+        self.verdict = findings.verdict
         self.evidence: Evidence | None = None
         self.suspicions: list[Suspicion] = []
-        if found := findings.about(node):
-            self.verdict, self.evidence = found
+        if self.verdict:
+            self.evidence = evidence_of(findings.trials, cluster)
             self.suspicions = _suspicions(cluster, self.verdict)
 
     @cached_property

@@ -1,14 +1,14 @@
 from jobs.polling.registry import ClusterWork, register
 from jobs.polling.session import Session
 from reports.display.formatting import counted
-from reports.nodes.findings import delete_old_surveys, survey_again
+from reports.nodes.findings import delete_stale_surveys, survey_again
 from reports.nodes.suspects import recent_period
 
 
 def survey_nodes(session: Session) -> str:
-    findings = survey_again(session.cluster, recent_period(session.cluster))
-    delete_old_surveys(session.cluster)
-    return f"{counted(findings.node_count(), 'node')} surveyed, {len(findings.suspects())} suspect"
+    survey = survey_again(session.cluster, recent_period(session.cluster))
+    delete_stale_surveys(session.cluster)
+    return f"{counted(len(survey.verdicts), 'node')} surveyed, {len(survey.suspects)} suspect"
 
 
 register(

@@ -30,7 +30,7 @@ class NodeRow:
 
 
 def node_rows(cluster: Cluster, findings: Findings) -> Iterator[NodeRow]:
-    for verdict in findings.ranked():
+    for verdict in findings.verdicts:
         episodes = verdict.episodes
         yield NodeRow(
             cluster=cluster.name,
@@ -43,5 +43,5 @@ def node_rows(cluster: Cluster, findings: Findings) -> Iterator[NodeRow]:
             suspect_since=local(episodes[0].since, cluster) if episodes else None,
             suspect_until=local(episodes[-1].until, cluster) if episodes else None,
             recovered=verdict.has_recovered,
-            counted_at=local(findings.counted_at, cluster),
+            counted_at=local(findings.prepared_at, cluster),
         )

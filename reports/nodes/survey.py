@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
 
-from reports.nodes.blame import blamed_stretches
-from reports.nodes.episodes import Stretch, Trial
-from reports.nodes.expectation import Ballot, Votes, ballots_of, failure_shares_elsewhere
+from reports.nodes.blame import blamed_streaks
+from reports.nodes.episodes import Streak, Trial
+from reports.nodes.expectation import Ballot, BallotBox, failure_shares_elsewhere
 from reports.nodes.placement import nodes_in_list
 from reports.nodes.runs import MOST_NODES_JUDGED, EndedRun
 
@@ -50,14 +50,14 @@ class Episode:
     is_over: bool
 
     @classmethod
-    def of(cls, stretch: Stretch) -> "Episode":
-        crashes = stretch.crashes
+    def of(cls, streak: Streak) -> "Episode":
+        crashes = streak.crashes
         return cls(
             since=crashes[0].until,
             until=crashes[-1].until,
-            tally=Tally.of(stretch.trials),
+            tally=Tally.of(streak.trials),
             people_affected=len({run.user for run in crashes}),
-            is_over=stretch.is_over,
+            is_over=streak.is_over,
         )
 
     def covers(self, moment: int) -> bool:
@@ -102,7 +102,7 @@ class Survey:
         self._runs = sorted(runs, key=_in_order_of_ending)
         self._wide = WideRuns()
         self._runs_by_node: dict[str, list[EndedRun]] = defaultdict(list)
-        self._ballots: list[Ballot] = []
+        self._ballot_box = BallotBox()
         self._ballots_by_node: dict[str, list[Ballot]] = defaultdict(list)
         runs_by_place = defaultdict(list)
         for run in self._runs:
@@ -115,35 +115,38 @@ class Survey:
             for run in runs:
                 self._wide.add(run, nodes)
             return
-        ballots = ballots_of(runs)
-        self._ballots += ballots
+        ballots = self._ballot_box.cast(runs)
         for node in nodes:
             self._runs_by_node[node] += runs
             self._ballots_by_node[node] += ballots
 
     @cached_property
     def trials_by_node(self) -> dict[str, list[Trial]]:
-        everywhere = Votes(self._ballots)
         trials_by_node = {}
         for node, runs in self._runs_by_node.items():
-            shares = failure_shares_elsewhere(self._ballots_by_node[node], everywhere)
+            shares = failure_shares_elsewhere(self._ballots_by_node[node])
             in_order = sorted(runs, key=_in_order_of_ending)
             trials_by_node[node] = [Trial(run, shares[run.work]) for run in in_order]
         return trials_by_node
 
+    @cached_property
     def verdicts(self) -> list[Verdict]:
-        """Return every node's, the worst first."""
-        blamed = blamed_stretches(self.trials_by_node, self._runs)
+        """Every node's, the worst first."""
+        blamed = blamed_streaks(self.trials_by_node, self._runs)
         verdicts = [
             Verdict(
                 node=node,
                 tally=self._tally(node),
                 wide_runs=self._wide.runs[node],
-                episodes=[Episode.of(stretch) for stretch in blamed.get(node, [])],
+                episodes=[Episode.of(streak) for streak in blamed.get(node, [])],
             )
             for node in self._runs_by_node.keys() | self._wide.runs.keys()
         ]
         return sorted(verdicts, key=_worst_first)
+
+    @property
+    def suspects(self) -> list[Verdict]:
+        return suspects_among(self.verdicts)
 
     def _tally(self, node: str) -> Tally:
         trials = self.trials_by_node.get(node, [])
@@ -154,6 +157,10 @@ class Survey:
         tally.expected_failed += self._wide.failed[node]
         tally.users = len({trial.run.user for trial in trials} | self._wide.users_of(node))
         return tally
+
+
+def suspects_among(verdicts: Iterable[Verdict]) -> list[Verdict]:
+    return [verdict for verdict in verdicts if verdict.episodes]
 
 
 def _worst_first(verdict: Verdict) -> tuple[bool, bool, int, str]:

@@ -9,7 +9,7 @@ from jobs.models import Cluster, Job, User
 from reports.display.formatting import counted, number
 from reports.display.links import url_with
 from reports.nodes.episodes import FEWEST_PEOPLE
-from reports.nodes.findings import MANY_RUNS, kept_findings
+from reports.nodes.findings import MANY_RUNS, prepared_suspects
 from reports.nodes.placement import nodes_in_list
 from reports.nodes.runs import CRASHED_STATES, MOST_NODES_JUDGED, ended_on_nodes, read_runs
 from reports.nodes.survey import Episode, Survey, Verdict
@@ -83,11 +83,11 @@ def current_suspects(viewer: User, clusters: Iterable[Cluster]) -> list[Suspicio
 def _recent_suspects(cluster: Cluster) -> list[Verdict]:
     """The front page never waits for a survey of a busy month: it makes do with the latest runs."""
     period = recent_period(cluster)
-    if kept := kept_findings(cluster, period):
-        return kept.suspects()
+    prepared = prepared_suspects(cluster, period)
+    if prepared is not None:
+        return prepared
     latest = ended_on_nodes(cluster, *period.bounds(cluster.zone)).order_by("-until")
-    verdicts = Survey(read_runs(latest[:MANY_RUNS])).verdicts()
-    return [verdict for verdict in verdicts if verdict.episodes]
+    return Survey(read_runs(latest[:MANY_RUNS])).suspects
 
 
 def suspicion_about(job: Job) -> Suspicion | None:
@@ -97,19 +97,21 @@ def suspicion_about(job: Job) -> Suspicion | None:
     nodes = nodes_in_list(job.node_list)
     if not nodes or len(nodes) > MOST_NODES_JUDGED:
         return None
-    for verdict in _verdicts_around(job, nodes):
+    for verdict in _suspects_around(job, nodes):
         for episode in verdict.episodes:
             if verdict.node in nodes and episode.covers(job.until):
                 return Suspicion(job.cluster, verdict.node, episode)
     return None
 
 
-def _verdicts_around(job: Job, nodes: set[str]) -> list[Verdict]:
+def _suspects_around(job: Job, nodes: set[str]) -> list[Verdict]:
     """A job's page never waits for a survey of a whole busy month."""
     recent = recent_period(job.cluster)
     since, _ = recent.bounds(job.cluster.zone)
-    if job.until >= since and (kept := kept_findings(job.cluster, recent)):
-        return kept.suspects()
+    if job.until >= since:
+        prepared = prepared_suspects(job.cluster, recent)
+        if prepared is not None:
+            return prepared
 
     earlier = ended_on_nodes(job.cluster, job.until - _NEARBY_SECONDS, job.until)
     later = ended_on_nodes(job.cluster, job.until, job.until + _NEARBY_SECONDS)
@@ -120,4 +122,4 @@ def _verdicts_around(job: Job, nodes: set[str]) -> list[Verdict]:
     }
     if len(people_affected) < FEWEST_PEOPLE:
         return []
-    return Survey(runs).verdicts()
+    return Survey(runs).suspects

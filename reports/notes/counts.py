@@ -3,20 +3,20 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from jobs import present
 from jobs.models import Cluster, Job, User
 from jobs.models.accounts import AccountTree
 from jobs.models.gate import ROOT
 from reports.models import NoteRule
-from reports.models.prepared_answers import PreparedAnswer
 from reports.notes.matching import RuleBook
 from reports.periods import Period
+from reports.prepared.answers import Question
 
 # Trying every rule on a run is slow, so a page tries them on no more runs than this.
 MAX_RUNS_COUNTED_AFRESH = 2000
 MAX_NOTES_SHOWN = 8
 
-_NOTES = PreparedAnswer.Question.NOTES
+# For each account, the runs that show each rule, by the rule's id.
+_NOTE_COUNTS = Question("note counts", dict[str, int])
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,15 @@ class CommonestNotes:
 
 def prepare_note_counts(cluster: Cluster, period: Period) -> int:
     """Count the notes of each account with those below it. Return how many notes there are."""
-    now = present.now()
-    tree = AccountTree.of(cluster.pk)
-    own_counts = RuleBook().count_by_account(Job.objects.in_period(period, [cluster]))
-    totals: dict[str, Counter[str]] = defaultdict(Counter)
-    for account, counts in own_counts.items():
-        for name in {ROOT, *tree.lineage(account)}:
-            totals[name] += counts
-    answers = [
-        PreparedAnswer(question=_NOTES, subject=account, answer=dict(counts))
-        for account, counts in totals.items()
-    ]
-    PreparedAnswer.objects.filter(question=_NOTES).replace(cluster, period, now, answers)
+    with _NOTE_COUNTS.preparing(cluster, period) as draft:
+        tree = AccountTree.of(cluster.pk)
+        own_counts = RuleBook().count_by_account(Job.objects.in_period(period, [cluster]))
+        totals: dict[str, Counter[str]] = defaultdict(Counter)
+        for account, counts in own_counts.items():
+            for name in {ROOT, *tree.lineage(account)}:
+                totals[name] += counts
+        for account, counts in totals.items():
+            draft.add(counts, account=account)
     return totals[ROOT].total()
 
 
@@ -58,12 +55,10 @@ def commonest_notes(viewer: User, cluster: Cluster, account: str, period: Period
     if not runs[MAX_RUNS_COUNTED_AFRESH:].exists():
         return CommonestNotes(_ranked(rules, rules.count(runs)))
 
-    if viewer.access.sees_jobs_of(cluster.pk, account):
-        usable = PreparedAnswer.objects.usable(cluster, period)
-        prepared = usable.filter(question=_NOTES, subject=account).first()
-        if prepared:
-            counts = _ranked(rules, Counter(prepared.answer))
-            return CommonestNotes(counts, prepared_at=prepared.prepared_at)
+    prepared = _NOTE_COUNTS.answer(viewer, cluster, period, account=account)
+    if prepared:
+        counts = _ranked(rules, Counter(prepared.value))
+        return CommonestNotes(counts, prepared_at=prepared.prepared_at)
 
     latest = runs.order_by("-until").values("pk")[:MAX_RUNS_COUNTED_AFRESH]
     counts = _ranked(rules, rules.count(Job.objects.filter(pk__in=latest)))

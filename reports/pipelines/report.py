@@ -186,17 +186,13 @@ class PipelineReport:
 
     @cached_property
     def folds(self) -> StepFolds:
-        prepared = prepared_step_folds(self.run.cluster, self.run.user, self.run.pipeline)
+        prepared = prepared_step_folds(
+            self.viewer, self.run.cluster, self.run.user, self.run.pipeline
+        )
         workloads = {step.workload for step in self.run.steps}
-        if prepared and workloads <= prepared.by_workload.keys() and self._sees_every_task():
+        if prepared and workloads <= prepared.by_workload.keys():
             return prepared
         return fold_steps(self._tasks)
-
-    def _sees_every_task(self) -> bool:
-        all_sums = PipelineStep.objects.filter(
-            cluster=self.run.cluster, user=self.run.user, pipeline_run=self.run.pipeline
-        )
-        return all_sums.count() == len(self.run.sums)
 
     @cached_property
     def steps(self) -> list[StepLine]:

@@ -11,10 +11,9 @@ from reports.display.parameters import chosen_clusters, period_in_url
 from reports.job import search
 from reports.job.filters import JobFilters, Selection
 from reports.job.job_list import JobList
-from reports.job.listing import all_rows
+from reports.job.listing import MANY_RUNS, all_rows
 from reports.job.ordering import DEFAULT_SORT, Place, Sort
 from reports.job.rows import JobRow
-from reports.models.prepared_answers import MANY_RUNS
 from reports.periods import DEFAULT_PRESET, Period, today
 
 ALL_TIME = Period(preset="all")
@@ -29,17 +28,19 @@ _CARRIED = (
 
 def jobs(request: SignedInRequest) -> HttpResponseBase:
     viewer = request.user
-    asked = request.GET
-    clusters = chosen_clusters(request, asked.get("cluster", ""))
-    asked_period = period_in_url(request, clusters)
-    period = asked_period or _default_period(request, clusters)
-    selection = Selection(viewer, clusters, period, asked)
-    sort = Sort.parse(asked.get("sort") or DEFAULT_SORT)
+    choices = request.GET
+    clusters = chosen_clusters(request, choices.get("cluster", ""))
+    requested_period = period_in_url(request, clusters)
+    period = requested_period or _default_period(request, clusters)
+    selection = Selection(viewer, clusters, period, choices)
+    sort = Sort.parse(choices.get("sort") or DEFAULT_SORT)
     if wants_csv(request):
         return csv_response(f"jobs {period.dates}", JobRow, all_rows(selection, sort))
 
-    after = Place.of_cursor(asked.get("after", ""))
-    job_list = JobList(selection, sort, after, unfold="unfold" in asked, afresh="afresh" in asked)
+    after = Place.of_cursor(choices.get("after", ""))
+    job_list = JobList(
+        selection, sort, after, unfold="unfold" in choices, afresh="afresh" in choices
+    )
     queue_names = Queue.objects.filter(cluster__in=clusters).values_list("name", flat=True)
     context = {
         "list": job_list,
@@ -49,10 +50,10 @@ def jobs(request: SignedInRequest) -> HttpResponseBase:
         "clusters": clusters,
         "sort": str(sort),
         "many_runs": MANY_RUNS,
-        "is_widened": not asked_period and period == ALL_TIME,
-        "is_filtered": bool(selection.filters or asked.get("cluster")),
+        "is_widened": not requested_period and period == ALL_TIME,
+        "is_filtered": bool(selection.filters or choices.get("cluster")),
         "sees_others": viewer.sees_everything or bool(viewer.access.led_accounts),
-        "carried": {name: asked[name] for name in _CARRIED if name in asked},
+        "carried": {name: choices[name] for name in _CARRIED if name in choices},
         "form": JobFilters(),
         "queues": sorted({submitted_queue(name) for name in queue_names}),
         "rules": sorted(selection.rules.rules, key=lambda rule: rule.label),

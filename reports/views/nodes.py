@@ -30,9 +30,9 @@ def nodes(request: SignedInRequest, cluster_name: str) -> HttpResponseBase:
     cluster = _cluster_for_staff(request, cluster_name)
     period = chosen_period(request, [cluster])
     if wants_csv(request):
-        rows = node_rows(cluster, findings_for(cluster, period))
+        rows = node_rows(cluster, findings_for(request.user, cluster, period))
         return csv_response(f"nodes of {cluster}", NodeRow, rows)
-    node_list = NodeList(cluster, period, request.GET.get("page", ""))
+    node_list = NodeList(request.user, cluster, period, request.GET.get("page", ""))
     return render(request, "nodes/list.html", _context(cluster, period) | {"list": node_list})
 
 

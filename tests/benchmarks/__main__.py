@@ -9,12 +9,23 @@ from tests.benchmarks.big_site import big_site
 from tests.benchmarks.loading import growth, ingest
 from tests.benchmarks.measuring import say
 from tests.benchmarks.pages import busy_month, heavy_user, one_id
+from tests.benchmarks.preparing import preparing
 from tests.benchmarks.readers import readers
 from tests.benchmarks.slurm import slurm
 
 PARTS = {
     part.__name__: part
-    for part in (ingest, growth, busy_month, heavy_user, one_id, big_site, readers, slurm)
+    for part in (
+        ingest,
+        growth,
+        busy_month,
+        heavy_user,
+        one_id,
+        preparing,
+        big_site,
+        readers,
+        slurm,
+    )
 }
 
 if __name__ == "__main__":

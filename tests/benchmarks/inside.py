@@ -1,6 +1,8 @@
 """What the benchmark does inside an installation, through `Site.call`."""
 
 import io
+import time
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -15,12 +17,14 @@ from jobs.sources.slurm.sacct import SacctText
 from jobs.sources.slurm.sprio import read_priorities
 from jobs.storing.loading import load
 from jobs.storing.queue import store_queue
-from jobs.storing.runs import Counts
-from tests.benchmarks.data import HEAVY_ACCOUNT, HEAVY_USER, NOW, WAITING_ARRAY
+from jobs.storing.runs import Counts, runs_of
+from reports.advice.preparing import prepare_rankings
+from tests.benchmarks.data import DAY, HEAVY_ACCOUNT, HEAVY_USER, NOW, WAITING_ARRAY
 from tests.benchmarks.measuring import seconds_for
 
 # A poll makes up a mark that no value can hold, and has it end every field.
 _POLLS_DELIMITER = "|5f3a9c1e|"
+_PREPARING_INTERVAL_SECONDS = 900
 _WAITING_IDS = range(9_000_000, 9_050_000)
 _SQUEUE_HEADER = (
     "JOBID|JOBID|USER|ACCOUNT|PARTITION|QOS|STATE|REASON|PRIORITY|SUBMIT_TIME|TIME_LIMIT|"
@@ -69,6 +73,24 @@ def one_round(sacct_path, now):
         "queue_seconds": seconds_for(store_the_queue),
         "changed": counts.changed,
     }
+
+
+def rounds_of_preparing():
+    """Prepare every workload, store what the polls of one interval would, and prepare again."""
+    cluster = Cluster.objects.get()
+    whole = _round_of_preparing(cluster)
+    # A poll stores every run that is going, so an interval in the middle of the month is copied.
+    since = NOW - 10 * DAY
+    going = cluster.jobs.filter(start__lt=since + _PREPARING_INTERVAL_SECONDS, until__gte=since)
+    copies = [replace(run, job_id=f"9{run.job_id}") for run, _ in runs_of(going)]
+    load(cluster, copies, Counts(), print)
+    return {"whole": whole, "usual": _round_of_preparing(cluster)}
+
+
+def _round_of_preparing(cluster):
+    began = time.process_time()
+    workloads = prepare_rankings(cluster)
+    return {"cpu_seconds": time.process_time() - began, "workloads": workloads}
 
 
 def queue_an_array(tasks):

@@ -29,7 +29,7 @@ class _Term:
 
 
 class Batch:
-    """Some spans, of which each question is asked at once."""
+    """Some parts of runs, of which each question is asked at once."""
 
     def __init__(self, prometheus: Prometheus, parts: dict[Index, RunPart]) -> None:
         self.prometheus = prometheus

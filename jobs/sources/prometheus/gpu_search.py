@@ -12,7 +12,7 @@ MAX_NODES_NAMED = 40
 
 
 def parts_for_gpus(prometheus: Prometheus, parts: dict[Index, RunPart]) -> dict[Index, RunPart]:
-    """Return the spans that may have GPUs, each with the metrics and the nodes to ask about."""
+    """Return the parts that may have GPUs, each with the metrics and the nodes to ask about."""
     parts = {index: part for index, part in parts.items() if part.run.gpus != 0}
     parts |= _with_older_metrics(prometheus, parts)
     parts |= _with_nodes(prometheus, parts)

@@ -70,8 +70,8 @@ def fetch(prometheus: Prometheus, run: Run) -> Charts:
         return charts
     lines_by_kind = _node_lines(part, times)
     try:
-        for gpu_span in parts_for_gpus(prometheus, {0: part}).values():
-            lines_by_kind |= _gpu_lines(gpu_span, times)
+        for gpu_part in parts_for_gpus(prometheus, {0: part}).values():
+            lines_by_kind |= _gpu_lines(gpu_part, times)
     except QueryRefusedError:
         charts.lacks_refused_gpus = True
     shown_times = [min(time, part.end) for time in times]

@@ -2,7 +2,7 @@ from typing import Any
 
 from reports.display.formatting import number
 from reports.management.base import ReportCommand
-from reports.nodes.findings import FreshFindings
+from reports.nodes.findings import Findings, survey_of
 from reports.nodes.rows import NodeRow, node_rows
 from reports.periods import Period
 
@@ -17,7 +17,8 @@ class Command(ReportCommand):
         period = Period(options["start"], options["end"])
         rows: list[NodeRow] = []
         for cluster in self.clusters(options["cluster"]):
-            rows += node_rows(cluster, FreshFindings(cluster, period))
+            findings = Findings(survey_of(cluster, period).verdicts)
+            rows += node_rows(cluster, findings)
         rows.sort(key=lambda row: not row.suspect)
         if not self.print_data(NodeRow, rows):
             self.print_table(_HEADINGS, map(_cells, rows))

@@ -38,7 +38,7 @@ def current_forecaster(history: QueueHistory, now: int) -> Forecaster:
         learner = Learner(history, _stored_trees(cluster))
         if review.review_time != learner.last_review(now):
             review = _review_and_store(learner, now)
-    return Forecaster(learner.trees_in_use_at(now), BoundCorrection(**review.stretch))
+    return Forecaster(learner.trees_in_use_at(now), BoundCorrection(**review.bound_correction))
 
 
 def _is_outdated(review: ForecastReview, cluster: Cluster) -> bool:
@@ -68,7 +68,7 @@ def _review_and_store(learner: Learner, now: int) -> ForecastReview:
         review_time=review_time,
         method_version=METHOD_VERSION,
         runs_known=_runs_known(cluster, review_time),
-        stretch=asdict(learner.forecaster_at(now).bound_correction),
+        bound_correction=asdict(learner.forecaster_at(now).bound_correction),
         accuracy=asdict(accuracy) if accuracy else None,
     )
     # Judging the last interval takes the corrections of its time, and those take earlier trees.

@@ -9,7 +9,7 @@ from jobs.storing.upkeep import catch_up
 from reports.advice import preparing, ranking
 from reports.advice.ranking import rank, saved_on
 from reports.advice.workloads import whole_workload
-from reports.models.rankings import PreparedHistory
+from reports.models.prepared import PreparedAnswer
 from reports.periods import Period, today
 from tests.reports.advice.habits import habit, only_workload
 from tests.support.data import DAY, HOUR, NOW, run, store, stored
@@ -112,7 +112,7 @@ def test_a_heavy_users_advice_takes_in_a_run_stored_since_it_was_prepared(cluste
     preparing.prepare_rankings(cluster)
     job = stored(cluster, "2", start=start, seconds=300, time_limit_seconds=9000, cores=8, cpu=0.5)
     workload = whole_workload(User.operator(), cluster, job.user, job.workload)
-    assert PreparedHistory.objects.count() == 1
+    assert PreparedAnswer.objects.filter(user=job.user, key=job.workload).exists()
     assert workload.advice.cores == 4
     assert workload.charges.runs == preparing.MANY_RUNS + 2
 

@@ -5,7 +5,7 @@ import pytest
 from jobs.models import User
 from reports.job import job_list, long_lists
 from reports.job.ordering import EVERY_SORT
-from reports.models.prepared_answers import MAX_AGE_SECONDS
+from reports.prepared.preparations import MAX_AGE_SECONDS
 from tests.support.data import DAY, NOW, run, store
 
 
@@ -52,7 +52,7 @@ def test_a_prepared_page_says_how_old_it_is(long_list, admin_client, command, cl
     command("poll")
     clock.shift(200)
 
-    assert "prepared 3 min ago" in admin_client.get("/jobs/?sort=-charge").text
+    assert "Prepared 3 min ago" in admin_client.get("/jobs/?sort=-charge").text
 
 
 def test_an_answer_is_dropped_once_the_polls_have_stopped(long_list, admin_client, command, clock):

@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 import pytest
 
 from jobs.models import Job, User
-from reports.models.nodes import NodeSurvey
-from reports.nodes.findings import MANY_RUNS, USABLE_SECONDS
+from reports.models.prepared import Preparation
+from reports.nodes.findings import MANY_RUNS
 from reports.nodes.placement import ran_on
 from reports.nodes.suspects import current_suspects, suspicion_about
+from reports.prepared.preparations import MAX_AGE_SECONDS
 from tests.reports.nodes.history import PEOPLE
 from tests.support.data import DAY, HOUR, NOW
 
@@ -125,30 +126,31 @@ def test_a_job_that_failed_there_at_another_time_is_not_excused(history, killed)
 @pytest.mark.parametrize("url", ["/nodes/alpha/", "/nodes/alpha/n5/"])
 def test_a_kept_survey_says_how_old_it_is(busy, admin_client, clock, url):
     clock.shift(300)
-    assert "counted 5 min ago" in admin_client.get(url).text
+    assert "Prepared 5 min ago" in admin_client.get(url).text
 
 
 def test_a_kept_survey_gives_what_a_fresh_one_does(busy, admin_client):
     kept = admin_client.get("/nodes/alpha/n5/").context["page"]
-    NodeSurvey.objects.all().delete()
+    Preparation.objects.all().delete()
     fresh = admin_client.get("/nodes/alpha/n5/").context["page"]
-    assert fresh.counted_at is None
+    assert fresh.prepared_at is None
     assert kept.verdict == fresh.verdict
     assert kept.evidence == fresh.evidence
 
 
-def test_old_surveys_are_deleted(busy, command, clock):
-    clock.shift(2 * USABLE_SECONDS)
+def test_old_surveys_are_deleted(busy, admin_client, command, clock):
+    admin_client.get("/nodes/alpha/?period=all")
+    clock.shift(2 * MAX_AGE_SECONDS)
     command("poll")
-    assert NodeSurvey.objects.count() == 1
+    assert Preparation.objects.filter(question="node trials").count() == 1
 
 
 def test_a_job_is_judged_by_the_kept_survey(busy, killed, django_assert_num_queries):
-    with django_assert_num_queries(3):
+    with django_assert_num_queries(2):
         assert suspicion_about(killed).node == "n5"
 
 
-@pytest.mark.parametrize(("url", "queries"), [("/nodes/alpha/", 12), ("/nodes/alpha/n5/", 15)])
+@pytest.mark.parametrize(("url", "queries"), [("/nodes/alpha/", 9), ("/nodes/alpha/n5/", 15)])
 def test_query_counts(busy, admin_client, django_assert_num_queries, url, queries):
     with django_assert_num_queries(queries):
         admin_client.get(url)

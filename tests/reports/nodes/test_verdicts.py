@@ -154,4 +154,4 @@ def test_failures_that_fall_on_nodes_by_chance_accuse_none():
         node = f"n{chance.randrange(50)}"
         runs.append(EndedRun(number, number * 60, state, node, Work("cpu", user, "relax")))
 
-    assert [verdict.node for verdict in Survey(runs).verdicts() if verdict.episodes] == []
+    assert Survey(runs).suspects == []

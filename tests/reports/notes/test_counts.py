@@ -46,7 +46,7 @@ def test_a_prepared_count_says_how_old_it_is(large_group, admin_client, command,
     command("poll")
     clock.shift(200)
 
-    assert "counted 3 min ago" in admin_client.get("/notes/alpha/astro/").text
+    assert "Prepared 3 min ago" in admin_client.get("/notes/alpha/astro/").text
 
 
 def test_an_edited_rule_is_counted_again_by_the_next_poll(large_group, admin_client, command):

@@ -182,7 +182,7 @@ def test_a_very_large_runs_meters_are_prepared_and_say_so(large_run, admin_clien
     page = page_of(admin_client, large_run)
 
     assert cpu_meter_on(page) == pytest.approx(0.7)
-    assert "The meters were worked out" in page.text
+    assert "Prepared just now" in page.text
 
 
 def test_a_lead_is_shown_no_meter_that_rests_on_hidden_tasks(large_run, cluster, command, client):

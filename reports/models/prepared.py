@@ -1,0 +1,84 @@
+"""Answers that were worked out ahead. They can be deleted, and `reports.prepared` keeps them."""
+
+from django.db import models
+
+from jobs.models import Cluster
+from jobs.models.gate import OwnedQuerySet
+
+
+class Preparation(models.Model):
+    """One question, answered for one cluster and period. Its times are epoch seconds."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
+    question = models.TextField()
+    since = models.BigIntegerField()
+    before = models.BigIntegerField()
+    # When its runs were read, and the key of the latest `Revision` of them at that moment.
+    prepared_at = models.BigIntegerField()
+    revision = models.BigIntegerField()
+    # No page reads it until all of its rows have been written.
+    is_complete = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return f"{self.question} of {self.cluster}"
+
+
+class PreparedRow(models.Model):
+    """The gate treats it like a run of this login, charged to this account.
+
+    Where it rests on the runs of several logins or accounts, that column is blank.
+    """
+
+    preparation = models.ForeignKey(Preparation, models.CASCADE, related_name="+", db_index=False)
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    user = models.TextField()
+    account = models.TextField()
+
+    class Meta:
+        abstract = True
+
+
+class PreparedAnswer(PreparedRow):
+    # What else it is about, such as a node, a workload or the order of a list.
+    key = models.TextField()
+    value_json = models.TextField()
+
+    objects = OwnedQuerySet["PreparedAnswer"].as_manager()
+
+    class Meta:
+        indexes = [models.Index(fields=["preparation", "user", "key"], name="answer_by_key")]
+
+    def __str__(self) -> str:
+        return f"{self.user} {self.account} {self.key}"
+
+
+class PreparedWorkload(PreparedRow):
+    """The runs of one workload that were charged to one account.
+
+    It has columns in place of JSON, so that the database can sort and add up very many.
+    """
+
+    workload = models.TextField()
+    fix = models.TextField()
+    # The fix then rests on runs that a lead of this account may not see.
+    has_other_accounts = models.BooleanField()
+
+    # `Charges` has the same fields.
+    runs = models.BigIntegerField()
+    service_units = models.FloatField(null=True)
+    unused_service_units = models.FloatField(null=True)
+    avoidable_service_units = models.FloatField(null=True)
+    saved_service_units = models.FloatField()
+
+    objects = OwnedQuerySet["PreparedWorkload"].as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["preparation", "avoidable_service_units"], name="workload_by_waste"
+            ),
+            models.Index(fields=["preparation", "user"], name="workload_by_user"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.user} {self.workload}"
