@@ -14,6 +14,7 @@ from jobs.storing.price_preview import preview_lines
 from jobs.storing.repricing import PriceChange, changing_prices
 
 PREVIEW_BUTTON = "_preview"
+EFFECT_PANEL = "admin/jobs/price_effect.html"
 
 
 class DatedFormSet(BaseInlineFormSet[Any, Any, Any]):
@@ -67,6 +68,8 @@ class PricedAdmin(admin.ModelAdmin[Any]):
             if is_valid and is_preview:
                 transaction.set_rollback(True)
 
+        if is_preview and not is_valid and _is_for_panel(request):
+            return render(request, EFFECT_PANEL, {"errors": _errors_in(response)})
         if not is_valid:
             return response
         if is_preview:
@@ -81,6 +84,8 @@ class PricedAdmin(admin.ModelAdmin[Any]):
         return super().response_change(request, obj)
 
     def _preview(self, request: HttpRequest, change: PriceChange) -> HttpResponse:
+        if _is_for_panel(request):
+            return render(request, EFFECT_PANEL, {"lines": preview_lines(change)})
         posted = request.POST.copy()
         del posted[PREVIEW_BUTTON]
         context = self.admin_site.each_context(request) | {
@@ -103,3 +108,21 @@ class PricedAdmin(admin.ModelAdmin[Any]):
             messages.warning(request, warning)
         else:
             messages.info(request, f"The next poll will reprice {runs}.")
+
+
+def _is_for_panel(request: HttpRequest) -> bool:
+    return "HX-Request" in request.headers
+
+
+def _errors_in(refused_page: Any) -> list[str]:
+    """Return each complaint of the form that Django would have shown again, with its field."""
+    context = refused_page.context_data
+    forms = [context["adminform"].form]
+    errors = []
+    for inline in context["inline_admin_formsets"]:
+        forms += inline.formset.forms
+        errors += inline.formset.non_form_errors()
+    for form in forms:
+        errors += form.non_field_errors()
+        errors += [f"{field.label}: {error}" for field in form for error in field.errors]
+    return errors

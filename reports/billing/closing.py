@@ -76,7 +76,7 @@ def close_month(
             raise BadRequestError("month", problem)
         ledger = Ledger(cluster)
         statement = Statement(User.operator(), ledger, month)
-        total = total_in_words(statement.total, statement.terms.currency)
+        total = total_in_words(statement.total)
         if previewed_total not in (None, total):
             raise BadRequestError("month", "its total has changed since the preview")
 
@@ -98,10 +98,10 @@ def close_month(
         note_change(closed, f"Closed at {total}.", by, ADDITION)
 
 
-def total_in_words(total: Total, currency: str) -> str:
+def total_in_words(total: Total) -> str:
     text = f"{total.service_units + total.adjustment_service_units:,.2f} SU"
     if total.cost is not None:
-        text += f" and {to_the_cent(total.cost, currency)}"
+        text += f" and {to_the_cent(total.cost, total.currency)}"
     return text
 
 

@@ -5,7 +5,6 @@ from functools import cached_property
 
 from jobs.models import Cluster, User
 from reports.billing.budgets import BudgetBook, BudgetStatus
-from reports.billing.months import month_text
 from reports.display import charts
 from reports.periods import ONE_DAY, Period
 
@@ -53,11 +52,6 @@ class GroupBudgets:
         self._tree = viewer.access.tree(cluster.pk)
         self._book = BudgetBook(cluster, self._tree)
         self._day = min(period.last_day or self._book.today, self._book.today)
-
-    @property
-    def month(self) -> str:
-        """The month of the statement that the page links to."""
-        return month_text(self._day)
 
     @cached_property
     def cards(self) -> list[Card]:

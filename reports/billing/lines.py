@@ -4,10 +4,11 @@ Money is rounded once, for each account. Its cents are then shared out among its
 member's among their jobs, so that every grouping adds up to the same.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from decimal import Decimal
 from operator import attrgetter
 from typing import Literal
 
@@ -15,6 +16,7 @@ from reports.billing.charges import Charge
 
 Grouping = Literal["account", "user", "job"]
 MICROS_PER_CENT = 10_000
+PRICE_DECIMALS = 6
 
 
 @dataclass(slots=True)
@@ -27,11 +29,31 @@ class StatementLine:
     cents: int = 0
     parts: list["StatementLine"] = field(default_factory=list)
 
+    @classmethod
+    def sum_of(cls, lines: Sequence["StatementLine"]) -> "StatementLine":
+        return cls(
+            name="",
+            charges=[charge for line in lines for charge in line.charges],
+            cost_micros=sum(line.cost_micros for line in lines),
+            cents=sum(line.cents for line in lines),
+        )
+
     def own_micro_su(self, month: date) -> int:
         return sum(charge.micro_su for charge in self.charges if charge.for_month == month)
 
     def adjustment_micro_su(self, month: date) -> int:
         return sum(charge.micro_su for charge in self.charges if charge.for_month != month)
+
+    def adjustment_prices(self, month: date) -> list[Decimal]:
+        """Return the price of each adjusted month, and of the credits. Two in one give a mean."""
+        micro_su: Counter[date | None] = Counter()
+        cost_micros: Counter[date | None] = Counter()
+        for charge in self.charges:
+            if charge.for_month != month:
+                micro_su[charge.for_month] += charge.micro_su
+                cost_micros[charge.for_month] += charge.cost_micros
+        prices = {_price(cost_micros[each], micro_su[each]) for each in micro_su if micro_su[each]}
+        return sorted(prices)
 
 
 def account_lines(charges: Iterable[Charge], by: Grouping) -> list[StatementLine]:
@@ -58,6 +80,16 @@ def _grouped(charges: Iterable[Charge], name_of: Callable[[Charge], str]) -> lis
         )
         for name in sorted(groups)
     ]
+
+
+def _price(cost_micros: int, micro_su: int) -> Decimal:
+    """Return the price with the fewest decimals that gives this cost, which was itself rounded."""
+    exact = Decimal(cost_micros) / micro_su
+    for decimals in range(PRICE_DECIMALS):
+        price = round(exact, decimals)
+        if abs(price * micro_su - cost_micros) <= 1:
+            return price
+    return round(exact, PRICE_DECIMALS).normalize()
 
 
 def _nearest_cents(micros: int) -> int:

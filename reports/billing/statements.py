@@ -15,8 +15,10 @@ from jobs.storing import upkeep
 from reports.billing.charges import Accounts, Charge
 from reports.billing.ledger import Ledger
 from reports.billing.lines import Grouping, StatementLine, account_lines
-from reports.billing.months import has_ended, month_text, ran_in
+from reports.billing.months import has_ended, month_text, period_of, ran_in
 from reports.models.statements import BilledMember
+from reports.periods import Period
+from reports.spans import Span
 
 
 @dataclass(slots=True)
@@ -37,22 +39,28 @@ class StatementRow:
     cost: Decimal | None
     currency: str | None
     note: str | None
+    # What a service unit of the adjustment is billed at. Each month and credit may have its own.
+    adjustment_prices: list[Decimal]
 
 
 @dataclass(frozen=True)
 class Total:
     service_units: Decimal
     adjustment_service_units: Decimal
+    # None unless all the rows have one currency.
     cost: Decimal | None
+    currency: str | None
 
     @classmethod
     def of(cls, rows: Sequence[StatementRow]) -> "Total":
         zero = Decimal(0)
-        costs = [row.cost for row in rows if row.cost is not None]
+        currencies = {row.currency for row in rows}
+        currency = currencies.pop() if len(currencies) == 1 else None
         return cls(
             service_units=sum((row.service_units for row in rows), zero),
             adjustment_service_units=sum((row.adjustment_service_units for row in rows), zero),
-            cost=sum(costs, zero) if costs else None,
+            cost=sum((row.cost or zero for row in rows), zero) if currency else None,
+            currency=currency,
         )
 
 
@@ -82,10 +90,9 @@ class Statement:
         return self._rows(account_lines(self._charges(by), by), by)
 
     def _rows(self, accounts: list[StatementLine], by: Grouping) -> Iterator[StatementRow]:
-        access = self._viewer.access
         for account in accounts:
             if by == "account":
-                if access.sees_totals_of(self.cluster.pk, account.name):
+                if self._sees_total_of(account.name):
                     yield self._row(account, account.name)
                 continue
             for member in self._visible_members(account):
@@ -94,6 +101,17 @@ class Statement:
                     continue
                 for job in member.parts:
                     yield self._row(job, account.name, member.name, job.name)
+            yield from self._rows_for_members_moved_away(account)
+
+    def _rows_for_members_moved_away(self, account: StatementLine) -> list[StatementRow]:
+        """Its former lead keeps the account's total, so that the rows add up, but not its names."""
+        visible = {member.name for member in self._visible_members(account)}
+        hidden = [member for member in account.parts if member.name not in visible]
+        if not hidden or account.name not in self._led_then:
+            return []
+        row = self._row(StatementLine.sum_of(hidden), account.name)
+        row.note = "It has since moved to another group, so its members are not shown."
+        return [row]
 
     @cached_property
     def by_account(self) -> list[StatementRow]:
@@ -111,7 +129,20 @@ class Statement:
     def is_visible(self) -> bool:
         access = self._viewer.access
         exists = self.account in self.terms.tree or self.account in access.tree(self.cluster.pk)
-        return exists and access.sees_totals_of(self.cluster.pk, self.account)
+        return exists and self._sees_total_of(self.account)
+
+    def _sees_total_of(self, account: str) -> bool:
+        if self._viewer.access.sees_totals_of(self.cluster.pk, account):
+            return True
+        return account in self._led_then
+
+    @cached_property
+    def _led_then(self) -> set[str]:
+        """The accounts that the viewer leads, with those that were below them in this month."""
+        led = self.led_accounts
+        if self.shows_all_members:
+            led.append(self.account)
+        return {name for account in led for name in self.terms.tree.subtree(account)}
 
     @property
     def shows_all_members(self) -> bool:
@@ -132,6 +163,12 @@ class Statement:
 
     @property
     def url(self) -> str:
+        if self.account == ROOT:
+            return self.month_url
+        return reverse("group-statement", args=[self.cluster.name, self.month_text, self.account])
+
+    @property
+    def month_url(self) -> str:
         return reverse("statement", args=[self.cluster.name, self.month_text])
 
     @property
@@ -181,8 +218,8 @@ class Statement:
         access = self._viewer.access
         if access.sees_jobs_of(self.cluster.pk, ROOT):
             return None
-        names = set(access.led_accounts.get(self.cluster.pk, ()))
-        names |= {key.name for key in access.member_accounts if key.cluster_id == self.cluster.pk}
+        names = {key.name for key in access.member_accounts if key.cluster_id == self.cluster.pk}
+        names |= self._led_then
         for rows in (MonthlyUsage.objects.all(), BilledMember.objects.all()):
             own = rows.owned_by(self._viewer).filter(cluster=self.cluster)
             names.update(own.values_list("account", flat=True).distinct())
@@ -212,16 +249,29 @@ class Statement:
             cost=Decimal(line.cents).scaleb(-2) if currency else None,
             currency=currency or None,
             note=_note(line, self.month),
+            adjustment_prices=line.adjustment_prices(self.month) if currency else [],
         )
 
 
-def all_statements(viewer: User, clusters: Iterable[Cluster]) -> list[Statement]:
-    """Return them latest first. None is added up until it is read."""
+def statements_in(
+    viewer: User, clusters: Iterable[Cluster], period: Period, account: str = ROOT
+) -> list[Statement]:
+    """Return those of the months that a period touches, latest first. None is added up yet."""
     statements = []
     for cluster in clusters:
         ledger = Ledger(cluster)
-        statements += [Statement(viewer, ledger, month) for month in ledger.months()]
+        span = Span.of(period, cluster)
+        for month in ledger.months():
+            if span.overlap(Span.of(period_of(month), cluster)).seconds:
+                statements.append(Statement(viewer, ledger, month, account))
     return sorted(statements, key=lambda statement: statement.month, reverse=True)
+
+
+def total_of_months(statements: Sequence[Statement]) -> Total | None:
+    """Return nothing while any of them is being worked out again."""
+    if any(statement.is_behind for statement in statements):
+        return None
+    return Total.of([row for statement in statements for row in statement.by_account])
 
 
 def _note(line: StatementLine, month: date) -> str | None:

@@ -4,6 +4,7 @@ from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from reports.billing.group_budgets import GroupBudgets
+from reports.billing.group_statements import GroupStatements
 from reports.coverage.readiness import require_current_charges
 from reports.coverage.recorded import Coverage, partly_covered
 from reports.display.http import (
@@ -72,6 +73,7 @@ def group(request: SignedInRequest, cluster_name: str, account: str) -> HttpResp
         "members": report.members(limit),
         "accounts": report.accounts[:limit],
         "budgets": GroupBudgets(request.user, cluster, account, period),
+        "statements": GroupStatements(request.user, cluster, account, period),
         "chart": charts.charges_by_member(report),
         "partly_covered": partly_covered([report.coverage], period),
     }

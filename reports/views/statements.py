@@ -13,19 +13,30 @@ from reports.billing import closing, runaways
 from reports.billing.ledger import Ledger
 from reports.billing.lines import Grouping
 from reports.billing.months import parse_month
-from reports.billing.statements import Statement, StatementRow, all_statements
+from reports.billing.statements import Statement, StatementRow, statements_in, total_of_months
 from reports.display.http import SignedInRequest, csv_response, wants_csv
-from reports.display.parameters import choice_in_url, chosen_clusters, cluster_named
+from reports.display.parameters import choice_in_url, chosen_clusters, cluster_named, period_in_url
 from reports.errors import BadRequestError
+from reports.periods import Period
 
 STATEMENTS_PER_PAGE = 12
 
 
 def statements(request: SignedInRequest) -> HttpResponse:
     clusters = chosen_clusters(request, request.GET.get("cluster", ""))
-    paginator = Paginator(all_statements(request.user, clusters), STATEMENTS_PER_PAGE)
-    page = paginator.get_page(request.GET.get("page"))
-    return render(request, "billing/statements.html", {"page": page})
+    period = period_in_url(request, clusters) or Period()
+    account = request.GET.get("account") or ROOT
+    found = statements_in(request.user, clusters, period, account)
+    if account != ROOT:
+        found = [statement for statement in found if statement.is_visible]
+    page = Paginator(found, STATEMENTS_PER_PAGE).get_page(request.GET.get("page"))
+    context = {
+        "page": page,
+        "account": "" if account == ROOT else account,
+        "dates": period.dates if period.start or period.end else "",
+        "total": None if page.has_other_pages() else total_of_months(found),
+    }
+    return render(request, "billing/statements.html", context)
 
 
 def statement(request: SignedInRequest, cluster_name: str, month: str) -> HttpResponseBase:
@@ -63,7 +74,7 @@ def close(request: SignedInRequest, cluster_name: str, month: str) -> HttpRespon
         "cluster": cluster,
         "obstacle": closing.why_not_closable(cluster, report.month),
         "warnings": list(closing.warnings_for(cluster, report.month)),
-        "total": closing.total_in_words(report.total, report.terms.currency),
+        "total": closing.total_in_words(report.total),
     }
     return render(request, "billing/close.html", context)
 

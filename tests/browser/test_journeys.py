@@ -99,6 +99,8 @@ def test_an_admin_changes_a_price_and_the_poll_loop_reprices(look_around):
     page.get_by_text("Add another Price").click()
     page.fill("#id_prices-0-per_service_unit", "0.5")
     page.fill("#id_prices-0-currency", "EUR")
+    page.click("[name=_preview]")
+    expect(page.locator("#price-effect")).to_contain_text("was not set, now 0.5 EUR")
     page.click("[name=_save]")
     expect(page.locator(".messagelist")).to_contain_text(re.compile(r"will reprice [\d,]{3,} runs"))
     wait_for(

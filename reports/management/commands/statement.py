@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from django.core.management.base import CommandParser
 
+from jobs.figures.currency import with_currency
 from jobs.models import Cluster, User
 from jobs.storing import upkeep
 from reports.billing import closing
@@ -53,7 +54,7 @@ class Command(ReportCommand):
         self.print_table(headings, _cells(rows, by))
         for statement in statements:
             state = "closed" if statement.closed else "open"
-            total = closing.total_in_words(statement.total, statement.terms.currency)
+            total = closing.total_in_words(statement.total)
             self.say(f"{statement.cluster}, {month:%B %Y} ({state}): {total} in all.")
 
     def _prepare(self, cluster: Cluster, month: date, close: bool) -> None:
@@ -77,7 +78,15 @@ def _cells(rows: Iterable[StatementRow], by: Grouping) -> Iterator[list[str | No
             row.account,
             *names[by],
             to_the_cent(row.service_units),
-            to_the_cent(row.adjustment_service_units or None),
+            _adjustment(row),
             to_the_cent(row.cost, row.currency),
             row.note,
         ]
+
+
+def _adjustment(row: StatementRow) -> str:
+    text = to_the_cent(row.adjustment_service_units or None)
+    if text and row.adjustment_prices:
+        prices = [with_currency(price, row.currency or "") for price in row.adjustment_prices]
+        text += f" at {' and '.join(prices)}"
+    return text

@@ -77,6 +77,18 @@ def test_a_preview_gives_the_charges_and_saves_nothing(queue, edit):
     assert not LogEntry.objects.exists()
 
 
+@pytest.mark.parametrize(
+    ("rate", "answer"),
+    [(2, "from 88.00 SU to 176.00 SU"), (-1, "Rate: Ensure this value is greater")],
+)
+def test_a_preview_comes_as_a_panel_for_the_forms_own_page(queue, edit, admin_client, rate, answer):
+    admin_client.defaults["HTTP_HX_REQUEST"] = "true"
+    panel = edit(queue, new_rows=[{"rate": rate}], _preview="yes").text
+    assert answer in panel
+    assert "<form" not in panel
+    assert not Rate.objects.exists()
+
+
 def test_a_preview_can_be_saved(queue, edit, admin_client):
     page = edit(queue, new_rows=[{"rate": 2}], _preview="yes")
     admin_client.post(path_of(queue), dict(page.context["posted"]))

@@ -76,6 +76,7 @@ def test_a_row_has_the_public_columns(priced, statement):
             "cost": Decimal("0.16"),
             "currency": "EUR",
             "note": None,
+            "adjustment_prices": [],
         }
     ]
 
@@ -155,6 +156,15 @@ def test_a_corrected_rate_is_adjusted_once(priced, command, statement, set_rate)
     assert amounts(row) == [0, 16, Decimal("0.32")]
     assert row["note"] == "Adjustment for September 2026"
     assert statement("2026-11") == []
+
+
+def test_an_adjustment_shows_the_price_of_its_own_month(priced, command, statement, admin_client):
+    command("statement", "2026-10", "--close")
+    command("cluster", "alpha", "--price", "0.03")
+    store(priced, run("1", start=at(10, 5), seconds=67), run("2", start=at(11, 5)))
+    assert statement("2026-11")[0]["adjustment_prices"] == [Decimal("0.02")]
+    assert "0.07 at 0.02 EUR" in command("statement", "2026-11")
+    assert "at 0.02 EUR" in admin_client.get("/statements/alpha/2026-11/groups/astro/").text
 
 
 def test_an_adjustment_can_itself_be_corrected(priced, command, statement, set_rate):
@@ -479,3 +489,57 @@ def test_the_api_gives_the_commands_rows(two_groups, command):
 def test_a_page_takes_few_queries(two_groups, admin_client, django_assert_max_num_queries, page):
     with django_assert_max_num_queries(22):
         assert admin_client.get(f"/statements/{page}").status_code == 200
+
+
+@pytest.fixture
+def lead_after_a_move(priced, command, client):
+    """When October was closed, moons was below astro. Now bio is, instead."""
+    store(
+        priced,
+        run("1", start=at(10, 5)),
+        run("2", start=at(10, 5), user="kit", account="moons", cores=8),
+        run("3", start=at(10, 5), user="ibis", account="bio", cores=100),
+    )
+    Account.objects.filter(name="moons").update(parent="astro")
+    command("statement", "2026-10", "--close")
+    Account.objects.filter(name="moons").update(parent="")
+    Account.objects.filter(name="bio").update(parent="astro")
+    Lead.objects.create(
+        user=User.objects.create(username="lea"), account=Account.objects.get(name="astro")
+    )
+    return signed_in(client, "lea")
+
+
+@pytest.mark.parametrize("by", GROUPINGS)
+@pytest.mark.parametrize("page", ["", "groups/astro/"])
+def test_a_leads_closed_total_outlasts_a_move(lead_after_a_move, page, by):
+    path = f"/statements/alpha/2026-10/{page}?format=csv&by={by}"
+    assert sum(map(Decimal, downloaded(lead_after_a_move, path, "cost"))) == Decimal("0.48")
+
+
+def test_the_members_of_an_account_that_moved_away_are_not_named(lead_after_a_move):
+    page = lead_after_a_move.get("/statements/alpha/2026-10/groups/astro/").text
+    assert "It has since moved to another group" in page
+    assert "kit" not in page
+    assert lead_after_a_move.get("/statements/alpha/2026-11/groups/moons/").status_code == 404
+
+
+def test_a_groups_page_gives_what_a_closed_month_was_billed(lead_after_a_move):
+    page = lead_after_a_move.get("/groups/alpha/astro/?period=last-month").text
+    assert re.findall(r"[\d.]+ EUR", page) == ["0.48 EUR"]
+
+
+def test_a_quarter_leads_to_each_of_its_months_and_their_total(priced, admin_client):
+    store(priced, *[run(str(month), start=at(month, 5)) for month in range(6, 11)])
+    store(priced, run("20", start=at(8, 5), account="bio"))
+    url = admin_client.get("/groups/alpha/astro/?period=last-quarter").context["statements"].url
+    page = admin_client.get(url)
+    assert [statement.url for statement in page.context["page"]] == [
+        f"/statements/alpha/2026-{month}/groups/astro/" for month in ("09", "08", "07")
+    ]
+    assert "0.48 EUR" in page.text
+
+
+def test_another_groups_months_are_not_listed(two_groups, client):
+    page = signed_in(client, "lea").get("/statements/?account=bio")
+    assert "There is no such statement" in page.text
