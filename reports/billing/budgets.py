@@ -1,7 +1,7 @@
 """How much of a budget is spent, what running jobs may add, and when it will run out."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, cached_property
@@ -26,17 +26,24 @@ from reports.query.totals import Totals, with_parents
 from reports.spans import Span
 
 PACE_DAYS = 14
+MIN_DAYS_FOR_A_GUESS = 7
+MAX_ACCOUNTS_NAMED = 5
 # A rough forecast above this share of a budget is worth working out exactly.
 _WORTH_A_LOOK = 0.8
 
 
 @dataclass(frozen=True)
 class BudgetStatus:
-    """A budget as it stood at the end of some day, or stands now. Amounts are in SU."""
+    """A budget as it stood at the end of some day, or stands now. Amounts are in SU.
+
+    Where days are unrecorded, `spent` is the least that it can be, and `left` the most.
+    """
 
     budget: Budget
     # What was left at the end of each day so far.
     left_by_day: dict[date, float]
+    # Its days before today for which the portal has no jobs.
+    unrecorded_days: set[date]
     credited: float
     # What its running jobs will still be charged if they reach their time limits.
     committed: float
@@ -76,6 +83,16 @@ class BudgetStatus:
         share = max(self.spent, 0) / self.budget.service_units
         return min(share, 0.99) if self.left > 0 else share
 
+    @property
+    def likely_spent(self) -> float | None:
+        """What is spent if the unrecorded days were like the others, given enough of those."""
+        days = len(self.left_by_day)
+        recorded_days = days - len(self.unrecorded_days)
+        if not self.unrecorded_days or recorded_days < MIN_DAYS_FOR_A_GUESS:
+            return None
+        charged = self.spent + self.credited
+        return charged * days / recorded_days - self.credited
+
     def forecast_left(self, day: date) -> float | None:
         """Return what the recent pace would leave at the end of a day from today on."""
         if self.daily_pace is None or day < self.day:
@@ -99,6 +116,8 @@ class BudgetStatus:
 
     @property
     def verdict(self) -> str:
+        if self.unrecorded_days:
+            return self._verdict_on_part
         if self.runs_out and self.left <= 0:
             return f"It ran out on {day_label(self.runs_out)}."
         if self.runs_out:
@@ -112,6 +131,18 @@ class BudgetStatus:
         if self.daily_pace is None:
             return "There are too few recent records for a forecast."
         return "At the recent pace it will last."
+
+    @property
+    def _verdict_on_part(self) -> str:
+        if self.runs_out and self.left <= 0:
+            return f"It ran out on {day_label(self.runs_out)}, or earlier."
+        if self.likely_spent and self.likely_spent >= self.budget.service_units:
+            return "It has probably run out, but not all of its days are recorded."
+        if self.runs_out:
+            return f"At the recent pace it runs out on {day_label(self.runs_out)}, or earlier."
+        if self.is_current:
+            return "Whether it will last is not known, since not all of its days are recorded."
+        return "Whether it lasted is not known, since not all of its days are recorded."
 
 
 class BudgetBook:
@@ -148,12 +179,18 @@ class BudgetBook:
         return BudgetStatus(
             budget=budget,
             left_by_day=left_by_day,
+            unrecorded_days=self.unrecorded_days(budget.first_day, last),
             credited=credited.total() / MICRO,
             committed=self._committed(account) if is_current else 0,
             daily_pace=self._daily_pace(account, charged) if is_current else None,
             as_of=min(start_of(last + ONE_DAY, self._cluster), present.now()),
             is_current=is_current,
         )
+
+    def unrecorded_days(self, first: date, last: date) -> set[date]:
+        """Today is left out, as its jobs may be yet to come."""
+        whole_days = _days(first, min(last, self.today - ONE_DAY))
+        return {day for day in whole_days if not self._has_records(day)}
 
     def rough_shares(self, budgets: Iterable[Budget]) -> dict[Budget, float]:
         """Guess what share of each budget will be spent by its end, in a few queries for all."""
@@ -285,10 +322,28 @@ def budgets_running_out(
     return sorted(running_out, key=lambda status: status.runs_out or date.max)[:limit]
 
 
-def budget_doubts(clusters: Iterable[Cluster]) -> list[str]:
-    """Say why some budgets may be running out unseen. It passes no gate."""
-    return [
-        f"The budgets on {cluster} come back once its usage is summed again."
-        for cluster in clusters
-        if cluster.rollups_are_stale
-    ]
+def budget_doubts(clusters: Iterable[Cluster], besides: Collection[Budget]) -> Iterator[str]:
+    """Say why other budgets may be running out unseen. It passes no gate."""
+    for cluster in clusters:
+        if cluster.rollups_are_stale:
+            yield f"The budgets on {cluster} come back once its usage is summed again."
+            continue
+        accounts = _accounts_with_unrecorded_days(cluster, besides)
+        if not accounts:
+            continue
+        names = ", ".join(accounts[:MAX_ACCOUNTS_NAMED])
+        if len(accounts) > MAX_ACCOUNTS_NAMED:
+            names += f" and {len(accounts) - MAX_ACCOUNTS_NAMED} more"
+        yield (
+            f"On {cluster}, the budgets of {names} have days with no records, "
+            "so what is left of them is not known."
+        )
+
+
+def _accounts_with_unrecorded_days(cluster: Cluster, besides: Collection[Budget]) -> list[str]:
+    # This asks nothing that needs the accounts' tree.
+    book = BudgetBook(cluster, AccountTree([]))
+    budgets = [budget for budget in book.in_force(book.today) if budget not in besides]
+    earliest = min((budget.first_day for budget in budgets), default=book.today)
+    last_unrecorded = max(book.unrecorded_days(earliest, book.today), default=date.min)
+    return sorted({each.account.name for each in budgets if each.first_day <= last_unrecorded})

@@ -1,14 +1,15 @@
 """What a group's page says about budgets: its own, those above it, and Slurm's limits."""
 
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 from jobs.models import Cluster, User
 from reports.billing.budgets import BudgetBook, BudgetStatus
 from reports.display import charts
+from reports.models import Budget
 from reports.periods import ONE_DAY, Period
 
-MAX_CARDS = 3
 _LIMIT_UNITS = {
     "cpu": "core-hours",
     "gres/gpu": "GPU-hours",
@@ -54,14 +55,36 @@ class GroupBudgets:
         self._day = min(period.last_day or self._book.today, self._book.today)
 
     @cached_property
+    def _own(self) -> list[Budget]:
+        budgets = Budget.objects.filter(account__cluster=self._cluster, account__name=self._account)
+        return list(budgets.select_related("account__cluster").order_by("-last_day", "pk"))
+
+    @cached_property
+    def _charted(self) -> list[Budget]:
+        """Every budget in force, or else the last that was."""
+        begun = [budget for budget in self._own if budget.first_day <= self._day]
+        in_force = [budget for budget in begun if budget.last_day >= self._day]
+        return in_force or begun[:1]
+
+    @cached_property
     def cards(self) -> list[Card]:
-        """The budgets that reach into the period, or else the last one before it."""
-        begun = self._book.begun_by(self._day).filter(account__name=self._account)
-        latest = list(begun.order_by("-last_day", "pk")[:MAX_CARDS])
-        start = self._period.start
-        in_period = [budget for budget in latest if not start or budget.last_day >= start.date()]
-        statuses = [self._book.status(budget, self._day) for budget in in_period or latest[:1]]
+        statuses = [self._book.status(budget, self._day) for budget in self._charted]
         return [Card(status, _burn_down(status)) for status in statuses]
+
+    @cached_property
+    def ended(self) -> list[BudgetStatus]:
+        """The others that reach into the period."""
+        start = self._period.start.date() if self._period.start else date.min
+        return [
+            self._book.status(budget, self._day)
+            for budget in self._own
+            if start <= budget.last_day < self._day and budget not in self._charted
+        ]
+
+    @cached_property
+    def to_come(self) -> list[Budget]:
+        later = [budget for budget in self._own if budget.first_day > self._day]
+        return sorted(later, key=lambda budget: budget.first_day)
 
     @cached_property
     def above(self) -> list[BudgetAbove]:
@@ -92,7 +115,11 @@ def _burn_down(status: BudgetStatus) -> charts.Chart:
     budget = status.budget
     day_count = (budget.last_day - budget.first_day).days + 1
     days = [budget.first_day + offset * ONE_DAY for offset in range(day_count)]
-    lines: dict[str, charts.Values] = {"Left": [status.left_by_day.get(day) for day in days]}
+    known = {
+        day: left for day, left in status.left_by_day.items() if day not in status.unrecorded_days
+    }
+    bound = ", at most" if status.unrecorded_days else ""
+    lines: dict[str, charts.Values] = {f"Left{bound}": [known.get(day) for day in days]}
     if status.daily_pace is None or status.left <= 0:
         return charts.over_time("How fast was the budget spent?", "SU left", days, lines=lines)
     forecasts = [status.forecast_left(day) for day in days]
@@ -102,5 +129,5 @@ def _burn_down(status: BudgetStatus) -> charts.Chart:
         "SU left",
         days,
         lines=lines,
-        limit=("At the recent pace", projected),
+        limit=(f"At the recent pace{bound}", projected),
     )

@@ -48,7 +48,8 @@ class Today:
 
     @cached_property
     def budget_doubts(self) -> list[str]:
-        return budget_doubts(self.clusters)
+        listed = [status.budget for status in self.budgets]
+        return list(budget_doubts(self.clusters, besides=listed))
 
     @cached_property
     def savings(self) -> Ranking:
@@ -62,5 +63,6 @@ class Today:
             self.suspects,
             self.idle.runs,
             self.budgets,
+            self.budget_doubts,
         ]
         return sum(map(len, concerns))

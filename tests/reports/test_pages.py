@@ -143,7 +143,7 @@ QUERIES = {
     ("wren", "/"): 34,
     ("wren", "/groups/alpha/astro/"): 35,
     ("wren", "/usage/"): 18,
-    ("admin", "/"): 24,
+    ("admin", "/"): 25,
     ("admin", "/groups/"): 9,
     ("admin", "/groups/alpha/root/"): 28,
     ("admin", "/clusters/alpha/"): 24,

@@ -4,6 +4,7 @@ from datetime import date
 
 import pytest
 from django.contrib.admin.models import LogEntry
+from django.utils.html import strip_tags
 
 from jobs.models import Account, Lead, User
 from reports.billing.budgets import budget_statuses, budgets_running_out
@@ -12,7 +13,9 @@ from reports.models.statements import Credit
 from tests.support.data import DAY, HOUR, NOW, run, store
 
 MIDNIGHT = NOW - 12 * HOUR
-FIRST = date(2026, 10, 1)
+# The first of 20 days with records.
+FIRST = date(2026, 10, 29)
+TODAY = date(2026, 11, 18)
 LAST = date(2026, 12, 31)
 
 
@@ -32,6 +35,10 @@ def grant(service_units, account="astro", first_day=FIRST, last_day=LAST):
         last_day=last_day,
         service_units=service_units,
     )
+
+
+def words(client, path="/groups/alpha/astro/"):
+    return " ".join(strip_tags(client.get(path).text).split())
 
 
 def status(cluster):
@@ -81,13 +88,13 @@ def test_an_old_groups_quiet_days_count_in_its_pace(cluster):
 
 def test_there_is_no_forecast_from_days_without_records(cluster):
     store(cluster, run(start=NOW - 30 * DAY))
-    grant(9000)
+    grant(9000, first_day=TODAY)
     assert status(cluster).verdict == "There are too few recent records for a forecast."
 
 
 def test_running_jobs_commit_the_rest_of_their_limits(cluster):
     store(cluster, run(state="RUNNING", start=NOW - 2 * HOUR, time_limit_seconds=10 * HOUR))
-    grant(20)
+    grant(20, first_day=TODAY)
     assert status(cluster).committed == pytest.approx(32)
     assert status(cluster).verdict == "Its running jobs could use up the rest."
 
@@ -112,6 +119,62 @@ def test_a_budget_that_has_ended_is_still_shown(cluster, admin_client):
     grant(9000, last_day=date(2026, 10, 31))
     page = admin_client.get("/groups/alpha/astro/?period=7d")
     assert "It lasted, and ended on 31 Oct 2026." in page.text
+
+
+def test_a_budget_gives_what_was_spent_in_service_units(cluster, admin_client):
+    spend_100_a_day(cluster, 20)
+    grant(9000)
+    assert "At the recent pace it will last. 2,000 SU (22%) is spent." in words(admin_client)
+
+
+def test_days_before_the_records_are_not_counted_as_nothing_spent(cluster, admin_client):
+    spend_100_a_day(cluster, 20)
+    grant(9000, first_day=date(2026, 1, 1))
+    page = words(admin_client)
+    assert "It has probably run out" in page
+    assert "at most 7,000 SU left of 9,000" in page
+    assert "At least 2,000 SU (22%) is spent." in page
+    assert "No jobs are recorded for 301 days of it." in page
+    assert status(cluster).likely_spent == pytest.approx(2000 * 322 / 21)
+
+
+@pytest.mark.parametrize(
+    ("service_units", "period", "verdict"),
+    [
+        (9000, "30d", "Whether it will last is not known, since not all of its days are"),
+        (9000, "last-month", "Whether it lasted is not known"),
+        (2300, "30d", "At the recent pace it runs out on 21 Nov 2026, or earlier."),
+        (1950, "30d", "It ran out on 17 Nov 2026, or earlier."),
+    ],
+)
+def test_no_verdict_claims_more_than_the_records_show(
+    cluster, admin_client, service_units, period, verdict
+):
+    spend_100_a_day(cluster, 20)
+    grant(service_units, first_day=date(2026, 10, 27))
+    assert verdict in words(admin_client, f"/groups/alpha/astro/?period={period}")
+
+
+def test_the_front_page_names_the_budgets_that_it_cannot_judge(cluster, admin_client):
+    spend_100_a_day(cluster, 20)
+    spend_100_a_day(cluster, 20, account="bio")
+    grant(9000, first_day=date(2026, 1, 1))
+    grant(9000, account="bio")
+    page = words(admin_client, "/")
+    assert "the budgets of astro have days with no records" in page
+    assert "No budget is running out" not in page
+
+
+def test_every_budget_is_shown(cluster, admin_client):
+    spend_100_a_day(cluster, 20)
+    for number in range(1, 5):
+        grant(9000 + number, last_day=date(2026, 12, number))
+    grant(555, last_day=date(2026, 10, 31))
+    grant(777, first_day=date(2027, 1, 1), last_day=date(2027, 12, 31))
+    page = words(admin_client)
+    assert all(f"left of 9,00{number}" in page for number in range(1, 5))
+    assert "29 Oct 2026 to 31 Oct 2026 555 SU 300 SU It lasted" in page
+    assert "1 Jan 2027 to 31 Dec 2027 777 SU" in page
 
 
 def test_a_sub_account_is_told_that_its_parent_ran_out_but_no_amount(cluster, client):
