@@ -42,11 +42,11 @@ def test_the_account_tree_keeps_its_indents(look_around):
 def test_no_word_is_broken_in_demand(look_around):
     page = printed(look_around, "/demand/alder/")
     broken_words = page.evaluate("""() => {
-        const cells = [...document.querySelectorAll("section td:first-child")];
+        const cells = [...document.querySelectorAll(".demand td:first-child")];
         return cells.filter((cell) => {
             const text = document.createRange();
             text.selectNodeContents(cell);
-            return text.getClientRects().length > cell.innerText.split(/[ -]/).length;
+            return text.getClientRects().length > 1;
         }).map((cell) => cell.innerText);
     }""")
     assert broken_words == []
