@@ -60,7 +60,8 @@ def _is_a_form(request: HttpRequest) -> bool:
         return False
     if not request.user.is_authenticated:
         return False
-    return len(request.POST.get("csrfmiddlewaretoken", "")) == CSRF_TOKEN_LENGTH
+    # A script that sends the unmasked cookie has the same token for every form.
+    return bool(len(request.POST.get("csrfmiddlewaretoken", "")) == CSRF_TOKEN_LENGTH)
 
 
 def _digest(request: HttpRequest) -> str:

@@ -111,7 +111,7 @@ class Access:
     def clusters(self) -> dict[int, Cluster]:
         # Every page asks this of each cluster, so it comes with the same query.
         is_repricing = Exists(Repricing.objects.filter(cluster=OuterRef("pk")))
-        clusters = Cluster.objects.annotate(is_repricing=is_repricing)
+        clusters = Cluster.objects.annotate(is_repricing=is_repricing)  # type: ignore[no-redef]
         return {cluster.pk: cluster for cluster in clusters}
 
     def tree(self, cluster_id: int) -> AccountTree:

@@ -199,7 +199,7 @@ def _change_price(cluster: Cluster, options: dict[str, Any]) -> None:
     try:
         validate_currency_changes(cluster.prices.all())
     except ValidationError as error:
-        raise wrong_call(error.message) from None
+        raise wrong_call(str(error.message)) from None
 
 
 def _rename_currency(cluster: Cluster, currency: str) -> None:
