@@ -33,10 +33,11 @@ def path_with_the_labs_srun(lab):
     return f"{srun.parent}:{lab.env['PATH']}"
 
 
-def run_pipeline(lab, folder, profile, first_mib):
+def run_pipeline(lab, folder, profile, rules, first_mib):
     lab.run(
         *("env", f"PATH={path_with_the_labs_srun(lab)}"),
         SNAKEMAKE_BIN / "snakemake",
+        *rules,
         *("--snakefile", folder / "Snakefile", "--directory", folder, "--profile", profile),
         *("--executor", "slurm", "--jobs", "8", "--forceall"),
         *("--slurm-init-seconds-before-status-checks", "5", "--seconds-between-status-checks", "5"),
@@ -72,12 +73,12 @@ def test_snakemake_runs_cheaper_with_the_portals_config_and_loses_nothing(lab, s
     if not (SNAKEMAKE_BIN / "snakemake").exists():
         pytest.skip("Snakemake is not installed: run `make test-live`")
     folder = shutil.copytree(PIPELINE, lab.folder / "jobs/pipeline")
-    run_pipeline(lab, folder, folder / "profile.yaml", first_mib=10)
+    run_pipeline(lab, folder, folder / "profile.yaml", ["all"], first_mib=10)
     site.run("poll")
     [first] = site.json("pipelines", "--user", "root")
 
     merged = merged_as_the_manual_says(lab, folder / "profile.yaml", first["config"])
-    run_pipeline(lab, folder, merged, first_mib=600)
+    run_pipeline(lab, folder, merged, ["all", "sum_up"], first_mib=600)
     site.run("poll")
     second, _ = site.json("pipelines", "--user", "root")
 

@@ -53,7 +53,10 @@ def _nextflow(changes: list[Change]) -> Snippet:
         lines.append("    }")
     lines.append("}")
 
-    where = "Save this as a file, and add -c FILE to nextflow run."
+    where = (
+        "Save this as a file, and add -c FILE to nextflow run. These processes will retry a task"
+        " that is killed, and stop the run on any other error."
+    )
     if any(change.advice.gpus for change in changes):
         where += " clusterOptions replaces the pipeline's own, so add any others that it had."
     return Snippet(lines, where)
@@ -135,9 +138,10 @@ def _snakemake(changes: list[Change]) -> Snippet:
         lines.extend(["set-threads:", *threads])
     lines.extend(["set-resources:", *resources])
     where = (
-        "If your profile's config.yaml already has set-threads or set-resources, put each rule's"
-        " lines under that key, beside the settings that are there. Do not add the key again, or"
-        " in a second profile: Snakemake would keep only the last. Keep a higher number of retries."
+        "If you use a profile, put each rule's lines under the set-threads and set-resources that"
+        " it already has, and keep a higher number of retries. Do not give a key twice, or in a"
+        " second profile: Snakemake keeps only the last. If you use none, save this as"
+        " profiles/default/config.yaml beside the Snakefile."
     )
     return Snippet(lines, where)
 
