@@ -32,6 +32,12 @@ register(
         interval_seconds=30,
         when_off="A change of rates, prices or time zone does not reach the stored runs.",
     ),
-    ClusterWork("diagnosis", diagnosis.poll_diagnosis, interval_seconds=900, needs="has_source"),
+    ClusterWork(
+        "diagnosis",
+        diagnosis.poll_diagnosis,
+        interval_seconds=900,
+        needs="has_source",
+        when_off="A source that answers, but has lost its data, goes unnoticed.",
+    ),
     ClusterCheck(examine_step_names),
 )

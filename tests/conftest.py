@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from jobs.models import Cluster
 from tests.support.data import NOW
+from tests.support.mail import MailServer
 from tests.support.services import Postgres
 
 settings.register_profile(
@@ -61,6 +62,17 @@ def command(db):
         return output.getvalue()
 
     return run
+
+
+@pytest.fixture
+def smtp(settings):
+    with MailServer() as server:
+        settings.EMAIL_URL = server.url
+        settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+        settings.EMAIL_HOST = "127.0.0.1"
+        settings.EMAIL_PORT = server.port
+        settings.DEFAULT_FROM_EMAIL = "hpcportal@example.org"
+        yield server
 
 
 @pytest.fixture(scope="session")

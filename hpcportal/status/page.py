@@ -39,8 +39,10 @@ class StatusPage:
         for section, findings in doctor.examine(asks_sources=False).items():
             rows += [StatusRow(section, finding) for finding in findings]
         faults = [row for row in rows if row.finding.level == Level.FAULT]
+        unknowns = [row for row in rows if row.finding.level == Level.UNKNOWN]
         warnings = [row for row in rows if row.finding.level == Level.WARNING]
-        self.urgent_rows = faults + warnings
+        self.urgent_rows = faults + unknowns + warnings
+        self.has_polls_off = any(row.finding.level == Level.OFF for row in rows)
         self.other_rows = [row for row in rows if not row.finding.needs_attention]
 
 

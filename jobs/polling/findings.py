@@ -10,6 +10,8 @@ class Level(StrEnum):
     """From the most urgent to the least."""
 
     FAULT = "fault"
+    # There is no recent evidence, so it must not pass for working.
+    UNKNOWN = "unknown"
     WARNING = "warning"
     OFF = "off"
     OK = "ok"
@@ -25,6 +27,8 @@ class Finding:
     found_at: int | None = None
     # The poll that tests the same thing, and whose result replaces this one if it is newer.
     source: str = ""
+    # For a fault that is being watched, when it was first found.
+    failing_since: int | None = None
 
     @classmethod
     def of_error(cls, subject: str, error: SourceError, source: str = "") -> "Finding":
@@ -32,4 +36,4 @@ class Finding:
 
     @property
     def needs_attention(self) -> bool:
-        return self.level in (Level.FAULT, Level.WARNING)
+        return self.level in (Level.FAULT, Level.UNKNOWN, Level.WARNING)

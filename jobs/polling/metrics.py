@@ -58,6 +58,9 @@ def _summarise(session: Session, jobs: QuerySet[Job]) -> str:
     with closing(prometheus_for(session.cluster)) as prometheus:
         for first in range(0, len(pks), RUNS_PER_WRITE):
             _summarise_and_store(session, prometheus, pks[first : first + RUNS_PER_WRITE])
+        if not prometheus.requests_made:
+            # A good poll is taken to show that the server answers, so it must have been asked.
+            prometheus.instant("vector(1)")
     return f"{len(pks):,} runs in {prometheus.requests_made:,} requests"
 
 

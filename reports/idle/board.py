@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from jobs.models import Cluster, Job, User
-from reports.idle.running import IdleRun, idle_runs
+from jobs.models import Cluster, Job, JobQuerySet, User
+from reports.display.formatting import counted
+from reports.health.sources import LOG, PROMETHEUS, SLURM, sources_of
+from reports.idle.running import IdleRun, idle_runs, unmeasured_runs
 
 MAX_RUNS_SHOWN = 200
 
@@ -12,11 +14,15 @@ MAX_RUNS_SHOWN = 200
 class IdleBoard:
     runs: list[IdleRun]
     clusters: list[Cluster]
+    # Why some idle job may be missing, though its cluster has Prometheus.
+    doubts: list[str]
 
     @classmethod
     def of(cls, viewer: User, clusters: list[Cluster]) -> "IdleBoard":
         jobs = Job.objects.visible_to(viewer).filter(cluster__in=clusters)
-        return cls(idle_runs(jobs), clusters)
+        measured = [cluster for cluster in clusters if cluster.prometheus_url]
+        doubts = [doubt for cluster in measured if (doubt := _doubt(cluster, jobs))]
+        return cls(idle_runs(jobs), clusters, doubts)
 
     @property
     def shown_runs(self) -> list[IdleRun]:
@@ -39,3 +45,14 @@ class IdleBoard:
     @property
     def is_measured(self) -> bool:
         return any(cluster.prometheus_url for cluster in self.clusters)
+
+
+def _doubt(cluster: Cluster, jobs: JobQuerySet) -> str:
+    for source in sources_of(cluster):
+        if source.name in (SLURM, LOG, PROMETHEUS) and not source.is_working:
+            return f"Not known on {cluster}, until polling {source.name} is seen to work."
+    unmeasured = unmeasured_runs(jobs.filter(cluster=cluster)).count()
+    if unmeasured:
+        count = counted(unmeasured, "job")
+        return f"Not known for {count} on {cluster}, whose last hour was not measured."
+    return ""

@@ -89,5 +89,15 @@ def idle_runs(jobs: QuerySet[Job]) -> list[IdleRun]:
     return sorted(map(IdleRun, idle), key=_waste, reverse=True)
 
 
+def unmeasured_runs(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    """Return the jobs that have run for long enough to be idle, and may or may not be."""
+    now = present.now()
+    running = jobs.filter(state=State.RUNNING, start__lt=now - HOUR - LAST_HOUR_HOLDS_SECONDS)
+    is_unconfirmed = Q(until__lt=now - LAST_HOUR_HOLDS_SECONDS)
+    lacks_gpus = Q(gpus__gt=0, idle_gpus_last_hour=None)
+    lacks_cores = Q(idle_nodes_last_hour=None) & (Q(gpus=0) | Q(gpus=None))
+    return running.filter(is_unconfirmed | lacks_gpus | lacks_cores)
+
+
 def _waste(run: IdleRun) -> tuple[int, float]:
     return run.idle_gpus, run.service_units_per_hour or 0

@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
 from jobs import present
+from jobs.models import Poll
 from jobs.polling.findings import Finding, Level
 from reports.display.formatting import counted
 from reports.mail.drafts import DEFAULT_ORIGIN, cluster_names
@@ -17,6 +18,7 @@ from reports.mail.server import MailServerError, try_server
 from reports.models.mail import Mail
 
 LONG_WAIT_SECONDS = 3600
+SERVER_POLL = "mail-server"
 
 
 def settings_findings() -> Iterator[Finding]:
@@ -77,15 +79,37 @@ def _refused_findings() -> Iterator[Finding]:
         yield Finding(Level.WARNING, "Outbox", message, fix)
 
 
+def check_server() -> str:
+    """Find a fault before any mail meets it."""
+    if not settings.EMAIL_URL:
+        return "no mail server is set"
+    try_server(next((admin.address for admin in admins() if admin.address), ""))
+    return "it answers"
+
+
 def server_findings() -> Iterator[Finding]:
     if not settings.EMAIL_URL:
         return
     try:
-        try_server(next((admin.address for admin in admins() if admin.address), ""))
+        check_server()
     except MailServerError as error:
-        yield Finding(Level.FAULT, "Mail server", str(error), error.fix)
+        yield Finding.of_error("Mail server", error, source=SERVER_POLL)
     else:
-        yield Finding(Level.OK, "Mail server", "It answers.")
+        yield Finding(Level.OK, "Mail server", "It answers.", source=SERVER_POLL)
+
+
+def untried_server_findings() -> Iterator[Finding]:
+    if not settings.EMAIL_URL:
+        return
+    poll = Poll.objects.filter(cluster=None, source=SERVER_POLL, is_on=True).first()
+    if poll and (poll.failures or (poll.succeeded_at and not poll.has_stalled(present.now()))):
+        return
+    fix = (
+        f"Check that the portal polls, with {SERVER_POLL} on. `hpcportal doctor` tries it at once."
+    )
+    yield Finding(
+        Level.UNKNOWN, "Mail server", "It has not been tried lately.", fix, source=SERVER_POLL
+    )
 
 
 def _is_address(sender: str) -> bool:

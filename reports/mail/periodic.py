@@ -38,7 +38,9 @@ register(
     PortalWork("mail-alerts", queue_alerts, interval_seconds=60),
     PortalWork("mail-digests", queue_digests, interval_seconds=3600),
     PortalWork("mail", send_mail, interval_seconds=60, when_off="Mail waits in the outbox."),
+    PortalWork(checks.SERVER_POLL, checks.check_server, interval_seconds=300),
     PortalCheck(checks.settings_findings),
+    PortalCheck(checks.untried_server_findings),
     PortalCheck(checks.outbox_findings),
     PortalCheck(checks.server_findings, asks_a_server=True),
 )

@@ -3,11 +3,10 @@
 from collections.abc import Sized
 from functools import cached_property
 
-from jobs.models import Cluster, Poll, User
-from jobs.polling.schedule import failing_polls, label_of
+from jobs.models import Cluster, User
 from reports.advice.ranking import Ranking, rank
 from reports.billing.budgets import BudgetStatus, budget_doubts, budgets_running_out
-from reports.coverage.freshness import Freshness
+from reports.health.concerns import Health
 from reports.idle.board import IdleBoard
 from reports.nodes.suspects import Suspicion, current_suspects
 from reports.periods import Period
@@ -24,15 +23,8 @@ class Today:
         self.period = period
 
     @cached_property
-    def failing_polls(self) -> list[tuple[str, Poll]]:
-        return [(label_of(poll), poll) for poll in failing_polls()]
-
-    @cached_property
-    def stalled(self) -> list[Freshness]:
-        """The clusters whose jobs are not being read, though no poll has failed."""
-        failing = {poll.cluster_id for _, poll in self.failing_polls}
-        ages = Freshness.of_each(self.clusters)
-        return [age for age in ages if age.has_stalled and age.cluster.pk not in failing]
+    def health(self) -> Health:
+        return Health(self.clusters)
 
     @cached_property
     def suspects(self) -> list[Suspicion]:
@@ -58,8 +50,7 @@ class Today:
     @property
     def concern_count(self) -> int:
         concerns: list[Sized] = [
-            self.failing_polls,
-            self.stalled,
+            self.health.concerns,
             self.suspects,
             self.idle.runs,
             self.budgets,

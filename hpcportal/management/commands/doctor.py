@@ -6,8 +6,10 @@ from django.template.defaultfilters import pluralize
 
 from hpcportal.status import doctor
 from hpcportal.status.page import age_of
+from jobs import present
 from jobs.management.base import PortalCommand
 from jobs.polling.findings import Finding, Level
+from reports.display.formatting import duration
 
 INDENT = " " * 11
 
@@ -30,6 +32,8 @@ class Command(PortalCommand):
         subject = finding.subject
         if age := age_of(finding):
             subject += f", {age}"
+        if finding.failing_since:
+            subject += f", failing for {duration(present.now() - finding.failing_since)}"
         message = textwrap.indent(finding.message, INDENT).strip()
         self.say(f"  {finding.level:<8} {subject}: {message}")
         if finding.fix:

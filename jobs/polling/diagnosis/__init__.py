@@ -29,8 +29,9 @@ def examine(cluster: Cluster) -> Iterator[Finding]:
 def poll_diagnosis(session: Session) -> str:
     """Keep the findings for the status page, as a web host may have no way to the scheduler."""
     cluster = session.cluster
-    findings = list(examine(cluster))
-    broken_or_mended = _faulty_sources(findings) ^ _faulty_sources(last_findings(cluster))
+    earlier = last_findings(cluster)
+    findings = [_dated(finding, earlier, session.now) for finding in examine(cluster)]
+    broken_or_mended = _faulty_sources(findings) ^ _faulty_sources(earlier)
     cluster.polls.filter(source__in=broken_or_mended).update(due_at=0)
     session.move_cursor(findings=[asdict(finding) for finding in findings])
     if any(finding.level == Level.FAULT for finding in findings):
@@ -40,14 +41,21 @@ def poll_diagnosis(session: Session) -> str:
 
 
 def last_findings(cluster: Cluster) -> list[Finding]:
-    poll = cluster.polls.filter(source="diagnosis", is_on=True).first()
-    if poll is None or not cluster.has_source:
+    poll = next((poll for poll in cluster.polls.all() if poll.source == "diagnosis"), None)
+    if poll is None or not poll.is_on or not cluster.has_source:
         return []
     findings = [Finding(**stored) for stored in poll.cursor.get("findings", [])]
     return [
         replace(finding, level=Level(finding.level), found_at=poll.succeeded_at)
         for finding in findings
     ]
+
+
+def _dated(finding: Finding, earlier: list[Finding], now: int) -> Finding:
+    if finding.level != Level.FAULT:
+        return finding
+    since_by_subject = {each.subject: each.failing_since for each in earlier}
+    return replace(finding, failing_since=since_by_subject.get(finding.subject) or now)
 
 
 def _faulty_sources(findings: Iterable[Finding]) -> set[str]:

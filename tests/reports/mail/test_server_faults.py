@@ -3,6 +3,7 @@
 import pytest
 from django.core.management import CommandError
 
+from jobs.polling import runner, schedule
 from reports.mail import checks
 from reports.models.mail import Mail
 from tests.reports.mail.drafts import queue, queue_for_each
@@ -103,3 +104,34 @@ def test_a_wrong_setting_is_named_and_refuses_no_mail(smtp, command, settings, c
     with pytest.raises(CommandError, match=words):
         command("notify")
     assert Mail.objects.get().state == Mail.State.WAITING
+
+
+def try_the_server():
+    [poll] = [poll for poll in schedule.portal_polls() if poll.source == "mail-server"]
+    runner.run_poll(poll.pk)
+
+
+@pytest.mark.parametrize("fault", ["connection refused", "Authentication required", "Relay"])
+def test_a_fault_shows_everywhere_before_any_mail_is_due(
+    smtp, admin_client, admin_user, command, fault
+):
+    if fault == "Relay":
+        smtp.refusals[admin_user.email] = "554 5.7.1 Relay access denied"
+    elif fault == "Authentication required":
+        smtp.sender_refusal = "530 5.7.0 Authentication required"
+    else:
+        smtp.stop()
+    try_the_server()
+
+    assert fault in admin_client.get("/status/").text
+    assert fault in admin_client.get("/").text
+    with pytest.raises(CommandError, match="found 1 fault"):
+        command("doctor")
+
+
+def test_a_server_that_nobody_has_tried_is_not_known_to_work(smtp, admin_client, command):
+    assert "It has not been tried lately" in admin_client.get("/status/").text
+    assert "It has not been tried lately" not in command("doctor")
+    try_the_server()
+    assert "It has not been tried lately" not in admin_client.get("/status/").text
+    assert smtp.received == []

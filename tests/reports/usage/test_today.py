@@ -6,6 +6,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from jobs.models import Cluster, Poll, User
+from jobs.polling import schedule
 from jobs.sources.summary import LastHour, Summary
 from reports.models import Budget
 from tests.reports.nodes.history import History
@@ -26,7 +27,9 @@ def concerns(admin_client):
 
 def poll_of_jobs(cluster, **fields):
     Cluster.objects.update(polls_slurm=True)
-    Poll.objects.create(cluster=cluster, source="jobs", interval_seconds=120, **fields)
+    schedule.all_polls()
+    Poll.objects.update(succeeded_at=NOW)
+    Poll.objects.filter(cluster=cluster, source="jobs").update(**fields)
 
 
 def test_a_sound_site_has_nothing_urgent(cluster, admin_client):
@@ -46,11 +49,13 @@ def test_support_staff_get_it_too(cluster, client):
 
 
 def test_a_failing_source_leads_to_the_status_page(cluster, concerns):
-    poll_of_jobs(cluster, failures=3, failing_since=NOW - HOUR, error="slurmdbd is down.")
+    error = "All activity is logged.\n" * 20 + "slurmdbd is down."
+    poll_of_jobs(cluster, failures=3, failing_since=NOW - HOUR, error=error, fix="Start it.")
 
     [(words, url)] = concerns()
 
-    assert "began to fail 1 h ago. slurmdbd is down." in words
+    assert "began to fail 1 h ago." in words
+    assert "slurmdbd is down. Fix: Start it." in words
     assert url == "/status/"
 
 
@@ -59,7 +64,7 @@ def test_a_poller_that_has_stopped_is_a_concern(cluster, concerns):
 
     [(words, _)] = concerns()
 
-    assert "The jobs of alpha are not being read" in words
+    assert words.startswith("Unknown Overdue polls on alpha. These have not run for 24 h: jobs.")
 
 
 def test_a_suspect_node_leads_to_its_page(cluster, concerns):

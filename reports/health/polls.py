@@ -56,7 +56,7 @@ def _overdue_finding(polls: list[Poll]) -> Finding:
         fix = "Check that `celery -A hpcportal beat` and a worker are running."
     else:
         fix = "Check that `hpcportal serve` is running, or run `hpcportal poll`."
-    return Finding(Level.WARNING, "Overdue polls", message, fix)
+    return Finding(Level.UNKNOWN, "Overdue polls", message, fix)
 
 
 def _routine_finding(polls: list[Poll]) -> Finding:
@@ -82,12 +82,16 @@ def _last_result(poll: Poll) -> Finding:
     if not poll.failures:
         message = f"It succeeded, and runs every {duration(poll.interval_seconds)}."
         return Finding(Level.OK, subject, message, found_at=poll.succeeded_at, source=poll.source)
-    message = poll.error
-    if poll.failures > 1 and poll.failing_since:
-        lasted = duration(present.now() - poll.failing_since)
-        message += f" ({poll.failures} times in a row, for {lasted})"
     fix = poll.fix or "`hpcportal doctor` tries every source, and names the fix."
-    return Finding(Level.FAULT, subject, message, fix, found_at=poll.tried_at, source=poll.source)
+    return Finding(
+        Level.FAULT,
+        subject,
+        poll.error,
+        fix,
+        found_at=poll.tried_at,
+        source=poll.source,
+        failing_since=poll.failing_since,
+    )
 
 
 def _refusals(poll: Poll, now: int) -> Iterator[Finding]:
