@@ -50,12 +50,6 @@ def label_of(poll: Poll) -> str:
     return poll.source.capitalize()
 
 
-def failing_polls() -> list[Poll]:
-    if not Poll.objects.filter(failures__gt=0).exists():
-        return []
-    return [poll for poll in all_polls() if poll.is_on and poll.failures]
-
-
 def is_worth_hurrying(poll: Poll) -> bool:
     is_light = work_of(poll).interval_seconds <= MAX_HURRIED_INTERVAL_SECONDS
     return poll.is_on and (is_light or poll.failures > 0)

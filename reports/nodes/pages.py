@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from django.core.paginator import Paginator
-from django.db.models import Q, QuerySet
 
 from jobs import present
-from jobs.models import CapacityEvent, Cluster, Job, User
-from jobs.sources.records import EventKind, Scheduler
+from jobs.models import Cluster, Job, User
+from jobs.sources.records import Scheduler
 from reports.display.charts import Chart, over_time
 from reports.display.links import url_with
+from reports.nodes.drains import drain_events, drained_among
 from reports.nodes.evidence import Evidence, evidence_of
 from reports.nodes.findings import findings_about, findings_for
 from reports.nodes.runs import MOST_NODES_JUDGED
@@ -27,17 +27,6 @@ _DRAIN_COMMANDS: dict[str, str] = {
     Scheduler.PBS: "pbsnodes -o {node}",
     Scheduler.GRID_ENGINE: "qmod -d '*'@{node}",
 }
-
-
-def _drains(cluster: Cluster) -> QuerySet[CapacityEvent]:
-    """The times that nodes were down or drained, up to now."""
-    now = present.now_in(cluster.zone)
-    return cluster.events.filter(kind=EventKind.DOWN, start__lte=now).order_by("-start")
-
-
-def _drained_among(cluster: Cluster, nodes: list[str]) -> set[str]:
-    is_open = Q(end=None) | Q(end__gt=present.now_in(cluster.zone))
-    return set(_drains(cluster).filter(is_open, name__in=nodes).values_list("name", flat=True))
 
 
 def _suspicions(cluster: Cluster, verdict: Verdict) -> list[Suspicion]:
@@ -58,7 +47,7 @@ class NodeList:
         self.node_count = len(findings.verdicts)
         self.page = Paginator(findings.verdicts, NODES_ON_A_PAGE).get_page(page_number)
         verdicts = list(self.page)
-        drained = _drained_among(cluster, [verdict.node for verdict in verdicts])
+        drained = drained_among(cluster, [verdict.node for verdict in verdicts])
         self.nodes = [ListedNode(verdict, verdict.node in drained) for verdict in verdicts]
 
         suspects = suspects_among(findings.verdicts)
@@ -103,7 +92,7 @@ class NodePage:
     def drains(self) -> list[Drain]:
         """The latest, whatever the period: a node that keeps coming back is the thing to see."""
         drains = []
-        for event in _drains(self._cluster).filter(name=self.node)[:MOST_DRAINS]:
+        for event in drain_events(self._cluster).filter(name=self.node)[:MOST_DRAINS]:
             end = None
             if event.end and event.end.timestamp() <= present.now():
                 end = int(event.end.timestamp())

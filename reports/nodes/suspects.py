@@ -8,6 +8,7 @@ from jobs import present
 from jobs.models import Cluster, Job, User
 from reports.display.formatting import counted, number
 from reports.display.links import url_with
+from reports.nodes.drains import drained_among
 from reports.nodes.episodes import FEWEST_PEOPLE
 from reports.nodes.findings import MANY_RUNS, prepared_suspects
 from reports.nodes.placement import nodes_in_list
@@ -27,6 +28,7 @@ class Suspicion:
     cluster: Cluster
     node: str
     episode: Episode
+    is_drained: bool = False
 
     @property
     def url(self) -> str:
@@ -73,11 +75,14 @@ def current_suspects(viewer: User, clusters: Iterable[Cluster]) -> list[Suspicio
         return []
     current = []
     for cluster in clusters:
-        for verdict in _recent_suspects(cluster):
+        verdicts = _recent_suspects(cluster)
+        drained = drained_among(cluster, [verdict.node for verdict in verdicts])
+        for verdict in verdicts:
             latest = verdict.episodes[-1]
             if not latest.is_over and latest.until >= present.now() - _CURRENT_SECONDS:
-                current.append(Suspicion(cluster, verdict.node, latest))
-    return current
+                current.append(Suspicion(cluster, verdict.node, latest, verdict.node in drained))
+    # Those that can still kill jobs come first.
+    return sorted(current, key=lambda suspicion: suspicion.is_drained)
 
 
 def _recent_suspects(cluster: Cluster) -> list[Verdict]:

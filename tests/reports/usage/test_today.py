@@ -1,6 +1,6 @@
 """The staff's front page."""
 
-from datetime import date
+from datetime import UTC, date, datetime
 
 import pytest
 from bs4 import BeautifulSoup
@@ -77,6 +77,12 @@ def test_a_suspect_node_leads_to_its_page(cluster, concerns):
 
     assert "12 of 12 runs failed on n5" in words
     assert url.startswith("/nodes/alpha/n5/")
+    assert words.startswith("Suspect")
+
+    cluster.events.create(kind="down", name="n5", start=datetime.fromtimestamp(NOW - 60, UTC))
+    [(words, _)] = concerns()
+
+    assert words.startswith("Drained n5")
 
 
 def test_an_idle_gpu_leads_to_its_job(cluster, concerns):
