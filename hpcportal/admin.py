@@ -4,9 +4,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.auth.admin import UserAdmin
-from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import Group
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -60,18 +58,8 @@ class LoginInline(admin.TabularInline[ClusterLogin, User]):
     extra = 0
 
 
-class PortalUserForm(UserChangeForm):  # type: ignore[type-arg]
-    def clean(self) -> dict[str, Any] | None:
-        stays_admin = self.cleaned_data.get("is_superuser") and self.cleaned_data.get("is_active")
-        admins = User.objects.filter(is_superuser=True, is_active=True)
-        if not stays_admin and not admins.exclude(pk=self.instance.pk).exists():
-            raise ValidationError("This is the only admin. Make someone else an admin first.")
-        return super().clean()
-
-
 @admin.register(User)
 class PortalUserAdmin(UserAdmin[User]):
-    form = PortalUserForm
     list_display = ["username", "email", "is_superuser", "is_support", "is_active", "last_login"]
     list_filter = ["is_superuser", "is_support", "is_active"]
     readonly_fields = ["outside_email", "last_login"]

@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.contrib.auth.models import AbstractUser
-from django.db import models
+from django.core.exceptions import ValidationError
+from django.db import models, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
@@ -39,6 +40,23 @@ class User(AbstractUser):
         if self.is_active and User.objects.filter(pk=self.pk, is_active=False).exists():
             self.reactivated_at = timezone.now()
         super().save(*args, **kwargs)
+
+    def clean(self) -> None:
+        super().clean()
+        if not (self.is_superuser and self.is_active):
+            self._check_is_not_last_admin()
+
+    def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
+        with transaction.atomic():
+            self._check_is_not_last_admin()
+            return super().delete(*args, **kwargs)
+
+    @transaction.atomic
+    def _check_is_not_last_admin(self) -> None:
+        # The lock lasts until the caller commits, so two admins cannot remove each other at once.
+        admins = User.objects.filter(is_superuser=True, is_active=True).select_for_update()
+        if list(admins.order_by("pk").values_list("pk", flat=True)) == [self.pk]:
+            raise ValidationError("This is the only admin. Make someone else an admin first.")
 
     def get_session_auth_hash(self) -> str:
         """Django ends every session that was started under another value of this."""

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 from django.test import Client
 from django.utils import timezone
@@ -231,6 +232,17 @@ def test_the_last_admin_cannot_step_down(admin_client, admin_user, kept):
     page = save_in_admin(admin_client, admin_user, **{kept: True})
 
     assert "This is the only admin" in page.text
+
+
+def test_the_last_admin_cannot_be_demoted_by_command_or_deleted(admin_user, command):
+    User.objects.create(username="gone", is_superuser=True, is_active=False)
+
+    with pytest.raises(CommandError, match="only admin"):
+        command("user", admin_user.username, "--no-admin")
+    with pytest.raises(ValidationError, match="only admin"):
+        admin_user.delete()
+
+    assert User.objects.get(pk=admin_user.pk).is_superuser
 
 
 def test_the_admin_says_which_tokens_are_dead(admin_client, wren):
