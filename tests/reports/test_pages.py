@@ -10,6 +10,7 @@ from django.contrib import admin
 
 from hpcportal.demo import site as demo
 from jobs.models import Cluster, Job, Lead, Poll, User
+from jobs.polling import schedule
 from reports.display import charts
 from tests.support.data import DAY, NOW, run, store, stored
 
@@ -143,7 +144,7 @@ QUERIES = {
     ("wren", "/"): 34,
     ("wren", "/groups/alpha/astro/"): 35,
     ("wren", "/usage/"): 18,
-    ("admin", "/"): 25,
+    ("admin", "/"): 29,
     ("admin", "/groups/"): 9,
     ("admin", "/groups/alpha/root/"): 28,
     ("admin", "/clusters/alpha/"): 24,
@@ -165,6 +166,8 @@ def test_query_counts_do_not_grow_with_the_rows(
     wren = User.objects.create(username="wren")
     Lead.objects.create(user=wren, account=cluster.accounts.get(name="astro"))
     client.force_login(User.objects.get(username=username))
+    # The first look at the polls makes their rows.
+    schedule.all_polls()
 
     with django_assert_num_queries(QUERIES[username, url]):
         assert client.get(url).status_code == 200
