@@ -20,16 +20,14 @@ _NAME_THAT_SAYS_NOTHING = re.compile(
 
 
 class Origin(NamedTuple):
-    """Two short digests. A blank one is not known, and so agrees with any other."""
+    """Two short digests. A blank one is not known."""
 
     folder_key: str = ""
     command_key: str = ""
 
-    def agrees_with(self, other: "Origin") -> bool:
-        return all(not a or not b or a == b for a, b in zip(self, other, strict=True))
-
-    def completed_by(self, other: "Origin") -> "Origin":
-        return Origin(self.folder_key or other.folder_key, self.command_key or other.command_key)
+    def vaguer_forms(self) -> set["Origin"]:
+        """Return what a narrower record of the same work would give."""
+        return {Origin(), Origin(self.folder_key, ""), Origin("", self.command_key)} - {self}
 
 
 def script_workload(job_name: str) -> str:

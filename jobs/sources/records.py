@@ -166,6 +166,8 @@ class Run:
     earlier_seconds: int | None = None
     # Runs of the same name have completed with as high a peak above their memory limit.
     has_usual_peak: bool | None = None
+    # Its owner has said that advice must not rest on it.
+    is_left_out: bool | None = None
 
     @property
     def key(self) -> tuple[str, int, int]:

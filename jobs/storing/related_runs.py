@@ -122,7 +122,7 @@ def _resumed(cluster: Cluster, nearby: QuerySet[Job]) -> Iterator[_Finding]:
         wanted=[(job_id, cluster.pk) for job_id in job_ids],
     )
     seconds_so_far: dict[tuple[str, str], int] = {}
-    for job_id, user, _, pk, state, elapsed_seconds, noted_seconds in sorted(rows):
+    for job_id, user, _, pk, state, elapsed_seconds, noted_seconds in sorted(map(tuple, rows)):
         earlier_seconds = seconds_so_far.pop((job_id, user), None)
         if earlier_seconds != noted_seconds:
             yield pk, {"earlier_seconds": earlier_seconds}

@@ -1,6 +1,6 @@
 """Puts one workload's history, and its cluster's terms, to the engine."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 
 from django.db.models import Q, QuerySet
@@ -8,18 +8,28 @@ from django.db.models import Q, QuerySet
 from jobs.figures.efficiency import FigureSource
 from jobs.figures.kind import Kind
 from jobs.figures.pipeline_task import SNAKEMAKE_GROUP_PREFIX, Tool, step_of, tool_of
+from jobs.figures.workload import Origin
 from jobs.models import Cluster, Job
-from jobs.sources.slurm.runs import stored_steps
 from reports.advice.charges import Charges, sum_of_known
 from reports.advice.engine import savings
-from reports.advice.engine.history import Advice, History, Request, RunGroup, count_runs
-from reports.advice.engine.shape import Layout
-from reports.advice.engine.sizing import NoAdvice, Sizing
+from reports.advice.engine.history import (
+    NO_EVIDENCE,
+    Advice,
+    Ending,
+    History,
+    Request,
+    RunGroup,
+    count_runs,
+)
+from reports.advice.engine.same_work import split_into_workloads
+from reports.advice.engine.sizing import RUNS_OF_A_HABIT, NoAdvice, Sizing
 from reports.advice.engine.steps import Retry, StepSizing, is_sized_by_input
-from reports.advice.evidence import WorkloadKey, run_groups
+from reports.advice.evidence import WorkloadKey, request_of, run_groups
+from reports.advice.sample import Sample, samples_of
 from reports.advice.syntax import Change
 from reports.advice.syntax.pipelines import memory_may_follow_cores
 from reports.advice.terms import ClusterTerms
+from reports.advice.variants import Variant, variants_of
 
 _TOOLS_THAT_RETRY_WITH_MORE = (Tool.NEXTFLOW, Tool.SNAKEMAKE)
 _WHY_NOT_CUT = {
@@ -28,34 +38,15 @@ _WHY_NOT_CUT = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Sample:
-    """What one run shows of how the latest request was written. These are a Job's columns."""
-
-    kind: str = Kind.BATCH.value
-    request_form: str = ""
-    memory_source: str = ""
-    steps_json: str = ""
-    cores_requested: int | None = None
-    tasks_requested: int | None = None
-    threads_per_core: int | None = None
-
-    @property
-    def layout(self) -> Layout:
-        launched = [step.tasks or 1 for step in stored_steps(self.steps_json) if step.id.isdigit()]
-        return Layout(
-            tasks=self.tasks_requested or max(launched, default=1),
-            threads_per_core=self.threads_per_core or 1,
-            cores_asked=self.cores_requested,
-        )
-
-
 @dataclass(frozen=True)
 class Assessment:
     key: WorkloadKey
     history: History
     sample: Sample
     terms: ClusterTerms
+    variant: Variant
+    # The runs of this name, which were all needed to tell it apart, are in several accounts.
+    name_spans_accounts: bool
 
     @property
     def request(self) -> Request | None:
@@ -135,28 +126,60 @@ class Assessment:
             return self.sizing.retry_after(first)
         return Retry()
 
+    @property
+    def before_fatal_cut(self) -> Request | None:
+        """Return the request that the advice goes back to, where a cut has killed a run."""
+        if not isinstance(self.sizing, Sizing) or self.advice is None:
+            return None
+        return self.sizing.before_fatal_cut
+
+    @property
+    def shows_its_run_time(self) -> bool:
+        """Tell whether enough runs have completed, with none stopped, to know its run time."""
+        was_stopped = bool(self.history.that_ended(Ending.OUT_OF_TIME, Ending.STOPPED))
+        runs = count_runs(self.history.that_ended(Ending.COMPLETED))
+        return runs >= RUNS_OF_A_HABIT and not was_stopped and not self.history.is_pipeline_step
+
+    def holds(self, job: Job) -> bool:
+        if self.variant.run_id is None:
+            return True
+        return (Origin(job.folder_key, job.command_key), request_of(job)) in self._kinds_of_run
+
+    @cached_property
+    def _kinds_of_run(self) -> set[tuple[Origin, Request]]:
+        return {(group.origin, group.request) for group in self.history.groups}
+
     def selected(self, selection: str) -> list[RunGroup]:
         return [group for group in self.history.groups if selection in group.selections]
 
     def charges(self, groups: list[RunGroup]) -> Charges:
         """Return what some of the runs were charged, and what they need not have been."""
+        cuts = self._cuts_begun_in(groups)
         return Charges(
             runs=count_runs(groups),
             service_units=sum_of_known([group.service_units for group in groups]),
             unused_service_units=sum_of_known([group.unused_service_units for group in groups]),
             avoidable_service_units=self._avoidable(groups),
             saved_service_units=self._saved(groups),
+            cuts=len(cuts),
+            fatal_cuts=sum(cut.was_fatal for cut in cuts),
         )
 
     @cached_property
-    def requests_before_cuts(self) -> dict[Request, Request]:
+    def cuts(self) -> dict[Request, savings.Cut]:
         if self.outcome is NoAdvice.STEP_HAS_NO_NAME:
             return {}
-        return savings.requests_before_cuts(self.history, self._hourly_price)
+        return savings.cuts_in(self.history, self._hourly_price)
+
+    def _cuts_begun_in(self, groups: list[RunGroup]) -> list[savings.Cut]:
+        # Runs with one submit time can be in several groups, and only the first counts the cut.
+        chosen = {id(group) for group in groups}
+        return [cut for cut in self.cuts.values() if id(cut.runs.groups[0]) in chosen]
 
     def _avoidable(self, groups: list[RunGroup]) -> float | None:
-        if self.advice:
-            return savings.avoidable(groups, self.advice, self._hourly_price)
+        # What is advised after a death is a raise, whatever it does to the price.
+        if self.change and self.sizing and not self.sizing.deaths:
+            return savings.avoidable(groups, self.change.pasted_into, self._hourly_price)
         if self.outcome in (NoAdvice.NOT_MEASURED, NoAdvice.STEP_HAS_NO_NAME):
             return None
         return 0
@@ -164,9 +187,9 @@ class Assessment:
     def _saved(self, groups: list[RunGroup]) -> float:
         saved = 0.0
         for group in groups:
-            old_request = self.requests_before_cuts.get(group.request)
-            if old_request:
-                saved += savings.saved(group, old_request, self.history, self._hourly_price)
+            cut = self.cuts.get(group.request)
+            if cut and group.ending not in NO_EVIDENCE:
+                saved += savings.saved(group, cut, self._hourly_price)
         return saved
 
     @cached_property
@@ -183,33 +206,29 @@ def assess(runs: QuerySet[Job], cluster: Cluster, selections: dict[str, Q]) -> l
     for key, groups in run_groups(runs.filter(cluster=cluster), selections).items():
         if any(group.selections for group in groups):
             selected[key] = groups
-    return assess_groups(selected, cluster)
+    assessments = assess_groups(selected, cluster)
+    return [each for each in assessments if any(group.selections for group in each.history.groups)]
 
 
 def assess_groups(
     groups_by_key: dict[WorkloadKey, list[RunGroup]], cluster: Cluster
 ) -> list[Assessment]:
-    histories = {}
+    """Assess the workloads of each name. A pipeline's step is one, as its config is."""
+    histories_by_key = {}
     for key, groups in groups_by_key.items():
-        is_step = tool_of(key.workload) in _TOOLS_THAT_RETRY_WITH_MORE
-        histories[key] = History(groups, is_pipeline_step=is_step)
+        tool = tool_of(key.workload)
+        workloads = [groups] if tool else split_into_workloads(groups)
+        is_step = tool in _TOOLS_THAT_RETRY_WITH_MORE
+        histories_by_key[key] = [History(each, is_pipeline_step=is_step) for each in workloads]
 
-    sample_ids = {
-        key: history.latest.sample_id for key, history in histories.items() if history.latest
-    }
-    samples = _samples(list(sample_ids.values()))
-    terms = ClusterTerms(cluster, users={key.user for key in histories})
-    return [
-        Assessment(key, history, samples.get(sample_ids.get(key, 0), Sample()), terms)
-        for key, history in histories.items()
-    ]
-
-
-def _samples(run_ids: list[int]) -> dict[int, Sample]:
-    columns = [field.name for field in fields(Sample)]
-    rows = Job.objects.filter(pk__in=run_ids).values("pk", *columns)
-    samples = {}
-    for row in rows:
-        run_id = row.pop("pk")
-        samples[run_id] = Sample(**row)
-    return samples
+    every_history = [history for histories in histories_by_key.values() for history in histories]
+    samples_by_id = samples_of([history.sample_id for history in every_history])
+    terms = ClusterTerms(cluster, users={key.user for key in histories_by_key})
+    assessments = []
+    for key, histories in histories_by_key.items():
+        samples = [samples_by_id.get(history.sample_id, Sample()) for history in histories]
+        variants = variants_of(histories, samples)
+        spans_accounts = len({group.request.account for group in groups_by_key[key]}) > 1
+        for history, sample, variant in zip(histories, samples, variants, strict=True):
+            assessments.append(Assessment(key, history, sample, terms, variant, spans_accounts))
+    return assessments

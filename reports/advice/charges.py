@@ -13,6 +13,9 @@ class Charges:
     unused_service_units: float | None = None
     avoidable_service_units: float | None = None
     saved_service_units: float = 0
+    # The cuts that were first run among them, and those of the cuts that killed a run.
+    cuts: int = 0
+    fatal_cuts: int = 0
 
 
 def total_of(parts: Iterable[Charges]) -> Charges:
@@ -23,6 +26,8 @@ def total_of(parts: Iterable[Charges]) -> Charges:
         unused_service_units=sum_of_known(part.unused_service_units for part in parts),
         avoidable_service_units=sum_of_known(part.avoidable_service_units for part in parts),
         saved_service_units=sum(part.saved_service_units for part in parts),
+        cuts=sum(part.cuts for part in parts),
+        fatal_cuts=sum(part.fatal_cuts for part in parts),
     )
 
 

@@ -1,13 +1,29 @@
 """Sums a workload's runs up in the database, so that advice costs little however many there are."""
 
 from collections import defaultdict
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
-from django.db.models import Avg, Case, Count, F, Max, Min, Q, QuerySet, Sum, Value, When
-from django.db.models.functions import Coalesce
+from django.db.models import (
+    Avg,
+    Case,
+    Count,
+    F,
+    FloatField,
+    Max,
+    Min,
+    Q,
+    QuerySet,
+    Sum,
+    Value,
+    When,
+)
+from django.db.models.functions import Cast, Coalesce, NullIf
 from django.db.models.lookups import LessThan
 
 from jobs.figures.death import Death
+from jobs.figures.workload import Origin
 from jobs.models import Job
 from jobs.models.job_filters import trusted_cpu, trusted_memory
 from jobs.sources.queue_names import submitted_queue
@@ -37,14 +53,28 @@ _IDLED_UNTIL_ITS_LIMIT = Q(
 )
 # A first link waits for no other, but its submit line shows that more were meant to follow.
 IS_IN_CHAIN = Q(is_in_chain=True) | Q(request_form__contains=SINGLETON_FORM)
+_GOT_TO_WORK = Q(elapsed_seconds__gte=600)
+_IS_A_WORKER = reduce(
+    or_, (Q(workload__icontains=name) for name in ("dask", "worker", "parsl", "glidein"))
+)
+_WAS_MEANT_TO_BE_STOPPED = Q(IS_IN_CHAIN, state=State.TIMEOUT) | Q(
+    Q(state__in=(State.CANCELLED, State.TIMEOUT), pipeline_key=""), _GOT_TO_WORK, _IS_A_WORKER
+)
+_JOB_SECONDS = F("elapsed_seconds") + Coalesce("earlier_seconds", 0)
+_JOB_CPU_SECONDS = F("cpu_seconds_used") * Coalesce(
+    Cast(_JOB_SECONDS, FloatField()) / NullIf("elapsed_seconds", 0), 1.0
+)
 _SUCCEEDED = Q(state=State.COMPLETED, cause_of_death="")
 _ENDING = Case(
     When(start__isnull=True, then=Value(Ending.NEVER_STARTED.value)),
+    When(is_left_out=True, then=Value(Ending.LEFT_OUT.value)),
     When(cause_of_death=Death.MEMORY, then=Value(Ending.OUT_OF_MEMORY.value)),
     When(_NEVER_USED_ITS_GPUS | _IDLED_UNTIL_ITS_LIMIT, then=Value(Ending.DID_NOTHING.value)),
+    When(_WAS_MEANT_TO_BE_STOPPED, then=Value(Ending.STOPPED.value)),
     When(cause_of_death=Death.TIME, then=Value(Ending.OUT_OF_TIME.value)),
     When(_SUCCEEDED, elapsed_seconds__gte=MIN_MEASURED_SECONDS, then=Value(Ending.COMPLETED.value)),
     When(_SUCCEEDED, then=Value(Ending.BRIEF.value)),
+    When(_GOT_TO_WORK, state=State.CANCELLED, then=Value(Ending.CANCELLED.value)),
     default=Value(Ending.UNFINISHED.value),
 )
 
@@ -73,15 +103,18 @@ _FIGURES = {
     "first_submit": Min("submit"),
     "mean_submit": Avg("submit"),
     "last_submit": Max("submit"),
+    "last_until": Max("until"),
+    "occasions": Count(F("submit") / 3600, distinct=True, filter=Q(state=State.CANCELLED)),
     "total_seconds": Sum("elapsed_seconds"),
-    "most_seconds": Max("elapsed_seconds"),
+    "most_seconds": Max(_JOB_SECONDS),
     "runs_with_memory": Count(trusted_memory("node_peak_bytes")),
     "total_node_peak_bytes": Sum(trusted_memory("node_peak_bytes")),
     "most_node_peak_bytes": Max("node_peak_bytes"),
     "runs_with_cpu": Count(trusted_cpu("cpu_efficiency"), filter=_SHOWS_BUSY_CORES),
     "total_cpu_seconds": Sum(trusted_cpu("cpu_seconds_used")),
-    "most_cpu_seconds": Max("cpu_seconds_used"),
+    "most_cpu_seconds": Max(_JOB_CPU_SECONDS),
     "most_busy_cores": Max(_BUSY_CORES, filter=_SHOWS_BUSY_CORES),
+    "most_gpu_memory_share": Max("gpu_memory_efficiency"),
     "always_idle_nodes": Min(Coalesce(trusted_cpu("idle_nodes"), 0)),
     "always_idle_gpus": Min(Coalesce("idle_gpus", 0)),
 }
@@ -93,7 +126,14 @@ def run_groups(jobs: QuerySet[Job], selections: dict[str, Q]) -> dict[WorkloadKe
     for number, is_selected in enumerate(selections.values()):
         marks[f"selection_{number}"] = Case(When(is_selected, then=True), default=False)
     alike = jobs.values(
-        "cluster", "user", "workload", "pipeline_run", *REQUEST_COLUMNS, ending=_ENDING, **marks
+        "cluster",
+        "user",
+        "workload",
+        "pipeline_run",
+        *Origin._fields,
+        *REQUEST_COLUMNS,
+        ending=_ENDING,
+        **marks,
     )
     rows = alike.annotate(
         **_FIGURES, total_charge=Sum("charge_micro_su"), total_unused=Sum("unused_micro_su")
@@ -105,6 +145,7 @@ def run_groups(jobs: QuerySet[Job], selections: dict[str, Q]) -> dict[WorkloadKe
         group = RunGroup(
             request=request_in(row),
             ending=Ending(row["ending"]),
+            origin=Origin(row["folder_key"], row["command_key"]),
             selections=frozenset(selected_by),
             pipeline_run=row["pipeline_run"] or "",
             service_units=from_micro(row["total_charge"]),

@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
+
+from django.db.models import QuerySet
 
 from jobs.models import Job
 from jobs.units import GIB
 from reports.advice.charges import Charges
 from reports.advice.engine.history import DEATHS, Advice, History, count_runs
 from reports.advice.engine.needs import HOUR
-from reports.advice.wording import request_in_words
+from reports.advice.variants import request_in_words
 from reports.advice.workloads import Workload
 from reports.display import charts
 from reports.display.charts import Chart, Values
 from reports.periods import local
 
 CHARTED_RUNS = 200
+_MOST_RUNS_TRIED = 2000
 _MOST_REQUESTS_SHOWN = 12
 
 
@@ -43,12 +47,25 @@ def requests_made(workload: Workload) -> list[RequestMade]:
                 last_submit=max(group.last_submit for group in groups),
                 runs_stopped=count_runs([group for group in groups if group.ending in DEATHS]),
                 charges=assessment.charges(groups),
-                is_cut=request in assessment.requests_before_cuts,
+                is_cut=request in assessment.cuts,
                 is_latest=request == workload.request,
             )
         )
     commonest = sorted(made, key=lambda each: (not each.is_latest, -each.charges.runs))
     return sorted(commonest[:_MOST_REQUESTS_SHOWN], key=lambda each: each.first_submit)
+
+
+def latest_runs_of(workload: Workload, named_runs: QuerySet[Job]) -> list[Job]:
+    """Return the runs to chart, latest first. `named_runs` may include other workloads' runs."""
+    groups = workload.assessment.history.groups
+    candidates = named_runs.filter(
+        start__isnull=False,
+        folder_key__in={group.origin.folder_key for group in groups},
+        command_key__in={group.origin.command_key for group in groups},
+        until__lte=max(group.last_until for group in groups),
+    )
+    latest_first = candidates.order_by("-until")[:_MOST_RUNS_TRIED].iterator(CHARTED_RUNS)
+    return list(islice(filter(workload.assessment.holds, latest_first), CHARTED_RUNS))
 
 
 def charts_of(workload: Workload, runs: Sequence[Job]) -> list[Chart]:

@@ -146,7 +146,6 @@ def _rows(assessments: list[Assessment], rankings: list[Preparation]) -> list[Pr
 
 def _rows_of(assessment: Assessment, rankings: list[Preparation]) -> Iterator[PreparedWorkload]:
     fix = fix_of(assessment)
-    accounts = {group.request.account for group in assessment.history.groups}
     for ranking in rankings:
         groups_by_account = defaultdict(list)
         for group in assessment.selected(str(ranking.pk)):
@@ -158,7 +157,9 @@ def _rows_of(assessment: Assessment, rankings: list[Preparation]) -> Iterator[Pr
                 user=assessment.key.user,
                 account=account,
                 workload=assessment.key.workload,
+                variant_run_id=assessment.variant.run_id,
+                variant_words=assessment.variant.words,
                 fix=fix,
-                has_other_accounts=len(accounts) > 1,
+                has_other_accounts=assessment.name_spans_accounts,
                 **asdict(assessment.charges(groups)),
             )

@@ -16,6 +16,7 @@ from jobs.models import Cluster, Job, User
 from jobs.models.job_filters import overlaps
 from reports.advice.charges import Charges, total_of
 from reports.advice.preparing import MANY_RUNS, is_one_of, usable_ranking
+from reports.advice.variants import Variant
 from reports.advice.workloads import WorkloadSummary, charged_among, largest_first, workloads_among
 from reports.models.prepared import Preparation, PreparedWorkload
 from reports.periods import Period
@@ -101,6 +102,12 @@ class LoginRanking:
     @property
     def is_partial(self) -> bool:
         return self._afresh is not None and self._afresh.is_partial
+
+    @property
+    def total(self) -> Charges:
+        if self._afresh is None:
+            return _total(self._source.prepared_rows)
+        return self._afresh.total
 
     def logins(self) -> list[LoginSavings]:
         """Return each login that has an avoidable or a saved charge."""
@@ -215,10 +222,17 @@ class _ClusterRanking:
 
     def summaries(self, rows: QuerySet[PreparedWorkload]) -> list[WorkloadSummary]:
         """Add up the accounts of each workload."""
-        workloads = rows.values("user", "workload", "fix").annotate(**_SUMS).order_by()
+        named = rows.values("user", "workload", "variant_run_id", "variant_words", "fix")
         return [
-            WorkloadSummary(self.cluster, row["user"], row["workload"], _charges(row), row["fix"])
-            for row in workloads
+            WorkloadSummary(
+                cluster=self.cluster,
+                user=row["user"],
+                key=row["workload"],
+                charges=_charges(row),
+                fix=row["fix"],
+                variant=Variant(row["variant_run_id"], row["variant_words"]),
+            )
+            for row in named.annotate(**_SUMS).order_by()
         ]
 
 

@@ -20,6 +20,8 @@ class WorkloadRow:
     next_time: list[str]
     # The advice in a sentence and what it rests on, or why there is none.
     explanation: str
+    # What tells it from the person's other workloads of that name, if there are any.
+    variant: str | None
 
 
 def row_of(workload: Workload) -> WorkloadRow:
@@ -36,4 +38,5 @@ def row_of(workload: Workload) -> WorkloadRow:
         advice=workload.advice,
         next_time=workload.snippet.lines if workload.snippet else [],
         explanation=workload.why_none or f"{workload.fix} {workload.sureness}",
+        variant=workload.variant.words or None,
     )

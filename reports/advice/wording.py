@@ -1,6 +1,7 @@
 """Advice in words: the fix, how sure it is, and why there may be none."""
 
 from reports.advice.assessment import Assessment
+from reports.advice.engine import needs
 from reports.advice.engine.history import SUCCESSES, Advice, Ending, Request, count_runs
 from reports.advice.engine.sizing import NoAdvice
 from reports.display.formatting import counted, duration, size
@@ -20,6 +21,24 @@ WHY_NONE = {
     NoAdvice.ALREADY_FITS: (
         "The request suits its most demanding runs, so a smaller one would not be safe or would"
         " save little."
+    ),
+    NoAdvice.TOO_FEW_RUNS: (
+        "Its few runs so far do not show that a smaller request would be safe, or worth making."
+    ),
+    NoAdvice.DIED_BEFORE: (
+        "A run of it was stopped at a limit, and no completed run shows how much that input needs,"
+        " so nothing is cut. To run that input again, ask for more than it had."
+    ),
+    NoAdvice.LIMIT_UNKNOWN: (
+        "It was stopped at a limit, but the record does not show how that was asked for. Ask for"
+        " half as much again."
+    ),
+    NoAdvice.PARALLEL_STEPS: (
+        "Its steps run side by side, and on fewer cores they would have to wait for one another."
+    ),
+    NoAdvice.GIVEN_MORE: (
+        "It is given more cores than it asks for, so asking for fewer would change nothing. Look"
+        " for --exclusive in the script."
     ),
     NoAdvice.NO_QUEUE_HOLDS_IT: (
         "No queue that is known to be open to it allows a request that fits every run. Split the"
@@ -46,6 +65,8 @@ def fix_of(assessment: Assessment) -> str:
     if advice is None or old is None:
         return ""
     sentences = []
+    if assessment.change and assessment.change.drops_exclusive:
+        sentences.append("Remove --exclusive.")
     if advice.queue:
         sentences.append(f"Use the {advice.queue} queue.")
     new_amounts = _changed_amounts(advice.applied_to(old), advice)
@@ -53,6 +74,12 @@ def fix_of(assessment: Assessment) -> str:
         old_amounts = _changed_amounts(old, advice)
         sentences.append(f"Ask for {_listed(new_amounts)} instead of {_listed(old_amounts)}.")
     return " ".join(sentences)
+
+
+def amounts_that_differ(request: Request, other: Request) -> str:
+    """Return what the request asks for where the other asks for something else."""
+    amounts = _changed_amounts(request, Advice.between(other, request))
+    return _listed(amounts) if amounts else ""
 
 
 def _changed_amounts(request: Request, advice: Advice) -> list[str]:
@@ -80,21 +107,6 @@ def _listed(items: list[str]) -> str:
     return f"{', '.join(others)} and {last}"
 
 
-def request_in_words(request: Request) -> str:
-    parts = []
-    if request.nodes > 1:
-        parts.append(counted(request.nodes, "node"))
-    if request.cores:
-        parts.append(counted(request.cores, "core"))
-    if request.gpus:
-        parts.append(counted(request.gpus, "GPU"))
-    if request.memory_bytes:
-        parts.append(size(request.memory_bytes))
-    if request.seconds:
-        parts.append(duration(request.seconds))
-    return ", ".join(parts) or "a request that was not recorded"
-
-
 def sureness_of(assessment: Assessment) -> str:
     """Say what the advice rests on. It is sized to fit these runs, so that is no test of it."""
     if assessment.advice is None or assessment.sizing is None:
@@ -103,14 +115,32 @@ def sureness_of(assessment: Assessment) -> str:
     if deaths:
         ran_out_of_memory = any(group.ending == Ending.OUT_OF_MEMORY for group in deaths)
         resource = "memory" if ran_out_of_memory else "time"
+        if assessment.before_fatal_cut:
+            return (
+                f"The request was cut, and then {counted(count_runs(deaths), 'run')} ran out of"
+                f" {resource}. This goes back to the request that worked before the cut."
+            )
         return (
             f"{counted(count_runs(deaths), 'run')} ran out of {resource}. A run that is stopped"
             " does not show all that it needed, so check the next one."
         )
 
-    runs = count_runs(assessment.history.that_ended(*SUCCESSES))
+    history = assessment.history
+    sufficed_bytes = needs.memory_that_cache_filled(history)
+    if sufficed_bytes and sufficed_bytes == assessment.advice.memory_bytes:
+        return (
+            "Its peak fills whatever it is given, which is cached files (page cache). It has"
+            f" completed with {size(sufficed_bytes)}."
+        )
+    if history.completed and not history.that_ended(Ending.COMPLETED):
+        runs = count_runs(history.completed)
+        return (
+            f"Its runs are always stopped, so this rests on what {runs:,} of them used until then."
+        )
+
+    runs = count_runs(history.that_ended(*SUCCESSES))
     if runs <= 1:
-        sureness = "This rests on one completed run, so check it if your input changes."
+        sureness = "This rests on one completed run, which may be a test, so it cuts only a part."
     elif runs < _FEW_RUNS:
         sureness = f"This rests on only {runs} completed runs, so it leaves extra room."
     else:

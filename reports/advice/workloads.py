@@ -14,11 +14,12 @@ from reports.advice import wording
 from reports.advice.assessment import Assessment, assess, assess_groups
 from reports.advice.charges import Charges
 from reports.advice.engine import needs
-from reports.advice.engine.history import Advice, Request, RunGroup
+from reports.advice.engine.history import Advice, Ending, Request, RunGroup
 from reports.advice.engine.sizing import NoAdvice
 from reports.advice.evidence import request_of
 from reports.advice.long_histories import whole_histories
 from reports.advice.syntax import Snippet, snippet_for
+from reports.advice.variants import Variant, request_in_words
 from reports.display.links import url_with
 from reports.display.workloads import label_of
 from reports.periods import Period
@@ -37,14 +38,18 @@ class WorkloadSummary:
     key: str
     charges: Charges
     fix: str
+    variant: Variant
 
     @property
     def label(self) -> str:
-        return label_of(self.key)
+        name = label_of(self.key)
+        if self.variant.words:
+            return f"{name} ({self.variant.words})"
+        return name
 
     @property
     def url(self) -> str:
-        return url_of(self.cluster, self.user, self.key)
+        return url_of(self.cluster, self.user, self.key, self.variant.run_id)
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ class Workload(WorkloadSummary):
         change = self.assessment.change
         if change is None:
             return ""
-        words = wording.request_in_words(change.new)
+        words = request_in_words(change.new)
         return f"{words} in {change.new.queue}" if change.advice.queue else words
 
     @property
@@ -83,6 +88,14 @@ class Workload(WorkloadSummary):
     def why_none(self) -> str:
         outcome = self.assessment.outcome
         return wording.WHY_NONE[outcome] if isinstance(outcome, NoAdvice) else ""
+
+    @property
+    def needs_no_more(self) -> bool:
+        return self.assessment.outcome in (NoAdvice.ALREADY_FITS, NoAdvice.TOO_FEW_RUNS)
+
+    @property
+    def is_meant_to_be_stopped(self) -> bool:
+        return bool(self.assessment.history.that_ended(Ending.STOPPED))
 
     @property
     def most_node_memory_bytes(self) -> int:
@@ -97,8 +110,8 @@ class Workload(WorkloadSummary):
         return request_of(job) == self.request
 
 
-def url_of(cluster: Cluster, user: str, key: str) -> str:
-    return url_with("workload", cluster.name, user=user, name=key)
+def url_of(cluster: Cluster, user: str, key: str, run_id: int | None = None) -> str:
+    return url_with("workload", cluster.name, user=user, name=key, run=run_id)
 
 
 def workloads_in(
@@ -127,10 +140,19 @@ def workloads_among(runs: QuerySet[Job], cluster: Cluster, is_selected: Q) -> li
     return [_workload_of(each, each.selected(_SELECTED)) for each in assessments]
 
 
-def whole_workload(viewer: User, cluster: Cluster, user: str, key: str) -> Workload:
-    """Return a workload that the viewer can see a run of, with the charges of all its runs."""
-    groups = whole_histories(viewer, cluster, user, [key])
-    [assessment] = assess_groups(groups, cluster)
+def assessments_of_name(viewer: User, cluster: Cluster, user: str, key: str) -> list[Assessment]:
+    """Assess each workload of this name that the viewer can see a run of, from all of its runs."""
+    return assess_groups(whole_histories(viewer, cluster, user, [key]), cluster)
+
+
+def workload_of_run(viewer: User, job: Job) -> Workload:
+    """Return the workload of a run that the viewer can see, with the charges of all its runs."""
+    assessments = assessments_of_name(viewer, job.cluster, job.user, job.workload)
+    # What was prepared for a heavy user may be from before the run was corrected.
+    return whole_workload(next((each for each in assessments if each.holds(job)), assessments[-1]))
+
+
+def whole_workload(assessment: Assessment) -> Workload:
     return _workload_of(assessment, assessment.history.groups)
 
 
@@ -141,6 +163,7 @@ def _workload_of(assessment: Assessment, charged: list[RunGroup]) -> Workload:
         key=assessment.key.workload,
         charges=assessment.charges(charged),
         fix=wording.fix_of(assessment),
+        variant=assessment.variant,
         assessment=assessment,
         charged=charged,
     )
@@ -167,5 +190,5 @@ def largest_first(workload: WorkloadSummary) -> tuple[float, float, str, str]:
         -(charges.avoidable_service_units or 0),
         -(charges.service_units or 0),
         workload.user,
-        workload.key,
+        workload.label,
     )

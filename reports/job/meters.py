@@ -6,6 +6,7 @@ from jobs.figures.death import Death
 from jobs.figures.efficiency import FigureSource
 from jobs.models import Cluster, Job, PrometheusStatus
 from jobs.sources.records import Doubt, MemoryBasis, Scheduler, State
+from reports.advice.engine.needs import FILLED_SHARE
 from reports.display.formatting import counted, duration, number, percent, size
 from reports.notes import judgement
 from reports.notes.judgement import Flag, flag_of
@@ -134,6 +135,13 @@ def _memory_remark(job: Job) -> str:
     if was_sound and share > _FULL_SHARE and _may_count_page_cache(job.cluster):
         return "This peak may include cached files (page cache), so the job may need less."
     return ""
+
+
+def has_peak_at_its_limit(job: Job) -> bool:
+    """Tell whether page cache may be all that the memory meter shows."""
+    is_filled = FILLED_SHARE <= (job.memory_efficiency or 0) <= 1
+    is_accounted = job.memory_source == FigureSource.ACCOUNTING
+    return is_filled and is_accounted and _may_count_page_cache(job.cluster)
 
 
 def _may_count_page_cache(cluster: Cluster) -> bool:

@@ -10,16 +10,20 @@ from jobs.models import Job
 from jobs.units import MIB
 from reports.advice.engine.history import Request
 from reports.advice.evidence import request_of
+from reports.advice.wording import amounts_that_differ
 from reports.advice.workloads import Workload
 from reports.display.formatting import duration, number, size
 from reports.job.log_file import log_path, where_to_look
 from reports.job.next_request import advised_request
 from reports.job.parts import gpu_rows, node_rows
 from reports.notes.exits import exit_meaning
+from reports.waiting.outlook import Outlook
 
 MAX_NAMES = 4
 # Where other runs need this much of a limit, there is too little left to be worth a cut.
 _MOST_OF_A_LIMIT = 0.6
+# A shorter limit is named only if it is this many times the longest run.
+_LEAST_LIMIT_FACTOR = 2
 
 _Values = dict[str, str | None]
 
@@ -36,6 +40,9 @@ def placeholder_values(job: Job, workload: Workload) -> _Values:
         values["suggested_cores"] = number(advised.cores)
     if workload.advice and workload.advice.queue:
         values["suggested_queue"] = workload.advice.queue
+    before_cut = workload.assessment.before_fatal_cut
+    if before_cut and workload.is_sized_from(job):
+        values["request_before_cut"] = amounts_that_differ(before_cut, request_of(job))
     values |= _memory(job, workload, advised)
     values |= _time(job, workload, advised)
     return values | _idle_parts(job)
@@ -74,7 +81,26 @@ def _time(job: Job, workload: Workload, advised: Request) -> _Values:
         return {"suggested_time": duration(advised_seconds)}
     if _others_need_most(workload.longest_seconds, job.elapsed_seconds, limit_seconds):
         return {"other_runs_time": duration(workload.longest_seconds)}
-    return {}
+    if ran_out or not workload.assessment.shows_its_run_time:
+        return {}
+    return _shorter_limit(job, workload, advised)
+
+
+def _shorter_limit(job: Job, workload: Workload, advised: Request) -> _Values:
+    """A time limit is insurance, so a shorter one is only named, with what it would gain."""
+    least_seconds = _LEAST_LIMIT_FACTOR * workload.longest_seconds
+    if not advised.cores or not advised.seconds or advised.seconds <= least_seconds:
+        return {}
+    wait = Outlook(job.cluster).likely_wait(
+        advised.queue, cores=advised.cores, gpus=advised.gpus, seconds=advised.seconds
+    )
+    if wait is None or wait.shorter is None or wait.shorter.time_limit_seconds < least_seconds:
+        return {}
+    return {
+        "suggested_time": duration(wait.shorter.time_limit_seconds),
+        "sooner_start": f"{wait.shorter.forecast.likely}, not {wait.forecast.likely}",
+        "longest_run_time": duration(workload.longest_seconds),
+    }
 
 
 def _others_need_most(most_needed: int, own_need: int | None, limit: int) -> bool:

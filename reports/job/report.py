@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from jobs.figures.death import Death
+from jobs.figures.kind import Kind
 from jobs.models import Job, User
 from jobs.sources.records import State
 from jobs.sources.slurm.runs import Step, stored_steps
+from reports.advice.leaving_out import owns
 from reports.advice.syntax import Snippet
-from reports.advice.wording import request_in_words
-from reports.advice.workloads import Workload, whole_workload
+from reports.advice.variants import request_in_words
+from reports.advice.workloads import Workload, workload_of_run
 from reports.job import phrases
 from reports.job.log_file import log_path
 from reports.job.meters import Meter, fallback_remark, meters
@@ -77,7 +79,7 @@ class JobReport:
 
     @cached_property
     def workload(self) -> Workload:
-        return whole_workload(self._viewer, self.job.cluster, self.job.user, self.job.workload)
+        return workload_of_run(self._viewer, self.job)
 
     @property
     def snippet(self) -> Snippet | None:
@@ -88,22 +90,35 @@ class JobReport:
         """Say what the advised lines rest on, or why a low meter has led to none."""
         workload = self.workload
         sentences = []
+        if self.job.is_left_out:
+            sentences.append("This run is left out of the advice.")
         if workload.request and not workload.is_sized_from(self.job):
             asked = request_in_words(workload.request)
             sentences.append(f"Its other runs now ask for {asked}, and advice starts from that.")
         if self.snippet:
             sentences.append(workload.sureness)
+        elif self._ran_out and workload.needs_no_more:
+            sentences.append("Other runs of it have completed with more. Use that for this input.")
         elif self._calls_for_advice:
             sentences.append(workload.why_none)
-        else:
+        elif not self.job.is_left_out:
             return ""
         return " ".join(sentences)
 
     @property
     def _calls_for_advice(self) -> bool:
-        ran_out = self.job.cause_of_death in (Death.MEMORY, Death.TIME)
         has_low_meter = any(meter.flag == Flag.LOW for meter in self.meters)
-        return ran_out or (has_low_meter and self.job.has_ended)
+        return self._ran_out or (has_low_meter and self.job.has_ended)
+
+    @property
+    def _ran_out(self) -> bool:
+        if self.job.cause_of_death == Death.TIME:
+            return self.job.kind == Kind.BATCH and not self.workload.is_meant_to_be_stopped
+        return self.job.cause_of_death == Death.MEMORY
+
+    @property
+    def may_leave_out(self) -> bool:
+        return self.job.start is not None and owns(self._viewer, self.job)
 
     @cached_property
     def notes(self) -> list[Note]:

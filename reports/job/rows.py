@@ -1,6 +1,6 @@
 """A run as a row, for the API, CSV and the commands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 
 from jobs.models import Cluster, Job
@@ -10,8 +10,8 @@ from reports.periods import local
 
 
 @dataclass
-class JobRow:
-    """A run, as the API and the commands give it. These keys are public."""
+class FirstColumns:
+    """A report's own columns follow these, so one that is added here would move them."""
 
     cluster: str
     job_id: str
@@ -45,11 +45,25 @@ class JobRow:
     service_units: float | None
     unused_service_units: float | None
     cost: float | None
+
+
+@dataclass
+class LaterColumns:
+    """These come last in the job list and in a report alike."""
+
     currency: str | None
 
 
+# A dataclass takes the fields of its last base first.
+@dataclass
+class JobRow(LaterColumns, FirstColumns):
+    """A run, as the API and the commands give it. These keys are public."""
+
+
+_NAMES = {column.name for column in fields(JobRow)}
+
 ROW_COLUMNS = [
-    *(column.attname for column in Job._meta.fields if column.name in JobRow.__annotations__),
+    *(column.attname for column in Job._meta.fields if column.name in _NAMES),
     "rerun_start",
     "charge_micro_su",
     "unused_micro_su",

@@ -7,7 +7,7 @@ from jobs.models import Job
 from jobs.sources.records import State
 from reports.advice.workloads import Workload
 from reports.display.formatting import percent, state_word
-from reports.job.meters import Meter
+from reports.job.meters import Meter, has_peak_at_its_limit
 from reports.notes import judgement
 from reports.notes.judgement import Flag
 from reports.notes.texts import Note
@@ -55,6 +55,8 @@ def _without_fault(job: Job, meters: Sequence[Meter]) -> str:
         return "It completed, too quickly for its use to be judged."
     if job.gpus and job.gpu_efficiency is None:
         return "It completed, but how busy it kept its GPUs was not measured."
+    if has_peak_at_its_limit(job):
+        return "It completed, but its memory peak may be cached files, which fill any limit."
     if job.kind != Kind.BATCH or any(meter.flag for meter in meters):
         return "It completed, and nothing calls for a change."
     return "It completed, and made good use of what it asked for."

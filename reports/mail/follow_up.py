@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db.models import Q
 
 from jobs.models import Cluster, Job, User
+from reports.advice.charges import Charges, total_of
 from reports.advice.ranking import LoginRanking, LoginSavings
 from reports.advice.workloads import WorkloadSummary, largest_first, workloads_among
 from reports.mail import outbox
@@ -151,6 +152,10 @@ class FollowUp:
     @property
     def saved_service_units(self) -> float:
         return sum(person.saved_service_units for person in self.people)
+
+    @cached_property
+    def total(self) -> Charges:
+        return total_of(ranking.total for ranking in self._rankings.values())
 
     def rows(self) -> Iterable[FollowUpRow]:
         for first in range(0, len(self.people), PEOPLE_ON_A_PAGE):

@@ -59,8 +59,11 @@ class PreparedWorkload(PreparedRow):
     """
 
     workload = models.TextField()
+    # These are the fields of `Variant`.
+    variant_run_id = models.BigIntegerField(null=True)
+    variant_words = models.TextField(default="")
     fix = models.TextField()
-    # The fix then rests on runs that a lead of this account may not see.
+    # The fix or the variant then rests on runs that a lead of this account may not see.
     has_other_accounts = models.BooleanField()
 
     # `Charges` has the same fields.
@@ -69,6 +72,8 @@ class PreparedWorkload(PreparedRow):
     unused_service_units = models.FloatField(null=True)
     avoidable_service_units = models.FloatField(null=True)
     saved_service_units = models.FloatField()
+    cuts = models.BigIntegerField(default=0)
+    fatal_cuts = models.BigIntegerField(default=0)
 
     objects = OwnedQuerySet["PreparedWorkload"].as_manager()
 

@@ -16,7 +16,10 @@ MAX_CHARACTERS = 2000
 EXTRA_PLACEHOLDERS = {
     "suggested_memory": "Memory per node to ask for next time",
     "memory_change": "The same beside what it had, such as “12 GiB per node instead of 8 GiB”",
-    "suggested_time": "Time limit to ask for next time",
+    "suggested_time": "A longer limit after a timeout, or a shorter one that would start sooner",
+    "sooner_start": "What the shorter limit gains, such as “in about 10 min, not in about 5 h”",
+    "longest_run_time": "The longest run of its workload, where a shorter limit is named",
+    "request_before_cut": "What it asked for before a cut, where that cut killed it",
     "suggested_cores": "Cores to ask for next time",
     "suggested_queue": "The queue to use next time, where this one cannot hold the job",
     "other_runs_memory": "The memory per node that its other runs needed, if that rules out a cut",

@@ -7,5 +7,6 @@ urlpatterns = [
     path("jobs/", job_list.jobs, name="jobs"),
     path("jobs/<cluster_name>/<job_id>/", jobs.job, name="job"),
     path("jobs/<cluster_name>/<job_id>/series/", series.series, name="job-series"),
+    path("jobs/<cluster_name>/<job_id>/leave-out/", jobs.leave_out, name="job-leave-out"),
     path("notes/<cluster_name>/<path:account>/", notes.commonest, name="group-notes"),
 ]

@@ -3,12 +3,21 @@
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
 
 from jobs.models import Cluster, Job
+from reports.advice.leaving_out import owns, set_left_out
 from reports.display.http import SignedInRequest
 from reports.display.links import url_with
 from reports.display.parameters import cluster_named
-from reports.job.lookup import MAX_OTHER_RUNS, is_still_waiting, part_of, pick_run, runs_named
+from reports.job.lookup import (
+    MAX_OTHER_RUNS,
+    chosen_run,
+    is_still_waiting,
+    part_of,
+    pick_run,
+    runs_named,
+)
 from reports.job.next_request import estimator_url
 from reports.job.report import JobReport
 from reports.job.series import may_have_series
@@ -43,6 +52,16 @@ def job(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpRespons
     if part:
         return _redirect_to_parts(cluster, part)
     raise Http404
+
+
+@require_POST
+def leave_out(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpResponse:
+    cluster = cluster_named(request, cluster_name)
+    run = chosen_run(request.user, cluster, job_id, request.POST.get("run", ""))
+    if not owns(request.user, run):
+        raise Http404
+    set_left_out(run, is_left_out="take_back" not in request.POST)
+    return redirect(run)
 
 
 def _redirect_to_parts(cluster: Cluster, part: Job) -> HttpResponse:

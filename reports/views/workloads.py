@@ -1,11 +1,21 @@
+import re
+
+from django.db.models import QuerySet
 from django.http import Http404, HttpResponse, HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 
 from jobs.models import Job
 from reports.advice import past
 from reports.advice.ranking import rank
 from reports.advice.rows import WorkloadRow, row_of
-from reports.advice.workloads import whole_workload, workloads_in
+from reports.advice.workloads import (
+    Workload,
+    assessments_of_name,
+    largest_first,
+    url_of,
+    whole_workload,
+    workloads_in,
+)
 from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.parameters import (
     chosen_clusters,
@@ -16,6 +26,8 @@ from reports.display.parameters import (
 from reports.periods import Period
 
 WORKLOADS_LISTED = 50
+_RUN_ID = re.compile("[0-9]{1,18}")
+_MOST_NAMES_TRIED = 50_000
 
 
 def workload_list(request: SignedInRequest) -> HttpResponseBase:
@@ -48,25 +60,51 @@ def workload(request: SignedInRequest, cluster_name: str) -> HttpResponse:
     cluster = cluster_named(request, cluster_name)
     login = request.GET.get("user", "")
     key = request.GET.get("name", "")
-    runs = Job.objects.visible_to(request.user).filter(cluster=cluster, user=login, workload=key)
+    own_runs = Job.objects.visible_to(request.user).filter(cluster=cluster, user=login)
+    runs = own_runs.filter(workload=key)
     if not runs.exists():
-        raise Http404
+        return _redirect_by_job_name(own_runs, key)
     period = period_in_url(request, [cluster]) or Period(preset="all")
     context = {"cluster": cluster, "period": period, "login": login, "key": key}
 
-    runs_in_period = runs.in_period(period, [cluster])
-    if not runs_in_period.exists():
-        return render(request, "advice/no_runs.html", context)
     if period.preset == "all":
-        workload = whole_workload(request.user, cluster, login, key)
+        assessments = assessments_of_name(request.user, cluster, login, key)
+        named = sorted(map(whole_workload, assessments), key=largest_first)
     else:
-        [workload] = workloads_in(runs, [cluster], period)
-    started = runs_in_period.filter(start__isnull=False)
-    latest_runs = list(started.order_by("-until")[: past.CHARTED_RUNS])
+        named = workloads_in(runs, [cluster], period)
+    chosen, others = _chosen_among(named, _linked_run(request, runs))
+    if chosen is None:
+        return render(request, "advice/no_runs.html", context)
+    latest_runs = past.latest_runs_of(chosen, runs.in_period(period, [cluster]))
     context |= {
-        "workload": workload,
-        "requests": past.requests_made(workload),
-        "charts": past.charts_of(workload, latest_runs[::-1]),
+        "workload": chosen,
+        "others": others[:WORKLOADS_LISTED],
+        "requests": past.requests_made(chosen),
+        "charts": past.charts_of(chosen, latest_runs[::-1]),
         "latest_runs": latest_runs,
     }
     return render(request, "advice/workload.html", context)
+
+
+def _linked_run(request: SignedInRequest, runs: QuerySet[Job]) -> Job | None:
+    """Where several workloads have one name, a link gives any one run of the one that it means."""
+    run_id = request.GET.get("run", "")
+    if not _RUN_ID.fullmatch(run_id):
+        return None
+    return runs.filter(pk=int(run_id)).first()
+
+
+def _chosen_among(named: list[Workload], run: Job | None) -> tuple[Workload | None, list[Workload]]:
+    chosen = next((each for each in named if run is None or each.assessment.holds(run)), None)
+    return chosen, [each for each in named if each is not chosen]
+
+
+def _redirect_by_job_name(own_runs: QuerySet[Job], key: str) -> HttpResponse:
+    """A link may give a job's own name, or one with a # for every number, as older mail does."""
+    first_letters = re.split("[#0-9]", key)[0]
+    latest_first = own_runs.filter(name__startswith=first_letters).order_by("-until")
+    for name, pk in latest_first.values_list("name", "pk")[:_MOST_NAMES_TRIED]:
+        if key in (name, re.sub(r"\d+", "#", name)):
+            run = own_runs.get(pk=pk)
+            return redirect(url_of(run.cluster, run.user, run.workload, run.pk))
+    raise Http404

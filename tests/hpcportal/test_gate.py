@@ -55,6 +55,7 @@ ROUTES = {
         "/jobs/alpha/2/": only("owner", "support", "admin"),
     },
     "job-series": {"/jobs/alpha/1/series/": OWNERS},
+    "job-leave-out": {"POST /jobs/alpha/1/leave-out/": only("owner", status=302)},
     "workload": {f"/workloads/alpha/?user=owner&name={NAME}": OWNERS},
     "workloads": {
         f"/workloads/?{query}": SIGNED_IN

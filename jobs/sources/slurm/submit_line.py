@@ -17,7 +17,7 @@ EXCLUSIVE_FORM = "exclusive"
 SINGLETON_FORM = "singleton"
 
 # Advice must keep the form of these. Only their names are kept.
-_OPTIONS_OF_A_REQUEST = frozenset(
+OPTIONS_OF_A_REQUEST = frozenset(
     """cpus-per-gpu cpus-per-task gpus gpus-per-node gpus-per-task gres mem mem-per-cpu mem-per-gpu
     nodes ntasks ntasks-per-node partition time""".split()
 )
@@ -72,7 +72,7 @@ def note_submit_line(run: Run, submit_line: str) -> None:
 
 
 def _note_request(run: Run, options: dict[str, str]) -> None:
-    forms = {*run.request_form.split(), *(options.keys() & _OPTIONS_OF_A_REQUEST)}
+    forms = {*run.request_form.split(), *(options.keys() & OPTIONS_OF_A_REQUEST)}
     # With a value, such as --exclusive=user, the job keeps others away but is given no more.
     if options.get("exclusive") in ("", "topo"):
         forms.add(EXCLUSIVE_FORM)

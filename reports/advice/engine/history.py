@@ -4,26 +4,36 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
+from jobs.figures.workload import Origin
+
 # Memory is sampled about every 30 s, so a shorter run may have peaked unseen.
 MIN_MEASURED_SECONDS = 60
 # A death calls for a larger request until the workload has run for this long without another.
 _DEATH_COUNTS_FOR_SECONDS = 30 * 86400
+# Work that is cancelled at so many different times, and never completes, is meant to end so.
+_CANCELLATIONS_OF_A_HABIT = 3
 
 
 class Ending(StrEnum):
     COMPLETED = "completed"
     # It completed, too soon to be measured.
     BRIEF = "brief"
+    # It was stopped as it is meant to be: a link in a chain of restarts, or a pool's worker.
+    STOPPED = "stopped"
     OUT_OF_MEMORY = "out_of_memory"
     OUT_OF_TIME = "out_of_time"
     # It never used its GPUs, or sat idle until its limit, so it shows nothing of the real work.
     DID_NOTHING = "did_nothing"
-    # It failed, was cancelled or is still running. It needed at least what it used.
+    # It was cancelled after some time at work.
+    CANCELLED = "cancelled"
+    # It failed, was soon cancelled or is still running. It needed at least what it used.
     UNFINISHED = "unfinished"
     NEVER_STARTED = "never_started"
+    LEFT_OUT = "left_out"
 
 
-SUCCESSES = frozenset({Ending.COMPLETED, Ending.BRIEF})
+SUCCESSES = frozenset({Ending.COMPLETED, Ending.BRIEF, Ending.STOPPED})
+NO_EVIDENCE = frozenset({Ending.NEVER_STARTED, Ending.LEFT_OUT})
 DEATHS = frozenset({Ending.OUT_OF_MEMORY, Ending.OUT_OF_TIME})
 
 
@@ -50,6 +60,20 @@ class Request:
         if self.node_memory_bytes is None:
             return None
         return self.node_memory_bytes * self.nodes
+
+
+def has_less_of(death: Ending, request: Request, other: Request) -> bool:
+    """Tell whether a request has less than another of what runs out in this kind of death."""
+    if death == Ending.OUT_OF_MEMORY:
+        return _is_less(request.node_memory_bytes, other.node_memory_bytes) or _is_less(
+            request.memory_bytes, other.memory_bytes
+        )
+    has_fewer_processors = _is_less(request.cores, other.cores) or request.gpus < other.gpus
+    return has_fewer_processors or _is_less(request.seconds, other.seconds)
+
+
+def _is_less(amount: int | None, other: int | None) -> bool:
+    return amount is not None and other is not None and amount < other
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +130,10 @@ class RunGroup:
     first_submit: int
     mean_submit: float
     last_submit: int
+    last_until: int = 0
+    # The different hours in which they were submitted.
+    occasions: int = 1
+    origin: Origin = Origin()  # noqa: RUF009 - a tuple cannot change
     # The names of the selections, such as periods, that the runs are in.
     selections: frozenset[str] = frozenset()
     # Any one of the runs, which shows how the request was written.
@@ -115,6 +143,7 @@ class RunGroup:
     retries: int = 0
     retried: int = 0
     total_seconds: int = 0
+    # For a job that was interrupted and resumed, this is the sum of its runs.
     most_seconds: int = 0
     runs_with_memory: int = 0
     total_node_peak_bytes: float = 0
@@ -123,6 +152,7 @@ class RunGroup:
     total_cpu_seconds: float = 0
     most_cpu_seconds: float = 0
     most_busy_cores: float = 0
+    most_gpu_memory_share: float = 0
     # What every one of the runs left idle. It is 0 unless all of them were measured.
     always_idle_nodes: int = 0
     always_idle_gpus: int = 0
@@ -142,21 +172,38 @@ class History:
 
         A run that failed or is still going does not yet show that its request is here to stay.
         """
-        started = [group for group in self.groups if group.ending != Ending.NEVER_STARTED]
-        settled = [group for group in started if group.ending in SUCCESSES | DEATHS]
-        candidates = settled or started
+        settled = [group for group in self.evidence if group.ending in SUCCESSES | DEATHS]
+        candidates = settled or self.evidence
         if not candidates:
             return None
-        last = max(candidates, key=lambda group: group.last_submit)
+        last = max(candidates, key=lambda group: (group.last_submit, group.last_until))
         if not self.is_pipeline_step:
             return last
         same_run = [group for group in candidates if group.pipeline_run == last.pipeline_run]
         first_try = _commonest_request(same_run)
         return next(group for group in same_run if group.request == first_try)
 
+    @property
+    def sample_id(self) -> int:
+        """Return the primary key of a run that shows how the latest request was written."""
+        return (self.latest or self.groups[0]).sample_id
+
     @cached_property
     def completed(self) -> list[RunGroup]:
-        return self.that_ended(Ending.COMPLETED)
+        """Return the runs that went on for long enough to show all that they need."""
+        cancelled = self.that_ended(Ending.CANCELLED)
+        is_habit = sum(group.occasions for group in cancelled) >= _CANCELLATIONS_OF_A_HABIT
+        if is_habit and len(cancelled) == len(self._ended) and not self.is_pipeline_step:
+            return cancelled
+        return self.that_ended(Ending.COMPLETED, Ending.STOPPED)
+
+    @property
+    def _ended(self) -> list[RunGroup]:
+        return self.that_ended(Ending.CANCELLED, *SUCCESSES, *DEATHS)
+
+    @cached_property
+    def evidence(self) -> list[RunGroup]:
+        return [group for group in self.groups if group.ending not in NO_EVIDENCE]
 
     def that_ended(self, *endings: Ending) -> list[RunGroup]:
         return [group for group in self.groups if group.ending in endings]
@@ -169,9 +216,8 @@ class History:
     def by_request(self) -> dict[Request, list[RunGroup]]:
         """Return the runs that started, with the request that was made first at the top."""
         by_request: dict[Request, list[RunGroup]] = {}
-        for group in sorted(self.groups, key=lambda group: group.first_submit):
-            if group.ending != Ending.NEVER_STARTED:
-                by_request.setdefault(group.request, []).append(group)
+        for group in sorted(self.evidence, key=lambda group: group.first_submit):
+            by_request.setdefault(group.request, []).append(group)
         return by_request
 
 

@@ -1,30 +1,16 @@
 """How many nodes, GPUs and cores a workload can do without."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from reports.advice.engine.history import History, Request, RunGroup
+from reports.advice.engine.layout import Layout
+from reports.advice.engine.needs import CORE_TOLERANCE, least_after_cut
 
-# Helper threads make a program on one core look like 1.02 cores.
-_CORE_TOLERANCE = 0.05
 # A smaller cut is not worth a person's time.
-_WORTHWHILE_SHARE = 0.7
-
-
-@dataclass(frozen=True, slots=True)
-class Layout:
-    """How the cores of the latest request were used, which a cut must respect."""
-
-    # The processes that srun launched. Their number is the program's, and is never changed.
-    tasks: int = 1
-    threads_per_core: int = 1
-    # The scheduler may give more cores than were asked for.
-    cores_asked: int | None = None
-
-    def whole_cores(self, cores: float) -> int:
-        """Round up to a number that gives each task as many whole cores."""
-        step = math.lcm(self.tasks, self.threads_per_core)
-        return max(math.ceil(cores / step), 1) * step
+_WORTHWHILE_SHARE = 0.8
+# A process holds about this much of a GPU's memory by merely opening it.
+_OPENED_GPU_MEMORY_SHARE = 0.02
 
 
 def smaller_shape(history: History, request: Request, layout: Layout) -> Request:
@@ -32,7 +18,7 @@ def smaller_shape(history: History, request: Request, layout: Layout) -> Request
     if request.nodes > 1:
         return _without_idle_nodes(history, request)
     # Fewer cores could starve the GPUs, which cost far more.
-    if request.gpus:
+    if request.gpus or layout.has_gpu:
         return _without_idle_gpus(history, request)
     return _without_idle_cores(history, request, layout)
 
@@ -48,28 +34,49 @@ def _without_idle_nodes(history: History, request: Request) -> Request:
     busy_nodes = max(group.request.nodes - group.always_idle_nodes for group in history.completed)
     if not 0 < busy_nodes < request.nodes:
         return request
-    return replace(
-        request,
-        nodes=busy_nodes,
-        cores=request.cores // request.nodes * busy_nodes,
-        gpus=request.gpus // request.nodes * busy_nodes,
-    )
+    gpus = request.gpus // request.nodes * busy_nodes
+    if gpus < _gpus_that_hold_memory(history):
+        return request
+    cores = request.cores // request.nodes * busy_nodes
+    return replace(request, nodes=busy_nodes, cores=cores, gpus=gpus)
 
 
 def _without_idle_gpus(history: History, request: Request) -> Request:
     busy_gpus = max(group.request.gpus - group.always_idle_gpus for group in history.completed)
-    if not 0 < busy_gpus < request.gpus:
+    gpus = max(busy_gpus, _gpus_that_hold_memory(history))
+    if not busy_gpus or gpus >= request.gpus:
         return request
-    return replace(request, gpus=busy_gpus)
+    return replace(request, gpus=gpus)
+
+
+def _gpus_that_hold_memory(history: History) -> int:
+    """A GPU that computes little may still hold its part of a model."""
+    filled_gpus = [
+        group.request.gpus * (group.most_gpu_memory_share - _OPENED_GPU_MEMORY_SHARE)
+        for group in history.evidence
+    ]
+    return math.ceil(max(filled_gpus))
 
 
 def _without_idle_cores(history: History, request: Request, layout: Layout) -> Request:
     alike = [group for group in history.completed if group.request.cores == request.cores]
     if not request.cores or not is_measured(sum(group.runs_with_cpu for group in alike), alike):
         return request
-    busy_cores = max(group.most_busy_cores for group in history.groups)
-    cores = layout.whole_cores(busy_cores - _CORE_TOLERANCE)
-    already_asked_for = layout.cores_asked is not None and layout.cores_asked <= cores
-    if already_asked_for or cores > _WORTHWHILE_SHARE * request.cores:
+    # On fewer cores, steps that ran side by side would have to wait for one another.
+    if layout.has_parallel_steps:
+        return request
+    # Asking for fewer changes nothing while something unknown gives it more than it asks for.
+    if layout.was_given_more and not layout.is_exclusive:
+        return request
+
+    busy_cores = max(group.most_busy_cores for group in history.evidence) - CORE_TOLERANCE
+    original = max(group.request.cores or 0 for group in history.completed)
+    if layout.was_given_more and layout.cores_asked and busy_cores <= layout.cores_asked:
+        return replace(request, cores=layout.whole_cores(layout.cores_asked))
+    runs = sum(group.runs_with_cpu for group in history.completed)
+    # Each busy thread keeps a core to itself, since two on one core are slower.
+    needed = max(math.ceil(busy_cores), layout.tasks) * layout.threads_per_core
+    cores = layout.whole_cores(max(needed, least_after_cut(original, runs)))
+    if cores > _WORTHWHILE_SHARE * request.cores:
         return request
     return replace(request, cores=cores)

@@ -1,4 +1,4 @@
-"""Chooses the request to advise: one that every known run fits, and that a queue accepts."""
+"""Chooses the request to advise: one that the next run should fit, and that a queue accepts."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -8,15 +8,23 @@ from functools import cached_property
 
 from jobs.units import MIB
 from reports.advice.engine import needs
-from reports.advice.engine.history import Ending, History, Request, RunGroup, count_runs
-from reports.advice.engine.needs import Need
-from reports.advice.engine.shape import Layout, is_measured, smaller_shape
+from reports.advice.engine.history import (
+    DEATHS,
+    SUCCESSES,
+    Ending,
+    History,
+    Request,
+    RunGroup,
+    count_runs,
+    has_less_of,
+)
+from reports.advice.engine.layout import Layout
+from reports.advice.engine.shape import is_measured, smaller_shape
 
 # A smaller cut is not worth a person's time, or the risk.
-_WORTHWHILE_MEMORY_SHARE = 0.85
-_WORTHWHILE_MEMORY_BYTES = 500 * MIB
-_WORTHWHILE_TIME_SHARE = 0.7
-_RUNS_OF_A_HABIT = 5
+_WORTHWHILE_MEMORY_SHARE = 0.9
+_WORTHWHILE_MEMORY_BYTES = 250 * MIB
+RUNS_OF_A_HABIT = 5
 
 
 class NoAdvice(Enum):
@@ -25,6 +33,11 @@ class NoAdvice(Enum):
     NOT_MEASURED = auto()
     DID_NOTHING = auto()
     ALREADY_FITS = auto()
+    TOO_FEW_RUNS = auto()
+    DIED_BEFORE = auto()
+    LIMIT_UNKNOWN = auto()
+    PARALLEL_STEPS = auto()
+    GIVEN_MORE = auto()
     NO_QUEUE_HOLDS_IT = auto()
     INTERACTIVE = auto()
     CONTROLLER = auto()
@@ -48,6 +61,8 @@ class Room:
 
 @dataclass(frozen=True)
 class Sizing:
+    """Sizes a plain script, which nothing tries again if it is killed."""
+
     history: History
     request: Request
     layout: Layout
@@ -59,19 +74,14 @@ class Sizing:
 
     def advised(self, own_room: Room, other_rooms: Iterable[Room]) -> Request | NoAdvice:
         """Return the request to make next. Other queues are tried only after a death."""
-        if not self._should_return_to_usual_queue(own_room):
-            for shape in self._shapes(own_room):
-                sized = self._sized(shape, own_room)
-                if sized == self.request:
-                    return self._why_nothing_changes()
-                if sized:
-                    return sized
         if self.deaths:
-            for room in other_rooms:
-                sized = self._sized(self.request, room)
-                if sized:
-                    return sized
-        return NoAdvice.NO_QUEUE_HOLDS_IT
+            return self._after_death([own_room, *other_rooms])
+        if self._proof and self.may_change_size:
+            for shape in self._shapes(own_room):
+                cut = self._cut(shape, own_room)
+                if cut and cut != self.request and own_room.accepts(cut):
+                    return cut
+        return self._why_nothing_changes()
 
     @cached_property
     def deaths(self) -> list[RunGroup]:
@@ -85,9 +95,90 @@ class Sizing:
         return any(group.ending == ending for group in self.deaths)
 
     @cached_property
+    def before_fatal_cut(self) -> Request | None:
+        """Return the request to go back to, where the runs died of having less than it gave.
+
+        A dead run does not show how much more it needed, so this is from before every cut.
+        """
+        died_at = max((group.last_submit for group in self.deaths), default=0)
+        killers = {group.ending for group in self.deaths}
+        outgrown = {group.request for group in self.history.that_ended(*killers)}
+        worked = [
+            group.request
+            for group in self.history.that_ended(*SUCCESSES)
+            if group.first_submit < died_at
+            and group.request not in outgrown
+            and all(has_less_of(killer, self.request, group.request) for killer in killers)
+        ]
+        if self._died_of(Ending.OUT_OF_MEMORY):
+            return max(worked, key=lambda each: each.node_memory_bytes or 0, default=None)
+        return max(worked, key=lambda each: (each.cores or 0) * (each.seconds or 0), default=None)
+
+    def _after_death(self, rooms: list[Room]) -> Request | NoAdvice:
+        """Raise what killed it, and cut nothing."""
+        before = self.before_fatal_cut
+        if before:
+            for room in rooms:
+                restored = self._restored(before, room)
+                if room.queue == before.queue and room.accepts(restored):
+                    return restored
+        for room in rooms:
+            raised = self._raised(room)
+            if raised == self.request:
+                return NoAdvice.LIMIT_UNKNOWN
+            if raised and room.accepts(raised):
+                return raised
+        return NoAdvice.NO_QUEUE_HOLDS_IT
+
+    def _restored(self, before: Request, room: Room) -> Request:
+        now = self.request
+        restored = replace(now, queue=room.queue, qos=room.qos)
+        if self.may_change_time and before.seconds and now.seconds:
+            restored = replace(restored, seconds=max(before.seconds, now.seconds))
+        if not self.may_change_size:
+            return restored
+        if (before.cores or 0) > (now.cores or 0) or before.gpus > now.gpus:
+            restored = replace(restored, nodes=before.nodes, cores=before.cores, gpus=before.gpus)
+        memory_bytes = max(before.node_memory_bytes or 0, now.node_memory_bytes or 0)
+        return replace(restored, node_memory_bytes=memory_bytes or None)
+
+    def _raised(self, room: Room) -> Request | None:
+        """Return None unless the room allows more than the runs died with."""
+        raised = replace(self.request, queue=room.queue, qos=room.qos)
+        limit_bytes = self.request.node_memory_bytes
+        if self._died_of(Ending.OUT_OF_MEMORY) and limit_bytes and self.may_change_size:
+            died = self.history.that_ended(Ending.OUT_OF_MEMORY)
+            outgrown_bytes = max(group.request.node_memory_bytes or 0 for group in died)
+            memory_bytes = needs.rounded_memory(outgrown_bytes * needs.GROWTH_AFTER_DEATH)
+            if room.node_memory_bytes:
+                memory_bytes = min(memory_bytes, room.node_memory_bytes // MIB * MIB)
+            if memory_bytes <= outgrown_bytes:
+                return None
+            raised = replace(raised, node_memory_bytes=memory_bytes)
+
+        limit_seconds = self.request.seconds
+        if limit_seconds and self._needs_more_time(limit_seconds):
+            seconds = needs.time_to_ask(self.history)
+            if self._died_of(Ending.OUT_OF_TIME):
+                seconds = max(seconds, needs.rounded_time(limit_seconds * needs.GROWTH_AFTER_DEATH))
+            seconds = min(seconds, room.seconds or seconds)
+            if seconds <= limit_seconds:
+                return None
+            raised = replace(raised, seconds=seconds)
+        return self._with_cores_for_memory(raised, room)
+
+    def _needs_more_time(self, limit_seconds: int) -> bool:
+        """A run that died early for memory does not show that its time limit would have done."""
+        if self._died_of(Ending.OUT_OF_TIME):
+            return True
+        has_sufficed = any(group.request == self.request for group in self.history.completed)
+        outlasts_it = needs.seconds_at_worst(self.history) > limit_seconds
+        return self.may_change_time and outlasts_it and not has_sufficed
+
+    @cached_property
     def _proof(self) -> list[RunGroup]:
         """Return the runs that completed with the present request. Without one, nothing is cut."""
-        if not self.may_cut or self._may_have_stopped_at_its_start:
+        if not self.may_cut or self._may_have_stopped_at_its_start or self._is_wary_after_death:
             return []
         return [group for group in self.history.completed if group.request == self.request]
 
@@ -95,65 +186,64 @@ class Sizing:
     def _may_have_stopped_at_its_start(self) -> bool:
         """A script that completes idle may hide an error, unless it does so again and again."""
         completed = self.history.completed
-        if not 0 < count_runs(completed) < _RUNS_OF_A_HABIT:
+        if not 0 < count_runs(completed) < RUNS_OF_A_HABIT:
             return False
         return all(group.always_idle_nodes == group.request.nodes for group in completed)
+
+    @property
+    def _is_wary_after_death(self) -> bool:
+        return any(self._unexplained(self.history.lately_died_of(death)) for death in DEATHS)
+
+    def _unexplained(self, deaths: list[RunGroup]) -> bool:
+        """Tell whether any of these died at a limit that no completed run has gone beyond."""
+        return any(not self._is_outdone(group) for group in deaths)
+
+    def _is_outdone(self, died: RunGroup) -> bool:
+        completed = self.history.completed
+        if died.ending == Ending.OUT_OF_MEMORY:
+            limit_bytes = died.request.node_memory_bytes or died.most_node_peak_bytes
+            return any(group.most_node_peak_bytes > limit_bytes for group in completed)
+        return any(group.most_seconds > died.most_seconds for group in completed)
 
     def _shapes(self, room: Room) -> list[Request]:
         """Return the smaller shape, and the present one in case the smaller is not allowed."""
         has_one_whole_node = room.gives_whole_nodes and self.request.nodes == 1
-        if not self.may_change_size or has_one_whole_node:
+        timeouts = self.history.that_ended(Ending.OUT_OF_TIME)
+        # A chain that was slowed could run out of links, and a worker is as busy as it is kept.
+        is_stopped_by_design = bool(self.history.that_ended(Ending.STOPPED))
+        if has_one_whole_node or is_stopped_by_design or self._unexplained(timeouts):
             return [self.request]
-        if self._proof:
-            return [smaller_shape(self.history, self.request, self.layout), self.request]
-        return [self.request]
+        return [smaller_shape(self.history, self.request, self.layout), self.request]
 
-    def _should_return_to_usual_queue(self, room: Room) -> bool:
-        """Where a queue's limits are not known, trust the queue in which the need was once met."""
-        completed = self.history.completed
-        if self._died_of(Ending.OUT_OF_MEMORY) and room.node_memory_bytes is None:
-            limit_bytes = self.request.node_memory_bytes or 0
-            larger = [group for group in completed if group.most_node_peak_bytes > limit_bytes]
-        elif self._died_of(Ending.OUT_OF_TIME) and room.seconds is None:
-            limit_seconds = self.request.seconds or 0
-            larger = [group for group in completed if group.most_seconds > limit_seconds]
-        else:
-            return False
-        return bool(larger) and all(group.request.queue != room.queue for group in larger)
-
-    def _sized(self, shape: Request, room: Room) -> Request | None:
-        """Give a shape its memory and time. Return None if the room cannot hold the result."""
-        sized = replace(shape, queue=room.queue, qos=room.qos)
-        sized = self._with_memory(sized, room)
-        sized = self._with_time(sized, room)
-        if sized == self.request and not self.deaths:
-            return sized
-        if self._has_too_little_memory(sized) or self._has_too_little_time(sized):
+    def _cut(self, shape: Request, room: Room) -> Request | None:
+        """Give a shape its memory and time. Return None if the room does not allow that time."""
+        cut = replace(shape, node_memory_bytes=self._memory_to_ask(room))
+        cut = self._with_cores_for_memory(cut, room)
+        has_fewer_cores = (cut.cores or 0) < (self.request.cores or 0)
+        # Idle nodes did none of the work, so it is no slower without them.
+        if not cut.seconds or not has_fewer_cores or cut.nodes != self.request.nodes:
+            return cut
+        seconds = max(cut.seconds, needs.time_to_ask(self.history, cut.cores))
+        seconds = min(seconds, max(room.seconds or seconds, cut.seconds))
+        if seconds < needs.seconds_at_worst(self.history, cut.cores):
             return None
-        if not room.accepts(sized):
-            return None
-        return sized
+        return replace(cut, seconds=seconds)
 
-    def _with_memory(self, shape: Request, room: Room) -> Request:
+    def _memory_to_ask(self, room: Room) -> int | None:
         limit_bytes = self.request.node_memory_bytes
-        if not limit_bytes or not self.may_change_size:
-            return shape
-        need = needs.memory_need(self.history, limit_bytes)
-        memory_bytes = limit_bytes
-        may_cut = self._may_cut_memory(need, limit_bytes) and not room.gives_whole_nodes
-        if may_cut or self._must_raise(need, limit_bytes, Ending.OUT_OF_MEMORY):
-            memory_bytes = need.advised
-        if room.node_memory_bytes and memory_bytes != limit_bytes:
-            memory_bytes = min(memory_bytes, room.node_memory_bytes // MIB * MIB)
-        return self._with_cores_for_memory(replace(shape, node_memory_bytes=memory_bytes), room)
-
-    def _may_cut_memory(self, need: Need, limit_bytes: int) -> bool:
         runs_with_memory = sum(group.runs_with_memory for group in self._proof)
-        return (
-            is_measured(runs_with_memory, self._proof)
-            and need.advised <= _WORTHWHILE_MEMORY_SHARE * limit_bytes
-            and limit_bytes - need.advised >= _WORTHWHILE_MEMORY_BYTES
+        if not limit_bytes or not is_measured(runs_with_memory, self._proof):
+            return limit_bytes
+        deaths = self.history.that_ended(Ending.OUT_OF_MEMORY)
+        if room.gives_whole_nodes or self._unexplained(deaths):
+            return limit_bytes
+        sufficed_bytes = None if deaths else needs.memory_that_cache_filled(self.history)
+        memory_bytes = sufficed_bytes or needs.memory_to_cut_to(self.history)
+        is_worthwhile = (
+            memory_bytes <= _WORTHWHILE_MEMORY_SHARE * limit_bytes
+            and limit_bytes - memory_bytes >= _WORTHWHILE_MEMORY_BYTES
         )
+        return memory_bytes if is_worthwhile else limit_bytes
 
     def _with_cores_for_memory(self, sized: Request, room: Room) -> Request:
         """Where each core brings only so much memory, Slurm adds cores and charges for them."""
@@ -164,51 +254,10 @@ class Sizing:
             return sized
         return replace(sized, cores=self.layout.whole_cores(cores))
 
-    def _with_time(self, sized: Request, room: Room) -> Request:
-        limit_seconds = self.request.seconds
-        if not limit_seconds or not self.may_change_time:
-            return sized
-        fewer_cores = self._fewer_cores(sized)
-        need = needs.time_need(self.history, fewer_cores)
-
-        seconds = limit_seconds
-        is_slowed_past_limit = fewer_cores and need.advised > limit_seconds
-        must_raise = self._must_raise(need, limit_seconds, Ending.OUT_OF_TIME)
-        may_cut = self._proof and need.advised <= _WORTHWHILE_TIME_SHARE * limit_seconds
-        if is_slowed_past_limit or must_raise or may_cut:
-            seconds = need.advised
-        if room.seconds:
-            seconds = min(seconds, room.seconds)
-        return replace(sized, seconds=seconds)
-
-    def _fewer_cores(self, sized: Request) -> int | None:
-        """Return the cores after a cut that may slow the work. Idle nodes did none of it."""
-        if sized.nodes == self.request.nodes and (sized.cores or 0) < (self.request.cores or 0):
-            return sized.cores
-        return None
-
-    def _must_raise(self, need: Need, limit: int, death: Ending) -> bool:
-        return self._died_of(death) or need.least > limit
-
-    def _has_too_little_memory(self, sized: Request) -> bool:
-        """Tell whether a queue's limit has held the memory below what a run needed."""
-        limit_bytes = self.request.node_memory_bytes
-        if not limit_bytes or not sized.node_memory_bytes or not self.may_change_size:
-            return False
-        need = needs.memory_need(self.history, limit_bytes)
-        must_raise = self._must_raise(need, limit_bytes, Ending.OUT_OF_MEMORY)
-        return must_raise and sized.node_memory_bytes < need.least
-
-    def _has_too_little_time(self, sized: Request) -> bool:
-        if not sized.seconds or not self.may_change_time:
-            return False
-        fewer_cores = self._fewer_cores(sized)
-        need = needs.time_need(self.history, fewer_cores)
-        must_fit = fewer_cores or self._must_raise(need, sized.seconds, Ending.OUT_OF_TIME)
-        return bool(must_fit) and sized.seconds < need.least
-
     def _why_nothing_changes(self) -> NoAdvice:
         endings = {group.ending for group in self.history.by_request[self.request]}
+        if self._unexplained(self.history.that_ended(*DEATHS)):
+            return NoAdvice.DIED_BEFORE
         if not self._proof:
             if Ending.BRIEF in endings:
                 return NoAdvice.TOO_BRIEF
@@ -217,4 +266,10 @@ class Sizing:
             return NoAdvice.NOTHING_COMPLETED
         if not any(group.runs_with_cpu or group.runs_with_memory for group in self._proof):
             return NoAdvice.NOT_MEASURED
+        if self.layout.has_parallel_steps:
+            return NoAdvice.PARALLEL_STEPS
+        if self.layout.was_given_more:
+            return NoAdvice.GIVEN_MORE
+        if count_runs(self.history.completed) < RUNS_OF_A_HABIT:
+            return NoAdvice.TOO_FEW_RUNS
         return NoAdvice.ALREADY_FITS

@@ -21,7 +21,8 @@ from reports.advice.engine.history import (
     RunGroup,
     count_runs,
 )
-from reports.advice.engine.shape import Layout, is_measured, smaller_shape
+from reports.advice.engine.layout import Layout
+from reports.advice.engine.shape import is_measured, smaller_shape
 from reports.advice.engine.sizing import NoAdvice, Room
 
 _MEMORY_HEADROOM = 0.03

@@ -1,12 +1,14 @@
 """What every syntax is given, and what it returns."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from jobs.models import Cluster
+from jobs.sources.records import Scheduler
+from jobs.sources.slurm.submit_line import MEMORY_PER_CORE_FORM
 from jobs.units import GIB, MIB
 from reports.advice.engine.history import Advice, Request
-from reports.advice.engine.shape import Layout
+from reports.advice.engine.layout import CoreForm, Layout
 from reports.advice.engine.sizing import Room
 from reports.advice.engine.steps import Retry
 
@@ -43,6 +45,42 @@ class Change:
         if advice.memory_bytes or advice.cores or advice.gpus:
             return self.new.node_memory_bytes
         return None
+
+    @property
+    def forms(self) -> set[str]:
+        return set(self.request_form.split())
+
+    @property
+    def core_form(self) -> CoreForm:
+        """Only tasks can span nodes."""
+        if self.layout.form is CoreForm.UNKNOWN and self.new.nodes > 1:
+            return CoreForm.TASKS
+        return self.layout.form
+
+    @property
+    def drops_exclusive(self) -> bool:
+        has_fewer_cores = (self.new.cores or 0) < (self.old.cores or 0)
+        return self.layout.is_exclusive and has_fewer_cores and not self.advice.nodes
+
+    @property
+    def memory_for_each_core_bytes(self) -> int | None:
+        """Return the memory to state for each core, or None where it is stated in another way."""
+        new = self.new
+        if self.cluster.scheduler != Scheduler.SLURM or not (new.memory_bytes and new.cores):
+            return None
+        # Memory for each core suits any placing of the tasks.
+        is_placing_unknown = new.nodes > 1 and not self.knows_each_nodes_memory
+        if MEMORY_PER_CORE_FORM in self.forms or is_placing_unknown:
+            return whole_mib_each(new.memory_bytes, new.cores)
+        return None
+
+    def pasted_into(self, request: Request) -> Request:
+        """Return what any of the workload's requests becomes with the advised lines in it."""
+        pasted = replace(self.advice, memory_bytes=self.memory_to_state).applied_to(request)
+        if self.memory_to_state and self.memory_for_each_core_bytes and pasted.cores:
+            memory_bytes = self.memory_for_each_core_bytes * pasted.cores
+            return replace(pasted, node_memory_bytes=memory_bytes // pasted.nodes)
+        return pasted
 
 
 def size_in(byte_count: float, gib: str, mib: str) -> str:

@@ -1,17 +1,23 @@
 """The directives of a job script, for Slurm, PBS and Grid Engine."""
 
+import math
 import re
 import shlex
+from dataclasses import replace
 
 from jobs.sources.pbs import TORQUE
 from jobs.sources.records import Scheduler
+from jobs.sources.slurm.submit_line import OPTIONS_OF_A_REQUEST
 from reports.advice.engine.history import Request
+from reports.advice.engine.layout import CoreForm
 from reports.advice.syntax.change import Change, Snippet, size_in, whole_mib_each
 from reports.display.formatting import clock
 
 _REPLACE = "Replace the matching lines of your script."
+_OWN_COUNTS = (
+    " If the script tells the program how many threads or ranks to start, change that too."
+)
 _PLAIN_GPU_MODEL = re.compile(r"[\w.-]+")
-_PBS_PROCESS_COUNTS = ("mpiprocs", "ompthreads")
 
 
 def script_lines(change: Change) -> Snippet:
@@ -31,53 +37,87 @@ def gres_of(request: Request) -> str:
 
 def _slurm(change: Change) -> Snippet:
     advice = change.advice
-    options = []
+    lines = []
     replaced = []
     if advice.queue:
-        options.append(f"--partition={shlex.quote(advice.queue)}")
+        lines.append(f"#SBATCH --partition={shlex.quote(advice.queue)}")
     if change.new.qos and change.new.qos != change.old.qos:
-        options.append(f"--qos={shlex.quote(change.new.qos)}")
+        lines.append(f"#SBATCH --qos={shlex.quote(change.new.qos)}")
+    if change.drops_exclusive:
+        lines.append("# Remove --exclusive, which takes the whole node.")
     if advice.cores:
-        options.append(_slurm_cores(change))
+        lines += _slurm_cores(change)
+    if advice.cores and change.core_form is not CoreForm.UNKNOWN:
         replaced.append("tasks")
     if advice.gpus:
-        options.append(f"--gres={gres_of(change.new)}")
+        lines.append(f"#SBATCH {_slurm_gpus(change)}")
         replaced.append("GPUs")
     if change.memory_to_state:
-        options.append(_slurm_memory(change, change.memory_to_state))
+        lines.append(f"#SBATCH {_slurm_memory(change, change.memory_to_state)}")
         replaced.append("memory")
     if advice.seconds:
-        options.append(f"--time={_slurm_time(advice.seconds)}")
+        lines.append(f"#SBATCH --time={_slurm_time(advice.seconds)}")
 
     where = _REPLACE
     if replaced:
         where += f" Remove any other option that asks for {' or '.join(replaced)}."
-    return Snippet([f"#SBATCH {option}" for option in options], where)
+    if change.forms & OPTIONS_OF_A_REQUEST or change.drops_exclusive:
+        where += " An option on the command line overrides the script, so change it there too."
+    if advice.cores and not change.drops_exclusive:
+        where += _OWN_COUNTS
+    return Snippet(lines, where)
 
 
-def _slurm_cores(change: Change) -> str:
-    cores = change.new.cores or 1
-    if not change.advice.nodes:
-        tasks = change.layout.tasks
-        return f"--ntasks={tasks} --cpus-per-task={cores // tasks}"
+def _slurm_cores(change: Change) -> list[str]:
+    layout = change.layout
+    cores = (change.new.cores or 1) // layout.threads_for_each_asked
+    if change.advice.nodes:
+        return [f"#SBATCH {_slurm_nodes(change, cores)}"]
+    if change.core_form is CoreForm.THREADS:
+        return [f"#SBATCH --ntasks={layout.tasks} --cpus-per-task={cores // layout.tasks}"]
+    if change.core_form is CoreForm.UNKNOWN:
+        return [
+            "# If the script sets --cpus-per-task (threads):",
+            f"#SBATCH --cpus-per-task={cores}",
+            "# If it sets --ntasks (MPI, mpirun), use this instead:",
+            f"##SBATCH --ntasks {cores}",
+        ]
+    if "ntasks-per-node" in change.forms and cores % change.new.nodes == 0:
+        return [f"#SBATCH --ntasks-per-node={cores // change.new.nodes}"]
+    return [f"#SBATCH --ntasks={cores}"]
 
-    # The nodes that stay keep their tasks. Where srun showed none, a task is one core.
+
+def _slurm_nodes(change: Change, cores: int) -> str:
+    """Each node keeps its tasks. Where nothing shows them, a task is one core."""
+    layout = change.layout
     cores_per_task = 1
-    if change.layout.tasks > 1:
-        cores_per_task = max((change.old.cores or 1) // change.layout.tasks, 1)
+    if layout.tasks > 1:
+        old_cores = (change.old.cores or 1) // layout.threads_for_each_asked
+        cores_per_task = max(old_cores // layout.tasks, 1)
     option = f"--nodes={change.new.nodes} --ntasks={max(cores // cores_per_task, 1)}"
     if cores_per_task > 1:
         option += f" --cpus-per-task={cores_per_task}"
     return option
 
 
-def _slurm_memory(change: Change, node_memory_bytes: int) -> str:
+def _slurm_gpus(change: Change) -> str:
     new = change.new
-    if new.nodes == 1 or change.knows_each_nodes_memory or not new.cores:
-        return f"--mem={size_in(node_memory_bytes, 'G', 'M')}"
-    # Memory for each core suits any placing of the tasks.
-    core_memory_bytes = whole_mib_each(node_memory_bytes * new.nodes, new.cores)
-    return f"--mem-per-cpu={size_in(core_memory_bytes, 'G', 'M')}"
+    gres = gres_of(new)
+    if "gpus-per-node" in change.forms:
+        return f"--gpus-per-node={gres.removeprefix('gpu:')}"
+    if "gpus" in change.forms:
+        in_all = gres_of(replace(new, nodes=1))
+        return f"--gpus={in_all.removeprefix('gpu:')}"
+    return f"--gres={gres}"
+
+
+def _slurm_memory(change: Change, node_memory_bytes: int) -> str:
+    if core_memory_bytes := change.memory_for_each_core_bytes:
+        return f"--mem-per-cpu={size_in(core_memory_bytes, 'G', 'M')}"
+    if "mem-per-gpu" in change.forms and change.new.gpus:
+        gpu_memory_bytes = whole_mib_each(node_memory_bytes * change.new.nodes, change.new.gpus)
+        return f"--mem-per-gpu={size_in(gpu_memory_bytes, 'G', 'M')}"
+    return f"--mem={size_in(node_memory_bytes, 'G', 'M')}"
 
 
 def _slurm_time(seconds: int) -> str:
@@ -109,18 +149,31 @@ def _pbs(change: Change) -> Snippet:
 
 
 def _pbs_select(change: Change) -> str:
-    """Keep the rest of the chunk, such as a node type, unless it described the cores being cut."""
+    """Keep the rest of the chunk, such as a node type, and its ranks apart from its threads."""
     count, *_ = parts = change.request_form.split(":")
     chunk = dict(part.split("=", 1) for part in parts if "=" in part)
     copies = max(int(count), 1) if count.isdecimal() else 1
-    if change.advice.cores:
-        copies = change.new.nodes
-        chunk = {name: value for name, value in chunk.items() if name not in _PBS_PROCESS_COUNTS}
-        chunk["ncpus"] = str(change.advice.cores // copies)
+    cores = change.advice.cores
+    if change.advice.nodes:
+        copies = max(copies * change.new.nodes // change.old.nodes, 1)
+    elif cores and chunk.get("ncpus", "1") == "1":
+        copies = cores
+    elif cores:
+        copies = math.gcd(copies, cores)
+        chunk |= _pbs_counts(change, chunk, chunk_cores=cores // copies)
     if change.new.memory_bytes:
         chunk["mem"] = size_in(whole_mib_each(change.new.memory_bytes, copies), "gb", "mb")
     settings = [f"{name}={value}" for name, value in chunk.items()]
     return ":".join([f"select={copies}", *settings])
+
+
+def _pbs_counts(change: Change, chunk: dict[str, str], chunk_cores: int) -> dict[str, str]:
+    counts = {"ncpus": chunk_cores}
+    if change.core_form is CoreForm.TASKS:
+        counts["mpiprocs"] = chunk_cores
+    elif "ompthreads" in chunk:
+        counts["ompthreads"] = (change.new.cores or 1) // change.layout.tasks
+    return {name: str(count) for name, count in counts.items()}
 
 
 def _pbs_resources(change: Change) -> list[str]:

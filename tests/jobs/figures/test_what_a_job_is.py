@@ -38,7 +38,8 @@ def test_only_numbering_is_taken_out_of_a_name(one, other, are_alike):
     ],
 )
 def test_the_folder_and_the_script_tell_work_apart(one, other, agree):
-    assert origin_of(*one, "").agrees_with(origin_of(*other, "")) is agree
+    fuller = origin_of(*other, "")
+    assert (origin_of(*one, "") in {fuller, *fuller.vaguer_forms()}) is agree
 
 
 def test_a_fingerprint_is_stored_only_under_the_sites_key(cluster, settings):

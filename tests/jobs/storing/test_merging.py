@@ -36,8 +36,7 @@ def core_seconds():
 
 def test_the_table_mirrors_the_records():
     columns = {field.name for field in Job._meta.fields}
-    own_columns = {"id", "cluster", "pipeline_run", "is_left_out"}
-    assert columns == {*own_columns, *RUN_COLUMNS, *Figures._fields}
+    assert columns == {"id", "cluster", "pipeline_run", *RUN_COLUMNS, *Figures._fields}
 
 
 def test_a_run_keeps_its_primary_key_as_it_changes(cluster):

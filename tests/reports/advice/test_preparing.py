@@ -6,7 +6,7 @@ from jobs.models import Job, User
 from reports.advice import long_histories, preparing
 from reports.advice.preparing import prepare_rankings
 from reports.advice.ranking import rank
-from reports.advice.workloads import whole_workload
+from reports.advice.workloads import assessments_of_name, whole_workload
 from reports.models.prepared import Preparation, PreparedWorkload
 from reports.periods import Period, today
 from reports.prepared.preparations import ALL_TIME
@@ -101,7 +101,8 @@ def test_a_heavy_users_history_follows_a_correction(ranked):
     prepare_rankings(ranked)
 
     key = Job.objects.get(job_id="0").workload
-    workload = whole_workload(User.operator(), ranked, "wren", key)
+    [assessment] = assessments_of_name(User.operator(), ranked, "wren", key)
+    workload = whole_workload(assessment)
     assert workload.charges.service_units == 8 * (19 * 2 + 3)
 
 

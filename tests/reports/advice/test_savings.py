@@ -3,12 +3,17 @@
 import json
 
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
-from jobs.models import User
+from jobs.models import Cluster, User
 from jobs.storing.upkeep import catch_up
+from jobs.units import GIB
 from reports.advice import preparing, ranking
 from reports.advice.ranking import rank, saved_on
-from reports.advice.workloads import whole_workload
+from reports.advice.workloads import workload_of_run
+from reports.cost.estimate import Estimator
+from reports.cost.scripts.reading import read_script
 from reports.models.prepared import PreparedAnswer
 from reports.periods import Period, today
 from tests.reports.advice.habits import habit, only_workload
@@ -73,6 +78,76 @@ def test_two_requests_used_side_by_side_save_nothing(cluster):
     assert only_workload(cluster).charges.saved_service_units == 0
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"cores": 64, "cpu": 0.97}, {"cores": 16, "cpu": 0.97}),
+        ({"gpus": 32, "billing": 3200}, {"gpus": 8, "billing": 800}),
+        ({"cores": 64, "cpu": None}, {"cores": 16, "cpu": None}),
+    ],
+    ids=["a smaller problem", "a smaller model", "not measured"],
+)
+def test_smaller_work_is_no_saving(cluster, command, before, after):
+    habit(cluster, 1, **before)
+    habit(cluster, 3, first_id=500, hours_ago=100, **after)
+    rows = json.loads(command("workloads", "--format", "json"))
+    assert [row["saved_service_units"] for row in rows] == [0, 0]
+
+
+def test_only_what_the_earlier_runs_left_unused_is_saved(cluster):
+    habit(cluster, cores=8, cpu=1, seconds=2 * HOUR)
+    habit(cluster, 2, **CUT | {"cores": 4, "seconds": 3 * HOUR})
+    assert only_workload(cluster).charges.saved_service_units == 0
+
+
+def test_the_track_record_counts_each_cut_and_those_that_killed_a_run(cluster, admin_client):
+    habit(cluster, **WASTEFUL)
+    habit(cluster, 2, **CUT)
+    habit(cluster, 2, 100, name="sort", gib=64, peak_gib=2)
+    habit(cluster, 1, 200, name="sort", hours_ago=100, state="OUT_OF_MEMORY", gib=4, peak_gib=4)
+    habit(cluster, 1, 300, name="sort", hours_ago=50, gib=64, peak_gib=9)
+    record = admin_client.get("/follow-up/").context["report"].total
+    assert (record.cuts, record.fatal_cuts) == (2, 1)
+
+
+REQUESTS = st.tuples(
+    st.sampled_from([2, 4, 8, 32]), st.sampled_from([8, 16, 64]), st.integers(1, 9)
+)
+
+
+@settings(max_examples=40)
+@given(
+    requests=st.lists(REQUESTS, min_size=1, max_size=3),
+    busy_cores=st.sampled_from([0.2, 1, 1.5, 2]),
+    peak_gib=st.floats(0.1, 7),
+    form=st.sampled_from(["mem", "mem-per-cpu"]),
+)
+def test_the_avoidable_charge_is_the_price_of_the_lines_that_are_shown(
+    db, requests, busy_cores, peak_gib, form
+):
+    cluster = Cluster.objects.create(name=f"c{Cluster.objects.count()}", timezone="UTC")
+    node = {"cores_per_node": 64, "memory_per_node_bytes": 512 * GIB}
+    cluster.queues.create(name="cpu", billing_weights={"cpu": 1, "mem": 0.5 / 1024}, **node)
+    for step, (cores, gib, runs) in enumerate(requests):
+        size = {"cores": cores, "cores_per_task": cores, "gib": gib, "request_form": form}
+        use = {"cpu": busy_cores / cores, "peak_gib": peak_gib, "time_limit_seconds": DAY}
+        habit(cluster, runs, 10 * step, hours_ago=200 - 20 * step, **size, **use)
+    workload = only_workload(cluster)
+    assume(workload.snippet)
+
+    def price_of_two_hours(cores, gib, pasted):
+        memory_mib = gib * 1024 // (cores if form == "mem-per-cpu" else 1)
+        lines = [f"#SBATCH -p cpu -t 120 -c {cores} --{form}={memory_mib}M", *pasted]
+        request = read_script("\n".join(lines), cluster)
+        return Estimator(cluster, User.operator()).estimate(request).service_units
+
+    difference = 0
+    for cores, gib, runs in requests:
+        before = price_of_two_hours(cores, gib, [])
+        difference += runs * (before - price_of_two_hours(cores, gib, workload.snippet.lines))
+    assert workload.charges.avoidable_service_units == pytest.approx(max(difference, 0))
+
+
 def test_large_workloads_with_no_advice_do_not_hide_one_that_has_some(cluster):
     for number, name in enumerate("abcdefgh"):
         habit(cluster, name=name, first_id=100 * number, state="FAILED", cores=64, cpu=0.1)
@@ -111,7 +186,7 @@ def test_a_heavy_users_advice_takes_in_a_run_stored_since_it_was_prepared(cluste
     store(cluster, *(run(f"1_{n}", **WASTEFUL) for n in range(preparing.MANY_RUNS + 1)))
     preparing.prepare_rankings(cluster)
     job = stored(cluster, "2", start=start, seconds=300, time_limit_seconds=9000, cores=8, cpu=0.5)
-    workload = whole_workload(User.operator(), cluster, job.user, job.workload)
+    workload = workload_of_run(User.operator(), job)
     assert PreparedAnswer.objects.filter(user=job.user, key=job.workload).exists()
     assert workload.advice.cores == 4
     assert workload.charges.runs == preparing.MANY_RUNS + 2
@@ -123,7 +198,7 @@ def test_a_lead_is_shown_no_advice_that_rests_on_another_accounts_runs(busy_clus
     command("user", "pi", "--lead", "astro", "--cluster", busy_cluster.name)
     preparing.prepare_rankings(busy_cluster)
     ranked = rank(User.objects.get(username="pi"), [busy_cluster], month(busy_cluster))
-    assert ranked.workloads[0].fix.startswith("Ask for 1 core and")
+    assert ranked.workloads[0].fix.startswith("Ask for 4 cores and")
 
 
 def test_the_job_report_the_command_and_the_pages_give_one_answer(cluster, command, admin_client):

@@ -1,29 +1,41 @@
 """What is advised, and what is not."""
 
+import json
+from dataclasses import asdict
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jobs.models import Cluster
+from jobs.sources.summary import GpuUse, Summary
 from jobs.units import GIB, MIB
 from reports.advice.engine.history import Advice
+from reports.models.forecasts import QueueOutlook
 from reports.periods import Period, today
+from reports.waiting.outlook import CommonSize
 from tests.reports.advice.habits import habit, lines, only_workload
 from tests.support.data import DAY, HOUR, NOW, run, store, summary
 
 STEP = "nf-ALIGN_(1)"
 
 
-def test_one_run_is_enough_and_the_advice_says_so(cluster):
-    habit(cluster, count=1, gib=64, peak_gib=10)
-    workload = only_workload(cluster)
-    assert workload.advice == Advice(memory_bytes=14 * GIB)
-    assert "one completed run" in workload.sureness
+@pytest.mark.parametrize(("runs", "gib", "cores"), [(1, 32, 16), (3, 16, 8), (15, 4, 2)])
+def test_a_cut_grows_with_the_evidence_and_leaves_the_time_limit(cluster, runs, gib, cores):
+    request = {"gib": 64, "cores": 32, "time_limit_seconds": 12 * HOUR}
+    habit(cluster, count=runs, seconds=300, peak_gib=0.3, cpu=1 / 32, **request)
+    assert only_workload(cluster).advice == Advice(cores=cores, memory_bytes=gib * GIB)
+
+
+def test_a_second_cut_still_goes_by_the_first_request(cluster):
+    habit(cluster, count=1, gib=64, peak_gib=1)
+    habit(cluster, count=2, first_id=50, hours_ago=100, gib=32, peak_gib=1)
+    assert only_workload(cluster).advice == Advice(memory_bytes=16 * GIB)
 
 
 def test_headroom_shrinks_as_runs_accumulate(cluster):
     habit(cluster, count=40, gib=64, peak_gib=10)
-    assert only_workload(cluster).advice == Advice(memory_bytes=13 * GIB)
+    assert only_workload(cluster).advice == Advice(memory_bytes=12 * GIB)
 
 
 def test_cores_are_cut_to_those_that_are_busy_with_time_for_a_longer_run(cluster):
@@ -102,10 +114,121 @@ def test_an_old_death_calls_for_no_more_but_still_prevents_a_cut(cluster):
     assert only_workload(cluster).advice is None
 
 
-def test_after_a_death_everything_that_earlier_runs_outgrew_is_raised(cluster):
+def test_after_a_fatal_cut_the_whole_request_goes_back(cluster):
     habit(cluster, count=5, seconds=8 * HOUR, gib=64, peak_gib=40)
     store(cluster, run("99", "OUT_OF_MEMORY", name="fit", seconds=HOUR, peak_gib=16))
-    assert only_workload(cluster).advice == Advice(memory_bytes=50 * GIB, seconds=11 * HOUR)
+    assert only_workload(cluster).advice == Advice(memory_bytes=64 * GIB, seconds=10 * HOUR)
+
+
+def test_a_death_after_several_cuts_goes_back_to_before_them_all_and_says_so(cluster, command):
+    for step, gib in enumerate([16, 8, 4]):
+        habit(cluster, 2, first_id=10 * step, hours_ago=200 - 10 * step, gib=gib, peak_gib=0.5)
+    store(cluster, run("99", "OUT_OF_MEMORY", name="fit", gib=4, peak_gib=4))
+    [report] = json.loads(command("report", "99", "--format", "json"))
+    assert report["next_time"] == ["#SBATCH --mem=16G"]
+    assert "The cause is the cut from 16 GiB." in report["notes"][0]["text"]
+    assert only_workload(cluster).charges.avoidable_service_units == 0
+
+
+def test_a_timeout_after_a_cut_in_cores_goes_back_to_the_cores(cluster):
+    habit(cluster, 5, cores=16, cpu=1 / 8, time_limit_seconds=3 * HOUR)
+    slowed = {"cores": 2, "seconds": 3 * HOUR, "time_limit_seconds": 3 * HOUR}
+    store(cluster, run("99", "TIMEOUT", name="fit", **slowed))
+    assert only_workload(cluster).advice == Advice(cores=16)
+
+
+def test_a_run_that_died_is_told_to_cut_nothing(cluster):
+    request = {"cores": 16, "cpu": 1 / 16, "time_limit_seconds": DAY}
+    habit(cluster, 1, seconds=900, peak_gib=4, **request)
+    store(cluster, run("99", "OUT_OF_MEMORY", name="fit", seconds=720, peak_gib=16, **request))
+    assert only_workload(cluster).advice == Advice(memory_bytes=24 * GIB)
+
+
+@pytest.mark.parametrize(
+    ("peak_gib", "advice"), [(0.5, None), (6, Advice(memory_bytes=10.5 * GIB))]
+)
+def test_after_going_back_nothing_is_cut_until_the_large_input_is_seen(cluster, peak_gib, advice):
+    habit(cluster, 10, gib=16, peak_gib=0.5)
+    habit(cluster, 1, 50, hours_ago=150, state="OUT_OF_MEMORY", gib=2, peak_gib=2)
+    habit(cluster, 1, 60, hours_ago=100, gib=16, peak_gib=peak_gib)
+    assert only_workload(cluster).advice == advice
+
+
+def test_a_run_that_was_killed_is_never_told_that_its_request_suits(cluster, command):
+    store(cluster, run("99", "OUT_OF_MEMORY", name="fit", start=NOW - 90 * DAY, peak_gib=16))
+    habit(cluster)
+    [report] = json.loads(command("report", "99", "--format", "json"))
+    assert report["advice_remark"].endswith("ask for more than it had.")
+
+
+def test_a_limit_that_has_always_sufficed_is_not_raised(cluster):
+    habit(cluster, 3, seconds=3 * HOUR, time_limit_seconds=4 * HOUR)
+    habit(cluster, 3, 50, hours_ago=100, seconds=2 * HOUR + 600, time_limit_seconds=9000)
+    assert only_workload(cluster).advice is None
+
+
+def test_idle_gpus_that_hold_a_model_are_kept(cluster):
+    gpus = [GpuUse("n0", str(n), 0 if n else 90, 74 * GIB, 80 * GIB) for n in range(4)]
+    habit(cluster, 6, gpus=4, jobstats_json=Summary([], gpus).to_json())
+    assert only_workload(cluster).advice is None
+
+
+def test_the_cores_of_a_job_with_a_share_of_a_gpu_are_kept(cluster):
+    habit(cluster, cores=8, cpu=0.1, asks_for_gpu=True)
+    assert only_workload(cluster).advice is None
+
+
+def test_a_chain_of_restarts_is_given_no_more_time(cluster, command):
+    link = {"seconds": DAY, "time_limit_seconds": DAY, "request_form": "singleton"}
+    store(cluster, run("1", "TIMEOUT", start=NOW - 2 * DAY, **link))
+    [report] = json.loads(command("report", "1", "--format", "json"))
+    assert (report["next_time"], report["advice_remark"]) == ([], None)
+    assert "chain of restarts" in report["verdict"]
+
+
+def test_a_resumed_job_is_given_time_for_the_sum_of_its_runs(cluster):
+    request = {"cores": 8, "cpu": 0.25, "time_limit_seconds": 13 * HOUR}
+    store(cluster, run("7", "PREEMPTED", NOW - 3 * DAY, seconds=9 * HOUR, **request))
+    store(cluster, run("7", "COMPLETED", NOW - 2 * DAY, seconds=3 * HOUR, **request))
+    advice = only_workload(cluster).advice
+    assert advice.cores == 4
+    assert advice.seconds >= 15 * HOUR
+
+
+@pytest.mark.parametrize(
+    ("name", "hours_apart", "is_cut"),
+    [("dask-worker", 0, True), ("fit", 5, True), ("fit", 0, False)],
+)
+def test_runs_that_are_always_cancelled_show_their_needs(cluster, name, hours_apart, is_cut):
+    starts = [NOW - 9 * DAY + n * hours_apart * HOUR for n in range(12)]
+    cancelled = {"state": "CANCELLED", "name": name, "gib": 64, "peak_gib": 3}
+    store(cluster, *(run(str(n), start=start, **cancelled) for n, start in enumerate(starts)))
+    assert only_workload(cluster).advice == (Advice(memory_bytes=5 * GIB) if is_cut else None)
+
+
+def test_a_peak_that_fills_every_limit_is_page_cache(cluster):
+    for step, gib in enumerate([16, 64, 256]):
+        habit(cluster, 2, 10 * step, hours_ago=200 - 10 * step, gib=gib, peak_gib=0.998 * gib)
+    workload = only_workload(cluster)
+    assert workload.advice == Advice(memory_bytes=16 * GIB)
+    assert "page cache" in workload.sureness
+
+
+def test_a_shorter_limit_is_only_named_with_its_gain_in_waiting(cluster, command):
+    habit(cluster, time_limit_seconds=48 * HOUR)
+    sizes = [
+        asdict(CommonSize("cpu", 4, 0, hours * HOUR, wait_seconds, 2 * wait_seconds))
+        for hours, wait_seconds in [(48, 5 * HOUR), (6, 600)]
+    ]
+    QueueOutlook.objects.create(
+        cluster=cluster, prepared_at=NOW, is_rough=False, waits_by_queue={}, common_sizes=sizes
+    )
+    [report] = json.loads(command("report", "1", "--format", "json"))
+    assert report["next_time"] == []
+    assert (
+        "With a limit of 6 h, a job of this size is now likely to start in about 10 min, not in"
+        " about 5 h. Its longest run took 2 h"
+    ) in report["notes"][0]["text"]
 
 
 def test_a_longer_limit_stays_within_the_qos(cluster):
