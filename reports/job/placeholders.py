@@ -81,7 +81,7 @@ def _time(job: Job, workload: Workload, advised: Request) -> _Values:
         return {"suggested_time": duration(advised_seconds)}
     if _others_need_most(workload.longest_seconds, job.elapsed_seconds, limit_seconds):
         return {"other_runs_time": duration(workload.longest_seconds)}
-    if ran_out or not workload.assessment.shows_its_run_time:
+    if ran_out or advised_seconds != limit_seconds or not workload.assessment.shows_its_run_time:
         return {}
     return _shorter_limit(job, workload, advised)
 

@@ -18,7 +18,7 @@ from reports.job.log_file import log_path
 from reports.job.meters import Meter, fallback_remark, meters
 from reports.job.parts import GpuUseRow, NodeUseRow, gpu_rows, node_rows
 from reports.job.placeholders import placeholder_values
-from reports.job.rows import JobRow, currency_of, row_of
+from reports.job.rows import FirstColumns, LaterColumns, currency_of, row_of
 from reports.job.verdict import verdict
 from reports.models import NoteRule, Severity
 from reports.nodes.suspects import Suspicion, suspicion_about
@@ -35,9 +35,7 @@ class NoteRow:
 
 
 @dataclass
-class ReportRow(JobRow):
-    """A job report, as the API and the command give it. These keys are public."""
-
+class _ReportColumns(FirstColumns):
     verdict: str
     next_time: list[str]
     notes: list[NoteRow]
@@ -45,6 +43,11 @@ class ReportRow(JobRow):
     per_gpu: list[GpuUseRow]
     log_path: str | None
     advice_remark: str | None
+
+
+@dataclass
+class ReportRow(LaterColumns, _ReportColumns):
+    """A job report, as the API and the command give it. These keys are public."""
 
 
 class JobReport:

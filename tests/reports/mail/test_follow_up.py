@@ -132,5 +132,5 @@ def test_a_busy_cluster_gives_the_same_rows_from_its_prepared_ranking(support, c
     store(cluster, *(run(str(1000 + number), user="sound") for number in range(MANY_RUNS)))
     afresh = rows_of(support)
     command("poll")
-    assert "These were worked out just now." in support.get("/follow-up/").text
+    assert "Prepared just now." in support.get("/follow-up/").text
     assert rows_of(support) == afresh
