@@ -1,10 +1,10 @@
 """An amount is a whole number that each run adds to a sum, written as SQL over the run."""
 
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
 from typing import Any
 
-from django.db.models import BigIntegerField, Case, F, Func, Q, Sum, When
+from django.db.models import BigIntegerField, Case, F, Field, Func, Q, Sum, When
 from django.db.models.functions import Coalesce, Greatest, Least
 
 WAITED_UNTIL = Coalesce("start", "until")
@@ -16,7 +16,7 @@ HAS_WAIT = Q(start__gte=F("submit"))
 ELIGIBLE_WAIT_SECONDS = Case(When(HAS_WAIT, then=Greatest(F("start") - _ELIGIBLE_AT, 0)))
 
 
-class Timing(Enum):
+class Timing(StrEnum):
     """When an amount counts. Each value is the column in which that time begins."""
 
     OVER_THE_RUN = "start"
@@ -55,6 +55,16 @@ class Rounded(Func):
     _LARGE = 1.5 * 2**52
     template = f"CAST((%(expressions)s + {_LARGE}) - {_LARGE} AS bigint)"
     output_field = BigIntegerField()
+
+
+class WholeNumber(Func):
+    """A number that is never null, and that arrives as an int.
+
+    PostgreSQL's sums are decimals, and Django would turn each into an int, one call at a time.
+    """
+
+    template = "CAST(COALESCE(%(expressions)s, 0) AS bigint)"
+    output_field = Field()
 
 
 def only(condition: Q, value: Any) -> Case:

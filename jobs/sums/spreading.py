@@ -15,14 +15,14 @@ QUARTER_HOUR = 900
 
 def spread(totals: Sequence[int], start: int, until: int, since: int, before: int) -> Sequence[int]:
     """Return the part that falls in a period, of totals that built up from `start` to `until`."""
-    by_the_end = _accrued(totals, start, until, before)
+    by_the_end = accrued_by(totals, start, until, before)
     if since <= start:
         return by_the_end
-    already = _accrued(totals, start, until, since)
+    already = accrued_by(totals, start, until, since)
     return [later - earlier for later, earlier in zip(by_the_end, already, strict=True)]
 
 
-def _accrued(totals: Sequence[int], start: int, until: int, moment: int) -> Sequence[int]:
+def accrued_by(totals: Sequence[int], start: int, until: int, moment: int) -> Sequence[int]:
     """Return how much of each total had built up before a moment."""
     if moment <= start:
         return [0] * len(totals)

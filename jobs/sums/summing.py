@@ -3,15 +3,20 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
-from django.db.models import BigIntegerField, Func, Min, Q, QuerySet
-from django.db.models.functions import Coalesce
+from django.db.models import BigIntegerField, Case, F, Func, Min, Q, QuerySet, When
 
-from jobs.sums.amounts import Amount, Timing, only
+from jobs.sums.amounts import Amount, Timing, WholeNumber
 from jobs.sums.dimensions import Dimension
-from jobs.sums.spreading import PROPORTIONAL_SECONDS, QUARTER_HOUR, quarter_hour_rate, spread
+from jobs.sums.spreading import (
+    PROPORTIONAL_SECONDS,
+    QUARTER_HOUR,
+    accrued_by,
+    quarter_hour_rate,
+    spread,
+)
 
 # One value for each dimension.
 Names = tuple[Any, ...]
@@ -60,15 +65,18 @@ class RunSums:
     def add(self, runs: QuerySet[Any], sign: int = 1) -> None:
         """With a `sign` of -1, take the runs away."""
         count = len(self._dimensions)
-        width = len(self._amounts)
+        first_time = count + 1 + len(self._amounts)
+        places = range(len(self._amounts))
         for row in self._grouped(runs).iterator():
             names = row[:count]
-            step_start, split_run = row[count : count + 2]
-            totals = row[count + 2 : count + 2 + width]
-            if split_run is None:
-                _add_to(self._sums[step_start, names], range(width), totals, sign)
+            step_start = row[count]
+            totals = row[count + 1 : first_time]
+            if step_start < 0:
+                self._add_split_run(names, totals, sign, *row[first_time:])
+            elif sign > 0 and (step_start, names) not in self._sums:
+                self._sums[step_start, names] = list(totals)
             else:
-                self._add_split_run(names, totals, row[count + 2 + width :], sign)
+                _add_to(self._sums[step_start, names], places, totals, sign)
 
     def by_step(self) -> Iterator[tuple[int, Names, list[int]]]:
         """Yield each step's first second, with names and their sums, unless those are all 0."""
@@ -79,64 +87,89 @@ class RunSums:
                 yield step_start, names, sums
 
     def _grouped(self, runs: QuerySet[Any]) -> QuerySet[Any]:
+        """A run that must be spread has a group of its own, with minus its id for a step."""
         since = self._edges[0]
         before = self._edges[-1]
-        step_start = StepStart("until", self._edges)
+        step_start: Any = since
+        if len(self._edges) > 2:
+            step_start = StepStart("until", self._edges)
         began_in_time = Q(until__lt=before)
         is_split = Q(until__gte=before)
-        for timing in self._places.keys() - {Timing.AT_THE_END}:
-            began_in_time |= Q((f"{timing.value}__lt", before))
-            is_split |= Q((f"{timing.value}__lt", step_start))
+        for column in self._places.keys() - {Timing.AT_THE_END}:
+            began_in_time |= Q((f"{column}__lt", before))
+            is_split |= Q((f"{column}__lt", step_start))
 
         keys = {f"by_{dimension.name}": dimension.of_run for dimension in self._dimensions}
-        keys |= {"step_start": step_start, "split_run": only(is_split, "pk")}
-        sums = {f"sum_{amount.column}": Coalesce(amount.summed, 0) for amount in self._amounts}
-        times = {f"its_{column}": Min(column) for column in ("eligible", "start", "until")}
+        # This comes last, as SQLite sorts much quicker by a first key that seldom ties.
+        keys["step_start"] = WholeNumber(
+            Case(When(is_split, then=-F("pk")), default=step_start, output_field=BigIntegerField())
+        )
+        sums = {f"sum_{amount.column}": WholeNumber(amount.summed) for amount in self._amounts}
+        times = {f"its_{column}": WholeNumber(Min(column)) for column in self._times_needed()}
         in_period = runs.filter(began_in_time, until__gte=since).order_by()
         groups: QuerySet[Any, Any] = in_period.values(**keys).annotate(**sums, **times)
         return groups.values_list(*keys, *sums, *times)
 
+    def _times_needed(self) -> list[str]:
+        """Each costs the database about a twentieth of the whole question."""
+        if Timing.OVER_THE_WAIT in self._places:
+            return ["until", "start", "eligible"]
+        if Timing.OVER_THE_RUN in self._places:
+            return ["until", "start"]
+        return []
+
     def _add_split_run(
-        self, names: Names, totals: Sequence[int], times: Sequence[int], sign: int
+        self,
+        names: Names,
+        totals: Sequence[int],
+        sign: int,
+        until: int,
+        start: int,
+        eligible: int = 0,
     ) -> None:
-        eligible, start, until = times
-        # A run that lacks one of these times has no amounts of that timing.
-        times_of = {
-            Timing.OVER_THE_RUN: (start, until),
-            Timing.OVER_THE_WAIT: (eligible, start or until),
-            Timing.AT_THE_END: (until, until),
-        }
+        """A time that the run lacks is 0, and so are its amounts of that timing."""
         for timing, places in self._places.items():
             timed = [totals[place] for place in places]
-            if any(timed):
-                self._spread(names, places, timed, *times_of[timing], sign)
+            if not any(timed):
+                continue
+            if timing is Timing.OVER_THE_RUN:
+                self._spread(names, places, timed, sign, start, until)
+            elif timing is Timing.OVER_THE_WAIT:
+                self._spread(names, places, timed, sign, eligible, start or until)
+            else:
+                self._spread(names, places, timed, sign, until, until)
 
     def _spread(
         self,
         names: Names,
         places: Sequence[int],
         totals: Sequence[int],
+        sign: int,
         start: int,
         until: int,
-        sign: int,
     ) -> None:
         edges = self._edges
-        first = max(bisect_right(edges, start) - 1, 0)
-        last = min(bisect_right(edges, until) - 1, len(edges) - 2)
-        steps: Iterable[int] = range(first, last + 1)
+        step = bisect_right(edges, start, lo=1) - 1
+        stop = bisect_right(edges, until, hi=len(edges) - 1)
+        if until - start > PROPORTIONAL_SECONDS:
+            # In these steps it adds at a fixed rate.
+            steady_stop = bisect_right(edges, until - PROPORTIONAL_SECONDS, hi=stop) - 1
+            if step + 1 < steady_stop:
+                rates = [quarter_hour_rate(total, until - start) for total in totals]
+                changes = self._rate_changes.setdefault(names, defaultdict(self._zeros))
+                _add_to(changes[step + 1], places, rates, sign)
+                _add_to(changes[steady_stop], places, rates, -sign)
+                part = spread(totals, start, until, edges[step], edges[step + 1])
+                _add_to(self._sums[edges[step], names], places, part, sign)
+                step = steady_stop
 
-        # In these steps a very long run adds at a fixed rate.
-        steady = range(first + 1, min(bisect_right(edges, until - PROPORTIONAL_SECONDS) - 1, last))
-        if steady:
-            rates = [quarter_hour_rate(total, until - start) for total in totals]
-            changes = self._rate_changes.setdefault(names, defaultdict(self._zeros))
-            _add_to(changes[steady.start], places, rates, sign)
-            _add_to(changes[steady.stop], places, rates, -sign)
-            steps = chain([first], range(steady.stop, last + 1))
-
-        for step in steps:
-            part = spread(totals, start, until, edges[step], edges[step + 1])
-            _add_to(self._sums[edges[step], names], places, part, sign)
+        so_far = accrued_by(totals, start, until, edges[step])
+        for since, before in pairwise(edges[step : stop + 1]):
+            earlier = so_far
+            so_far = accrued_by(totals, start, until, before)
+            sums = self._sums[since, names]
+            for place, by_the_end, already in zip(places, so_far, earlier, strict=True):
+                sums[place] += sign * (by_the_end - already)
 
     def _turn_rates_into_sums(self, names: Names, changes: dict[int, list[int]]) -> None:
         """A run that has only grown longer cancels out here, so its past costs nothing."""

@@ -14,7 +14,7 @@ from django.db.models.functions import Cast, Left
 from jobs.models import Cluster, Job
 from jobs.models.gate import OwnedQuerySet
 from jobs.models.rollups import Rollup
-from jobs.sums.amounts import Amount
+from jobs.sums.amounts import Amount, WholeNumber
 from jobs.sums.dimensions import Dimension
 from jobs.sums.summing import Names, RunSums
 from jobs.sums.time_steps import TimeStep
@@ -94,7 +94,7 @@ class Reading:
         rows = self.narrow(days.rollup.objects.all())
         rows = rows.filter(day__gte=days.first, day__lt=days.after_last)
         names = [dimension.name for dimension in self.dimensions]
-        sums = {f"sum_{amount.column}": Sum(amount.column) for amount in self.amounts}
+        sums = {f"sum_{amount.column}": WholeNumber(Sum(amount.column)) for amount in self.amounts}
         grouped: QuerySet[Any, Any] = rows.values(*names, time=self._time_of_row()).annotate(
             **sums, is_subtracted=Value(days.is_subtracted)
         )
