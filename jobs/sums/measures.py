@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from django.db.models import Case, F, Q, Value, When
-from django.db.models.functions import Coalesce, NullIf
+from django.db.models import Case, F, FloatField, Q, Value, When
+from django.db.models.functions import Cast, Coalesce, NullIf
 from django.db.models.lookups import IsNull
 
 from jobs.figures.efficiency import ratio
@@ -59,6 +59,12 @@ class Measure:
     @property
     def amounts(self) -> list[Amount]:
         return [part for part in (self.amount, self.per, self.known_by) if isinstance(part, Amount)]
+
+    @property
+    def mean_of_whole_runs(self) -> Any:
+        """A mean as SQL, for a list that sorts its groups of runs by it."""
+        total, weight = self.amounts
+        return Cast(total.summed, FloatField()) / NullIf(Cast(weight.summed, FloatField()), 0.0)
 
     def value(self, sums: Mapping[str, int]) -> float | None:
         if self.known_by and not sums[self.known_by.column]:
@@ -134,6 +140,7 @@ SERVICE_UNITS = Measure(
     Amount("charge_micro_su", F("charge_micro_su")),
     per=_MICRO,
 )
+COST = Measure("cost", "Cost", Unit.MONEY, _COST, per=_MICRO, known_by=_COST)
 CPU_EFFICIENCY = _efficiency("cpu_efficiency", "CPU efficiency", _CORE_SECONDS, "cpu_doubt")
 MEMORY_EFFICIENCY = _efficiency(
     "memory_efficiency", "Memory efficiency", _MIB_SECONDS, "memory_doubt"
@@ -153,7 +160,7 @@ USAGE = (
         "billing_hours", "Billing-hours", Amount("billing_seconds", F("billing") * _HELD_SECONDS)
     ),
     SERVICE_UNITS,
-    Measure("cost", "Cost", Unit.MONEY, _COST, per=_MICRO, known_by=_COST),
+    COST,
     Measure(
         "unused_service_units",
         "Unused charge",

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, F, FloatField, Max, Q, QuerySet, Sum
-from django.db.models.functions import Cast, Coalesce, Least, NullIf
+from django.db.models import Count, Max, Q, QuerySet, Sum
+from django.db.models.functions import Coalesce
 
 from jobs.models import Job
 from jobs.models.job import has_failed_for_good
 from jobs.models.job_filters import IS_UNFINISHED
+from jobs.sums.measures import CPU_EFFICIENCY, GPU_EFFICIENCY, MEMORY_EFFICIENCY, TIME_EFFICIENCY
 from reports.job.ordering import Place, Sort
 from reports.notes import judgement
 
@@ -56,25 +57,15 @@ class Fold:
         return keys[sort.name]
 
 
-def _mean(share: str, weight: Any, only: Q | None = None) -> Any:
-    """Average a share over the runs that have it, capping each at 1."""
-    has_share = Q((f"{share}__isnull", False)) & (only or Q())
-    used = Sum(Least(share, 1.0) * weight, filter=has_share)
-    return used / NullIf(Sum(weight, filter=has_share), 0.0)
-
-
-_SECONDS = Cast("elapsed_seconds", FloatField())
-_MEMORY_BYTES = Coalesce("memory_allocated_bytes", "memory_requested_bytes")
-
 # What a folded row shows in each column, which is also what it is sorted by.
 _SORT_KEYS = {
     "time": Max("until"),
     "elapsed": Max("elapsed_seconds"),
     "cores": Max("cores"),
-    "cpu": _mean("cpu_efficiency", _SECONDS * F("cores"), only=Q(cpu_doubt="")),
-    "memory": _mean("memory_efficiency", _SECONDS * _MEMORY_BYTES, only=Q(memory_doubt="")),
-    "gpu": _mean("gpu_efficiency", _SECONDS * F("gpus")),
-    "limit": _mean("time_efficiency", Cast("time_limit_seconds", FloatField())),
+    "cpu": CPU_EFFICIENCY.mean_of_whole_runs,
+    "memory": MEMORY_EFFICIENCY.mean_of_whole_runs,
+    "gpu": GPU_EFFICIENCY.mean_of_whole_runs,
+    "limit": TIME_EFFICIENCY.mean_of_whole_runs,
     "charge": Sum("charge_micro_su"),
     "unused": Sum("unused_micro_su"),
 }

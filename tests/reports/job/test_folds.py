@@ -4,6 +4,8 @@ import pytest
 
 from jobs.models import PendingJob, User
 from reports.job.listing import PAGE_SIZE
+from reports.periods import Period
+from reports.query.sums import Sums
 from tests.support.data import DAY, HOUR, NOW, run, store
 
 SNAKEMAKE_RUN = "0b7c1f2e-5a55-4c52-9d1e-3f0a6c1d2e4f"
@@ -67,6 +69,15 @@ def test_a_meter_is_weighted_by_core_time(cluster, admin_client):
     store(cluster, run("7_1", cpu=1.0, seconds=3 * HOUR), run("7_2", cpu=0.2, seconds=HOUR))
 
     assert only_row(admin_client).meters.cpu.value == pytest.approx(0.8)
+
+
+def test_a_meter_equals_the_usage_pages_figure_where_a_task_was_suspended(cluster, admin_client):
+    suspended = run("7_2", peak_gib=4, seconds=3 * HOUR, elapsed_seconds=HOUR)
+    suspended.suspended_seconds = 2 * HOUR
+    store(cluster, run("7_1", peak_gib=16, seconds=HOUR), suspended)
+
+    assert only_row(admin_client).meters.memory.value == 7 / 16
+    assert Sums(cluster, Period()).total().memory_efficiency == 7 / 16
 
 
 def test_a_meter_leaves_out_unknown_and_doubtful_tasks(cluster, admin_client):
