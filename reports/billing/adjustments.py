@@ -67,7 +67,10 @@ def adjustments(
 def _changed_members(
     cluster: Cluster, months: list[date], accounts: Accounts
 ) -> dict[date, set[_Member]]:
-    """Compare sums first, so that runs are read only where something has changed."""
+    """Compare sums first, so that runs are read only where something has changed.
+
+    The database compares them, as `Sums` would hand over every member of every closed month.
+    """
     usage = only(accounts, MonthlyUsage.objects.filter(cluster=cluster, day__in=months))
     charged = usage.values_list("day", "account", "user").annotate(total=Sum("charge_micro_su"))
     lines = only(accounts, BilledMember.objects.filter(cluster=cluster, for_month__in=months))

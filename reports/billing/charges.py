@@ -4,15 +4,18 @@ from collections.abc import Collection, Iterator
 from datetime import date
 from typing import Any, NamedTuple, TypeVar
 
-from django.db.models import QuerySet, Sum
+from django.db.models import Q, QuerySet
 
 from jobs.figures.pricing import MICRO
-from jobs.models import Cluster, JobQuerySet, MonthlyUsage
+from jobs.models import Cluster, JobQuerySet, User
 from jobs.models.rates import first_second
+from jobs.sums.dimensions import ACCOUNT, USER
+from jobs.sums.measures import COST, SERVICE_UNITS
 from jobs.sums.spreading import spread
 from reports.billing.months import ONE_MONTH, period_of, ran_in
 from reports.billing.terms import BillingTerms
 from reports.models.statements import Credit
+from reports.query.sums import Sums
 
 # The names of the accounts to read. None stands for all of them.
 Accounts = Collection[str] | None
@@ -42,11 +45,11 @@ def only(accounts: Accounts, rows: _Rows) -> _Rows:
 
 
 def member_charges(cluster: Cluster, month: date, accounts: Accounts) -> Iterator[Charge]:
-    usage = MonthlyUsage.objects.filter(cluster=cluster, day=month, charge_micro_su__gt=0)
-    members = only(accounts, usage).values_list("account", "user")
-    sums = members.annotate(Sum("charge_micro_su"), Sum("cost_micros"))
-    for account, user, micro_su, cost_micros in sums:
-        yield Charge(month, account, user, int(micro_su), int(cost_micros))
+    where = Q() if accounts is None else Q(account__in=accounts)
+    sums = Sums(cluster, period_of(month), User.operator(), where)
+    for (account, user), used in sums.by_each((ACCOUNT, USER), [SERVICE_UNITS, COST]).items():
+        if used["charge_micro_su"]:
+            yield Charge(month, account, user, used["charge_micro_su"], used["cost_micros"])
 
 
 def job_charges(cluster: Cluster, month: date, jobs: JobQuerySet) -> Iterator[Charge]:
