@@ -1,4 +1,4 @@
-"""Stretches of time in epoch seconds, and how a period falls into whole days and parts of days."""
+"""Spans of time in epoch seconds, and how a period falls into whole days and parts of days."""
 
 from dataclasses import dataclass
 from datetime import date

@@ -123,14 +123,21 @@ def _accounted_cpu_use(run: Run) -> CpuUse:
 
 
 def has_spare_threads(
-    cores_asked: int | None, cores: int | None, threads_per_core: int | None, share: float | None
+    cores_requested: int | None,
+    cores: int | None,
+    threads_per_core: int | None,
+    share: float | None,
 ) -> bool:
     """Tell whether it was given the other threads of the cores that it asked for and kept busy."""
-    if not cores_asked or not cores:
+    if not cores_requested or not cores:
         return False
-    if not cores_asked < cores <= cores_asked * max(threads_per_core or 0, USUAL_THREADS_PER_CORE):
+    if (
+        not cores_requested
+        < cores
+        <= cores_requested * max(threads_per_core or 0, USUAL_THREADS_PER_CORE)
+    ):
         return False
-    return cores_asked == 1 or (share or 0) * cores >= BUSY_SHARE * cores_asked
+    return cores_requested == 1 or (share or 0) * cores >= BUSY_SHARE * cores_requested
 
 
 def memory_use(run: Run, measured: Summaries) -> MemoryUse:

@@ -70,9 +70,9 @@ class Selection:
     """The runs that a viewer asked for: some clusters, a period and the filters."""
 
     def __init__(
-        self, viewer: User, clusters: list[Cluster], period: Period, asked: Mapping[str, Any]
+        self, viewer: User, clusters: list[Cluster], period: Period, choices: Mapping[str, Any]
     ) -> None:
-        form = JobFilters(asked)
+        form = JobFilters(choices)
         for name, problems in form.errors.items():
             raise BadRequestError(name, _problem_with(form.fields[name]) or str(problems[0]))
         self.viewer = viewer

@@ -91,13 +91,13 @@ def _did_all_its_work(job: Job) -> bool:
 
 HAS_GPU = Q(has_gpu=True)
 _THREADS_PER_CORE = Greatest(Coalesce("threads_per_core", 0), efficiency.USUAL_THREADS_PER_CORE)
-_CORES_ASKED = Coalesce("cores_requested", 0)
+_CORES_REQUESTED = Coalesce("cores_requested", 0)
 _BUSY_CORES = Coalesce("cpu_efficiency", 0.0) * F("cores")
-_KEPT_ITS_CORES_BUSY = Q(GreaterThanOrEqual(_BUSY_CORES, efficiency.BUSY_SHARE * _CORES_ASKED))
+_KEPT_ITS_CORES_BUSY = Q(GreaterThanOrEqual(_BUSY_CORES, efficiency.BUSY_SHARE * _CORES_REQUESTED))
 HAS_SPARE_THREADS = Q(
     Q(cores_requested=1) | _KEPT_ITS_CORES_BUSY,
-    cores__gt=_CORES_ASKED,
-    cores__lte=_CORES_ASKED * _THREADS_PER_CORE,
+    cores__gt=_CORES_REQUESTED,
+    cores__lte=_CORES_REQUESTED * _THREADS_PER_CORE,
 )
 _RAN_LONG_ENOUGH = Q(elapsed_seconds__gte=MIN_MEASURED_SECONDS)
 _IS_JUDGED = _RAN_LONG_ENOUGH & ~Q(kind=Kind.CONTROLLER)

@@ -44,7 +44,7 @@ class SteppedAmount:
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _TimedEvent:
     event: CapacityEvent
     span: Span
 
@@ -55,8 +55,8 @@ class _Stretch:
 
 @dataclass(frozen=True)
 class _DownInMaintenance:
-    node: _Stretch
-    maintenance: _Stretch
+    node: _TimedEvent
+    maintenance: _TimedEvent
 
     @property
     def span(self) -> Span:
@@ -67,9 +67,9 @@ class Capacity:
     """A node that is down during its own maintenance counts as maintenance, as in sreport."""
 
     def __init__(self, cluster: Cluster, period: Period) -> None:
-        asked = Span.of(period, cluster)
-        events = cluster.events.filter(start__lt=datetime.fromtimestamp(asked.before, UTC))
-        events = events.exclude(end__lte=datetime.fromtimestamp(asked.since, UTC))
+        whole = Span.of(period, cluster)
+        events = cluster.events.filter(start__lt=datetime.fromtimestamp(whole.before, UTC))
+        events = events.exclude(end__lte=datetime.fromtimestamp(whole.since, UTC))
         self._events = events.order_by("start")
 
     @property
@@ -94,31 +94,33 @@ class Capacity:
         ]
         return SteppedAmount(amounts)
 
-    def _stretches(self, kind: EventKind) -> list[_Stretch]:
+    def _timed_events(self, kind: EventKind) -> list[_TimedEvent]:
         now = present.now()
-        stretches = []
+        timed_events = []
         for event in self._events.filter(kind=kind):
             end = int(event.end.timestamp()) if event.end else now
-            stretches.append(_Stretch(event, Span(int(event.start.timestamp()), min(end, now))))
-        return stretches
+            timed_events.append(
+                _TimedEvent(event, Span(int(event.start.timestamp()), min(end, now)))
+            )
+        return timed_events
 
     @cached_property
-    def _sizes(self) -> list[_Stretch]:
+    def _sizes(self) -> list[_TimedEvent]:
         """A later entry of capacity replaces an earlier one that was left open."""
-        entries = self._stretches(EventKind.CAPACITY)
+        entries = self._timed_events(EventKind.CAPACITY)
         sizes = []
         for entry, later in zip_longest(entries, entries[1:]):
             before = min(entry.span.before, later.span.since) if later else entry.span.before
-            sizes.append(_Stretch(entry.event, Span(entry.span.since, before)))
+            sizes.append(_TimedEvent(entry.event, Span(entry.span.since, before)))
         return sizes
 
     @cached_property
-    def _down_nodes(self) -> list[_Stretch]:
-        return self._stretches(EventKind.DOWN)
+    def _down_nodes(self) -> list[_TimedEvent]:
+        return self._timed_events(EventKind.DOWN)
 
     @cached_property
-    def _maintenances(self) -> list[_Stretch]:
-        return self._stretches(EventKind.PLANNED_DOWN)
+    def _maintenances(self) -> list[_TimedEvent]:
+        return self._timed_events(EventKind.PLANNED_DOWN)
 
     @cached_property
     def _down_in_maintenance(self) -> list[_DownInMaintenance]:

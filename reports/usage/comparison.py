@@ -30,14 +30,15 @@ def earlier_than(period: Period, coverage: Coverage) -> Earlier | None:
     covered = coverage.of_period(period)
     if not (previous and covered):
         return None
-    asked = Span.of(period, cluster)
-    so_far = Span(asked.since, covered[-1].before)
+    whole = Span.of(period, cluster)
+    so_far = Span(whole.since, covered[-1].before)
     weight = 1.0
-    if so_far != asked:
-        whole = Span.of(previous, cluster)
-        first_day = whole.first_day(cluster)
+    if so_far != whole:
+        whole_previous = Span.of(previous, cluster)
+        first_day = whole_previous.first_day(cluster)
         same_point = first_day + timedelta(days=len(so_far.days(cluster)))
-        previous = Period.of_days(first_day, min(same_point, whole.last_day(cluster) + ONE_DAY))
+        its_end = whole_previous.last_day(cluster) + ONE_DAY
+        previous = Period.of_days(first_day, min(same_point, its_end))
         weight = so_far.seconds / Span.of(previous, cluster).seconds
     is_fair = coverage.has_all_of(so_far) and coverage.has_all_of(Span.of(previous, cluster))
     return Earlier(previous, weight, is_fair)

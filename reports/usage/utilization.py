@@ -80,13 +80,13 @@ class Utilization:
     def __init__(self, whole_cluster: Sums, coverage: Coverage) -> None:
         self._cluster = whole_cluster.cluster
         self._sums = whole_cluster
-        self._asked = Span.of(whole_cluster.period, self._cluster)
+        self._whole_span = Span.of(whole_cluster.period, self._cluster)
         self._coverage = coverage
         self.capacity = Capacity(self._cluster, whole_cluster.period)
 
     @cached_property
     def _covered(self) -> list[Span]:
-        return self._coverage.inside(self._asked)
+        return self._coverage.inside(self._whole_span)
 
     @cached_property
     def by_day(self) -> dict[date, Totals]:
@@ -98,7 +98,7 @@ class Utilization:
 
     def known_capacity(self, tres: str) -> int | None:
         """Return the resource-seconds that the cluster had, over the time that has job records."""
-        return self._recorded(tres).known(self._asked)
+        return self._recorded(tres).known(self._whole_span)
 
     def held_share(self, tres: str) -> float | None:
         return ratio(self.totals[TRES[tres].column], self.known_capacity(tres))
@@ -110,11 +110,11 @@ class Utilization:
             row.measured = self.totals[f"{column}_measured"]
             row.used = self.totals[f"{column}_used"]
 
-        reported = self.capacity.reported(tres).seconds_in(self._asked)
+        reported = self.capacity.reported(tres).seconds_in(self._whole_span)
         is_known_to_have_none = self.capacity.is_known and not row.allocated
         if reported or is_known_to_have_none:
             row.reported = reported
-            row.not_recorded = self._recorded(tres).not_recorded(self._asked)
+            row.not_recorded = self._recorded(tres).not_recorded(self._whole_span)
             if self._covered:
                 self._divide_spare_time(row, reported - row.not_recorded - row.allocated)
         return row

@@ -225,11 +225,11 @@ def _note_resources(run: Run, entry: Entry, hosts: dict[str, int]) -> None:
     select = entry.get("Resource_List.select")
     chunks = read_chunks(select or entry.get("Resource_List.nodes"))
     placed_cores = sum(hosts.values()) or chunks.cores
-    asked_cores = entry.number("Resource_List.ncpus") or 0
+    requested_cores = entry.number("Resource_List.ncpus") or 0
     if not select:
         # Beside Torque's nodes=2:ppn=8, ncpus is often only the server's default of 1.
-        asked_cores = max(asked_cores, placed_cores)
-    cores = entry.number("total_execution_slots") or asked_cores or placed_cores
+        requested_cores = max(requested_cores, placed_cores)
+    cores = entry.number("total_execution_slots") or requested_cores or placed_cores
     memory_bytes = entry.size_bytes("Resource_List.mem") or chunks.memory_bytes
     if not memory_bytes:
         memory_bytes = entry.size_bytes("Resource_List.pmem") * cores

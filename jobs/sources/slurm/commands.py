@@ -53,13 +53,13 @@ def work_of_script(words: Sequence[str]) -> Work:
     if not words or not _PROGRAM.fullmatch(words[0]):
         return Work()
     script, *arguments = words
-    return Work(script[-_MAX_SCRIPT_CHARACTERS:], _fingerprint(list(_telling(arguments))))
+    return Work(script[-_MAX_SCRIPT_CHARACTERS:], _fingerprint(list(_identifying_words(arguments))))
 
 
 def work_of_command(command: str) -> Work:
     """Read a line of shell, as --wrap takes it."""
     script = ""
-    telling = []
+    identifying_words = []
     # What is quoted may be a secret with blanks in it, so no part of it may pass for a program.
     for simple_command in _BETWEEN_COMMANDS.split(_QUOTED.sub("''", command)):
         words = _from_program_on(_MEMORY_OPTION.sub("", simple_command).split())
@@ -67,13 +67,13 @@ def work_of_command(command: str) -> Work:
             continue
         program, *arguments = words
         script = script or _named_work(program, arguments)
-        telling.append(base_name(program))
+        identifying_words.append(base_name(program))
         if _INTERPRETER.fullmatch(base_name(program)) and _CODE_OPTIONS.intersection(arguments[:1]):
-            telling += arguments[1:2] + _QUOTED.findall(command)
+            identifying_words += arguments[1:2] + _QUOTED.findall(command)
         elif arguments and not is_script(program) and _SUBCOMMAND.fullmatch(arguments[0]):
-            telling.append(arguments[0])
-        telling += _telling(arguments)
-    return Work(script[:_MAX_SCRIPT_CHARACTERS], _fingerprint(telling))
+            identifying_words.append(arguments[0])
+        identifying_words += _identifying_words(arguments)
+    return Work(script[:_MAX_SCRIPT_CHARACTERS], _fingerprint(identifying_words))
 
 
 def _from_program_on(words: list[str]) -> list[str]:
@@ -102,7 +102,7 @@ def _named_work(program: str, arguments: list[str]) -> str:
     return base_name(program)
 
 
-def _telling(arguments: Sequence[str]) -> Iterator[str]:
+def _identifying_words(arguments: Sequence[str]) -> Iterator[str]:
     for word in arguments:
         if is_script(word) or _LOCAL_PROGRAM.fullmatch(word):
             yield base_name(word)

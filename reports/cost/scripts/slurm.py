@@ -75,22 +75,22 @@ def _amount(values: _Values, name: str) -> int | None:
 
 def _from_pbs_lines(lines: list[str], own: _Values, request: JobRequest) -> _Values:
     """sbatch reads #PBS lines too, as options that the #SBATCH lines override."""
-    asked = pbs.read([line if prefix_of(line) != SBATCH else "" for line in lines])
+    pbs_request = pbs.read([line if prefix_of(line) != SBATCH else "" for line in lines])
     options: dict[str, object] = {
-        "partition": asked.queue,
-        "account": asked.account,
-        "nodes": asked.tasks,
-        "ntasks": asked.cores,
+        "partition": pbs_request.queue,
+        "account": pbs_request.account,
+        "nodes": pbs_request.tasks,
+        "ntasks": pbs_request.cores,
     }
-    if asked.seconds:
-        options["time"] = f"0:{asked.seconds}"
-    if asked.array_tasks > 1:
-        options["array"] = f"1-{asked.array_tasks}"
-    if asked.gpus:
-        options["gpus"] = asked.gpus
-    if asked.memory_bytes and not own.keys() & _MEMORY_OPTIONS:
-        options["mem"] = asked.memory_bytes // MIB
-    request.remarks += ["sbatch reads #PBS lines too, so they are counted.", *asked.remarks]
+    if pbs_request.seconds:
+        options["time"] = f"0:{pbs_request.seconds}"
+    if pbs_request.array_tasks > 1:
+        options["array"] = f"1-{pbs_request.array_tasks}"
+    if pbs_request.gpus:
+        options["gpus"] = pbs_request.gpus
+    if pbs_request.memory_bytes and not own.keys() & _MEMORY_OPTIONS:
+        options["mem"] = pbs_request.memory_bytes // MIB
+    request.remarks += ["sbatch reads #PBS lines too, so they are counted.", *pbs_request.remarks]
     return {name: str(value) for name, value in options.items() if value}
 
 
