@@ -30,6 +30,11 @@ class Tool(StrEnum):
     SNAKEMAKE = "snakemake"
     CROMWELL = "cromwell"
 
+    @property
+    def hides_failures(self) -> bool:
+        """Cromwell's jobs complete even where their commands fail."""
+        return self is Tool.CROMWELL
+
 
 # Snakemake runs several rules in one job. No setting names such a group.
 SNAKEMAKE_GROUP_PREFIX = "group "

@@ -9,6 +9,7 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.RenameField(model_name="pipelinestep", old_name="tasks", new_name="jobs"),
         migrations.AddField(
             model_name="job",
             name="first_attempt_id",

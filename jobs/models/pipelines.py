@@ -20,8 +20,8 @@ class PipelineStep(models.Model):
     # A task that never started counts from when it ended.
     first_start = models.BigIntegerField()
     last_until = models.BigIntegerField()
-    # These three count jobs. Each attempt at a task is a job.
-    tasks = models.BigIntegerField()
+    # Each attempt at a task is a job, and these three count jobs.
+    jobs = models.BigIntegerField()
     failed = models.BigIntegerField()
     retries = models.BigIntegerField(default=0)
     # Tasks whose last attempt failed, and failed jobs whose sample is not known.

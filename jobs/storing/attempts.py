@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from jobs.figures.pipeline_task import Tool, tool_of
+from jobs.figures.pipeline_task import tool_of
 from jobs.models import Job
 from jobs.models.job_filters import HAS_FAILED
 from jobs.sources.records import FAILED_STATES
@@ -109,7 +109,8 @@ def _attempts_by_sample(tasks: QuerySet[Job]) -> list[list[_Attempt]]:
 
 def _are_one_task(attempts: list[_Attempt]) -> bool:
     """Several of Nextflow's tasks can have the same tag, as when a sample is split into parts."""
-    hides_failures = tool_of(attempts[0].last.workload) is Tool.CROMWELL
+    tool = tool_of(attempts[0].last.workload)
+    hides_failures = tool is not None and tool.hides_failures
     return all(
         (earlier.has_failed or hides_failures) and later.submit >= earlier.earliest_retry
         for earlier, later in pairwise(attempts)

@@ -100,7 +100,7 @@ def _steps_of(tasks: QuerySet[Job]) -> list[PipelineStep]:
         first_submit=Min("submit"),
         first_start=Min(Coalesce("start", "until")),
         last_until=Max("until"),
-        tasks=Count("job_id", distinct=True),
+        jobs=Count("job_id", distinct=True),
         failed=Count("pk", filter=has_failed_for_good()),
         retries=Count("job_id", distinct=True, filter=Q(first_attempt_id__isnull=False)),
         lost=Count("pk", filter=Q(was_retried=False)),

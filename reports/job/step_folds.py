@@ -31,7 +31,7 @@ def prepare_step_folds(cluster: Cluster, period: Period) -> None:
     """Prepare the very large pipeline runs that were going in the period."""
     since, _ = period.bounds(cluster.zone)
     steps = PipelineStep.objects.filter(cluster=cluster, last_until__gte=since)
-    sizes = steps.values("user", "pipeline_run").annotate(size=Sum("tasks"))
+    sizes = steps.values("user", "pipeline_run").annotate(size=Sum("jobs"))
     large_runs = sizes.filter(size__gt=MANY_RUNS).values_list("user", "pipeline_run")
     with _STEP_FOLDS.preparing(cluster, ALL_TIME) as draft:
         for login, pipeline_run in large_runs:

@@ -116,7 +116,7 @@ class PipelineReport:
                 f"{counted(run.maybe_lost, 'job')} failed, and the records do not show whether"
                 " another attempt followed."
             )
-        if run.hides_failures:
+        if run.tool.hides_failures:
             return "No job has failed." if self.is_going else "Every job completed."
         return "No task is lost so far." if self.is_going else "Every task completed."
 
@@ -141,7 +141,7 @@ class PipelineReport:
             return ""
         if self.avoidable_share >= _NOTABLE_SHARE:
             so_far = " so far" if self.is_going else ""
-            return f"{percent(self.avoidable_share)} of its charge{so_far} was avoidable."
+            return f"{percent(self.avoidable_share)} of the charge{so_far} was avoidable."
         if self.advice.config:
             return "Some steps' requests could fit better, though that would save little."
         return "No change is advised."

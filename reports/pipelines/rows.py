@@ -86,6 +86,6 @@ def _step_row_of(step: StepOfRun) -> StepRow:
 
 
 def _lost_tasks(tasks: Tasks) -> int | None:
-    if not tasks.lost and (tasks.maybe_lost or tasks.hides_failures):
+    if not tasks.lost and (tasks.maybe_lost or tasks.tool.hides_failures):
         return None
     return tasks.lost

@@ -29,13 +29,8 @@ class Tasks:
         return Tool(self.sums[0].workload.partition(":")[0])
 
     @property
-    def hides_failures(self) -> bool:
-        """Cromwell's jobs complete even where their commands fail."""
-        return self.tool is Tool.CROMWELL
-
-    @property
     def jobs(self) -> int:
-        return sum(each.tasks for each in self.sums)
+        return sum(each.jobs for each in self.sums)
 
     @property
     def failed(self) -> int:

@@ -67,7 +67,8 @@ class Whole:
 
     @cached_property
     def final_runs(self) -> JobQuerySet:
-        return self.runs.exclude(state__in=_INTERIM_STATES)
+        """Return the last run of each task's last attempt."""
+        return self.runs.exclude(state__in=_INTERIM_STATES).exclude(was_retried=True)
 
     @cached_property
     def last_run(self) -> Job:
@@ -104,6 +105,9 @@ class Whole:
         failed = self.final_runs.failed().count()
         if failed:
             return f"{failed:,} of {counted(self.final_runs.count(), 'task')} failed"
+        tool = tool_of(self.last_run.workload)
+        if tool and tool.hides_failures:
+            return "no job failed, but only the tool knows how its commands ended"
         return f"all {counted(self.final_runs.count(), 'task')} completed"
 
 

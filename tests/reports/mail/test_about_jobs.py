@@ -8,6 +8,7 @@ from reports.mail.recipients import choose
 from reports.models import NoteRule
 from reports.models.mail import MailSettings
 from tests.reports.mail.runs import wasteful
+from tests.reports.pipelines.tasks import attempts, killed_at, task
 from tests.support.data import DAY, HOUR, NOW, load_queue, run, store
 from tests.support.mail import text_of
 
@@ -172,6 +173,14 @@ def test_a_heterogeneous_job_is_one_mail(cluster, due, asked):
     store(cluster, run("6+0", start=NOW), run("6+1", start=NOW))
     [mail] = due("ended")
     assert mail["subject"] == "alpha: Your job 6 (relax) has ended: all 2 tasks completed"
+
+
+def test_a_task_that_succeeded_on_retry_is_not_mailed_as_failed(cluster, due, asked):
+    store(
+        cluster, *attempts(task, 1, "s1", killed_at(8) | {"start": NOW - 3 * HOUR}, {"start": NOW})
+    )
+    [mail] = due("ended")
+    assert mail["subject"].endswith("all 1 task completed")
 
 
 def test_a_pipeline_run_is_one_mail(cluster, due, asked):

@@ -132,7 +132,7 @@ def test_a_run_that_is_going_has_no_end_and_a_page_that_says_so(cluster, pipelin
     [row] = pipelines()
     assert row["end"] is None
     verdict = page_of(admin_client, row).context["report"].verdict
-    assert verdict == "No task is lost so far. 50% of its charge so far was avoidable."
+    assert verdict == "No task is lost so far. 50% of the charge so far was avoidable."
 
 
 def test_a_failed_task_is_shown_with_its_cause_and_its_log(cluster, pipelines, admin_client):
