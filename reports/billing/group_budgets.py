@@ -5,7 +5,8 @@ from datetime import date
 from functools import cached_property
 
 from jobs.models import Cluster, User
-from reports.billing.budgets import BudgetBook, BudgetStatus
+from reports.billing.budget_status import BudgetStatus
+from reports.billing.budgets import BudgetBook
 from reports.display import charts
 from reports.models import Budget
 from reports.periods import ONE_DAY, Period

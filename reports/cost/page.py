@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from jobs.models import Cluster, Queue, User
-from reports.billing.budgets import BudgetStatus, own_budgets
+from reports.billing.budget_status import BudgetStatus
+from reports.billing.budgets import own_budgets
 from reports.cost import text
 from reports.cost.estimate import Estimate, Estimator
 from reports.cost.quote import Quote

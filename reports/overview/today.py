@@ -5,7 +5,8 @@ from functools import cached_property
 
 from jobs.models import Cluster, User
 from reports.advice.ranking import Ranking, rank
-from reports.billing.budgets import BudgetStatus, budget_doubts, budgets_running_out
+from reports.billing.budget_status import BudgetStatus
+from reports.billing.budgets import budget_doubts, budgets_running_out
 from reports.health.concerns import Health
 from reports.idle.board import IdleBoard
 from reports.nodes.suspects import Suspicion, current_suspects

@@ -7,7 +7,8 @@ from enum import StrEnum
 from jobs.models import Account, Cluster, User
 from jobs.models.gate import ROOT
 from jobs.storing import upkeep
-from reports.billing.budgets import BudgetStatus, budget_statuses
+from reports.billing.budget_status import BudgetStatus
+from reports.billing.budgets import budget_statuses
 from reports.coverage.recorded import Coverage
 from reports.display.formatting import percent, service_units
 from reports.mail.drafts import Draft, Figure, MailLink, MailSection, one_line
@@ -103,20 +104,23 @@ def _news(status: BudgetStatus, alarm: Alarm) -> str:
     if alarm is Alarm.SPENT:
         return "has spent its whole budget"
     if alarm is Alarm.NEARLY_SPENT:
-        return f"has spent {percent(min(status.spent_share, 0.99))} of its budget"
+        at_least = "at least " if status.unrecorded_days else ""
+        return f"has spent {at_least}{percent(min(status.spent_share, 0.99))} of its budget"
     return "is likely to run out of its budget early"
 
 
 def _figures(status: BudgetStatus) -> MailSection:
     budget = status.budget
+    at_least = ", at least" if status.unrecorded_days else ""
+    at_most = ", at most" if status.unrecorded_days else ""
     figures = [
         Figure("Budget", service_units(budget.service_units)),
-        Figure("Spent", service_units(status.spent)),
+        Figure(f"Spent{at_least}", service_units(status.spent)),
     ]
     if status.overspent:
-        figures.append(Figure("Over by", service_units(status.overspent)))
+        figures.append(Figure(f"Over by{at_least}", service_units(status.overspent)))
     else:
-        figures.append(Figure("Left", service_units(status.left)))
+        figures.append(Figure(f"Left{at_most}", service_units(status.left)))
     if status.daily_pace is not None:
         figures.append(Figure("Recent pace", f"{service_units(status.daily_pace)} a day"))
     heading = f"{day_label(budget.first_day)} to {day_label(budget.last_day)}"

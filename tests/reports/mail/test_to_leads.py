@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from jobs.models import Coordinator, Lead, User
+from jobs.models import Coordinator, Lead, Repricing, User
 from jobs.sources.records import AssociationLine
 from reports.models import Budget
 from tests.support.data import DAY, HOUR, NOW, run, store
@@ -36,9 +36,19 @@ def test_80_and_100_percent_are_each_mailed_once(cluster, astro, smtp, command):
         store(cluster, charged(str(job_id), service_units))
         command("notify")
     assert smtp.subjects == [
-        "alpha: astro has spent 80% of its budget",
+        # Its first days have no records.
+        "alpha: astro has spent at least 80% of its budget",
         "alpha: astro has spent its whole budget",
     ]
+
+
+def test_a_budget_is_not_mailed_about_until_its_runs_are_repriced(cluster, astro, due):
+    budget_for(astro)
+    store(cluster, charged("1", 2000))
+    mark = Repricing.objects.create(cluster=cluster)
+    assert due("budget") == []
+    mark.delete()
+    assert len(due("budget")) == 1
 
 
 def test_running_out_early_is_mailed_with_the_day(cluster, astro, due):
