@@ -15,6 +15,7 @@ PRESETS = {
     "7d": "Last 7 days",
     "30d": "Last 30 days",
     "90d": "Last 90 days",
+    "12m": "Last 12 months",
     "month": "This month",
     "last-month": "Last month",
     "quarter": "This quarter",
@@ -27,7 +28,7 @@ DEFAULT_PRESET = "30d"
 ONE_DAY = timedelta(days=1)
 
 _DAYS_IN_PRESET = {"7d": 7, "30d": 30, "90d": 90}
-_MONTHS_IN_PRESET = {"month": 1, "quarter": 3, "year": 12}
+_MONTHS_IN_PRESET = {"month": 1, "quarter": 3, "year": 12, "12m": 12}
 EARLIEST_DAY = date(1971, 1, 1)
 LATEST_DAY = date(2200, 1, 1)
 _UTC = ZoneInfo("UTC")
@@ -97,6 +98,8 @@ class Period:
         if preset in _DAYS_IN_PRESET:
             return cls.of_days(tomorrow - timedelta(days=_DAYS_IN_PRESET[preset]), tomorrow, preset)
         months = _MONTHS_IN_PRESET[preset.removeprefix("last-")]
+        if preset == "12m":
+            return cls.of_days(day - relativedelta(months=months - 1, day=1), tomorrow, preset)
         first_day = day - relativedelta(months=(day.month - 1) % months, day=1)
         if preset.startswith("last-"):
             return cls.of_days(first_day - relativedelta(months=months), first_day, preset)

@@ -27,6 +27,15 @@ MEMBERS = {
     "vision": ["condor", "dunlin", "falcon", "gannet", "hoopoe", "junco", "kestrel"],
 }
 ACCOUNT_OF = {user: account for account, users in MEMBERS.items() for user in users}
+ACCOUNT_LABELS = """\
+account,department,funder
+physics,Physics,
+astro,,Space agency
+plasma,,Fusion programme
+chemistry,Chemistry,Research council
+medicine,Medicine,Health charity
+engineering,Computer science,Research council
+"""
 USAGE_FACTORS = {"normal": 1, "high": 2, "scavenger": 0.25}
 
 # People were mailed about their waste, and some of them cut their requests on the next day.
@@ -163,10 +172,20 @@ _WASTEFUL = [
           limit_hours=72, hours=72, fate=Fate.TIMEOUT),
 ]
 
-_ALIGN = Habit(name="align-#", per_day=4, cores=8, node_memory_gib=28, limit_hours=3, hours=2.1)
+# These few start without queueing, as in a reservation.
+LARGE = [
+    Habit(user="condor", name="pytorch-pretrain-#", per_day=0.15, queue="gpu", nodes=5, cores=40,
+          gpus=10, node_memory_gib=60, limit_hours=3, hours=2.4, fate=Fate.COMPLETED),
+    Habit(user="egret", name="gromacs-membrane-#", per_day=0.12, queue="gpu", nodes=5, cores=40,
+          gpus=5, node_memory_gib=30, limit_hours=4, hours=3.1, fate=Fate.COMPLETED),
+    Habit(user="raven", name="relion-refine-#", per_day=0.1, queue="gpu", nodes=5, cores=40,
+          gpus=5, node_memory_gib=60, limit_hours=3, hours=2.2, fate=Fate.COMPLETED),
+]
+
+_ALIGN = Habit(name="bwa-align-#", per_day=4, cores=8, node_memory_gib=28, limit_hours=3, hours=2.1)
 _SWEEP = Habit(name="sweep", per_day=0.25, array_tasks=24, cores=1, node_memory_gib=3,
                limit_hours=1, hours=0.7, cpu_share=0.98)
-_TRAIN = Habit(name="train-#", per_day=1.8, queue="gpu", cores=8, gpus=1, node_memory_gib=48,
+_TRAIN = Habit(name="torch-train-#", per_day=1.8, queue="gpu", cores=8, gpus=1, node_memory_gib=48,
                limit_hours=12, hours=8.5, cpu_share=0.7)
 _SOUND = [
     _ALIGN,
@@ -174,13 +193,13 @@ _SOUND = [
     _TRAIN,
     Habit(name="lammps-#", per_day=1.2, cores=32, node_memory_gib=100, limit_hours=12,
           hours=9, memory_share=0.85),
-    Habit(name="simulate_#", per_day=0.5, nodes=4, cores=128, node_memory_gib=100, limit_hours=12,
+    Habit(name="openfoam_#", per_day=0.5, nodes=4, cores=128, node_memory_gib=100, limit_hours=12,
           hours=8),
     Habit(name="analyse_#.py", per_day=3, cores=2, node_memory_gib=6, limit_hours=1,
           hours=0.7, cpu_share=0.88),
-    Habit(name="assemble-#", per_day=0.5, queue="bigmem", cores=16, node_memory_gib=400,
+    Habit(name="spades-#", per_day=0.5, queue="bigmem", cores=16, node_memory_gib=400,
           limit_hours=12, hours=8, cpu_share=0.86),
-    Habit(name="mc-batch-#", per_day=2, qos="scavenger", cores=16, node_memory_gib=32,
+    Habit(name="geant4-#", per_day=2, qos="scavenger", cores=16, node_memory_gib=32,
           limit_hours=6, hours=4),
 ]
 # fmt: on

@@ -1,4 +1,4 @@
-"""What the sample site's staff have done: budgets, a credit, closed months and mail."""
+"""What the sample site's staff have done: labels, budgets, a credit, closed months and mail."""
 
 import math
 from datetime import timedelta
@@ -6,8 +6,12 @@ from decimal import Decimal
 
 from dateutil.relativedelta import relativedelta
 
+from hpcportal.demo.cast import ACCOUNT_LABELS
 from jobs.models import Cluster, User
+from jobs.sources.labels import read_labels
+from jobs.sources.parsing.text import TextFile
 from reports.billing.closing import close_month
+from reports.explore.labels import store_labels
 from reports.mail import outbox
 from reports.mail.due import due_drafts
 from reports.mail.mailing import Mailing
@@ -19,6 +23,10 @@ from reports.usage.group import Group
 
 # Each budget is this many times what has been spent. Physics will run out early.
 _BUDGET_MARGINS = {"physics": 1.2, "astro": 1.55, "chemistry": 1.9, "medicine": 1.8}
+
+
+def label_accounts() -> None:
+    store_labels(read_labels(TextFile.of(ACCOUNT_LABELS)))
 
 
 def write_mail(cluster: Cluster, moment: int) -> None:

@@ -99,10 +99,11 @@ class SampleRun:
 
     @property
     def gpu_loads(self) -> dict[str, Load]:
+        """Of each of its nodes."""
         habit = self.habit
         busy = Load(busy=100 * self.gpu_share, peak_bytes=0.8 * self.gpu_share * GPU_MEMORY_BYTES)
         idle = Load(busy=0, peak_bytes=512 * MIB)
-        loads = [busy] * (habit.gpus - habit.idle_gpus) + [idle] * habit.idle_gpus
+        loads = [busy] * (habit.gpus // habit.nodes - habit.idle_gpus) + [idle] * habit.idle_gpus
         return {str(index): load for index, load in enumerate(loads)}
 
     @property

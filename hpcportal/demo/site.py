@@ -35,7 +35,7 @@ from reports.models.mail import Mail
 SEED = 7
 DAYS = 90
 ZONE = "Europe/London"
-_DAYS_ON_OTHER_CLUSTERS = 45
+_DAYS_ON_OTHER_CLUSTERS = 64
 _DAYS_WITH_CHARTS = 10
 _PEOPLE_WITH_CHARTS = ("wren", "ibis")
 _FRESH_SECONDS = 6 * HOUR
@@ -61,6 +61,7 @@ def build(days: int = DAYS) -> None:
     User.objects.create_user(cast.RESEARCHER)
     pi = User.objects.create_user(cast.ROLES["pi"])
     Lead.objects.create(user=pi, account=alder.accounts.get(name="physics"))
+    office.label_accounts()
     office.set_budgets(alder, days)
     office.settle_accounts(alder, days)
     office.write_mail(alder, now)
@@ -91,6 +92,7 @@ def _slurm_cluster(now: int, days: int, random: Random) -> Cluster:
     mishaps.break_a_node(runs, now, random)
     runs += pipeline_tasks(days, now, nodes["cpu"], random)
     runs += mishaps.mishaps(now, random)
+    runs += _large_runs(cluster, now, days)
     queueing.number(runs, first_number=4_800_000)
     runs += mishaps.second_tries(runs)
 
@@ -105,6 +107,13 @@ def _slurm_cluster(now: int, days: int, random: Random) -> Cluster:
     _store_measurements(cluster, runs, now, random)
     cluster.refresh_from_db()
     return cluster
+
+
+def _large_runs(cluster: Cluster, now: int, days: int) -> list[SampleRun]:
+    runs = submissions(cast.LARGE, days, now, cluster.zone, Random(SEED))
+    for run in runs:
+        run.start = run.submit + HOUR
+    return [run for run in runs if run.end <= now]
 
 
 def _store_queue(cluster: Cluster, runs: list[SampleRun], nodes: dict[str, int], now: int) -> None:

@@ -55,7 +55,7 @@ def _what_is_not_known() -> dict[str, Any]:
     runs = Job.objects.filter(pk__in=latest)
     sums = {"runs": Count("*"), "core_seconds": Sum(F("cores") * F("elapsed_seconds"), default=0)}
     unknown = runs.filter(program="")
-    by_name = unknown.values("workload").annotate(**sums).order_by("-core_seconds")
+    by_name = unknown.values("workload").annotate(**sums).order_by(F("core_seconds").desc())
     return {
         "latest": runs.aggregate(**sums),
         "unknown": unknown.aggregate(**sums),

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from jobs.sources.errors import SourceError
 from jobs.sources.parsing.layout import Layout, Row
 from jobs.sources.parsing.table import Schema, Table
-from jobs.sources.parsing.text import TextFile
+from jobs.sources.parsing.text import LOST_LETTER, LOST_LETTER_CAUSE, TextFile
 from jobs.sources.records import MAX_NAME_CHARACTERS, Refusal
 
 MAX_LABELS = 50
-MAX_ROWS = 200_000
+MAX_LINES = 200_000
 
 _SUBJECTS = ("account", "user")
 _KEY_COLUMNS = (*_SUBJECTS, "cluster")
@@ -46,7 +46,7 @@ class LabelTable:
 
 def label_name(heading: str) -> str:
     """Return "cost_centre" for "Cost centre", which a condition can name without quotes."""
-    words = re.findall(r"\w+", unicodedata.normalize("NFKC", heading).lower())
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", heading).lower())
     return "_".join(words)
 
 
@@ -56,6 +56,7 @@ def tidy_value(text: str) -> str:
 
 
 def read_labels(file: TextFile) -> LabelTable:
+    _check_text(file)
     table = Table.find(file, _SCHEMA)
     if table is None:
         raise SourceError(
@@ -65,9 +66,7 @@ def read_labels(file: TextFile) -> LabelTable:
     columns = [label_name(heading) for heading in table.layout.columns]
     labels = _empty_table(columns, table.header.last_line)
     last_line = labels.header_line
-    for count, row in enumerate(table.rows()):
-        if count > MAX_ROWS:
-            raise SourceError(f"it has more than {MAX_ROWS:,} rows. Load it in parts")
+    for row in table.rows():
         if isinstance(row, Layout):
             _check_is_same_table(row, table.layout, last_line)
             continue
@@ -78,6 +77,14 @@ def read_labels(file: TextFile) -> LabelTable:
         else:
             labels.lines.append(record)
     return labels
+
+
+def _check_text(file: TextFile) -> None:
+    for number, line in enumerate(file.lines(), 1):
+        if LOST_LETTER in line:
+            raise SourceError(f"line {number} {LOST_LETTER_CAUSE}")
+        if number > MAX_LINES:
+            raise SourceError(f"it has more than {MAX_LINES:,} lines. Load it in parts")
 
 
 def _empty_table(columns: list[str], header_line: int) -> LabelTable:

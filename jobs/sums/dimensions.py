@@ -12,7 +12,7 @@ from jobs.sums.amounts import ELIGIBLE_WAIT_SECONDS, HAS_STARTED, only
 
 # The band of a run whose number is not known.
 UNKNOWN_BAND = -(2**62)
-_UNNAMED_GPU = "gpu"
+UNNAMED_GPU = "gpu"
 _MINUTE = 60
 _HOUR = 3600
 _DAY = 86400
@@ -80,7 +80,7 @@ GPU_TYPE = Dimension(
     "gpu_type",
     "GPU model",
     Case(
-        When(gpus__gt=0, gpu_type="", then=Value(_UNNAMED_GPU)),
+        When(gpus__gt=0, gpu_type="", then=Value(UNNAMED_GPU)),
         When(gpus__gt=0, then="gpu_type"),
         default=Value(""),
         output_field=TextField(),

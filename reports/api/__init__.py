@@ -2,8 +2,19 @@
 
 from ninja import Router
 
-from reports.api import advice, billing, cost, job, login_node, nodes, pipelines, usage, waiting
+from reports.api import (
+    advice,
+    billing,
+    cost,
+    explore,
+    job,
+    login_node,
+    nodes,
+    pipelines,
+    usage,
+    waiting,
+)
 
 router = Router()
-for subject in (advice, billing, cost, job, login_node, nodes, pipelines, usage, waiting):
+for subject in (advice, billing, cost, explore, job, login_node, nodes, pipelines, usage, waiting):
     router.add_router("", subject.router)

@@ -63,10 +63,12 @@ ENTRIES = {
     "Cost": [Tab("Cost", "cost", ("cost",))],
     "Groups": [
         Tab("Groups", "groups", ("groups", "notes"), has_period=True),
+        Tab("Explore", "explore-groups", (), cluster_in=ClusterIn.QUERY, has_period=True),
         Tab("Statements", "statements", ("statements",)),
     ],
     "Cluster": [
         Tab("Summary", "cluster", ("clusters",), cluster_in=ClusterIn.PATH, has_period=True),
+        Tab("Explore", "explore", ("explore",), cluster_in=ClusterIn.QUERY, has_period=True),
         Tab("Usage", "usage", ("usage",), cluster_in=ClusterIn.QUERY, has_period=True),
         Tab("Outcomes", "outcomes", ("outcomes",), cluster_in=ClusterIn.QUERY, has_period=True),
         Tab("Demand", "demand", ("demand",), cluster_in=ClusterIn.PATH, has_period=True),
@@ -90,7 +92,7 @@ class Navigation:
 
     def __init__(self, request: SignedInRequest, cluster: Cluster | None) -> None:
         self._request = request
-        self._folder = request.path_info.split("/")[1]
+        self._current_tab = _tab_of(request)
         self._cluster_name = cluster.name if cluster else request.GET.get("cluster", "")
         self.entries: list[Link] = []
         self.tabs: list[Link] = []
@@ -98,7 +100,7 @@ class Navigation:
             tabs = [tab for tab in all_tabs if self._is_offered(tab)]
             if not tabs:
                 continue
-            is_current = any(self._folder in tab.folders for tab in tabs)
+            is_current = self._current_tab in tabs
             self.entries.append(Link(label, self._plain_url(tabs[0]), is_current))
             if is_current and len(tabs) > 1:
                 self.tabs = [link for link in map(self._tab_link, tabs) if link]
@@ -130,4 +132,14 @@ class Navigation:
             url = url_with(tab.url_name, *self._path_parts(tab), **kept)
         except NoReverseMatch:
             return None
-        return Link(tab.label, url, is_current=self._folder in tab.folders)
+        return Link(tab.label, url, is_current=tab is self._current_tab)
+
+
+def _tab_of(request: SignedInRequest) -> Tab | None:
+    """A tab's own page belongs to it, whichever folder it lies in."""
+    url_name = request.resolver_match and request.resolver_match.view_name
+    folder = request.path_info.split("/")[1]
+    tabs = [tab for tabs in ENTRIES.values() for tab in tabs]
+    owners = [tab for tab in tabs if tab.url_name == url_name]
+    owners += [tab for tab in tabs if folder in tab.folders]
+    return next(iter(owners), None)

@@ -10,10 +10,12 @@ from jobs.models import Account, Association, Cluster, Job
 from jobs.models.gate import ROOT
 from jobs.sources.labels import LabelLine, LabelTable, label_name
 from jobs.sources.records import Refusal
-from reports.models.labels import MAX_LABEL_NAME_CHARACTERS, Label
+from reports.models.labels import MAX_LABEL_NAME_CHARACTERS, Label, Labelling
 from reports.notes.variables import CONSTANTS, VARIABLES
+from reports.query.questions import DIMENSIONS, MEASURES
 
 _ROWS_AT_ONCE = 500
+_OWN_WORDS = {*VARIABLES, *CONSTANTS, *DIMENSIONS, *MEASURES, "currency"}
 
 # A cluster's id or None, and the name of an account or a login.
 _Subject = tuple[int | None, str]
@@ -21,7 +23,7 @@ _Subject = tuple[int | None, str]
 
 def problem_with_name(name: str) -> str:
     """Return why no label can have this name, or "" if one can."""
-    if name in VARIABLES or name in CONSTANTS or keyword.iskeyword(name):
+    if name in _OWN_WORDS or keyword.iskeyword(name):
         return f"{name} is one of the portal's own words. Call the label, say, site_{name}"
     if not name.isidentifier():
         return "a label's name must start with a letter"
@@ -114,8 +116,7 @@ def _store_one_label(
 def values_spelt_alike(name: str) -> list[list[str]]:
     """Return each set of a label's values that differ only in case or in punctuation."""
     spellings = defaultdict(list)
-    values = Label.objects.filter(name=name).order_by().values_list("value", flat=True)
-    for value in sorted(values.distinct()):
+    for value in sorted(Labelling(name).values()):
         spellings[label_name(value)].append(value)
     return [alike for alike in spellings.values() if len(alike) > 1]
 

@@ -26,6 +26,8 @@ def _kinds_for(user: User) -> list[MailKind]:
     kinds = [MailKind.AVOIDABLE, MailKind.IDLE, MailKind.NOTES, MailKind.ENDED]
     if user.access.top_led_accounts:
         kinds += [MailKind.BUDGET, MailKind.SUMMARY]
+    if user.saved_questions.exists():
+        kinds.append(MailKind.QUESTIONS)
     if user.is_superuser:
         kinds.append(MailKind.SOURCE)
     return kinds

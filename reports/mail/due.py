@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from reports.mail.drafts import Draft
-from reports.mail.kinds import avoidable, budget, ended, idle, notes, source, summary
+from reports.mail.kinds import avoidable, budget, ended, idle, notes, questions, source, summary
 from reports.mail.mailing import Mailing
 from reports.mail.recipients import recipient_named
 from reports.models.mail import Mail, MailKind
@@ -16,6 +16,7 @@ FINDERS: dict[MailKind, Callable[[Mailing], Iterator[Draft]]] = {
     MailKind.NOTES: notes.due,
     MailKind.AVOIDABLE: avoidable.due,
     MailKind.SUMMARY: summary.due,
+    MailKind.QUESTIONS: questions.due,
 }
 # These are cheap to look for, and worth less with every minute that they wait.
 ALERTS = [MailKind.SOURCE, MailKind.IDLE, MailKind.ENDED]

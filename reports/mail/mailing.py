@@ -10,12 +10,16 @@ from jobs import present
 from jobs.models import Cluster, Job, JobQuerySet
 from jobs.models.accounts import AccountTree
 from jobs.sources.queue_names import names_of_queue
+from jobs.storing import upkeep
 from reports.mail.history import topics_told
 from reports.mail.recipients import Directory, Recipient, recipients_named
 from reports.models.mail import Mail, MailKind, MailSettings, MailTopic
+from reports.periods import Period
 
 DAY_SECONDS = 86400
 WEEK_SECONDS = 7 * DAY_SECONDS
+# A month's last runs and their measurements arrive a little after it.
+SETTLING_SECONDS = 6 * 3600
 
 
 def clusters_with_mail() -> list[Cluster]:
@@ -40,6 +44,13 @@ class Mailing:
     def week_ago(self) -> int:
         """Nothing older is mailed about, so that loading history floods nobody."""
         return self.now - WEEK_SECONDS
+
+    def has_just_settled(self, month: Period, cluster: Cluster) -> bool:
+        """Tell whether it is time to mail about a month that has ended."""
+        _, month_end = month.bounds(cluster.zone)
+        if not self.week_ago <= month_end <= self.now - SETTLING_SECONDS:
+            return False
+        return not upkeep.is_behind(cluster)
 
     @cached_property
     def is_exempt(self) -> Q:

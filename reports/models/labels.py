@@ -70,6 +70,17 @@ class Labelling:
         names = Label.objects.order_by("name").values_list("name", flat=True).distinct()
         return {name: cls(name) for name in names}
 
+    @property
+    def title(self) -> str:
+        """A word of two letters on its own, such as PI, is taken for initials."""
+        if len(self.name) <= 2:
+            return self.name.upper()
+        return self.name.replace("_", " ").capitalize()
+
+    def values(self) -> set[str]:
+        rows = Label.objects.filter(name=self.name).order_by()
+        return set(rows.values_list("value", flat=True).distinct())
+
     @cached_property
     def of_logins(self) -> _ValuesByCluster:
         return self._given_to("user")

@@ -16,6 +16,7 @@ class MailKind(models.TextChoices):
     ENDED = "ended", "when your jobs, arrays and pipelines end"
     BUDGET = "budget", "when a budget runs low"
     SUMMARY = "summary", "with a summary of each month"
+    QUESTIONS = "questions", "with each month's answer to your saved questions"
     SOURCE = "source", "when a source of data fails or recovers"
 
 

@@ -8,7 +8,7 @@ import ast
 import operator
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from itertools import pairwise
@@ -44,6 +44,8 @@ _ARITHMETIC: dict[type[ast.AST], Any] = {
     ast.Mult: operator.mul,
     ast.Div: lambda top, bottom: top / NullIf(bottom, Value(0.0)),
 }
+# These bind less tightly than `and`, or would make a comment of what follows.
+_NEEDS_BRACKETS = re.compile(r"\bor\b|#")
 _SHARE_HINT = " Efficiencies run from 0 to 1, so 15% is 0.15."
 
 
@@ -73,13 +75,38 @@ def compile_filter(text: str) -> Q:
 
 
 def _compile(text: str, labels: Mapping[str, Labelling]) -> Q:
-    if len(text) > MAX_CHARACTERS:
-        raise ConditionError(f"A condition can have at most {MAX_CHARACTERS:,} characters.")
-    line = re.sub(r"\s", " ", text.strip())
+    line = _on_one_line(text)
     return _Translator(line, labels).test(_parse(line), depth=0)
 
 
+def join_conditions(conditions: Iterable[str]) -> str:
+    """Return the condition that all of these hold. Blank ones are left out."""
+    parts = list(dict.fromkeys(filter(None, map(str.strip, conditions))))
+    if len(parts) == 1:
+        return parts[0]
+    return " and ".join(f"({part})" if _NEEDS_BRACKETS.search(part) else part for part in parts)
+
+
+def split_condition(text: str) -> list[str]:
+    """Return the parts that `and` joins. A condition that cannot be read stays whole."""
+    line = _on_one_line(text)
+    try:
+        whole = _parse(line)
+    except ConditionError:
+        return [line]
+    match whole:
+        case ast.BoolOp(ast.And(), parts):
+            return [str(ast.get_source_segment(line, part)) for part in parts]
+    return [line]
+
+
+def _on_one_line(text: str) -> str:
+    return re.sub(r"\s", " ", text.strip())
+
+
 def _parse(line: str) -> ast.expr:
+    if len(line) > MAX_CHARACTERS:
+        raise ConditionError(f"A condition can have at most {MAX_CHARACTERS:,} characters.")
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(line, mode="eval").body

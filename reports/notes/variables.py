@@ -24,8 +24,9 @@ from jobs.figures.kind import Kind
 from jobs.models import Cluster, Queue
 from jobs.models.job_filters import IS_UNFINISHED, WAIT_SECONDS, trusted_cpu, trusted_memory
 from jobs.sources.queue_names import EXECUTION_SUFFIX
-from jobs.sources.records import State
+from jobs.sources.records import Outcome, State
 from jobs.sources.slurm.submit_line import EXCLUSIVE_FORM
+from jobs.sums.amounts import ELIGIBLE_WAIT_SECONDS
 from reports.advice.evidence import IS_IN_CHAIN
 from reports.display import formatting
 from reports.notes import judgement
@@ -117,6 +118,9 @@ _USE = {
     "time_efficiency": Variable(SHARE, "Run time over time limit", F("time_efficiency")),
     "elapsed_seconds": Variable(SECONDS, "Run time, without suspension", F("elapsed_seconds")),
     "wait_seconds": Variable(SECONDS, "From submission to start", WAIT_SECONDS),
+    "eligible_wait_seconds": Variable(
+        SECONDS, "The wait, less any time that it was held", ELIGIBLE_WAIT_SECONDS
+    ),
     "busy_cores": Variable(
         COUNT, "Cores busy on average", trusted_cpu("cpu_efficiency") * Cast("cores", FloatField())
     ),
@@ -167,6 +171,7 @@ _ENDING = {
     "state": _text(
         "COMPLETED, FAILED, TIMEOUT, OUT_OF_MEMORY, CANCELLED, RUNNING...", "state", tuple(State)
     ),
+    "outcome": _text(f"Once it has ended: {', '.join(Outcome)}", "outcome", tuple(Outcome)),
     "cause_of_death": _text(
         f"What stopped it or a step, whatever its state: {', '.join(Death)}",
         "cause_of_death",

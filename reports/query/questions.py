@@ -19,22 +19,22 @@ from jobs.sums.time_steps import DAY, TIME_STEPS, TimeStep
 from reports.coverage.currency import shared_currency
 from reports.errors import BadRequestError
 from reports.periods import Period
-from reports.query.sums import Key, Sums
+from reports.query.sums import Key, Sums, singles_out_runs
 from reports.query.totals import Totals
 from reports.query.utilization import UTILIZATIONS, shares_of_capacity
 
 
 @dataclass(frozen=True, eq=False)
 class Mapped:
-    """A dimension that is worked out while reading, from the cluster and `source`'s value.
+    """A dimension that is worked out while reading, from the cluster and its sources' values.
 
-    It passes the gate as its source does. `value_of` gives a blank for what is not known.
+    It passes the gate as its sources do. `value_of` gives a blank for what is not known.
     """
 
     name: str
     title: str
-    source: Dimension | None
-    value_of: Callable[[Cluster, Any], str]
+    sources: tuple[Dimension, ...]
+    value_of: Callable[..., str]
 
     def label(self, value: str) -> str | None:
         return value or None
@@ -42,7 +42,7 @@ class Mapped:
 
 AnyDimension = Dimension | TimeStep | Mapped
 
-CLUSTER = Mapped("cluster", "Cluster", None, lambda cluster, _: cluster.name)
+CLUSTER = Mapped("cluster", "Cluster", (), lambda cluster: cluster.name)
 # People are counted and not summed. The same login on two clusters is one person.
 PEOPLE = Measure("people", "Active people", Unit.COUNT, Amount("people", of_run=None))
 
@@ -115,6 +115,21 @@ def query(
     return answer.rows()
 
 
+def is_gated(viewer: User, by: Sequence[AnyDimension], where: Q) -> bool:
+    """Tell whether `query` answers this only from the runs that the viewer may see."""
+    return singles_out_runs(_dimensions_read(by), where) and not viewer.sees_everything
+
+
+def _dimensions_read(by: Sequence[AnyDimension]) -> list[Dimension]:
+    read: list[Dimension] = []
+    for dimension in by:
+        if isinstance(dimension, Mapped):
+            read += dimension.sources
+        elif isinstance(dimension, Dimension):
+            read.append(dimension)
+    return list(dict.fromkeys(read))
+
+
 def _has_capacity(dimension: AnyDimension) -> bool:
     return isinstance(dimension, TimeStep) or dimension is CLUSTER
 
@@ -128,8 +143,7 @@ class _Answer:
         self._rows: dict[Names, Row] = {}
         steps = {dimension for dimension in by if isinstance(dimension, TimeStep)}
         self.step = DAY if len(steps) > 1 else next(iter(steps), None)
-        sources = [self.step, *map(self._source, by)]
-        self.keys: list[Key] = [key for key in dict.fromkeys(sources) if key]
+        self.keys: list[Key] = [key for key in (self.step, *_dimensions_read(by)) if key]
 
     def add_sums(self, cluster: Cluster, sums: dict[Names, Totals]) -> None:
         currency_from = cache(partial(self._currency, cluster))
@@ -153,13 +167,6 @@ class _Answer:
             return currency
         return shared_currency([cluster], Period.of_days(first_day, first_day + self.step.length))
 
-    def _source(self, dimension: AnyDimension) -> Key | None:
-        if isinstance(dimension, TimeStep):
-            return self.step
-        if isinstance(dimension, Mapped):
-            return dimension.source
-        return dimension
-
     def _row(self, cluster: Cluster, names: Names) -> Row:
         read: dict[Key | None, Any] = dict(zip(self.keys, names, strict=True))
         values: list[Any] = []
@@ -167,7 +174,7 @@ class _Answer:
             if isinstance(dimension, TimeStep):
                 values.append(dimension.first_day(read[self.step]))
             elif isinstance(dimension, Mapped):
-                values.append(dimension.value_of(cluster, read.get(dimension.source)))
+                values.append(dimension.value_of(cluster, *map(read.get, dimension.sources)))
             else:
                 values.append(read[dimension])
         key = tuple(values)

@@ -31,6 +31,10 @@ Shown = Iterable[Measure | Amount]
 Key = Dimension | TimeStep
 
 
+def singles_out_runs(dimensions: Iterable[Dimension], where: Q) -> bool:
+    return bool(where) or any(dimension.names_someone for dimension in dimensions)
+
+
 @dataclass(frozen=True)
 class Sums:
     """The sums of a cluster's runs in a period.
@@ -63,9 +67,10 @@ class Sums:
     def people_by_each(self, keys: Sequence[Key]) -> dict[Names, set[str]]:
         """Return who ran or waited, to be counted. The logins are not for the viewer."""
         people: dict[Names, set[str]] = {}
-        for *names, login in self._grouped([*keys, USER], SIGNS_OF_USE, self._is_gated(keys)):
-            if login:
-                people.setdefault(tuple(names), set()).add(login)
+        with_user = list(dict.fromkeys([*keys, USER]))
+        for names in self._grouped(with_user, SIGNS_OF_USE, self._is_gated(keys)):
+            if login := names[with_user.index(USER)]:
+                people.setdefault(names[: len(keys)], set()).add(login)
         return people
 
     def of_account_tree(self, show: Shown = USAGE) -> dict[str, Totals]:
@@ -89,7 +94,7 @@ class Sums:
 
     def _is_gated(self, keys: Sequence[Key]) -> bool:
         dimensions = [key for key in keys if isinstance(key, Dimension)]
-        if self.where or any(dimension.names_someone for dimension in dimensions):
+        if singles_out_runs(dimensions, self.where):
             return not self._viewer.sees_everything
         if self.account == ROOT or self._viewer.sees_everything:
             return False

@@ -1,11 +1,24 @@
 """The pages of every subject."""
 
-from reports.urls import advice, billing, cost, idle, job, mail, nodes, pipelines, usage, waiting
+from reports.urls import (
+    advice,
+    billing,
+    cost,
+    explore,
+    idle,
+    job,
+    mail,
+    nodes,
+    pipelines,
+    usage,
+    waiting,
+)
 
 urlpatterns = [
     *advice.urlpatterns,
     *billing.urlpatterns,
     *cost.urlpatterns,
+    *explore.urlpatterns,
     *idle.urlpatterns,
     *job.urlpatterns,
     *mail.urlpatterns,

@@ -16,6 +16,8 @@ HARD_CASES = [
     "/jobs/alder/3/",
     "/queue/?everyone=1",
     "/usage/?report=utilization",
+    "/explore/?by=department,month&show=core_hours",
+    "/explore/?by=program&show=cpu_efficiency,runs",
     "/sign-in/",
 ]
 EVERYONES_PAGES = {
@@ -30,6 +32,7 @@ EVERYONES_PAGES = {
     "group",
     "statements",
     "cluster",
+    "explore",
     "usage",
     "outcomes",
     "demand",

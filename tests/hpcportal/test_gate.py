@@ -81,6 +81,19 @@ ROUTES = {
         )
         for form in ("", "csv")
     },
+    "explore": {
+        f"/explore/?{query}": SIGNED_IN
+        for query in (
+            "",
+            "by=account,user&show=runs",
+            "by=wckey,program&format=csv",
+            "by=month&where=cores>1",
+        )
+    },
+    "explore-groups": {"/groups/explore/": SIGNED_IN},
+    "save-question": {"POST /explore/saved/": answers(400, anonymous=302)},
+    "saved-question": {"POST /explore/saved/1/": answers(302)},
+    "api:explore": {"/api/v1/explore?by=account,user,wckey&show=runs": API},
     "outcomes": {"/outcomes/": SIGNED_IN, "/outcomes/?format=csv": SIGNED_IN},
     "groups": {"/groups/?period=all": SIGNED_IN},
     "group": {

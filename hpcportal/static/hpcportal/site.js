@@ -101,7 +101,35 @@ addEventListener("afterprint", () => {
   redrawCharts();
 });
 
-// Copy and print buttons
+// A picture leaves the page, so it takes along its title and its scope, and the colours of paper.
+async function savePicture(button) {
+  const chart = button.closest(".chart");
+  const plot = chart.querySelector(".plot");
+  const caption = chart.querySelector("figcaption span");
+  // Plotly reads tags and entities in a title, so it is given the text in its escaped form.
+  const subtitle = document.getElementById("scope").innerHTML.replace(/\s+/g, " ");
+  await loadPlotly();
+  const figure = JSON.parse(plot.figureText);
+  document.documentElement.classList.add("printing");
+  const data = figure.data.map(themedTrace);
+  const layout = {
+    ...themedLayout(figure),
+    paper_bgcolor: colour("card"),
+    margin: { l: 24, r: 24, t: 76, b: 24 },
+    legend: { traceorder: "normal" },
+    title: {
+      text: caption.innerHTML,
+      subtitle: { text: subtitle },
+      font: { size: 18, color: colour("text") },
+      x: 0.024,
+    },
+  };
+  document.documentElement.classList.remove("printing");
+  const size = { width: 1000, height: plot.clientHeight + 160, scale: 2 };
+  Plotly.downloadImage({ data, layout }, { ...size, format: "png", filename: caption.textContent });
+}
+
+// Copy, print and picture buttons
 
 async function copy(button) {
   const source = document.getElementById(button.dataset.copy);
@@ -118,6 +146,7 @@ async function copy(button) {
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
   if (target.matches("[data-print]")) print();
+  if (target.matches("[data-picture]")) savePicture(target);
 });
 
 // Menus
@@ -163,7 +192,7 @@ addEventListener("pageshow", () => {
 // Runs for the page, and again for each panel that loads later.
 function enhance() {
   drawNewCharts();
-  for (const button of document.querySelectorAll("[data-copy], [data-print]")) {
+  for (const button of document.querySelectorAll("[data-copy], [data-print], [data-picture]")) {
     button.hidden = false;
   }
 }

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from jobs.models import Cluster
-from jobs.storing import upkeep
 from jobs.sums.dimensions import USER
 from reports.advice.ranking import rank
 from reports.coverage.currency import shared_currency
@@ -19,8 +18,6 @@ from reports.query.sums import Sums
 from reports.query.totals import Totals
 
 MAX_MEMBERS = 5
-# The month's last runs and their measurements arrive a little after it.
-SETTLING_SECONDS = 6 * 3600
 
 
 def due(mailing: Mailing) -> Iterator[Draft]:
@@ -38,10 +35,7 @@ def due(mailing: Mailing) -> Iterator[Draft]:
 
 
 def _is_ready(mailing: Mailing, cluster: Cluster, month: Period) -> bool:
-    _, month_end = month.bounds(cluster.zone)
-    if not mailing.week_ago <= month_end <= mailing.now - SETTLING_SECONDS:
-        return False
-    if upkeep.is_behind(cluster):
+    if not mailing.has_just_settled(month, cluster):
         return False
     # The total of a month that is only partly known would mislead.
     return not Coverage(cluster).is_partial(month)

@@ -59,6 +59,16 @@ def test_the_longest_step_wins_and_a_language_comes_last(cluster, name, launched
     assert stored(cluster, name=name, steps_json=launched).program == program
 
 
+def test_the_submitted_script_wins_over_the_name_and_its_folder_does_not_count(cluster):
+    store(
+        cluster,
+        run("1", name="namd-check", script="md/run_gromacs.sh"),
+        run("2", name="relax", script="/home/wren/vasp/plot.py"),
+    )
+
+    assert programs() == ["GROMACS", "Python"]
+
+
 def test_a_pipelines_task_is_named_by_its_own_step_alone(cluster):
     store(
         cluster,

@@ -124,7 +124,7 @@ def test_a_spreadsheets_file_gives_the_same_labels(site, load_labels):
     title = "Labels for 2026;;\r\n;;\r\n"
     saved = title + 'Account;École de tutelle;\r\n physics ;"Arts\u00a0 et métiers";\r\n'
 
-    load_labels(saved.encode("cp1252"))
+    load_labels(saved.encode("utf-8-sig"))
 
     stored = Label.objects.values_list("name", "account", "value")
     assert list(stored) == [("école_de_tutelle", "physics", "Arts et métiers")]
@@ -170,6 +170,8 @@ def test_bad_rows_and_columns_are_refused_and_the_rest_is_stored(site, load_labe
         ("account,grant,Grant\nastro,G1,G2\n", "two columns are headed grant"),
         ("account,grant\nastro,G1\nuser,role\nwren,student\n", "another header"),
         ("account,cluster\nastro,alpha\n", "columns of labels"),
+        ("account,école\nastro,Arts\n".encode("cp1252"), "not UTF-8"),
+        ("account,school\nastro,Métiers\n".encode("cp1252"), "line 2 has a letter"),
         ("account,grant\n", "holds no label"),
     ],
 )

@@ -117,7 +117,7 @@ def test_a_person_counts_once_however_many_days_and_clusters_they_used(cluster, 
 
 def test_a_mapped_dimension_joins_the_groups_of_its_source(cluster):
     store(cluster, run("1", account="astro"), run("2", account="arts"), run("3", account="bio"))
-    initial = Mapped("initial", "Initial", ACCOUNT, lambda cluster, account: account[0])
+    initial = Mapped("initial", "Initial", (ACCOUNT,), lambda cluster, account: account[0])
 
     rows = query(User.operator(), [cluster], ALL_TIME, [initial], [MEASURES["runs"]])
 
