@@ -17,6 +17,7 @@ from jobs.sums.measures import Measure, Unit
 from jobs.sums.summing import Names
 from jobs.sums.time_steps import DAY, TIME_STEPS, TimeStep
 from reports.coverage.currency import shared_currency
+from reports.coverage.readiness import require_current_charges
 from reports.errors import BadRequestError
 from reports.periods import Period
 from reports.query.sums import Key, Sums, singles_out_runs
@@ -104,7 +105,10 @@ def query(
 
     answer = _Answer(by, period)
     summed = [measure for measure in show if measure not in (PEOPLE, *UTILIZATIONS)]
+    shows_charges = any(measure.unit in (Unit.SERVICE_UNITS, Unit.MONEY) for measure in show)
     for cluster in clusters:
+        if shows_charges:
+            require_current_charges([cluster])
         sums = Sums(cluster, period, viewer, where or Q())
         if summed:
             answer.add_sums(cluster, sums.by_each(answer.keys, summed))

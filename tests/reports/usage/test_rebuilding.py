@@ -9,7 +9,10 @@ from django.core.management import CommandError
 from jobs.models import Account, Cluster, Job, Rate, User
 from jobs.storing import derived, upkeep
 from jobs.storing.repricing import changing_prices
+from reports.errors import NotReadyError
 from reports.models import Budget
+from reports.periods import Period
+from reports.query.questions import MEASURES, query
 from tests.support.data import DAY, NOW, run, store
 
 MONEY_DOWNLOADS = [
@@ -74,6 +77,15 @@ def test_a_total_is_refused_until_the_rebuild_ends(rebuilding, get, cluster, pat
 @pytest.mark.parametrize("path", MONEY_DOWNLOADS)
 def test_money_is_not_handed_out_until_every_run_is_repriced(repricing, get, path):
     assert get(path).status_code == 503
+
+
+def test_a_question_about_charges_waits_for_the_repricing_and_another_does_not(repricing):
+    def ask(measure):
+        return query(User.operator(), Cluster.objects.all(), Period(), [], [MEASURES[measure]])
+
+    assert ask("core_hours")
+    with pytest.raises(NotReadyError):
+        ask("service_units")
 
 
 def test_a_page_says_that_its_charges_are_being_repriced(repricing, get):
