@@ -173,8 +173,8 @@ def _cromwell_shard(task_folder: str) -> str | None:
 def _snakemake_task(run: Run) -> Task | None:
     generic = _SNAKEMAKE_GENERIC_NAME.fullmatch(run.name)
     if generic:
-        sample = f"job {generic['number']}"
-        return Task(Tool.SNAKEMAKE, step=generic["rule"], directory=run.work_dir, sample=sample)
+        job = f"job {generic['number']}"
+        return Task(Tool.SNAKEMAKE, step=generic["rule"], directory=run.work_dir, sample=job)
     # Counting the dashes spares nearly every other job the pattern.
     name = run.name.count("-") >= 4 and _SNAKEMAKE_NAME.fullmatch(run.name)
     if not name and not _SNAKEMAKE_COMMENT.fullmatch(run.comment):
