@@ -121,10 +121,10 @@ class Assessment:
             retry=self._retry_after(self.outcome),
         )
 
-    def _retry_after(self, first: Request) -> Retry:
+    def _retry_after(self, first: Request) -> Retry | None:
         if isinstance(self.sizing, StepSizing):
             return self.sizing.retry_after(first)
-        return Retry()
+        return None
 
     @property
     def before_fatal_cut(self) -> Request | None:

@@ -21,7 +21,7 @@ from reports.advice.engine.history import (
     RunGroup,
     count_runs,
 )
-from reports.advice.engine.layout import Layout
+from reports.advice.engine.layout import CoreForm, Layout
 from reports.advice.engine.shape import is_measured, smaller_shape
 from reports.advice.engine.sizing import NoAdvice, Room
 
@@ -59,7 +59,7 @@ class Retry:
 def is_sized_by_input(history: History) -> bool:
     """Tell whether the first attempts of one pipeline run asked for different amounts of memory."""
     sizes_by_run = defaultdict(set)
-    for group in _first_attempts(history.groups):
+    for group in _first_attempts(history.evidence):
         sizes_by_run[group.pipeline_run].add(group.request.node_memory_bytes)
     return any(len(sizes) > 1 for sizes in sizes_by_run.values())
 
@@ -86,13 +86,13 @@ class StepSizing:
         """Return what a task goes on to when it outgrows the advised request."""
         memory_bytes = None
         if self._must_state_memory(first):
-            had_bytes = _most_memory(_first_attempts(self.history.groups))
+            had_bytes = _most_memory(_first_attempts(self.history.evidence))
             outgrown_bytes = _most_memory(self._lost_to(Ending.OUT_OF_MEMORY))
             beyond_bytes = _rounded_memory(_half_of_raise(outgrown_bytes))
             memory_bytes = max(first.node_memory_bytes or 0, had_bytes, beyond_bytes)
         seconds = None
         if first.seconds and first.seconds != self.request.seconds:
-            had_seconds = _most_time(_first_attempts(self.history.groups))
+            had_seconds = _most_time(_first_attempts(self.history.evidence))
             outgrown_seconds = _most_time(self._lost_to(Ending.OUT_OF_TIME))
             beyond_seconds = needs.rounded_time(_half_of_raise(outgrown_seconds))
             seconds = max(first.seconds, had_seconds, beyond_seconds)
@@ -111,13 +111,13 @@ class StepSizing:
         limit_bytes = self.request.node_memory_bytes
         if not limit_bytes or is_sized_by_input(self.history):
             return False
-        return all(_peak_within_limit(group) <= limit_bytes for group in self.history.groups)
+        return all(_peak_within_limit(group) <= limit_bytes for group in self.history.evidence)
 
     @cached_property
     def _latest_run(self) -> list[RunGroup]:
         latest = self.history.latest
         pipeline_run = latest.pipeline_run if latest else ""
-        return [group for group in self.history.groups if group.pipeline_run == pipeline_run]
+        return [group for group in self.history.evidence if group.pipeline_run == pipeline_run]
 
     @cached_property
     def _successes(self) -> list[RunGroup]:
@@ -142,7 +142,7 @@ class StepSizing:
             return False
         died = [group for group in self._latest_run if group.ending == death]
         # A run that only resumes the tasks that failed before is no fair share of the step.
-        with_no_more = [group for group in self.history.groups if self._had_no_more(group, death)]
+        with_no_more = [group for group in self.history.evidence if self._had_no_more(group, death)]
         deaths = _count_first_attempts(died)
         return deaths > 0 and deaths >= _RARE_DEATH_SHARE * _count_first_attempts(with_no_more)
 
@@ -228,7 +228,7 @@ class StepSizing:
     @property
     def _bytes_that_others_needed(self) -> float:
         """An attempt that did not complete needed at least what it used, or what killed it."""
-        largest = max(group.most_node_peak_bytes for group in self.history.groups)
+        largest = max(group.most_node_peak_bytes for group in self.history.evidence)
         outgrown = _most_memory(self.history.that_ended(Ending.OUT_OF_MEMORY))
         if self._fitting_bytes > outgrown:
             return largest
@@ -252,13 +252,13 @@ class StepSizing:
         # No config sets the number of nodes, and fewer cores could starve the GPUs.
         if request.gpus and request.nodes == 1 and self.history.completed:
             return replace(request, gpus=smaller_shape(self.history, request, self.layout).gpus)
-        if request.gpus or room.gives_whole_nodes:
+        if request.gpus or room.gives_whole_nodes or not self._can_do_with_fewer_cores:
             return request
 
         fewer = self._with_cores_for_memory(replace(request, cores=self._cores_to_ask), room)
         if not fewer.cores or fewer.cores > _WORTHWHILE_SHARE * self._least_cores_asked:
             return request
-        slowest_seconds = max(_seconds_on(fewer.cores, group) for group in self.history.groups)
+        slowest_seconds = max(_seconds_on(fewer.cores, group) for group in self.history.evidence)
         wanted_seconds = slowest_seconds * (1 + _TIME_HEADROOM)
         if not fewer.seconds or wanted_seconds <= fewer.seconds:
             return fewer
@@ -266,6 +266,14 @@ class StepSizing:
         if seconds < slowest_seconds:
             return request
         return replace(fewer, seconds=seconds)
+
+    @property
+    def _can_do_with_fewer_cores(self) -> bool:
+        """A config sets only the cores of each task, which may be one, or not be what is given."""
+        layout = self.layout
+        is_given_more = layout.is_exclusive or layout.was_given_more
+        needs_them = layout.has_gpu or layout.has_parallel_steps
+        return not (layout.form is CoreForm.TASKS or is_given_more or needs_them)
 
     @property
     def _cores_to_ask(self) -> int | None:
@@ -278,19 +286,23 @@ class StepSizing:
         # Where nothing shows the tasks of a job on several nodes, their cores cannot be told.
         if self.request.nodes > self.layout.tasks:
             return cores
-        busy_cores = max(group.most_busy_cores for group in self.history.groups)
+        busy_cores = max(group.most_busy_cores for group in self.history.evidence)
         for_few_tasks = cores / (count_runs(self._successes) + 1)
         return self.layout.whole_cores(max(busy_cores - _CORE_TOLERANCE, for_few_tasks))
 
     @property
     def _least_cores_asked(self) -> int:
         """A step may set its cores by its input too, and one number must raise none of them."""
-        cores = [group.request.cores for group in _first_attempts(self._latest_run)]
-        return min(filter(None, [*cores, self.layout.cores_asked]), default=0)
+        cores = [group.request.cores or 0 for group in _first_attempts(self._latest_run)]
+        if self.layout.cores_asked:
+            cores.append(self.layout.cores_asked * self.layout.threads_for_each_asked)
+        return min(cores, default=0)
 
     def _with_cores_for_memory(self, request: Request, room: Room) -> Request:
         """Where each core brings only so much memory, Slurm adds cores and charges for them."""
         if not (room.memory_per_core_bytes and request.cores and request.memory_bytes):
+            return request
+        if self.layout.form is CoreForm.TASKS:
             return request
         cores = self.layout.whole_cores(request.memory_bytes / room.memory_per_core_bytes)
         return replace(request, cores=max(cores, request.cores))
@@ -311,8 +323,7 @@ class StepSizing:
 
 
 def _first_attempts(groups: list[RunGroup]) -> list[RunGroup]:
-    started = [group for group in groups if group.ending != Ending.NEVER_STARTED]
-    return [group for group in started if group.retries < group.runs]
+    return [group for group in groups if group.retries < group.runs]
 
 
 def _count_first_attempts(groups: list[RunGroup]) -> int:

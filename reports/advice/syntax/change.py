@@ -1,7 +1,7 @@
 """What every syntax is given, and what it returns."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from jobs.models import Cluster
 from jobs.sources.records import Scheduler
@@ -32,7 +32,8 @@ class Change:
     request_form: str = ""
     # Accounting knows the largest task of a job on several nodes, but not where the tasks ran.
     knows_each_nodes_memory: bool = True
-    retry: Retry = field(default_factory=Retry)
+    # Only the steps of a tool that tries a killed task again with more have this.
+    retry: Retry | None = None
 
     @property
     def advice(self) -> Advice:
@@ -41,6 +42,8 @@ class Change:
     @property
     def memory_to_state(self) -> int | None:
         """A script may ask for memory by core or by GPU, so it is stated when those change."""
+        if self.retry and not self.retry.memory_bytes:
+            return None
         advice = self.advice
         if advice.memory_bytes or advice.cores or advice.gpus:
             return self.new.node_memory_bytes

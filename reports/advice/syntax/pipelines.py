@@ -40,7 +40,8 @@ def memory_may_follow_cores(workload: str, request_form: str) -> bool:
 
 def _cores_per_task(change: Change) -> int:
     """Each tool passes its cores to the scheduler for each task, and an MPI step has several."""
-    return max((change.new.cores or 1) // change.layout.tasks, 1)
+    cores_asked = (change.new.cores or 1) // change.layout.threads_for_each_asked
+    return max(cores_asked // change.layout.tasks, 1)
 
 
 def _nextflow(changes: list[Change]) -> Snippet:
@@ -71,14 +72,14 @@ def _nextflow_settings(change: Change) -> list[str]:
         settings.append(f"cpus = {_cores_per_task(change)}")
     if advice.gpus:
         settings.append(f"clusterOptions = '--gres={gres_of(change.new)}'")
-    if change.retry.memory_bytes:
+    if change.retry and change.retry.memory_bytes:
         growing = _growing_in_nextflow(
             first=_nextflow_size(change.new.node_memory_bytes),
             retry=_nextflow_size(change.retry.memory_bytes),
             most=_nextflow_size(change.room.node_memory_bytes),
         )
         settings.append(f"memory = {growing}")
-    if change.retry.seconds:
+    if change.retry and change.retry.seconds:
         growing = _growing_in_nextflow(
             first=_nextflow_time(change.new.seconds),
             retry=_nextflow_time(change.retry.seconds),
@@ -157,9 +158,9 @@ def _snakemake_resources(change: Change) -> list[str]:
         resources.append(f"cpus_per_task: {_cores_per_task(change)}")
     if advice.gpus:
         resources.append(_snakemake_gpus(change))
-    if change.retry.memory_bytes:
+    if change.retry and change.retry.memory_bytes:
         resources.extend(_snakemake_memory(change, change.retry.memory_bytes))
-    if change.retry.seconds:
+    if change.retry and change.retry.seconds:
         growing = _growing_in_snakemake(
             first=(change.new.seconds or 0) // MINUTE,
             retry=change.retry.seconds // MINUTE,
@@ -170,7 +171,7 @@ def _snakemake_resources(change: Change) -> list[str]:
 
 
 def _snakemake_gpus(change: Change) -> str:
-    if GRES_FORM not in change.request_form.split():
+    if GRES_FORM not in change.forms:
         return f"gpu: {change.new.gpus}"
     gres = gres_of(change.new)
     # Snakemake refuses a type such as a100-80gb, so the rule cannot have asked for it by name.
@@ -181,18 +182,17 @@ def _snakemake_gpus(change: Change) -> str:
 
 def _snakemake_memory(change: Change, retry_bytes: int) -> list[str]:
     """A rule that has mem_mb_per_cpu ignores mem_mb."""
-    forms = change.request_form.split()
     shares = 1
-    if MEMORY_PER_CORE_FORM in forms:
+    if MEMORY_PER_CORE_FORM in change.forms:
         shares = _cores_per_node(change)
     growing = _growing_in_snakemake(
         first=whole_mib_each(change.new.node_memory_bytes or 0, shares) // MIB,
         retry=whole_mib_each(retry_bytes, shares) // MIB,
         most=(change.room.node_memory_bytes or 0) // shares // MIB,
     )
-    if MEMORY_PER_CORE_FORM in forms:
+    if MEMORY_PER_CORE_FORM in change.forms:
         return [f"mem_mb_per_cpu: {growing}"]
-    if _MEMORY_PER_NODE_FORM in forms:
+    if _MEMORY_PER_NODE_FORM in change.forms:
         return [f"mem_mb: {growing}"]
     return [f"mem_mb: {growing}", "mem_mb_per_cpu: 0"]
 

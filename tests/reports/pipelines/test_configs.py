@@ -89,6 +89,33 @@ def test_an_mpi_rule_is_given_cores_for_each_task(cluster):
     assert {"align: 2", "cpus_per_task: 2"} <= set(settings(cluster))
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"tasks_requested": 32},
+        {"cores_requested": 8, "request_form": "exclusive mem"},
+        {"asks_for_gpu": True},
+    ],
+)
+def test_a_rule_keeps_cores_that_its_cores_for_each_task_cannot_safely_cut(cluster, fields):
+    store(cluster, *many(rule, cores=32, cpu=0.1, **fields))
+    assert only_workload(cluster).advice.cores is None
+
+
+def test_memory_that_the_config_leaves_alone_is_not_counted_as_avoidable(cluster):
+    idle = {"cores": 8, "cpu": 0.2}
+    store(cluster, *many(task, 8, **SMALL | idle), *many(task, 2, first_id=50, **LARGE | idle))
+    assessment = only_workload(cluster).assessment
+    pasted = [assessment.change.pasted_into(each.request) for each in assessment.history.groups]
+    assert {request.node_memory_bytes for request in pasted} == {4 * GIB, 64 * GIB}
+
+
+def test_a_task_that_was_left_out_does_not_hold_up_a_cut(cluster):
+    store(cluster, *many(task, **WASTEFUL), task(50, **WASTEFUL | {"peak_gib": 60}))
+    cluster.jobs.filter(job_id="50").update(is_left_out=True)
+    assert only_workload(cluster).advice.memory_bytes == 10.5 * GIB
+
+
 @pytest.mark.parametrize("make", [task, rule])
 def test_a_step_sized_by_its_input_loses_idle_cores_and_keeps_its_own_memory(cluster, make):
     idle = {"cores": 8, "cpu": 0.2}
