@@ -4,6 +4,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 
 from jobs.figures.program import WORD, split_patterns
+from jobs.models.cluster import Cluster
 
 MAX_PATTERN_CHARACTERS = 2000
 
@@ -47,3 +48,16 @@ class Program(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Renaming(models.Model):
+    """A cluster's runs whose program has yet to follow a change of patterns.
+
+    It is stored with that change. `after_job` is the primary key that the work has reached.
+    """
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="+")
+    after_job = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return str(self.cluster)

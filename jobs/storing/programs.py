@@ -7,7 +7,8 @@ from pathlib import Path
 from django.db import transaction
 
 from jobs.figures.program import ProgramList, ProgramPatterns
-from jobs.models import Cluster, Program, Repricing
+from jobs.models import Cluster, Program
+from jobs.models.programs import Renaming
 
 SHIPPED_PROGRAMS = Path(__file__).parent.parent / "figures/programs.toml"
 
@@ -29,9 +30,7 @@ def name_stored_runs_again() -> None:
     """Mark every run for the upkeep. Call it in the transaction that changes the programs."""
     for cluster in Cluster.objects.select_for_update(no_key=True):
         if cluster.jobs.exists():
-            # The new mark covers every earlier one, so ten edits cost one pass and not ten.
-            cluster.repricings.all().delete()
-            Repricing.objects.create(cluster=cluster)
+            Renaming.objects.update_or_create(cluster=cluster, defaults={"after_job": 0})
 
 
 @transaction.atomic

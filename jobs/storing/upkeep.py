@@ -3,9 +3,11 @@
 from django.db.models import QuerySet
 
 from jobs.models import Cluster, Job, PipelineStep, Rebuild
+from jobs.models.programs import Renaming
 from jobs.storing import derived, revisions, table
 from jobs.storing.head_jobs import mark_head_jobs
 from jobs.storing.repricing import reprice
+from jobs.storing.runs import revise_runs
 from jobs.storing.table import Batch, locked
 from jobs.storing.zones import move_misread_runs
 
@@ -18,7 +20,7 @@ def catch_up(cluster: Cluster) -> int:
     if cluster.rollups_are_stale or Rebuild.objects.filter(cluster=cluster).exists():
         changed = rebuild(cluster)
         cluster.refresh_from_db()
-    return changed + reprice(cluster)
+    return changed + reprice(cluster) + _name_programs_again(cluster)
 
 
 def is_behind(cluster: Cluster) -> bool:
@@ -40,6 +42,23 @@ def rebuild(cluster: Cluster) -> int:
     return changed
 
 
+def _name_programs_again(cluster: Cluster) -> int:
+    """It changes no charge, so nothing waits for it."""
+    changed = 0
+    marks = Renaming.objects.filter(cluster=cluster)
+    while marks.exists():
+        with locked(cluster):
+            # Under the lock, no edit can move the mark back between reading and writing it.
+            waiting = cluster.jobs.filter(pk__gt=marks.values("after_job")[:1]).order_by("pk")
+            pks = list(waiting.values_list("pk", flat=True)[: table.BATCH_RUNS])
+            if pks:
+                changed += revise_runs(cluster, pks)
+                marks.update(after_job=max(pks))
+            else:
+                marks.delete()
+    return changed
+
+
 def _start_rebuild(cluster: Cluster) -> None:
     with locked(cluster) as cluster:
         Cluster.objects.filter(pk=cluster.pk).update(rollups_are_stale=True)
@@ -48,6 +67,7 @@ def _start_rebuild(cluster: Cluster) -> None:
         derived.clear(cluster)
         revisions.note_that_every_run_may_differ(cluster)
         cluster.repricings.all().delete()
+        Renaming.objects.filter(cluster=cluster).delete()
         Rebuild.objects.update_or_create(
             cluster=cluster,
             defaults={"timezone": cluster.timezone, "lowest_summed_pk": table.highest_pk() + 1},

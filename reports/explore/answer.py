@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from jobs.models import Cluster, User
+from jobs.models.programs import Renaming
 from jobs.sums.dimensions import ACCOUNT, PROGRAM, USER
 from jobs.sums.measures import Measure
 from jobs.sums.time_steps import TimeStep
@@ -42,6 +43,12 @@ class Answer:
     @property
     def is_only_of_visible_runs(self) -> bool:
         return is_gated(self.viewer, self.question.by, self.question.condition)
+
+    @property
+    def awaits_new_programs(self) -> bool:
+        if PROGRAM not in self.question.by and PROGRAM.name not in self.question.where:
+            return False
+        return Renaming.objects.filter(cluster__in=self.clusters).exists()
 
     @property
     def share_without_program(self) -> float | None:

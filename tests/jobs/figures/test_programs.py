@@ -91,6 +91,8 @@ def test_adding_and_deleting_a_program_names_stored_runs_again(cluster, admin_cl
     store(cluster, run("1", name="gyro-scan-1"), run("2", name="vasp"), run("3", name="other"))
 
     admin_client.post("/admin/jobs/program/add/", {"name": "Zeta", "words": "Gyro, vasp"})
+    assert not upkeep.is_behind(cluster)
+    assert "being named again" in admin_client.get("/explore/?by=program").text
     upkeep.catch_up(cluster)
 
     assert programs() == ["Zeta", "Zeta", ""]

@@ -3,11 +3,7 @@ import json
 import pytest
 
 from jobs.models import Account, Cluster, Lead, User
-from reports.mail import outbox
-from reports.mail.due import due_drafts
-from reports.mail.mailing import Mailing
 from reports.models.labels import Label
-from reports.models.mail import MailKind
 from reports.models.saved_questions import SavedQuestion
 from tests.reports.explore.reading import NOVEMBER, soup_of
 from tests.reports.usage.cast import daily_runs
@@ -20,6 +16,7 @@ QUESTION = "by=department,month&show=core_hours&where=cores+%3E+1"
 def heron(cluster, client, settings, load_labels):
     """A lead of astro, signed in. Its use went from 8 core-hours a day to 12."""
     settings.EMAIL_DOMAIN = "example.org"
+    settings.EMAIL_URL = "memorymail://"
     Cluster.objects.update(sends_alerts=True)
     store(cluster, *daily_runs("2026-09-01", 30), *daily_runs("2026-10-01", 31, cores=6))
     store(cluster, *daily_runs("2026-10-01", 31, user="owl", account="bio"))
@@ -80,7 +77,9 @@ def test_only_its_owner_sees_or_changes_it(heron, client, admin_client):
     assert not SavedQuestion.objects.exists()
 
 
-def test_last_months_answer_is_mailed_once_as_its_owner_may_see_it(heron, client, clock, due):
+def test_last_months_answer_is_mailed_once_as_its_owner_may_see_it(
+    heron, client, clock, due, command, mailoutbox
+):
     save(client, is_mailed="on")
     save(client, name="Not mailed")
     clock.move_to(NOVEMBER + HOUR)
@@ -94,8 +93,9 @@ def test_last_months_answer_is_mailed_once_as_its_owner_may_see_it(heron, client
     assert "only the jobs that you may see" in mail["text"]
     assert "Biology" not in mail["text"]
     assert f"/explore/?{QUESTION.replace(',', '%2C')}&start=2026-10-01" in mail["text"]
-    outbox.add_all(due_drafts(Mailing(), [MailKind.QUESTIONS]))
-    assert list(due_drafts(Mailing(), [MailKind.QUESTIONS])) == []
+    command("notify")
+    command("notify")
+    assert [sent.subject for sent in mailoutbox].count("Mine: October 2026") == 1
 
 
 def test_a_question_whose_label_has_gone_says_so_in_its_mail(heron, client, clock, due):
