@@ -13,6 +13,7 @@ from jobs.models.rates import Price, Rate, Repricing
 from jobs.models.revisions import Revision
 from jobs.models.rollups import DailyOutcomes, DailyQueueUsage, DailyRuns, DailyUsage, MonthlyUsage
 from jobs.models.usage import CapacityEvent, HourlyLoad, Rebuild
+from jobs.models.withheld import DiscardedRecord, ForgottenLogin
 
 __all__ = [
     "Account",
@@ -25,6 +26,8 @@ __all__ = [
     "DailyQueueUsage",
     "DailyRuns",
     "DailyUsage",
+    "DiscardedRecord",
+    "ForgottenLogin",
     "HourlyLoad",
     "Job",
     "JobQuerySet",

@@ -131,6 +131,8 @@ class Cluster(models.Model):
 
     slurm_config = models.JSONField(default=dict, editable=False)
     priority_weights = models.JSONField(null=True, editable=False)
+    # Whether any run has had a billing. If so, one that has none is free.
+    records_billing = models.BooleanField(default=False, editable=False)
     loaded_at = models.BigIntegerField(null=True, editable=False)
     queue_read_at = models.BigIntegerField(null=True, editable=False)
     # Setting this has every run's figures and every sum worked out again: see `storing.upkeep`.

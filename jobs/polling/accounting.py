@@ -123,4 +123,4 @@ def _load(session: Session, selection: Sequence[str]) -> None:
     reader = SacctText.recognise(output, ReadOptions())
     if reader is None:
         raise SlurmError(f"sacct printed no header; its output starts {output.head[0][:80]!r}")
-    session.load(reader.read(session.cluster.zone), "sacct")
+    session.load(reader.read(session.cluster.zone), "sacct", is_slurm_poll=True)

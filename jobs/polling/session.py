@@ -13,6 +13,7 @@ from jobs.models import Cluster, Poll
 from jobs.sources.prometheus.client import Prometheus
 from jobs.sources.records import Record, Refusal
 from jobs.sources.slurm.client import Slurm
+from jobs.storing.corrections import Origin
 from jobs.storing.loading import load
 from jobs.storing.runs import Counts
 
@@ -78,11 +79,21 @@ class Session:
             leased = Poll.objects.filter(pk=self.poll.pk, lease_holder=self.poll.lease_holder)
             leased.update(cursor=self.poll.cursor)
 
-    def load(self, records: Iterable[Record], origin: str, lines_before: int = 0) -> None:
+    def load(
+        self,
+        records: Iterable[Record],
+        source: str,
+        lines_before: int = 0,
+        is_slurm_poll: bool = False,
+    ) -> None:
         def note(refusal: Refusal) -> None:
-            message = f"{origin} line {refusal.line + lines_before}: {refusal.cause}"
+            place = source
+            if refusal.line:
+                place += f" line {refusal.line + lines_before}"
             Poll.objects.filter(pk=self.poll.pk).update(
-                refused=F("refused") + 1, last_refusal=message, refused_at=self.now
+                refused=F("refused") + 1,
+                last_refusal=f"{place}: {refusal.cause}",
+                refused_at=self.now,
             )
 
-        load(self.cluster, records, self.counts, note)
+        load(self.cluster, records, self.counts, note, origin=Origin(is_slurm_poll=is_slurm_poll))

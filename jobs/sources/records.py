@@ -109,6 +109,8 @@ class Run:
     gpus: int | None = None
     gpu_type: str = ""
     billing: int | None = None
+    # True where Slurm listed what it held, and no billing: see `storing.free_runs`.
+    omits_billing: bool | None = None
     cores_requested: int | None = None
     memory_requested_bytes: int | None = None
     memory_granted_bytes: int | None = None
@@ -160,6 +162,8 @@ class Run:
     task_cpu_seconds: float | None = None
     usage_factor: float | None = None
     threads_per_core: int | None = None
+    # When its record was polled, or its file written. The same record, read again, is no change.
+    exported_at: int | None = field(default=None, compare=False)
     # Only other runs show these three. It was restarted at its time limit, or is such a restart.
     is_in_chain: bool | None = None
     # The run time of the job's earlier runs, which it may have resumed from.

@@ -11,6 +11,7 @@ from jobs.models.gate import ROOT
 from jobs.sources.records import AssociationLine
 from jobs.sources.slurm.sacctmgr import QosLine
 from jobs.sources.slurm.sshare import ShareLine
+from jobs.storing.forgotten import ForgottenPeople
 
 
 def store_tree(cluster: Cluster, lines: Sequence[AssociationLine]) -> None:
@@ -34,7 +35,8 @@ def store_associations(cluster: Cluster, lines: Sequence[AssociationLine]) -> No
         # A listing without the root covers only a part of the tree.
         replaced = replaced.filter(account__in=accounts)
     replaced.delete()
-    associations = [_association(cluster, line) for line in lines if not line.deleted]
+    kept = ForgottenPeople(cluster).left_out_of(lines)
+    associations = [_association(cluster, line) for line in kept if not line.deleted]
     Association.objects.bulk_create(associations, ignore_conflicts=True)
 
 
@@ -70,7 +72,7 @@ def store_coordinators(
             if (account, user) not in by_flag:
                 rows.append(Coordinator(cluster=cluster, account=account, user=user))
     cluster.coordinators.all().delete()
-    Coordinator.objects.bulk_create(rows)
+    Coordinator.objects.bulk_create(ForgottenPeople(cluster).left_out_of(rows))
 
 
 def _coordinators_by_flag(
@@ -104,4 +106,5 @@ def store_qos(cluster: Cluster, lines: Sequence[QosLine]) -> None:
 @transaction.atomic
 def store_shares(cluster: Cluster, lines: Sequence[ShareLine]) -> None:
     cluster.shares.all().delete()
-    Share.objects.bulk_create(Share(cluster=cluster, **asdict(line)) for line in lines)
+    kept = ForgottenPeople(cluster).left_out_of(lines)
+    Share.objects.bulk_create(Share(cluster=cluster, **asdict(line)) for line in kept)

@@ -13,15 +13,20 @@ from jobs.sources.pbs import PbsLog
 from jobs.sources.records import AssociationLine, EventLine, Record, Refusal, Run, TaskLine
 from jobs.storing.accounts import store_associations
 from jobs.storing.capacity import store_events
+from jobs.storing.corrections import Origin
+from jobs.storing.forgotten import ForgottenPeople
 from jobs.storing.runs import Counts, store_runs
 from jobs.storing.table import BATCH_RUNS, copy_of, locked
 
 _ROWS_PER_STATEMENT = 500
+_JUST_WRITTEN = Origin()
 _FINGERPRINT_CHARACTERS = 16
 
 
 @dataclass
 class _Unstored:
+    origin: Origin
+    refuse: Callable[[Refusal], None]
     runs: list[Run] = field(default_factory=list)
     tasks: list[TaskLine] = field(default_factory=list)
     associations: list[AssociationLine] = field(default_factory=list)
@@ -29,7 +34,8 @@ class _Unstored:
 
     def store_runs(self, cluster: Cluster, counts: Counts) -> None:
         if self.runs or self.tasks:
-            store_runs(cluster, self.runs, self.tasks, counts)
+            for refusal in store_runs(cluster, self.runs, self.tasks, counts, self.origin):
+                self.refuse(refusal)
         self.runs = []
         self.tasks = []
 
@@ -47,8 +53,13 @@ def load(
     counts: Counts,
     on_refusal: Callable[[Refusal], None],
     after_batch: Callable[[], None] = lambda: None,
+    origin: Origin = _JUST_WRITTEN,
 ) -> None:
-    unstored = _Unstored()
+    def refuse(refusal: Refusal) -> None:
+        counts.refused += 1
+        on_refusal(refusal)
+
+    unstored = _Unstored(origin, refuse)
     try:
         for record in records:
             if isinstance(record, Run):
@@ -60,8 +71,7 @@ def load(
             elif isinstance(record, EventLine):
                 unstored.events.append(record)
             else:
-                counts.refused += 1
-                on_refusal(record)
+                refuse(record)
             if len(unstored.runs) + len(unstored.tasks) >= BATCH_RUNS:
                 unstored.store_runs(cluster, counts)
                 after_batch()
@@ -115,7 +125,12 @@ def _adopt_scheduler(cluster: Cluster, reader: Reader) -> None:
 
 def _store_open_jobs(cluster: Cluster, open_jobs: dict[str, str]) -> None:
     with locked(cluster):
-        unstored = dict(open_jobs)
+        forgotten = ForgottenPeople(cluster)
+        unstored = {
+            full_id: entry
+            for full_id, entry in open_jobs.items()
+            if not forgotten.owns_pbs_entry(entry)
+        }
         stale_pks = []
         for pk, full_id, entry in cluster.open_pbs_jobs.values_list(
             "pk", "full_id", "latest_entry"

@@ -49,8 +49,8 @@ def merged(old: Run, new: Run) -> Run:
     if _is_phase_of(old, new):
         return replace(old)
     if _progress(new) < _progress(old):
-        return _completed(best=old, other=new)
-    return _completed(best=new, other=old)
+        return completed(best=old, other=new)
+    return completed(best=new, other=old)
 
 
 def _is_phase_of(phase: Run, whole: Run) -> bool:
@@ -68,7 +68,7 @@ def _progress(run: Run) -> _Progress:
     return _Progress(bool(run.end), reach_seconds, run.state not in UNFINISHED)
 
 
-def _completed(best: Run, other: Run) -> Run:
+def completed(best: Run, other: Run) -> Run:
     """Return the record that has got further, with whatever the other one knows better."""
     run = _with_blanks_filled(best, other)
     _prefer_epoch_times(run, best, other)

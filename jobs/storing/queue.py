@@ -15,6 +15,7 @@ from jobs.sources.slurm.queue import QueueSnapshot, WaitingJob
 from jobs.sources.slurm.sinfo import Load
 from jobs.sources.slurm.sprio import TERMS, Priorities, PriorityLine
 from jobs.storing import sql
+from jobs.storing.forgotten import ForgottenPeople
 
 _COLUMNS = [field.attname for field in PendingJob._meta.fields if not field.primary_key]
 _in_column_order = itemgetter(*_COLUMNS)
@@ -42,6 +43,9 @@ class _Entry:
 def store_queue(cluster: Cluster, snapshot: QueueSnapshot, now: int) -> None:
     entries = sorted(_entries(snapshot), key=_turn)
     _give_places(entries)
+    forgotten = ForgottenPeople(cluster)
+    for entry in entries:
+        entry.job = forgotten.erased_from_waiting(entry.job)
     rows = [_in_column_order(_values(cluster, entry)) for entry in entries]
     with transaction.atomic():
         Cluster.objects.filter(pk=cluster.pk).update(

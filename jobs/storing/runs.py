@@ -4,18 +4,31 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
 
 from jobs import present
 from jobs.figures.run_figures import Figures
-from jobs.models import Account, Cluster, Job, ParallelTask, PrometheusStatus, Queue
-from jobs.sources.records import OUTCOME_OF_STATE, Run, Scheduler, State, TaskLine
+from jobs.models import (
+    Account,
+    Cluster,
+    DiscardedRecord,
+    Job,
+    ParallelTask,
+    PrometheusStatus,
+    Queue,
+)
+from jobs.sources.records import OUTCOME_OF_STATE, Refusal, Run, Scheduler, State, TaskLine
 from jobs.storing import sql, table
+from jobs.storing.corrections import Corrections, Origin
+from jobs.storing.discarding import discard, without_discarded
+from jobs.storing.forgotten import ForgottenPeople, nameless
+from jobs.storing.free_runs import note_free_runs
 from jobs.storing.head_jobs import mark_head_jobs, steps_near
 from jobs.storing.merging import merged
 from jobs.storing.related_runs import note_runs_related_to
-from jobs.storing.table import Batch, copy_of, locked
+from jobs.storing.table import Batch, StoredRun, copy_of, locked
 from jobs.storing.zones import RunKey, other_reading, stored_version_of
 
 
@@ -27,6 +40,8 @@ class Counts:
     refused: int = 0
     listed: int = 0
     without_cores: int = 0
+    # Records whose ending was not taken, as they seem older or cut.
+    with_other_end: int = 0
 
     def __str__(self) -> str:
         text = (
@@ -42,24 +57,39 @@ class Counts:
         return self.new + self.changed + self.unchanged
 
 
+class _Arrival(NamedTuple):
+    run: Run
+    stored: StoredRun | None
+
+
 def runs_of(jobs: QuerySet[Job]) -> Iterator[tuple[Run, Figures]]:
     for values in jobs.values_list(*table.VALUE_COLUMNS).iterator(2000):
         yield table.run_and_figures(values)
 
 
 def store_runs(
-    cluster: Cluster, runs: Sequence[Run], tasks: Sequence[TaskLine], counts: Counts
-) -> None:
+    cluster: Cluster, runs: Sequence[Run], tasks: Sequence[TaskLine], counts: Counts, origin: Origin
+) -> list[Refusal]:
     """Store one batch, with its charges and sums, in one transaction."""
     with locked(cluster) as cluster:
-        _merge_with_stored(cluster, runs, counts)
+        forgotten = ForgottenPeople(cluster)
+        runs = [forgotten.erased_from(run) for run in runs]
+        if not origin.is_slurm_poll:
+            believed = without_discarded(cluster, runs)
+            counts.unchanged += len(runs) - len(believed)
+            runs = believed
+        note_free_runs(cluster, runs)
+        arrivals, refusals = _matched_to_stored(cluster, runs, origin, forgotten)
+        runs = [arrival.run for arrival in arrivals]
+        _merge_with_stored(cluster, arrivals, counts, origin)
         _close_superseded(cluster)
         _add_queues_and_accounts(cluster, runs)
         if cluster.scheduler == Scheduler.GRID_ENGINE:
-            _fold_tasks(cluster, runs, tasks)
+            _fold_tasks(cluster, runs, [forgotten.erased_from_task(task) for task in tasks])
         note_runs_related_to(cluster, runs)
         mark_head_jobs(steps_near(cluster, runs))
         Cluster.objects.filter(pk=cluster.pk).update(loaded_at=present.now())
+    return refusals
 
 
 def revise_runs(
@@ -76,7 +106,10 @@ def revise_runs(
         return batch.write()
 
 
-def _merge_with_stored(cluster: Cluster, runs: Sequence[Run], counts: Counts) -> None:
+def _matched_to_stored(
+    cluster: Cluster, runs: Sequence[Run], origin: Origin, forgotten: ForgottenPeople
+) -> tuple[list[_Arrival], list[Refusal]]:
+    """Make one record of each run, and find its stored version. No file may change its owner."""
     zone = cluster.zone
     submissions = {(run.job_id, run.submit) for run in runs}
     submissions |= {(run.job_id, other_reading(run.submit, zone)) for run in runs}
@@ -85,17 +118,46 @@ def _merge_with_stored(cluster: Cluster, runs: Sequence[Run], counts: Counts) ->
     }
 
     arrived: dict[RunKey, Run] = {}
+    refusals = []
     for run in runs:
         stored = stored_version_of(run, stored_by_key, zone)
         key = stored.run.key if stored else run.key
-        if key in arrived:
+        earlier = stored.run if stored else arrived.get(key)
+        if earlier and not run.user and forgotten.is_alias(earlier.user):
+            # This file has no column for the user, so only the stored run shows whose it is.
+            run = nameless(run, earlier.user)
+        if earlier and not origin.is_slurm_poll and _changes_owner(earlier, run):
+            refusals.append(_owner_refusal(earlier, run))
+        elif key in arrived:
             arrived[key] = merged(arrived[key], run)
         else:
             arrived[key] = run
+    return [_Arrival(run, stored_by_key.get(key)) for key, run in arrived.items()], refusals
 
+
+def _changes_owner(earlier: Run, run: Run) -> bool:
+    return bool(earlier.user and run.user) and run.user != earlier.user
+
+
+def _owner_refusal(earlier: Run, run: Run) -> Refusal:
+    return Refusal(
+        0,
+        f"job {run.job_id} is {earlier.user}'s, but a record gives it to {run.user}. "
+        "If the stored run is false, remove it under Jobs in the admin",
+    )
+
+
+def _merge_with_stored(
+    cluster: Cluster, arrivals: Sequence[_Arrival], counts: Counts, origin: Origin
+) -> None:
+    now = present.now()
+    exported_at = min(origin.written_at or now, now)
+    pairs = [(stored.run, run) for run, stored in arrivals if stored]
+    corrections = Corrections(cluster.zone, origin, pairs)
+    corrected = []
     batch = Batch(cluster)
-    for key, run in arrived.items():
-        stored = stored_by_key.get(key)
+    for run, stored in arrivals:
+        run.exported_at = exported_at
         if stored is None:
             counts.new += 1
             if run.cores is None:
@@ -103,7 +165,11 @@ def _merge_with_stored(cluster: Cluster, runs: Sequence[Run], counts: Counts) ->
             _mark_for_prometheus(cluster, run)
             batch.add(run)
             continue
-        latest = merged(stored.run, run)
+        latest = corrections.joined(stored.run, run)
+        if corrections.ends_differ(stored.run, latest):
+            corrected.append(stored.run)
+        if corrections.ends_differ(latest, run):
+            counts.with_other_end += 1
         if latest == stored.run:
             counts.unchanged += 1
             continue
@@ -112,6 +178,7 @@ def _merge_with_stored(cluster: Cluster, runs: Sequence[Run], counts: Counts) ->
             _mark_for_prometheus(cluster, latest)
         batch.update(stored, latest)
     batch.write()
+    discard(cluster, corrected, DiscardedRecord.Cause.CORRECTED)
 
 
 def _mark_for_prometheus(cluster: Cluster, run: Run) -> None:

@@ -100,6 +100,15 @@ def refresh_statistics() -> None:
             cursor.execute("ANALYZE")
 
 
+def wipe_deleted_rows() -> None:
+    """SQLite leaves old rows readable in its file and its log. PostgreSQL vacuums by itself."""
+    if _is_postgresql() or connection.in_atomic_block:
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM")
+        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
 def _execute_with_staged(
     statement: str, table: str, columns: Sequence[str], rows: Iterable[Row]
 ) -> None:

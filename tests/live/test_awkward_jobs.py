@@ -1,6 +1,7 @@
 """On a real Slurm, no name, warning or held job breaks a poll."""
 
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -172,3 +173,28 @@ def test_the_last_task_of_a_scattered_array_is_found(lab, site):
 
     (row,) = site.json("priority", f"{array_id}_841")
     assert row["job_id"].endswith(",784,841]")
+
+
+@pytest.fixture
+def runaway(lab):
+    """Job 777777 ran for ten hours. It is a copy, as slurmctld may still write to its own rows."""
+    job_id = lab.submit("lab_ana", "runaway", "true")
+    lab.wait_until_ended(job_id)
+    lab.sql(
+        f"CREATE TEMPORARY TABLE copy SELECT * FROM lab_job_table WHERE id_job = {job_id}; "
+        "UPDATE copy SET job_db_inx = 777777, id_job = 777777, time_start = time_end - 36000, "
+        "time_submit = time_start, time_eligible = time_start, tres_alloc = '1=1,4=1,5=1', "
+        "nodelist = 'c1'; INSERT INTO lab_job_table SELECT * FROM copy"
+    )
+    yield "777777"
+    lab.sql("DELETE FROM lab_job_table WHERE id_job = 777777")
+
+
+def test_reading_again_takes_a_correction_that_shortens_a_job(runaway, lab, site):
+    site.run("poll")
+    assert site.runs()[runaway]["service_units"] == 10
+    lab.sql(f"UPDATE lab_job_table SET time_end = time_start + 3600 WHERE id_job = {runaway}")
+
+    site.run("poll", "--since", datetime.now(UTC).date() - timedelta(days=2), "--again")
+
+    assert site.runs()[runaway]["service_units"] == 1

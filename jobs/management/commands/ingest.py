@@ -20,6 +20,7 @@ from jobs.sources.read_ahead import read_ahead
 from jobs.sources.records import AssociationLine, ReadOptions, Record, Refusal, Run, Scheduler
 from jobs.sources.slurm.sacct import SacctText
 from jobs.storing import sql, upkeep
+from jobs.storing.corrections import Origin
 from jobs.storing.loading import load, reading
 from jobs.storing.runs import Counts
 from jobs.storing.table import BATCH_RUNS
@@ -73,6 +74,11 @@ class Command(PortalCommand):
         self.say(str(self._counts))
         if runs := self._counts.without_cores:
             self.warn(f"{runs:,} runs give no cores, so usage and charges leave them out.")
+        if runs := self._counts.with_other_end:
+            self.warn(
+                f"{runs:,} runs keep the end that was stored, as the file is older or seems cut by "
+                "`sacct -T`. To take its ends, remove those runs in the admin and load it again."
+            )
         if self._garbled_job_id:
             self.warn(f"The name of job {self._garbled_job_id} {LOST_LETTER_CAUSE}.")
         if unreadable:
@@ -103,13 +109,14 @@ class Command(PortalCommand):
             self.warn(f"{path}: the file is empty")
             return
         refusals = _Refusals(path, self._counts)
+        origin = Origin(written_at=_written_at(path))
         try:
             with _progress_bar(path, file) as show_progress:
                 for name, only_cluster in self._destinations(reader):
                     cluster = self._prepared_cluster(name, reader.scheduler)
                     with self._records(file, reader, cluster, only_cluster) as records:
                         legible = self._legible(records)
-                        load(cluster, legible, self._counts, refusals.note, show_progress)
+                        load(cluster, legible, self._counts, refusals.note, show_progress, origin)
                     refusals.start_another_reading()
         finally:
             for message in refusals.messages:
@@ -217,6 +224,12 @@ def _files_in(folder: Path) -> Iterator[str]:
         is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
         if path.is_file() and not is_hidden:
             yield str(path)
+
+
+def _written_at(path: str) -> int | None:
+    if path == "-":
+        return None
+    return int(Path(path).stat().st_mtime)
 
 
 @contextmanager

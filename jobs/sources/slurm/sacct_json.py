@@ -272,6 +272,7 @@ def _note_resources(run: Run, job: Any) -> None:
     run.cores = given.cores
     run.cores_requested = _number(job, "required.CPUs") or asked.cores
     run.billing = given.billing
+    run.omits_billing = given.omits_billing
     run.memory_requested_bytes = asked.memory_bytes or None
     run.memory_granted_bytes = given.memory_bytes or None
     if _number(job, "required.memory_per_cpu"):

@@ -297,6 +297,7 @@ def _note_resources(run: Run, job: JobCells) -> None:
     run.cores = given.cores or count(job.alloccpus)
     run.cores_requested = count(job.reqcpus) or asked.cores
     run.billing = given.billing
+    run.omits_billing = given.omits_billing
     run.memory_granted_bytes = given.memory_bytes or None
     asked_bytes = tres.requested_bytes(job.reqmem, run.cores or run.cores_requested, run.nodes)
     run.memory_requested_bytes = asked_bytes or asked.memory_bytes

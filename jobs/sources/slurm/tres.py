@@ -36,6 +36,13 @@ class Resources(NamedTuple):
     billing: int | None = None
     shares_gpu: bool = False
 
+    @property
+    def omits_billing(self) -> bool | None:
+        """None unless this is a whole list that has no billing, to keep the stored column empty."""
+        if self.cores and self.billing is None:
+            return True
+        return None
+
 
 class Usage(NamedTuple):
     """What a step was seen to use, added over its tasks."""
