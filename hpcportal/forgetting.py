@@ -132,6 +132,8 @@ def _erase_mail(names: Collection[str], mentions: re.Pattern[str]) -> None:
     """Other people's mail is only emptied. If it were deleted, it would be sent again."""
     Mail.objects.filter(recipient__in=names).delete()
     MailChoice.objects.filter(recipient__in=names).delete()
+    # A login takes over the topics of a user who was deleted or renamed.
+    MailTopic.objects.filter(recipient__in=names).delete()
     texts = Mail.objects.values_list("pk", "subject", "text")
     pks = [pk for pk, subject, text in texts.iterator() if mentions.search(f"{subject} {text}")]
     quoting = Mail.objects.filter(pk__in=pks)

@@ -9,7 +9,7 @@ from jobs.models import Cluster, ClusterLogin, Lead, User
 from reports.mail import periodic
 from reports.mail.recipients import choose
 from reports.models import Budget
-from reports.models.mail import Mail, MailSettings
+from reports.models.mail import Mail, MailSettings, MailTopic
 from tests.reports.mail.drafts import queue
 from tests.reports.mail.runs import wasteful
 from tests.support.data import DAY, HOUR, NOW, run, store
@@ -205,3 +205,11 @@ def test_deleting_a_deactivated_user_starts_no_mail_to_their_name(cluster, admin
     admin_client.post(f"/admin/jobs/user/{wren.pk}/delete/", {"post": "yes"})
     assert not User.objects.filter(username="wren").exists()
     assert due("avoidable") == []
+
+
+def test_forgetting_a_login_erases_what_it_took_over(map_login, admin_client, command):
+    mapping = map_login()
+    command("notify")
+    delete(admin_client, mapping)
+    command("forget", "u7")
+    assert not MailTopic.objects.filter(recipient="u7").exists()
