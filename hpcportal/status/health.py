@@ -50,18 +50,18 @@ def status(request: SignedInRequest) -> HttpResponse:
     if not request.user.is_superuser:
         raise Http404
     if request.method == "POST":
-        asked_at = present.now()
+        requested_at = present.now()
         schedule.bring_forward(schedule.all_polls())
-        return redirect(reverse("status", query={"asked": asked_at}))
-    page = StatusPage(asked_at=_asked_at(request))
+        return redirect(reverse("status", query={"requested": requested_at}))
+    page = StatusPage(requested_at=_requested_at(request))
     response = render(request, "status/status.html", {"page": page})
     if page.is_checking:
         response["Refresh"] = str(REFRESH_SECONDS)
     return response
 
 
-def _asked_at(request: HttpRequest) -> int | None:
+def _requested_at(request: HttpRequest) -> int | None:
     try:
-        return int(request.GET["asked"])
+        return int(request.GET["requested"])
     except (KeyError, ValueError):
         return None

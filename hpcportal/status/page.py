@@ -29,10 +29,10 @@ def age_of(finding: Finding) -> str:
 
 
 class StatusPage:
-    def __init__(self, asked_at: int | None) -> None:
+    def __init__(self, requested_at: int | None) -> None:
         # This is read first, so that a check is never called done before its result is shown.
-        self.unanswered = _unanswered_since(asked_at)
-        waited_seconds = present.now() - (asked_at or 0)
+        self.unanswered = _unanswered_since(requested_at)
+        waited_seconds = present.now() - (requested_at or 0)
         self.is_checking = bool(self.unanswered) and 0 <= waited_seconds < PATIENCE_SECONDS
 
         rows = []
@@ -46,8 +46,8 @@ class StatusPage:
         self.other_rows = [row for row in rows if not row.finding.needs_attention]
 
 
-def _unanswered_since(asked_at: int | None) -> list[str]:
-    if asked_at is None:
+def _unanswered_since(requested_at: int | None) -> list[str]:
+    if requested_at is None:
         return []
-    asked = [poll for poll in schedule.all_polls() if schedule.is_worth_hurrying(poll)]
-    return [str(poll) for poll in asked if (poll.tried_at or 0) < asked_at]
+    hurried = [poll for poll in schedule.all_polls() if schedule.is_worth_hurrying(poll)]
+    return [str(poll) for poll in hurried if (poll.tried_at or 0) < requested_at]

@@ -20,14 +20,14 @@ PAUSE_BETWEEN_RUNS_SECONDS = 3 * 3600
 
 
 @dataclass(slots=True)
-class _Span:
+class _Burst:
     """Tasks that follow one another without a long pause."""
 
     first_submit: int
     first_start: int
     last_until: int
 
-    def absorb(self, later: "_Span") -> None:
+    def absorb(self, later: "_Burst") -> None:
         self.first_start = min(self.first_start, later.first_start)
         self.last_until = max(self.last_until, later.last_until)
 
@@ -39,58 +39,60 @@ class _Span:
 
 def group_tasks(cluster: Cluster, changes: Sequence[Change]) -> None:
     """Bring up to date the pipeline runs that these changed runs are tasks of."""
-    spans_by_pipeline = defaultdict(list)
+    bursts_by_pipeline = defaultdict(list)
     for run, figures, _ in changes:
         if figures.pipeline_key:
-            span = _Span(run.submit, first_start=run.start or run.until, last_until=run.until)
-            spans_by_pipeline[run.user, figures.pipeline_key].append(span)
+            burst = _Burst(run.submit, first_start=run.start or run.until, last_until=run.until)
+            bursts_by_pipeline[run.user, figures.pipeline_key].append(burst)
 
-    for (user, key), changed in spans_by_pipeline.items():
+    for (user, key), changed in bursts_by_pipeline.items():
         tasks = Job.objects.filter(cluster=cluster, user=user, pipeline_key=key)
         steps = PipelineStep.objects.filter(cluster=cluster, user=user, pipeline_key=key)
         has_run_id = bool(run_id_in(key))
-        stored = _spans_of(steps if has_run_id else _near(steps, changed))
-        for span in _joined(changed + stored, has_run_id):
-            pipeline_run = run_id_in(key) or _made_up_id(user, key, span)
-            its_tasks = tasks.filter(until__range=span.bounds)
+        stored = _bursts_of(steps if has_run_id else _near(steps, changed))
+        for burst in _joined(changed + stored, has_run_id):
+            pipeline_run = run_id_in(key) or _made_up_id(user, key, burst)
+            its_tasks = tasks.filter(until__range=burst.bounds)
             its_tasks.exclude(pipeline_run=pipeline_run).update(pipeline_run=pipeline_run)
             link_attempts(its_tasks)
-            steps.filter(last_until__range=span.bounds).delete()
+            steps.filter(last_until__range=burst.bounds).delete()
             PipelineStep.objects.bulk_create(_steps_of(its_tasks))
 
 
-def _near(steps: QuerySet[PipelineStep], spans: list[_Span]) -> QuerySet[PipelineStep]:
-    """Return every step of each pipeline run that comes within a pause of these spans."""
-    since = min(span.first_submit for span in spans) - PAUSE_BETWEEN_RUNS_SECONDS
-    before = max(span.last_until for span in spans) + PAUSE_BETWEEN_RUNS_SECONDS
+def _near(steps: QuerySet[PipelineStep], bursts: list[_Burst]) -> QuerySet[PipelineStep]:
+    """Return every step of each pipeline run that comes within a pause of these bursts."""
+    since = min(burst.first_submit for burst in bursts) - PAUSE_BETWEEN_RUNS_SECONDS
+    before = max(burst.last_until for burst in bursts) + PAUSE_BETWEEN_RUNS_SECONDS
     nearby = steps.filter(last_until__gte=since, first_submit__lte=before)
     return steps.filter(pipeline_run__in=nearby.values("pipeline_run"))
 
 
-def _spans_of(steps: QuerySet[PipelineStep]) -> list[_Span]:
+def _bursts_of(steps: QuerySet[PipelineStep]) -> list[_Burst]:
     rows = steps.values("pipeline_run").annotate(
         submit=Min("first_submit"), start=Min("first_start"), until=Max("last_until")
     )
-    return [_Span(row["submit"], first_start=row["start"], last_until=row["until"]) for row in rows]
+    return [
+        _Burst(row["submit"], first_start=row["start"], last_until=row["until"]) for row in rows
+    ]
 
 
-def _joined(spans: list[_Span], has_run_id: bool) -> list[_Span]:
-    joined: list[_Span] = []
-    for span in sorted(spans, key=lambda span: span.first_submit):
-        if joined and (has_run_id or _follows_closely(span, joined[-1])):
-            joined[-1].absorb(span)
+def _joined(bursts: list[_Burst], has_run_id: bool) -> list[_Burst]:
+    joined: list[_Burst] = []
+    for burst in sorted(bursts, key=lambda burst: burst.first_submit):
+        if joined and (has_run_id or _follows_closely(burst, joined[-1])):
+            joined[-1].absorb(burst)
         else:
-            joined.append(span)
+            joined.append(burst)
     return joined
 
 
-def _follows_closely(span: _Span, earlier: _Span) -> bool:
-    return span.first_submit - earlier.last_until <= PAUSE_BETWEEN_RUNS_SECONDS
+def _follows_closely(burst: _Burst, earlier: _Burst) -> bool:
+    return burst.first_submit - earlier.last_until <= PAUSE_BETWEEN_RUNS_SECONDS
 
 
-def _made_up_id(user: str, key: str, span: _Span) -> str:
+def _made_up_id(user: str, key: str, burst: _Burst) -> str:
     """Tasks are polled in the order in which they start, so the first start soon settles."""
-    return sha256(f"{user} {key} {span.first_start}".encode()).hexdigest()[:12]
+    return sha256(f"{user} {key} {burst.first_start}".encode()).hexdigest()[:12]
 
 
 def _steps_of(tasks: QuerySet[Job]) -> list[PipelineStep]:

@@ -78,7 +78,7 @@ def charts_of(workload: Workload, runs: Sequence[Job]) -> list[Chart]:
             "cores",
             times,
             used=[run.busy_cores for run in runs],
-            asked=[run.cores for run in runs],
+            requested=[run.cores for run in runs],
             advised=advice.cores,
         ),
         _chart(
@@ -86,7 +86,7 @@ def charts_of(workload: Workload, runs: Sequence[Job]) -> list[Chart]:
             "GiB on the fullest node",
             times,
             used=[_in_units(run.node_peak_bytes, GIB) for run in runs],
-            asked=[_in_units(run.node_memory_limit_bytes, GIB) for run in runs],
+            requested=[_in_units(run.node_memory_limit_bytes, GIB) for run in runs],
             advised=_in_units(advice.memory_bytes, GIB),
         ),
         _chart(
@@ -94,7 +94,7 @@ def charts_of(workload: Workload, runs: Sequence[Job]) -> list[Chart]:
             "hours",
             times,
             used=[_in_units(run.elapsed_seconds, HOUR) for run in runs],
-            asked=[_in_units(run.time_limit_seconds, HOUR) for run in runs],
+            requested=[_in_units(run.time_limit_seconds, HOUR) for run in runs],
             advised=_in_units(advice.seconds, HOUR),
         ),
         _chart(
@@ -102,7 +102,7 @@ def charts_of(workload: Workload, runs: Sequence[Job]) -> list[Chart]:
             "GPUs",
             times,
             used=[_busy_gpus(run) for run in runs],
-            asked=[run.gpus for run in runs],
+            requested=[run.gpus for run in runs],
             advised=advice.gpus,
         ),
     ]
@@ -110,7 +110,7 @@ def charts_of(workload: Workload, runs: Sequence[Job]) -> list[Chart]:
 
 
 def _chart(
-    title: str, unit: str, times: list[str], used: Values, asked: Values, advised: float | None
+    title: str, unit: str, times: list[str], used: Values, requested: Values, advised: float | None
 ) -> Chart | None:
     if all(amount is None for amount in used):
         return None
@@ -123,7 +123,7 @@ def _chart(
         times,
         points={"Each run": used},
         lines=lines,
-        limit=("Asked for", asked),
+        limit=("Asked for", requested),
         colours={"Each run": "c1", "Advised": "good"},
     )
 

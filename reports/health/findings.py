@@ -20,8 +20,8 @@ def portal_findings(clusters: list[Cluster], asks_servers: bool = False) -> list
             recorded += check.function()
         elif asks_servers:
             fresh += check.function()
-    asked_sources = {finding.source for finding in fresh if finding.source}
-    return [finding for finding in recorded if finding.source not in asked_sources] + fresh
+    fresh_sources = {finding.source for finding in fresh if finding.source}
+    return [finding for finding in recorded if finding.source not in fresh_sources] + fresh
 
 
 def cluster_findings(cluster: Cluster, asks_sources: bool = False) -> list[Finding]:

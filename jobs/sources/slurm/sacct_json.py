@@ -156,8 +156,8 @@ def _state_word(state: Any) -> str:
     if isinstance(state, str):
         return storable(state)
     base_state = state[0]
-    telling_flags = (word for word in state if word in ("REQUEUED", "RESIZING"))
-    return storable(next(telling_flags, base_state))
+    state_flags = (word for word in state if word in ("REQUEUED", "RESIZING"))
+    return storable(next(state_flags, base_state))
 
 
 def _exit_code(owner: Any) -> int:
@@ -266,20 +266,20 @@ def _run(job: Any, zone: ZoneInfo) -> Run | None:
 
 
 def _note_resources(run: Run, job: Any) -> None:
-    asked = _resources(job, "tres.requested")
+    requested = _resources(job, "tres.requested")
     given = _resources(job, "tres.allocated")
     run.nodes = given.nodes or _number(job, "allocation_nodes")
     run.cores = given.cores
-    run.cores_requested = _number(job, "required.CPUs") or asked.cores
+    run.cores_requested = _number(job, "required.CPUs") or requested.cores
     run.billing = given.billing
     run.omits_billing = given.omits_billing
-    run.memory_requested_bytes = asked.memory_bytes or None
+    run.memory_requested_bytes = requested.memory_bytes or None
     run.memory_granted_bytes = given.memory_bytes or None
     if _number(job, "required.memory_per_cpu"):
         run.request_form = MEMORY_PER_CORE_FORM
-    if given.shares_gpu or asked.shares_gpu:
+    if given.shares_gpu or requested.shares_gpu:
         run.asks_for_gpu = True
-    gpus = asked if asked.gpus and not given.gpus else given
+    gpus = requested if requested.gpus and not given.gpus else given
     run.gpus = gpus.gpus
     run.gpu_type = gpus.gpu_type
 

@@ -291,32 +291,36 @@ def _note_names(run: Run, job: JobCells) -> None:
 
 
 def _note_resources(run: Run, job: JobCells) -> None:
-    asked = tres.resources(job.reqtres)
+    requested = tres.resources(job.reqtres)
     given = tres.resources(job.alloctres)
     run.nodes = given.nodes or count(job.nnodes)
     run.cores = given.cores or count(job.alloccpus)
-    run.cores_requested = count(job.reqcpus) or asked.cores
+    run.cores_requested = count(job.reqcpus) or requested.cores
     run.billing = given.billing
     run.omits_billing = given.omits_billing
     run.memory_granted_bytes = given.memory_bytes or None
-    asked_bytes = tres.requested_bytes(job.reqmem, run.cores or run.cores_requested, run.nodes)
-    run.memory_requested_bytes = asked_bytes or asked.memory_bytes
+    requested_bytes = tres.requested_bytes(job.reqmem, run.cores or run.cores_requested, run.nodes)
+    run.memory_requested_bytes = requested_bytes or requested.memory_bytes
     if job.reqmem.endswith("c"):
         run.request_form = MEMORY_PER_CORE_FORM
-    if given.shares_gpu or asked.shares_gpu:
+    if given.shares_gpu or requested.shares_gpu:
         run.asks_for_gpu = True
     gpus = given
-    if not given.gpus and (job.allocgres or job.reqgres or asked.gpus):
-        gpus = _gpus_named_elsewhere(job, asked, run.nodes) or given
+    if not given.gpus and (job.allocgres or job.reqgres or requested.gpus):
+        gpus = _gpus_named_elsewhere(job, requested, run.nodes) or given
     run.gpus = gpus.gpus
     run.gpu_type = gpus.gpu_type
 
 
 def _gpus_named_elsewhere(
-    job: JobCells, asked: tres.Resources, nodes: int | None
+    job: JobCells, requested: tres.Resources, nodes: int | None
 ) -> tres.Resources | None:
     """Before 20.11, or where AllocTRES was not exported, other fields are the only sign of GPUs."""
-    candidates = (tres.gpus_in_gres(job.allocgres), asked, tres.gpus_in_gres(job.reqgres, nodes))
+    candidates = (
+        tres.gpus_in_gres(job.allocgres),
+        requested,
+        tres.gpus_in_gres(job.reqgres, nodes),
+    )
     return next((found for found in candidates if found.gpus), None)
 
 
