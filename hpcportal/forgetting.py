@@ -9,8 +9,7 @@ from axes.models import AccessAttempt, AccessFailureLog, AccessLog
 from django.apps import apps
 from django.contrib.admin.models import LogEntry
 from django.db import transaction
-from django.db.models import CharField, Model, Q, QuerySet, TextField, Value
-from django.db.models.functions import Replace
+from django.db.models import CharField, Model, Q, QuerySet, TextField
 
 from jobs.models import (
     Association,
@@ -34,6 +33,7 @@ from reports.models.labels import Label
 from reports.models.mail import Mail, MailChoice, MailSettings, MailTopic
 from reports.models.notes import NoteRule
 from reports.models.prepared import Preparation
+from reports.models.saved_questions import SavedQuestion
 from reports.models.statements import ClosedMonth, Credit
 
 # Their rows in these tables go. In any other table with a login, the alias takes its place.
@@ -48,6 +48,7 @@ _PROSE: dict[type[Model], tuple[str, ...]] = {
     Mail: ("error",),
     MailTopic: ("key",),
     Poll: ("warning", "error", "last_refusal"),
+    SavedQuestion: ("name",),
 }
 _ERASED_MAIL = "This mail named a person who has since been forgotten."
 
@@ -91,12 +92,7 @@ def forget(login: str, only_cluster: Cluster | None, users: Collection[User]) ->
         _erase_mail(names, mentions)
         _erase_users(users, names, alias)
         _erase_mentions(mentions, alias)
-        # A login may also be a variable or a word of a rule, so only one in quotes is the person.
-        for quote in "'\"":
-            in_rule = Replace(
-                "condition", Value(quote + login + quote), Value(quote + alias + quote)
-            )
-            NoteRule.objects.update(condition=in_rule)
+        _erase_from_conditions(login, alias)
     sql.wipe_deleted_rows()
     return alias, runs
 
@@ -162,6 +158,17 @@ def _erase_mentions(mentions: re.Pattern[str], alias: str) -> None:
             for pk, text in list(_rows(table).exclude(**{column: ""}).values_list("pk", column)):
                 if mentions.search(text):
                     _rows(table).filter(pk=pk).update(**{column: mentions.sub(alias, text)})
+
+
+def _erase_from_conditions(login: str, alias: str) -> None:
+    """A login may also be the name of a variable, so only one in quotes is the person."""
+    quoted_login = re.compile(rf"""(?<=['"]){re.escape(login)}(?=['"])""")
+    for rule in NoteRule.objects.filter(condition__contains=login):
+        condition = quoted_login.sub(alias, rule.condition)
+        NoteRule.objects.filter(pk=rule.pk).update(condition=condition)
+    for question in SavedQuestion.objects.filter(parameters__has_key="where"):
+        question.parameters["where"] = quoted_login.sub(alias, question.parameters["where"])
+        question.save(update_fields=["parameters"])
 
 
 def _any_of(names: Collection[str]) -> re.Pattern[str]:

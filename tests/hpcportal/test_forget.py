@@ -15,7 +15,9 @@ from jobs.storing import upkeep
 from jobs.storing.history import note_change
 from reports.models.labels import Label
 from reports.models.mail import Mail, MailChoice, MailSettings
+from reports.models.notes import NoteRule
 from reports.models.prepared import Preparation, PreparedAnswer, PreparedWorkload
+from reports.models.saved_questions import SavedQuestion
 from tests.support.data import DATA, DAY, NOW, load_queue, load_shares, rollups, run, store
 from tests.support.logs import pbs_entry
 from tests.support.site import Site
@@ -62,7 +64,10 @@ def zelda(ingest, command, cluster):
     ingest("Account|User|ParentName\nroot||\nastro||root\nastro|zelda|\nastro|wren|\n")
     store(cluster, run("4", state="CANCELLED", cancelled_by="zelda"))
     user = User.objects.create_user("zelda", "z.thesis@example.org", is_superuser=True)
-    User.objects.create_user("admin", is_superuser=True)
+    admin = User.objects.create_user("admin", is_superuser=True)
+    condition = 'user == "zelda"'
+    SavedQuestion.objects.create(user=admin, name="Jobs of zelda", parameters={"where": condition})
+    NoteRule.objects.filter(pk=NoteRule.objects.first().pk).update(condition=condition)
     ApiToken.issue(user, name="thesis")
     note_change(cluster, "Changed by hand.", by=user)
     note_change(user, "Added.", by=None)
