@@ -1,11 +1,12 @@
-"""What goes wrong on the sample cluster: one of each mishap, a bad node and an idle GPU."""
+"""What goes wrong on the sample cluster: one of each mishap, a bad node and a hung GPU job."""
 
 from dataclasses import replace
 from random import Random
 
 from hpcportal.demo.cast import Fate, Habit
 from hpcportal.demo.simulation import DAY, GPU_MEMORY_BYTES, HOUR, SampleRun, one_run
-from jobs.sources.summary import GpuUse, LastHour, Summary
+from jobs.sources.prometheus.series import Line, Series, condensed
+from jobs.sources.summary import GpuUse, LastHour, Stall, Summary
 
 BAD_NODE = "c03"
 _BAD_FOR_SECONDS = 2 * DAY
@@ -21,7 +22,7 @@ _MISHAPS = {
     20: replace(_USUAL, name="reduce-night", hours=3, fate=Fate.REQUEUED),
     30: replace(_USUAL, name="deblend", qos="high", hours=3, fate=Fate.COMPLETED),
 }
-STALLED = Habit(
+HUNG = Habit(
     user="falcon",
     name="segment-video",
     queue="gpu",
@@ -32,12 +33,13 @@ STALLED = Habit(
     hours=20,
     fate=Fate.COMPLETED,
 )
-_STALLED_HOURS_AGO = 9
+_HUNG_HOURS_AGO = 9
+_WORKED_SECONDS = 3 * HOUR
 
 
 def mishaps(now: int, random: Random) -> list[SampleRun]:
     runs = []
-    for hours_ago, habit in (_MISHAPS | {_STALLED_HOURS_AGO: STALLED}).items():
+    for hours_ago, habit in (_MISHAPS | {_HUNG_HOURS_AGO: HUNG}).items():
         run = one_run(habit, submit=now - hours_ago * HOUR, serial=1, random=random)
         run.start = run.submit + _WAIT_SECONDS
         runs.append(run)
@@ -66,17 +68,32 @@ def break_a_node(runs: list[SampleRun], now: int, random: Random) -> None:
             run.seconds = random.randint(4, 25)
 
 
-def stalled_summary(elapsed_seconds: int) -> str:
-    """Return what Prometheus would say of a job whose GPUs were busy at first, and now are not."""
+def hung_summary(elapsed_seconds: int) -> str:
+    """Return what Prometheus would say of a job whose GPUs worked, and now only wait."""
     gpus = [
         GpuUse(
-            node=STALLED.partition.node_name(1),
+            node=HUNG.partition.node_name(1),
             gpu=str(index),
-            utilization_percent=61,
+            utilization_percent=97,
             memory_used_bytes=GPU_MEMORY_BYTES / 2,
             memory_total_bytes=GPU_MEMORY_BYTES,
+            peak_percent=100,
+            last_work_seconds=elapsed_seconds,
         )
-        for index in range(STALLED.gpus)
+        for index in range(HUNG.gpus)
     ]
-    last_hour = LastHour(idle_nodes=0, idle_gpus=STALLED.gpus)
-    return Summary(gpus=gpus, partial_seconds=elapsed_seconds, last_hour=last_hour).to_json()
+    last_hour = LastHour(idle_nodes=0, idle_gpus=0)
+    stall = Stall(since_seconds=_WORKED_SECONDS, is_spin=True)
+    return Summary([], gpus, elapsed_seconds, last_hour, stall).to_json()
+
+
+def hung_series(start: int, until: int, random: Random) -> dict[str, Series]:
+    times = list(range(start, until, 600))
+    percents: dict[str, Line] = {}
+    watts: dict[str, Line] = {}
+    for index in range(HUNG.gpus):
+        name = f"{HUNG.partition.node_name(1)} GPU {index}"
+        working = [time - start < _WORKED_SECONDS for time in times]
+        percents[name] = [random.uniform(86, 96) if works else 100 for works in working]
+        watts[name] = [random.uniform(0.95, 1) * (370 if works else 85) for works in working]
+    return {"gpu": condensed(times, percents), "gpu_power": condensed(times, watts)}

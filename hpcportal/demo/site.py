@@ -132,11 +132,14 @@ def _store_queue(cluster: Cluster, runs: list[SampleRun], nodes: dict[str, int],
 def _store_measurements(cluster: Cluster, runs: list[SampleRun], now: int, random: Random) -> None:
     """Store what Prometheus would have given, as the demo has none."""
 
-    def as_stalled(run: Run) -> Run:
-        return replace(run, prometheus_json=mishaps.stalled_summary(run.elapsed_seconds or 0))
+    def as_hung(run: Run) -> Run:
+        return replace(run, prometheus_json=mishaps.hung_summary(run.elapsed_seconds or 0))
 
-    stalled = cluster.jobs.filter(name=mishaps.STALLED.name)
-    revise_runs(cluster, stalled.values_list("pk", flat=True), as_stalled)
+    hung = cluster.jobs.filter(name=mishaps.HUNG.name)
+    revise_runs(cluster, hung.values_list("pk", flat=True), as_hung)
+    for job in hung:
+        series = mishaps.hung_series(job.start or job.until, job.until, random)
+        JobSeries.objects.create(job=job, series=series)
 
     runs_by_key = {(run.job_id, run.submit): run for run in runs}
     charted = cluster.jobs.filter(

@@ -191,6 +191,13 @@ class PriceList:
         return submitted_queue(queue)
 
 
+def billing_of_one_gpu(billing: int | None, cores: int | None, gpus: int | None) -> float | None:
+    """Estimate a GPU's weight from one run's recorded billing. Slurm's default for a core is 1."""
+    if not billing or not gpus:
+        return None
+    return max(billing - (cores or 0), 0) / gpus
+
+
 def _with_rate(tariff: Tariff, rate: Rate) -> Tariff:
     memory_per_core_bytes = None
     if rate.rule == Rate.Rule.LARGER_SHARE and rate.mem_gib_per_node and rate.cores_per_node:

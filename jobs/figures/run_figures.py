@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from jobs.figures import efficiency
 from jobs.figures.death import cause_of_death
+from jobs.figures.gpu_findings import accounted_share_at_most, gpu_finding
 from jobs.figures.kind import Kind, kind_of
 from jobs.figures.pipeline_task import task_of
 from jobs.figures.pricing import PriceList
@@ -42,6 +43,9 @@ class Figures(NamedTuple):
     has_gpu: bool
     gpu_efficiency: float | None
     gpu_source: str
+    gpu_efficiency_at_most: float | None
+    gpu_finding: str
+    stalled_seconds: int | None
     idle_gpus: int | None
     idle_gpus_last_hour: int | None
     gpu_memory_used_bytes: int | None
@@ -61,12 +65,15 @@ def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) 
     gpu_memory = efficiency.gpu_memory_use(measured)
     last_hour = _last_hour(run, measured)
     death = cause_of_death(run, memory.efficiency)
+    gpu_at_most = accounted_share_at_most(run) if gpu.efficiency is None else None
+    never_used_gpus = gpu_at_most == 0
+    cores_in_use = _share_of_cores_in_use(run, cpu)
     has_gpu = gpu.efficiency is not None or _was_seen_with_a_gpu(run)
     charge_micro_su, unused_micro_su, cost_micros = prices.charges(
         run,
-        cpu_efficiency=None if has_gpu else _share_of_cores_in_use(run, cpu),
+        cpu_efficiency=None if has_gpu else cores_in_use,
         memory_efficiency=memory.trusted_efficiency,
-        gpu_efficiency=gpu.efficiency,
+        gpu_efficiency=0 if never_used_gpus else gpu.efficiency,
     )
 
     task = task_of(run, scheduler)
@@ -81,6 +88,7 @@ def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) 
         pipeline_key = ""
         kind = kind_of(run, busy_cores=efficiency.ratio(cpu.seconds, run.elapsed_seconds))
 
+    found = gpu_finding(run, kind, measured, gpu, cores_in_use)
     return Figures(
         array_id=_array_id(run),
         workload=workload,
@@ -106,7 +114,10 @@ def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) 
         has_gpu=has_gpu,
         gpu_efficiency=gpu.efficiency,
         gpu_source=gpu.source,
-        idle_gpus=gpu.idle_gpus,
+        gpu_efficiency_at_most=gpu_at_most,
+        gpu_finding=found.finding,
+        stalled_seconds=found.stalled_seconds,
+        idle_gpus=run.gpus if never_used_gpus else gpu.idle_gpus,
         idle_gpus_last_hour=last_hour.idle_gpus,
         gpu_memory_used_bytes=gpu_memory.used_bytes,
         gpu_memory_efficiency=gpu_memory.efficiency,

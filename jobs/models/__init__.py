@@ -1,5 +1,6 @@
 from jobs.models.accounts import Account, Association, Coordinator, Share
 from jobs.models.cluster import Cluster
+from jobs.models.gpus import GpuModel
 from jobs.models.job import Job, JobSeries, ParallelTask, PrometheusStatus
 from jobs.models.job_filters import JobQuerySet
 from jobs.models.open_jobs import OpenPbsJob
@@ -28,6 +29,7 @@ __all__ = [
     "DailyUsage",
     "DiscardedRecord",
     "ForgottenLogin",
+    "GpuModel",
     "HourlyLoad",
     "Job",
     "JobQuerySet",

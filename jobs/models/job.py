@@ -106,6 +106,8 @@ class Job(models.Model):
     is_in_chain = models.BooleanField(null=True)
     earlier_seconds = models.BigIntegerField(null=True)
     has_usual_peak = models.BooleanField(null=True)
+    has_sampled_gpus = models.BooleanField(null=True)
+    is_left_out = models.BooleanField(null=True)
 
     # What is worked out from the run alone. `Figures` has the same fields.
     array_id = models.TextField(null=True)  # noqa: DJ001 - null keeps other jobs out of the index
@@ -132,6 +134,9 @@ class Job(models.Model):
     has_gpu = models.BooleanField(default=False)
     gpu_efficiency = models.FloatField(null=True)
     gpu_source = models.TextField()
+    gpu_efficiency_at_most = models.FloatField(null=True)
+    gpu_finding = models.TextField(default="")
+    stalled_seconds = models.BigIntegerField(null=True)
     idle_gpus = models.BigIntegerField(null=True)
     idle_gpus_last_hour = models.BigIntegerField(null=True)
     gpu_memory_used_bytes = models.BigIntegerField(null=True)
@@ -148,8 +153,6 @@ class Job(models.Model):
     first_attempt_id = models.TextField(null=True)  # noqa: DJ001 - as for array_id
     # For a pipeline's failed job, whether another attempt followed. Null is not known.
     was_retried = models.BooleanField(null=True)
-    # Its owner has said that advice must not rest on it.
-    is_left_out = models.BooleanField(null=True)
 
     objects = JobQuerySet.as_manager()
 

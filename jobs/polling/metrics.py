@@ -98,7 +98,10 @@ def _json_to_keep(run: Run, summary: Summary) -> str:
     if not run.prometheus_json:
         return ""
     # An empty answer blanks no known figure, but the last hour is no longer known.
-    return replace(Summary.from_json(run.prometheus_json), last_hour=LastHour()).to_json()
+    earlier = Summary.from_json(run.prometheus_json)
+    if earlier.partial_seconds is not None:
+        earlier.stall = None
+    return replace(earlier, last_hour=LastHour()).to_json()
 
 
 def _status(run: Run, answer: Answer, prometheus: Prometheus, now: int) -> PrometheusStatus:

@@ -164,12 +164,14 @@ class Run:
     threads_per_core: int | None = None
     # When its record was polled, or its file written. The same record, read again, is no change.
     exported_at: int | None = field(default=None, compare=False)
-    # Only other runs show these three. It was restarted at its time limit, or is such a restart.
+    # Only other runs show these four. It was restarted at its time limit, or is such a restart.
     is_in_chain: bool | None = None
     # The run time of the job's earlier runs, which it may have resumed from.
     earlier_seconds: int | None = None
     # Runs of the same name have completed with as high a peak above their memory limit.
     has_usual_peak: bool | None = None
+    # Slurm has measured other runs on its model of GPU, so its GPU use of 0 is true.
+    has_sampled_gpus: bool | None = None
     # Its owner has said that advice must not rest on it.
     is_left_out: bool | None = None
 

@@ -7,6 +7,12 @@ import orjson
 # Exactly zero would miss the node that spent a second starting up.
 IDLE_NODE_BUSY_CORES = 0.01
 IDLE_GPU_PERCENT = 1.0
+# Where an exporter gives SM activity as utilisation, a light job is above only this.
+GPU_AT_WORK_PERCENT = 0.05
+# A program touches every GPU as it starts, which is no use of them.
+START_UP_SECONDS = 300
+# A process holds about this much of a GPU's memory by merely opening it.
+OPENED_GPU_MEMORY_SHARE = 0.02
 # A run that has gone on for longer than this since it was measured may have woken up.
 LAST_HOUR_HOLDS_SECONDS = 1200
 
@@ -30,10 +36,25 @@ class GpuUse:
     utilization_percent: float | None = None
     memory_used_bytes: float | None = None
     memory_total_bytes: float | None = None
+    # Only a series shows these two. The second counts from the run's start, and is 0 for never.
+    peak_percent: float | None = None
+    last_work_seconds: float | None = None
 
     @property
     def was_idle(self) -> bool:
-        return self.utilization_percent is not None and self.utilization_percent < IDLE_GPU_PERCENT
+        if self.utilization_percent is None or self.utilization_percent >= IDLE_GPU_PERCENT:
+            return False
+        did_light_work = self.utilization_percent >= GPU_AT_WORK_PERCENT
+        return not (did_light_work and (self.last_work_seconds or 0) > START_UP_SECONDS)
+
+
+@dataclass(slots=True)
+class Stall:
+    """All of a run's GPUs stopped working, so long after its start, and did not begin again."""
+
+    since_seconds: int
+    # They still read as busy, at the power of an idle GPU.
+    is_spin: bool
 
 
 @dataclass(slots=True)
@@ -51,6 +72,7 @@ class Summary:
     # The run time that the figures cover, where the run had not ended yet.
     partial_seconds: int | None = None
     last_hour: LastHour = field(default_factory=LastHour)
+    stall: Stall | None = None
 
     @property
     def has_data(self) -> bool:
@@ -64,6 +86,13 @@ class Summary:
             return LastHour()
         return self.last_hour
 
+    def stall_at(self, elapsed_seconds: int | None) -> Stall | None:
+        """Return the stall, unless the run has gone on well past what was measured."""
+        unmeasured_seconds = (elapsed_seconds or 0) - (self.partial_seconds or 0)
+        if self.partial_seconds is not None and unmeasured_seconds > LAST_HOUR_HOLDS_SECONDS:
+            return None
+        return self.stall
+
     def to_json(self) -> str:
         return orjson.dumps(self).decode()
 
@@ -75,6 +104,7 @@ class Summary:
             gpus=[GpuUse(**gpu) for gpu in stored["gpus"]],
             partial_seconds=stored["partial_seconds"],
             last_hour=LastHour(**stored["last_hour"]),
+            stall=Stall(**stall) if (stall := stored.get("stall")) else None,
         )
 
 

@@ -15,8 +15,10 @@ from jobs.sources.records import Run, State
 from jobs.storing import sql, table
 
 INTERRUPTED = (State.PREEMPTED, State.REQUEUED, State.NODE_FAIL)
+# The links of a chain agree in these.
+CHAIN_COLUMNS = ("user", "workload", "work_dir", "cores", "time_limit_seconds")
 # A run and the one that carries on from it end within this time of each other.
-_REACH_SECONDS = 30 * 86400
+REACH_SECONDS = 30 * 86400
 # The next run of a job is put in the queue within this time.
 _REQUEUE_SECONDS = 86400
 # A script that restarts itself does so on a warning signal, a little before its limit.
@@ -49,6 +51,13 @@ def note_runs_related_to(cluster: Cluster, runs: Sequence[Run]) -> None:
     nearby = theirs.filter(until__range=(since, max(run.until for run in runs)))
     over_limit = theirs.filter(user__in={run.user for run in runs if _peaked_above_limit(run)})
     _store(cluster, [*_chains(cluster, nearby), *_resumed(cluster, nearby), *_peaks(over_limit)])
+    gpu_starts = [
+        run.start
+        for run in runs
+        if run.start and run.accounted_gpu_peak_percent is not None and run.gpus
+    ]
+    if gpu_starts:
+        _store(cluster, list(_sampled_gpus(cluster, since=min(gpu_starts))))
 
 
 def note_all_related_runs(cluster: Cluster) -> None:
@@ -58,6 +67,9 @@ def note_all_related_runs(cluster: Cluster) -> None:
             _store(
                 current, [*_chains(current, theirs), *_resumed(current, theirs), *_peaks(theirs)]
             )
+
+    with table.locked(cluster) as current:
+        _store(current, list(_sampled_gpus(current, since=0)))
 
 
 def _store(cluster: Cluster, findings: list[_Finding]) -> None:
@@ -84,15 +96,14 @@ def _chains(cluster: Cluster, nearby: QuerySet[Job]) -> Iterator[_Finding]:
         is_plain_run,
         cluster=cluster,
         user__in=set(users),
-        until__range=(min(starts), max(untils) + _REACH_SECONDS),
+        until__range=(min(starts), max(untils) + REACH_SECONDS),
     )
     wanted = set(zip(users, workloads, strict=True))
     links_by_work = defaultdict(list)
-    work_columns = ("user", "workload", "work_dir", "cores", "time_limit_seconds")
-    for row in candidates.values_list(*work_columns, *_Link._fields).iterator():
-        work = row[: len(work_columns)]
+    for row in candidates.values_list(*CHAIN_COLUMNS, *_Link._fields).iterator():
+        work = row[: len(CHAIN_COLUMNS)]
         if work[:2] in wanted:
-            links_by_work[work].append(_Link._make(row[len(work_columns) :]))
+            links_by_work[work].append(_Link._make(row[len(CHAIN_COLUMNS) :]))
 
     for links in links_by_work.values():
         for link, following in pairwise(sorted(links)):
@@ -149,3 +160,17 @@ def _peaks(runs: QuerySet[Job]) -> Iterator[_Finding]:
     for pk, user, workload, share in accused:
         if highest_by_work.get((user, workload), 0) >= _LIKE_PEAK_SHARE * (share or 0):
             yield pk, {"has_usual_peak": True}
+
+
+def _sampled_gpus(cluster: Cluster, since: int) -> Iterator[_Finding]:
+    """Find the runs whose GPU use of 0 is a measurement, as Slurm measured others on that model."""
+    zeros = cluster.jobs.filter(
+        until__gte=since, gpus__gt=0, accounted_gpu_peak_percent=0, has_sampled_gpus=None
+    )
+    for model in cluster.gpu_models.filter(sampled_since__isnull=False):
+        on_model = zeros.filter(
+            queue=model.queue, gpu_type=model.name, start__gte=model.sampled_since
+        )
+        yield from (
+            (pk, {"has_sampled_gpus": True}) for pk in on_model.values_list("pk", flat=True)
+        )

@@ -12,6 +12,7 @@ from jobs.figures.workload import Origin
 from jobs.models import Cluster, Job
 from reports.advice.charges import Charges, sum_of_known
 from reports.advice.engine import savings
+from reports.advice.engine.gpus import GpuSizing
 from reports.advice.engine.history import (
     NO_EVIDENCE,
     Advice,
@@ -91,6 +92,8 @@ class Assessment:
 
         user = self.key.user
         request = self.sizing.request
+        if for_its_gpus := self._request_for_its_gpus(request):
+            return for_its_gpus
         outcome = self.sizing.advised(
             own_room=self.terms.room(user, request),
             other_rooms=self.terms.other_rooms(user, request, self.history, self._priced_at),
@@ -98,6 +101,33 @@ class Assessment:
         if isinstance(outcome, NoAdvice) and not self.sizing.deaths:
             return _WHY_NOT_CUT.get(self.sample.kind, outcome)
         return outcome
+
+    def _request_for_its_gpus(self, request: Request) -> Request | None:
+        is_batch_script = self.sample.kind == Kind.BATCH and not tool_of(self.key.workload)
+        if not request.gpus or not is_batch_script or self._follows_a_death:
+            return None
+        user = self.key.user
+        at = self._priced_at
+        sizing = GpuSizing(
+            self.history, request, self.sample.layout, self.terms.room(user, request)
+        )
+        changed = sizing.without_unused_gpus(self.terms.rooms_without_gpus(user, request, at))
+        changed = changed or sizing.with_cores_to_feed_them()
+        if changed or not sizing.is_light:
+            return changed
+        smaller_gpus = self.terms.smaller_gpus(user, request, self.history, at)
+        return next(filter(None, map(sizing.on_smaller_gpu, smaller_gpus)), None)
+
+    @property
+    def _follows_a_death(self) -> bool:
+        return bool(self.sizing and self.sizing.deaths)
+
+    @property
+    def is_raise(self) -> bool:
+        """Tell whether the advice asks for more, after a death or to feed its GPUs."""
+        change = self.change
+        has_more_cores = change is not None and (change.new.cores or 0) > (change.old.cores or 0)
+        return self._follows_a_death or (has_more_cores and self.sample.has_gpu)
 
     @cached_property
     def advice(self) -> Advice | None:
@@ -177,12 +207,23 @@ class Assessment:
         return [cut for cut in self.cuts.values() if id(cut.runs.groups[0]) in chosen]
 
     def _avoidable(self, groups: list[RunGroup]) -> float | None:
-        # What is advised after a death is a raise, whatever it does to the price.
-        if self.change and self.sizing and not self.sizing.deaths:
-            return savings.avoidable(groups, self.change.pasted_into, self._hourly_price)
-        if self.outcome in (NoAdvice.NOT_MEASURED, NoAdvice.STEP_HAS_NO_NAME):
-            return None
-        return 0
+        by_pasting = self._avoidable_by_pasting(groups)
+        by_ending = savings.stalled(groups)
+        if by_ending:
+            return by_ending + (by_pasting or 0)
+        return by_pasting
+
+    def _avoidable_by_pasting(self, groups: list[RunGroup]) -> float | None:
+        change = self.change
+        if change is None or self.is_raise:
+            is_unknown = self.outcome in (NoAdvice.NOT_MEASURED, NoAdvice.STEP_HAS_NO_NAME)
+            return None if is_unknown else 0
+
+        def pasting(request: Request) -> Request:
+            pasted = change.pasted_into(request)
+            return self.terms.with_likely_billing(request, pasted, self._priced_at)
+
+        return savings.avoidable(groups, pasting, self._hourly_price)
 
     def _saved(self, groups: list[RunGroup]) -> float:
         saved = 0.0

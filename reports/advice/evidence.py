@@ -23,6 +23,8 @@ from django.db.models.functions import Cast, Coalesce, NullIf
 from django.db.models.lookups import LessThan
 
 from jobs.figures.death import Death
+from jobs.figures.gpu_findings import GpuFinding
+from jobs.figures.pricing import MICRO
 from jobs.figures.workload import Origin
 from jobs.models import Job
 from jobs.models.job_filters import trusted_cpu, trusted_memory
@@ -65,11 +67,23 @@ _JOB_CPU_SECONDS = F("cpu_seconds_used") * Coalesce(
     Cast(_JOB_SECONDS, FloatField()) / NullIf("elapsed_seconds", 0), 1.0
 )
 _SUCCEEDED = Q(state=State.COMPLETED, cause_of_death="")
+_WORKED_WITHOUT_ITS_GPUS = Q(
+    _SUCCEEDED, _NEVER_USED_ITS_GPUS, cpu_seconds_used__gte=F("elapsed_seconds") / 2
+)
+# One that completed went on to work on its cores, and could not have been ended sooner.
+_STALLED = Q(gpu_finding__in=(GpuFinding.STOPPED, GpuFinding.HUNG)) & ~Q(state=State.COMPLETED)
+_COULD_HAVE_BEEN_ENDED = Q(_STALLED | Q(gpu_finding=GpuFinding.SESSION_IDLE), elapsed_seconds__gt=0)
+_STALLED_SHARE = Cast("stalled_seconds", FloatField()) / F("elapsed_seconds")
 _ENDING = Case(
     When(start__isnull=True, then=Value(Ending.NEVER_STARTED.value)),
     When(is_left_out=True, then=Value(Ending.LEFT_OUT.value)),
     When(cause_of_death=Death.MEMORY, then=Value(Ending.OUT_OF_MEMORY.value)),
-    When(_NEVER_USED_ITS_GPUS | _IDLED_UNTIL_ITS_LIMIT, then=Value(Ending.DID_NOTHING.value)),
+    When(gpu_finding=GpuFinding.SERVING, then=Value(Ending.UNFINISHED.value)),
+    When(_WORKED_WITHOUT_ITS_GPUS, then=Value(Ending.WITHOUT_ITS_GPUS.value)),
+    When(
+        _NEVER_USED_ITS_GPUS | _STALLED | _IDLED_UNTIL_ITS_LIMIT,
+        then=Value(Ending.DID_NOTHING.value),
+    ),
     When(_WAS_MEANT_TO_BE_STOPPED, then=Value(Ending.STOPPED.value)),
     When(cause_of_death=Death.TIME, then=Value(Ending.OUT_OF_TIME.value)),
     When(_SUCCEEDED, elapsed_seconds__gte=MIN_MEASURED_SECONDS, then=Value(Ending.COMPLETED.value)),
@@ -114,6 +128,14 @@ _FIGURES = {
     "total_cpu_seconds": Sum(trusted_cpu("cpu_seconds_used")),
     "most_cpu_seconds": Max(_JOB_CPU_SECONDS),
     "most_busy_cores": Max(_BUSY_CORES, filter=_SHOWS_BUSY_CORES),
+    "runs_with_gpu_figures": Count(F("gpu_efficiency") + F("gpu_memory_efficiency")),
+    "most_gpu_share": Max("gpu_efficiency"),
+    "most_gpu_memory_bytes": Max("gpu_memory_used_bytes"),
+    "starved_runs": Count("pk", filter=Q(gpu_finding=GpuFinding.STARVED)),
+    "total_stalled_seconds": Sum("stalled_seconds", filter=_COULD_HAVE_BEEN_ENDED),
+    "stalled_service_units": Sum(
+        _STALLED_SHARE * F("charge_micro_su") / MICRO, filter=_COULD_HAVE_BEEN_ENDED
+    ),
     "most_gpu_memory_share": Max("gpu_memory_efficiency"),
     "always_idle_nodes": Min(Coalesce(trusted_cpu("idle_nodes"), 0)),
     "always_idle_gpus": Min(Coalesce("idle_gpus", 0)),

@@ -37,6 +37,6 @@ def row_of(workload: Workload) -> WorkloadRow:
         saved_service_units=charges.saved_service_units,
         advice=workload.advice,
         next_time=workload.snippet.lines if workload.snippet else [],
-        explanation=workload.why_none or f"{workload.fix} {workload.sureness}",
+        explanation=f"{workload.fix} {workload.why_none or workload.sureness}".strip(),
         variant=workload.variant.words or None,
     )

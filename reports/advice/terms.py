@@ -4,8 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from jobs.figures.pricing import PriceList
+from jobs.figures.pricing import PriceList, billing_of_one_gpu
 from jobs.models import Cluster, Queue
+from jobs.models.gpus import GpuModel
+from jobs.sources.queue_names import submitted_queue
+from reports.advice.engine.gpus import SmallerGpu
 from reports.advice.engine.history import History, Request
 from reports.advice.engine.sizing import Room
 from reports.limits.job_limits import ClusterLimits, JobSize, Limit
@@ -49,6 +52,7 @@ class ClusterTerms:
             seconds=_amount(limits.seconds),
             memory_per_core_bytes=_amount(limits.memory_per_core_bytes),
             gives_whole_nodes=bool(queue and queue.is_exclusive),
+            cores_per_gpu=_cores_per_gpu(queue),
         )
 
     def other_rooms(self, user: str, request: Request, history: History, at: int) -> Iterator[Room]:
@@ -65,6 +69,53 @@ class ClusterTerms:
         ]
         for moved in sorted(moves, key=lambda moved: self.hourly_price(moved, at)):
             yield self.room(user, moved)
+
+    def rooms_without_gpus(self, user: str, request: Request, at: int) -> Iterator[Room]:
+        return self.other_rooms(user, replace(request, gpus=0), History([]), at)
+
+    def smaller_gpus(
+        self, user: str, request: Request, history: History, at: int
+    ) -> Iterator[SmallerGpu]:
+        """Yield the models that every run would fit and that cost no more, the smallest first."""
+        fullest = max(history.evidence, key=lambda group: group.most_gpu_memory_bytes)
+        latest = history.latest
+        if latest is None or not latest.most_gpu_memory_share:
+            return
+        own_bytes = latest.most_gpu_memory_bytes / latest.most_gpu_memory_share
+        models = self.cluster.gpu_models.in_use_at(at).smaller(
+            than_bytes=own_bytes, holding_bytes=fullest.most_gpu_memory_bytes
+        )
+        for model in models.order_by("memory_bytes"):
+            moved = replace(request, queue=submitted_queue(model.queue), gpu_type=model.name)
+            priced = self.with_likely_billing(request, replace(moved, billing=None), at)
+            if self.hourly_price(priced, at) <= self.hourly_price(request, at):
+                slowness = own_bytes / (model.memory_bytes or own_bytes)
+                yield SmallerGpu(model.name, self.room(user, moved), slowness)
+
+    @cached_property
+    def _gpu_models(self) -> list[GpuModel]:
+        return list(self.cluster.gpu_models.all())
+
+    def with_likely_billing(self, old: Request, new: Request, at: int) -> Request:
+        """Where Slurm's weights are not known, price a change of GPUs by the recorded billing."""
+        tariff = self._prices.tariff(new.queue, at)
+        if tariff.weights or tariff.by_larger_share:
+            return new
+        gpu_billing = billing_of_one_gpu(old.billing, old.cores, old.gpus)
+        if new.gpus and new.gpu_type != old.gpu_type:
+            models = [each for each in self._gpu_models if each.name == new.gpu_type]
+            gpu_billing = max((model.billing or 0 for model in models), default=None)
+        elif new.gpus == old.gpus:
+            return new
+        if gpu_billing is None:
+            return new
+        return replace(new, billing=round((new.cores or 0) + new.gpus * gpu_billing))
+
+
+def _cores_per_gpu(queue: Queue | None) -> int | None:
+    if queue is None or not queue.cores_per_node or not queue.gpus_per_node:
+        return None
+    return queue.cores_per_node // queue.gpus_per_node
 
 
 def _could_take(queue: Queue, request: Request) -> bool:

@@ -1,5 +1,6 @@
 """Advice in words: the fix, how sure it is, and why there may be none."""
 
+from jobs.figures.kind import Kind
 from reports.advice.assessment import Assessment
 from reports.advice.engine import needs
 from reports.advice.engine.history import SUCCESSES, Advice, Ending, Request, count_runs
@@ -15,8 +16,8 @@ WHY_NONE = {
     NoAdvice.TOO_BRIEF: "Its runs take less than a minute, which is too short to measure.",
     NoAdvice.NOT_MEASURED: "Its use of cores and memory was not measured, or only in part.",
     NoAdvice.DID_NOTHING: (
-        "Its runs left their GPUs or all of their cores idle, so they do not show what the work"
-        " needs. Find out why before you change the request."
+        "Its runs hung, or left their GPUs or all of their cores idle, so they do not show what the"
+        " work needs. Find out why before you change the request."
     ),
     NoAdvice.ALREADY_FITS: (
         "The request suits its most demanding runs, so a smaller one would not be safe or would"
@@ -62,9 +63,11 @@ def fix_of(assessment: Assessment) -> str:
     """Return the advice in words, or "" if there is none."""
     advice = assessment.advice
     old = assessment.request
+    sentences = _about_stalls(assessment)
     if advice is None or old is None:
-        return ""
-    sentences = []
+        return " ".join(sentences)
+    if advice.gpus == 0:
+        sentences.append("Ask for no GPU.")
     if assessment.change and assessment.change.drops_exclusive:
         sentences.append("Remove --exclusive.")
     if advice.queue:
@@ -74,6 +77,18 @@ def fix_of(assessment: Assessment) -> str:
         old_amounts = _changed_amounts(old, advice)
         sentences.append(f"Ask for {_listed(new_amounts)} instead of {_listed(old_amounts)}.")
     return " ".join(sentences)
+
+
+def _about_stalls(assessment: Assessment) -> list[str]:
+    stalled_seconds = sum(group.total_stalled_seconds for group in assessment.history.groups)
+    if not stalled_seconds:
+        return []
+    idle_time = duration(stalled_seconds)
+    if assessment.sample.kind == Kind.INTERACTIVE:
+        return [f"Close a session when you are done: its GPUs have sat idle for {idle_time}."]
+    return [
+        f"End a run once its GPUs stop working: they have been held for {idle_time} after that."
+    ]
 
 
 def amounts_that_differ(request: Request, other: Request) -> str:
@@ -87,6 +102,8 @@ def _changed_amounts(request: Request, advice: Advice) -> list[str]:
     amounts = []
     if advice.nodes:
         amounts.append(counted(request.nodes, "node"))
+    elif advice.gpu_type:
+        amounts.append(f"one {request.gpu_type or 'whole'} GPU")
     elif advice.gpus:
         amounts.append(counted(request.gpus, "GPU"))
     elif advice.cores:
@@ -126,6 +143,15 @@ def sureness_of(assessment: Assessment) -> str:
         )
 
     history = assessment.history
+    if assessment.is_raise:
+        return "Its cores were all busy while its GPUs waited, so more cores should speed it up."
+    if assessment.advice.gpu_type:
+        return "It makes little use of its GPU. It may run slower on this one, so time a run first."
+    if unused := history.that_ended(Ending.WITHOUT_ITS_GPUS):
+        return (
+            f"{counted(count_runs(unused), 'run')} completed without using a GPU. If the program"
+            " was meant to use one, mend that instead."
+        )
     sufficed_bytes = needs.memory_that_cache_filled(history)
     if sufficed_bytes and sufficed_bytes == assessment.advice.memory_bytes:
         return (

@@ -1,11 +1,12 @@
 """The board of idle running jobs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jobs.models import Cluster, Job, JobQuerySet, User
 from reports.display.formatting import counted
 from reports.health.sources import LOG, PROMETHEUS, SLURM, sources_of
 from reports.idle.running import IdleRun, idle_runs, unmeasured_runs
+from reports.models.mail import Mail, MailKind, MailTopic
 
 MAX_RUNS_SHOWN = 200
 
@@ -22,7 +23,7 @@ class IdleBoard:
         jobs = Job.objects.visible_to(viewer).filter(cluster__in=clusters)
         measured = [cluster for cluster in clusters if cluster.prometheus_url]
         doubts = [doubt for cluster in measured if (doubt := _doubt(cluster, jobs))]
-        return cls(idle_runs(jobs), clusters, doubts)
+        return cls(_with_mail(idle_runs(jobs), viewer), clusters, doubts)
 
     @property
     def shown_runs(self) -> list[IdleRun]:
@@ -45,6 +46,16 @@ class IdleBoard:
     @property
     def is_measured(self) -> bool:
         return any(cluster.prometheus_url for cluster in self.clusters)
+
+
+def _with_mail(runs: list[IdleRun], viewer: User) -> list[IdleRun]:
+    if not runs:
+        return runs
+    sent = Mail.objects.visible_to(viewer).filter(state=Mail.State.SENT)
+    keys = [run.topic for run in runs[:MAX_RUNS_SHOWN]]
+    topics = MailTopic.objects.filter(kind=MailKind.IDLE, key__in=keys, mail__in=sent)
+    mail_by_topic = {topic.key: topic.mail for topic in topics.select_related("mail")}
+    return [replace(run, mail=mail_by_topic.get(run.topic)) for run in runs]
 
 
 def _doubt(cluster: Cluster, jobs: JobQuerySet) -> str:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from django.db.models import F, Q, QuerySet
 
 from jobs import present
+from jobs.figures.gpu_findings import GpuFinding
 from jobs.models import Job
 from jobs.sources.records import Scheduler, State
 from jobs.sources.summary import LAST_HOUR_HOLDS_SECONDS
-from reports.display.formatting import counted, from_micro
+from reports.display.formatting import duration, from_micro
+from reports.models.mail import Mail
 
 HOUR = 3600
 _CANCEL_COMMANDS = {
@@ -21,10 +23,24 @@ _CANCEL_COMMANDS = {
 @dataclass(frozen=True)
 class IdleRun:
     job: Job
+    # The mail that told its owner, where the viewer may read one.
+    mail: Mail | None = None
 
     @property
     def idle_gpus(self) -> int:
+        if self.is_hung:
+            return self.job.gpus or 0
         return self.job.idle_gpus_last_hour or 0
+
+    @property
+    def topic(self) -> str:
+        """What its mail is about. An array is one job, or each idle task would be a mail."""
+        job = self.job
+        return f"{job.cluster_id}:{job.array_id or job.job_id}:{job.submit}"
+
+    @property
+    def is_hung(self) -> bool:
+        return self.job.gpu_finding == GpuFinding.HUNG
 
     @property
     def has_idle_cores(self) -> bool:
@@ -50,12 +66,18 @@ class IdleRun:
 
     @property
     def sentence(self) -> str:
+        if self.is_hung:
+            how_long = duration(self.job.stalled_seconds)
+            return (
+                f"It seems to have hung: for {how_long} its GPUs have read"
+                " as busy, at the power of idle ones."
+            )
         if self.idle_gpus:
             what = self._idle_gpus_in_words()
         elif self.job.cores == 1:
             what = "Its core has"
         else:
-            what = f"All of its {counted(self.job.cores, 'core')} have"
+            what = _all_of_its(self.job.cores or 0, "cores")
         return f"{what} been idle for the last hour."
 
     @property
@@ -74,7 +96,13 @@ class IdleRun:
             return f"{self.idle_gpus:,} of its {self.job.gpus:,} GPUs {verb}"
         if self.idle_gpus == 1:
             return "Its GPU has"
-        return f"All of its {self.idle_gpus:,} GPUs have"
+        return _all_of_its(self.idle_gpus, "GPUs")
+
+
+def _all_of_its(count: int, things: str) -> str:
+    if count == 2:
+        return f"Both of its {things} have"
+    return f"All {count:,} of its {things} have"
 
 
 def idle_runs(jobs: QuerySet[Job]) -> list[IdleRun]:
@@ -82,10 +110,11 @@ def idle_runs(jobs: QuerySet[Job]) -> list[IdleRun]:
     # A job that nobody has confirmed lately may have ended.
     confirmed_since = present.now() - LAST_HOUR_HOLDS_SECONDS
     running = jobs.filter(state=State.RUNNING, until__gte=confirmed_since)
-    has_idle_gpus = Q(idle_gpus_last_hour__gt=0)
+    has_idle_gpus = Q(idle_gpus_last_hour__gt=0) | Q(gpu_finding=GpuFinding.HUNG)
     # Where the GPUs are busy, or may be, the cores need not be.
-    has_only_idle_cores = Q(idle_nodes_last_hour=F("nodes")) & (Q(gpus=0) | Q(gpus=None))
-    idle = running.filter(has_idle_gpus | has_only_idle_cores).select_related("cluster")
+    has_only_idle_cores = Q(idle_nodes_last_hour=F("nodes")) & Q(has_gpu=False)
+    idle = running.filter(has_idle_gpus | has_only_idle_cores)
+    idle = idle.exclude(gpu_finding=GpuFinding.SERVING).select_related("cluster")
     return sorted(map(IdleRun, idle), key=_waste, reverse=True)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from jobs.figures.death import Death
 from jobs.figures.efficiency import FigureSource
+from jobs.figures.gpu_findings import GpuFinding
 from jobs.models import Cluster, Job, PrometheusStatus
 from jobs.sources.records import Doubt, MemoryBasis, Scheduler, State
 from reports.advice.engine.needs import FILLED_SHARE
@@ -43,6 +44,8 @@ class Meter:
     caption: str = ""
     source: str = ""
     remark: str = ""
+    # Where there is no value, this may still bound it.
+    at_most: float | None = None
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def meters(job: Job) -> list[Meter]:
     brief = brief_meters(job)
     found = [_cpu(job, brief.cpu), _memory(job, brief.memory)]
     if job.has_gpu:
-        found += [_gpu(job, brief.gpu), _gpu_memory(job)]
+        found = [_gpu(job, brief.gpu), _gpu_memory(job), *found]
     return [*found, _time(job, brief.time)]
 
 
@@ -160,13 +163,21 @@ def _may_count_page_cache(cluster: Cluster) -> bool:
 def _gpu(job: Job, meter: Meter) -> Meter:
     if meter.value is not None:
         caption = f"average over {counted(job.gpus, 'GPU')}"
+        if job.gpu_finding == GpuFinding.HUNG:
+            meter = replace(
+                meter, flag=Flag.DOUBTFUL, remark="A GPU that waits also reads as busy."
+            )
         return replace(meter, caption=caption, source=_SOURCES[job.gpu_source])
-    meter = replace(meter, caption=_why_gpu_not_measured(job))
-    if job.accounted_gpu_peak_percent is None:
-        return meter
+    if job.gpu_efficiency_at_most is None:
+        return replace(meter, caption=_why_gpu_not_measured(job))
     peak = f"{job.accounted_gpu_peak_percent}%"
-    remark = f"Slurm saw a peak of {peak}, added over tasks. That is not an average."
-    return replace(meter, remark=remark)
+    return replace(
+        meter,
+        at_most=job.gpu_efficiency_at_most,
+        flag=flag_of(job.gpu_efficiency_at_most, judgement.gpu_is_low(job)),
+        caption=f"Slurm saw a peak of {peak}, added over tasks, on {counted(job.gpus, 'GPU')}.",
+        source=_SOURCES[FigureSource.ACCOUNTING],
+    )
 
 
 def _gpu_memory(job: Job) -> Meter:
@@ -175,7 +186,7 @@ def _gpu_memory(job: Job) -> Meter:
         caption = f"{size(job.gpu_memory_used_bytes)} at peak"
         return replace(meter, caption=caption, source=_SOURCES[job.gpu_memory_source])
     meter = replace(meter, caption=_why_gpu_not_measured(job))
-    if job.accounted_gpu_memory_bytes is None:
+    if not job.accounted_gpu_memory_bytes:
         return meter
     peak = size(job.accounted_gpu_memory_bytes)
     return replace(meter, remark=f"Slurm saw a peak of {peak}, added over tasks.")

@@ -13,13 +13,13 @@ from reports.advice.evidence import request_of
 from reports.advice.wording import amounts_that_differ
 from reports.advice.workloads import Workload
 from reports.display.formatting import duration, number, size
+from reports.job.gpu_placeholders import gpu_values
 from reports.job.log_file import log_path, where_to_look
 from reports.job.next_request import advised_request
-from reports.job.parts import gpu_rows, node_rows
+from reports.job.parts import node_rows, some_of
 from reports.notes.exits import exit_meaning
 from reports.waiting.outlook import Outlook
 
-MAX_NAMES = 4
 # Where other runs need this much of a limit, there is too little left to be worth a cut.
 _MOST_OF_A_LIMIT = 0.6
 # A shorter limit is named only if it is this many times the longest run.
@@ -45,7 +45,8 @@ def placeholder_values(job: Job, workload: Workload) -> _Values:
         values["request_before_cut"] = amounts_that_differ(before_cut, request_of(job))
     values |= _memory(job, workload, advised)
     values |= _time(job, workload, advised)
-    return values | _idle_parts(job)
+    values["idle_node_names"] = some_of([node.node for node in node_rows(job) if node.idle])
+    return values | gpu_values(job, workload)
 
 
 def _memory(job: Job, workload: Workload, advised: Request) -> _Values:
@@ -111,29 +112,3 @@ def _is_in_its_direction(advised: int, limit: int, ran_out: bool) -> bool:
     if ran_out:
         return advised > limit
     return advised < limit
-
-
-def _idle_parts(job: Job) -> _Values:
-    gpus = gpu_rows(job)
-    idle_gpus = [gpu.label for gpu in gpus if gpu.idle]
-    idle_nodes = [node.node for node in node_rows(job) if node.idle]
-    return {
-        "idle_node_names": _some_of(idle_nodes),
-        "idle_gpu_names": _some_of(idle_gpus),
-        "idle_gpus_of_all": _gpus_of_all(len(idle_gpus), total=max(job.gpus or 0, len(gpus))),
-    }
-
-
-def _some_of(names: list[str]) -> str:
-    named = ", ".join(names[:MAX_NAMES])
-    if len(names) > MAX_NAMES:
-        return f"{named} and {len(names) - MAX_NAMES} more"
-    return named
-
-
-def _gpus_of_all(idle: int, total: int) -> str:
-    if idle < total:
-        return f"{idle} of its {total} GPUs"
-    if total == 1:
-        return "its GPU"
-    return f"all {total} of its GPUs"

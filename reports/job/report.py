@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from jobs.figures.death import Death
+from jobs.figures.gpu_findings import GpuFinding
 from jobs.figures.kind import Kind
 from jobs.models import Job, User
 from jobs.sources.records import State
@@ -20,11 +21,15 @@ from reports.job.parts import GpuUseRow, NodeUseRow, gpu_rows, node_rows
 from reports.job.placeholders import placeholder_values
 from reports.job.rows import FirstColumns, LaterColumns, currency_of, row_of
 from reports.job.verdict import verdict
+from reports.job.whole_job import WholeJob, whole_job_of
 from reports.models import NoteRule, Severity
 from reports.nodes.suspects import Suspicion, suspicion_about
 from reports.notes.judgement import Flag
 from reports.notes.matching import RuleBook
 from reports.notes.texts import Note, sentences_of, write_notes
+
+# A run that reached its time limit with one of these did not lack time.
+_NO_LACK = (GpuFinding.STOPPED, GpuFinding.HUNG, GpuFinding.SERVING)
 
 
 @dataclass
@@ -73,6 +78,10 @@ class JobReport:
         return phrases.unused_service_units(self.job)
 
     @cached_property
+    def whole_job(self) -> WholeJob | None:
+        return whole_job_of(self._viewer, self.job)
+
+    @cached_property
     def meters(self) -> list[Meter]:
         return meters(self.job)
 
@@ -116,7 +125,8 @@ class JobReport:
     @property
     def _ran_out(self) -> bool:
         if self.job.cause_of_death == Death.TIME:
-            return self.job.kind == Kind.BATCH and not self.workload.is_meant_to_be_stopped
+            is_expected = self.workload.is_meant_to_be_stopped or self.job.gpu_finding in _NO_LACK
+            return self.job.kind == Kind.BATCH and not is_expected
         return self.job.cause_of_death == Death.MEMORY
 
     @property

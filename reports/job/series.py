@@ -4,6 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from jobs import present
+from jobs.figures.gpu_findings import GpuFinding
 from jobs.models import Job, JobSeries, PrometheusStatus
 from jobs.polling.session import prometheus_for
 from jobs.sources.prometheus.series import MAX_LINES, Series, fetch
@@ -51,7 +52,10 @@ def _kept_series(job: Job) -> dict[str, Series]:
 
 def charts_of(job: Job) -> list[charts.Chart]:
     found = series_of(job)
-    return [draw(job, found[kind]) for kind, draw in _DRAWINGS.items() if kind in found]
+    kinds = [kind for kind in _DRAWINGS if kind in found]
+    telling_kind = _KIND_THAT_SHOWS.get(job.gpu_finding)
+    kinds.sort(key=lambda kind: kind != telling_kind)
+    return [_DRAWINGS[kind](job, found[kind]) for kind in kinds]
 
 
 def _cpu_chart(job: Job, series: Series) -> charts.Chart:
@@ -103,11 +107,23 @@ def _gpu_memory_chart(job: Job, series: Series) -> charts.Chart:
     )
 
 
+def _gpu_power_chart(job: Job, series: Series) -> charts.Chart:
+    title = "How much power did the GPUs draw?"
+    return _chart(job, series, title=title, unit="W per card", limit_name="", limit=None)
+
+
 _DRAWINGS = {
-    "cpu": _cpu_chart,
-    "memory": _memory_chart,
     "gpu": _gpu_chart,
     "gpu_memory": _gpu_memory_chart,
+    "gpu_power": _gpu_power_chart,
+    "cpu": _cpu_chart,
+    "memory": _memory_chart,
+}
+# The chart that shows a finding comes first.
+_KIND_THAT_SHOWS: dict[str, str] = {
+    GpuFinding.HUNG: "gpu_power",
+    GpuFinding.MEMORY_FULL: "gpu_memory",
+    GpuFinding.STARVED: "cpu",
 }
 
 

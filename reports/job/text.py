@@ -64,6 +64,10 @@ def _heading(report: JobReport) -> Iterator[Text]:
     facts = [job.cluster.name, job.user, job.account, job.queue, report.allocation]
     yield _paragraph(" · ".join(fact for fact in facts if fact))
 
+    if whole := report.whole_job:
+        charge = formatting.service_units(whole.service_units)
+        yield _paragraph(f"{whole.sentence} It was charged {charge} in all. This is one run:")
+
     times = [f"submitted {local(job.submit, job.cluster):%Y-%m-%d %H:%M}"]
     if job.wait_seconds is not None:
         times.append(f"waited {duration(job.wait_seconds)}")
@@ -103,6 +107,8 @@ def _meters(report: JobReport) -> Iterator[Text]:
 
 def _meter(meter: Meter) -> Text:
     label = meter.label.ljust(LABEL_WIDTH)
+    if meter.at_most is not None:
+        return _paragraph(f"at most {percent(meter.at_most)}. {meter.caption}", indent=label)
     if meter.value is None:
         return _paragraph(f"not measured. {meter.caption}", "dim", indent=label)
     filled = round(min(meter.value, 1) * BAR_WIDTH)

@@ -11,6 +11,7 @@ from django.db.models.lookups import GreaterThanOrEqual
 
 from jobs.figures import efficiency
 from jobs.figures.death import Death
+from jobs.figures.gpu_findings import GpuFinding
 from jobs.figures.kind import Kind
 from jobs.models import Cluster, Job
 from jobs.sources.records import State
@@ -74,7 +75,11 @@ def memory_is_low(job: Job) -> bool:
 def gpu_is_low(job: Job) -> bool:
     if not ran_long_enough(job):
         return False
-    return bool(job.idle_gpus) or is_below(job.gpu_efficiency, job.cluster.low_gpu_threshold)
+    if job.gpu_finding == GpuFinding.SERVING:
+        return False
+    threshold = job.cluster.low_gpu_threshold
+    shares = (job.gpu_efficiency, job.gpu_efficiency_at_most)
+    return bool(job.idle_gpus) or any(is_below(share, threshold) for share in shares)
 
 
 def time_is_low(job: Job) -> bool:
@@ -104,11 +109,11 @@ _IS_JUDGED = _RAN_LONG_ENOUGH & ~Q(kind=Kind.CONTROLLER)
 _DID_ALL_ITS_WORK = _IS_JUDGED & Q(state=State.COMPLETED) & ~Q(cause_of_death=Death.MEMORY)
 
 
-def _below_threshold(meter: str) -> Q:
+def _below_threshold(meter: str, figure: str = "efficiency") -> Q:
     # A join with the clusters could lead the planner away from the indexes on runs.
     cluster = Cluster.objects.filter(pk=OuterRef("cluster")).order_by()
     threshold = Subquery(cluster.values(f"low_{meter}_threshold"))
-    return Q((f"{meter}_efficiency__lt", threshold))
+    return Q((f"{meter}_{figure}__lt", threshold))
 
 
 _CORES_MOSTLY_IDLE = _below_threshold("cpu") & ~HAS_GPU & ~HAS_SPARE_THREADS
@@ -116,7 +121,10 @@ _CPU_IS_TRUSTED = Q(cpu_doubt="", cpu_efficiency__isnull=False)
 
 CPU_IS_LOW = _IS_JUDGED & _CPU_IS_TRUSTED & (Q(idle_nodes__gt=0) | _CORES_MOSTLY_IDLE)
 MEMORY_IS_LOW = _DID_ALL_ITS_WORK & Q(memory_doubt="") & _below_threshold("memory")
-GPU_IS_LOW = _RAN_LONG_ENOUGH & (Q(idle_gpus__gt=0) | _below_threshold("gpu"))
+_GPUS_MOSTLY_IDLE = _below_threshold("gpu") | _below_threshold("gpu", "efficiency_at_most")
+GPU_IS_LOW = (
+    _RAN_LONG_ENOUGH & (Q(idle_gpus__gt=0) | _GPUS_MOSTLY_IDLE) & ~Q(gpu_finding=GpuFinding.SERVING)
+)
 TIME_IS_LOW = _DID_ALL_ITS_WORK & _below_threshold("time")
 # A long time limit is not charged for, so it does not make a run inefficient.
 IS_INEFFICIENT = CPU_IS_LOW | MEMORY_IS_LOW | GPU_IS_LOW

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import (
     Case,
+    Exists,
     F,
     FloatField,
     IntegerField,
@@ -20,8 +21,10 @@ from django.db.models.functions import Cast, Coalesce, Concat, NullIf
 from django.db.models.lookups import Exact
 
 from jobs.figures.death import Death
+from jobs.figures.gpu_findings import GpuFinding
 from jobs.figures.kind import Kind
 from jobs.models import Cluster, Queue
+from jobs.models.gpus import GpuModel
 from jobs.models.job_filters import IS_UNFINISHED, WAIT_SECONDS, trusted_cpu, trusted_memory
 from jobs.sources.queue_names import EXECUTION_SUFFIX
 from jobs.sources.records import Outcome, State
@@ -104,6 +107,12 @@ def _service_units(column: str) -> Any:
     return Cast(column, FloatField()) / 1e6
 
 
+_SMALLER_GPUS = GpuModel.objects.in_use_at(OuterRef("until")).smaller(
+    than_bytes=OuterRef("gpu_memory_used_bytes") / NullIf(OuterRef("gpu_memory_efficiency"), 0.0),
+    holding_bytes=OuterRef("gpu_memory_used_bytes"),
+)
+_FITS_SMALLER_GPU = Q(Exists(_SMALLER_GPUS.filter(cluster=OuterRef("cluster"))), gpus=1)
+
 _USE = {
     "cpu_efficiency": Variable(
         SHARE, "CPU time over cores × run time. Unknown if doubtful", trusted_cpu("cpu_efficiency")
@@ -115,6 +124,23 @@ _USE = {
     "gpu_memory_efficiency": Variable(
         SHARE, "Peak GPU memory over capacity", F("gpu_memory_efficiency")
     ),
+    "gpu_efficiency_at_most": Variable(
+        SHARE, "With no exporter: the most that Slurm's peaks allow", F("gpu_efficiency_at_most")
+    ),
+    "gpu_finding": _text(
+        f"What its GPUs' series show: {', '.join(GpuFinding)}", "gpu_finding", tuple(GpuFinding)
+    ),
+    "stalled_seconds": Variable(
+        SECONDS, "How long it went on after its GPUs stopped working", F("stalled_seconds")
+    ),
+    "stalled_service_units": Variable(
+        SERVICE_UNITS,
+        "What that time was charged",
+        _service_units("charge_micro_su") * F("stalled_seconds") / NullIf("elapsed_seconds", 0),
+    ),
+    "fits_smaller_gpu": _flag(
+        "Its one GPU's memory fits a smaller model in use", _FITS_SMALLER_GPU
+    ),
     "time_efficiency": Variable(SHARE, "Run time over time limit", F("time_efficiency")),
     "elapsed_seconds": Variable(SECONDS, "Run time, without suspension", F("elapsed_seconds")),
     "wait_seconds": Variable(SECONDS, "From submission to start", WAIT_SECONDS),
@@ -125,7 +151,7 @@ _USE = {
         COUNT, "Cores busy on average", trusted_cpu("cpu_efficiency") * Cast("cores", FloatField())
     ),
     "idle_nodes": Variable(COUNT, "Nodes that used under 1% of one core", F("idle_nodes")),
-    "idle_gpus": Variable(COUNT, "GPUs under 1% utilisation", F("idle_gpus")),
+    "idle_gpus": Variable(COUNT, "GPUs that were never put to work", F("idle_gpus")),
     "idle_nodes_last_hour": Variable(
         COUNT, "While it runs: nodes that were idle for the last hour", F("idle_nodes_last_hour")
     ),

@@ -19,6 +19,7 @@ from reports.job.lookup import (
     runs_named,
 )
 from reports.job.next_request import estimator_url
+from reports.job.parts import folded_gpus
 from reports.job.report import JobReport
 from reports.job.series import may_have_series
 from reports.views.waiting import waiting_page
@@ -73,12 +74,14 @@ def _redirect_to_parts(cluster: Cluster, part: Job) -> HttpResponse:
 def _report(request: SignedInRequest, shown: Job, runs: QuerySet[Job]) -> HttpResponse:
     report = JobReport(request.user, shown)
     nodes = sorted(report.per_node, key=lambda node: not node.idle)
-    gpus = sorted(report.per_gpu, key=lambda gpu: not gpu.idle)
+    gpus = folded_gpus(report.per_gpu)
+    in_whole_job = report.whole_job.runs if report.whole_job else [shown]
+    other_runs = runs.exclude(pk__in=[run.pk for run in in_whole_job])
     context = {
         "cluster": shown.cluster,
         "job": shown,
         "report": report,
-        "other_runs": list(runs.exclude(pk=shown.pk)[:MAX_OTHER_RUNS]),
+        "other_runs": list(other_runs[:MAX_OTHER_RUNS]),
         "has_series": may_have_series(shown),
         "estimator_url": estimator_url(shown, report.workload),
         "sees_group": request.user.access.sees_totals_of(shown.cluster_id, shown.account),

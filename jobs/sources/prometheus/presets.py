@@ -12,6 +12,8 @@ class GpuMetrics:
     percent: str
     memory_bytes: str
     capacity_bytes: str
+    # This is of the whole card, also on a MIG slice's series.
+    watts: str
 
     @property
     def needs_nodes(self) -> bool:
@@ -29,6 +31,10 @@ class GpuMetrics:
     @property
     def sound_capacity_bytes(self) -> str:
         return f"({self.capacity_bytes} < 1e15)"
+
+    @property
+    def sound_watts(self) -> str:
+        return f"({self.watts} < 1e4)"
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,7 @@ def _dcgm(selector: str) -> GpuMetrics:
         percent=f"({whole_card} <= 100 or {mig_slice} * 100)",
         memory_bytes=f"({used_mib} * 1048576)",
         capacity_bytes=f"({capacity_mib} * 1048576)",
+        watts=f"DCGM_FI_DEV_POWER_USAGE{{{selector}}}",
     )
 
 
@@ -115,11 +122,13 @@ PRESETS = {
             ),
             memory_bytes="nvidia_gpu_memory_used_bytes{$job}",
             capacity_bytes="nvidia_gpu_memory_total_bytes{$job}",
+            watts="(nvidia_gpu_power_usage_milliwatts{$job} / 1000)",
         ),
         older_gpu_metrics=GpuMetrics(
             percent=_unlabelled_nvidia("duty_cycle"),
             memory_bytes=_unlabelled_nvidia("memory_used_bytes"),
             capacity_bytes=_unlabelled_nvidia("memory_total_bytes"),
+            watts=f"({_unlabelled_nvidia('power_usage_milliwatts')} / 1000)",
         ),
         card_label="minor_number",
         slice_label="GPU_I_ID",
@@ -137,6 +146,7 @@ PRESETS = {
             percent="slurm_job_utilization_gpu{$job}",
             memory_bytes="slurm_job_memory_usage_gpu{$job}",
             capacity_bytes="slurm_job_memory_total_gpu{$job}",
+            watts="(slurm_job_power_gpu{$job} / 1000)",
         ),
         card_label="gpu",
     ),
@@ -162,6 +172,7 @@ PRESETS = {
             percent=_through_ceems(_DCGM_ON_NODES.percent),
             memory_bytes=_through_ceems(_DCGM_ON_NODES.memory_bytes),
             capacity_bytes=_through_ceems(_DCGM_ON_NODES.capacity_bytes),
+            watts=_through_ceems(_DCGM_ON_NODES.watts),
         ),
         card_label="gpu",
         slice_label="GPU_I_ID",

@@ -15,6 +15,8 @@ MAX_SUBQUERY_POINTS = 25_000
 COVERAGE_PROBES = 60
 # The first probes can come before the first scrape, and the last after the latest.
 SPARE_PROBES = 2
+# Figures from a small part of a run would pass for a job that hardly worked.
+MIN_COVERED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,10 @@ class RunPart:
             f"{function}_over_time(({selected})[{until - since}s:{step}s] @ {until})"
             for since, until in pairwise(edges)
         ]
+
+    def last_moment_above(self, expression: str, level: float) -> list[str]:
+        """A series that was never above the level gives no answer."""
+        return self.over_time("max", f"(({expression} > {level:f}) * 0 + time())")
 
     def covered_share(self, expression: str) -> str:
         """Probe at even steps, because a count of samples would trust the scrape interval."""

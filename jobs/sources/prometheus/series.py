@@ -32,7 +32,7 @@ class Series(TypedDict):
 
 @dataclass
 class Charts:
-    """The kinds are cpu (busy cores), memory (bytes), gpu (percent) and gpu_memory (bytes)."""
+    """The kinds are cpu (busy cores), memory (bytes), gpu (percent), gpu_memory and gpu_power."""
 
     by_kind: dict[str, Series] = field(default_factory=dict)
     lacks_refused_gpus: bool = False
@@ -118,6 +118,7 @@ def _gpu_lines(part: RunPart, times: range) -> dict[str, dict[str, Line]]:
     queries = {
         "gpu": _each_step(part, times, "avg", part.gpu_metrics.sound_percent),
         "gpu_memory": _each_step(part, times, "max", part.gpu_metrics.sound_memory_bytes),
+        "gpu_power": _each_step(part, times, "avg", part.gpu_metrics.sound_watts),
     }
     lines_by_kind = {}
     for kind, query in queries.items():

@@ -8,14 +8,13 @@ from jobs.sources.prometheus.batches import Batch, Index
 from jobs.sources.prometheus.client import Prometheus
 from jobs.sources.prometheus.errors import QueryRefusedError
 from jobs.sources.prometheus.gpu_search import parts_for_gpus
-from jobs.sources.prometheus.labels import gpu_names
-from jobs.sources.prometheus.queries import RunPart
+from jobs.sources.prometheus.labels import Gpu, gpu_names
+from jobs.sources.prometheus.queries import MIN_COVERED_SHARE, RunPart
+from jobs.sources.prometheus.stalls import add_stalls
 from jobs.sources.records import UNFINISHED, Run, State
-from jobs.sources.summary import GpuUse, NodeUse, Summary
+from jobs.sources.summary import GPU_AT_WORK_PERCENT, GpuUse, NodeUse, Summary
 
 HOUR = 3600
-# Figures from a small part of a run would pass for a job that hardly worked.
-MIN_COVERED_SHARE = 0.9
 # Cache that could all be shared memory leaves the peak unknown, once it is this large beside it.
 MAX_CACHE_SHARE = 0.1
 
@@ -40,6 +39,7 @@ def summarise(prometheus: Prometheus, runs: Sequence[Run]) -> list[Answer]:
     try:
         gpu_parts = parts_for_gpus(prometheus, parts)
         _add_gpus(Batch(prometheus, gpu_parts), answers)
+        add_stalls(prometheus, gpu_parts, [answer.summary for answer in answers])
         _add_idle_gpus(Batch(prometheus, _last_hours(gpu_parts)), answers)
     except QueryRefusedError:
         for run, answer in zip(runs, answers, strict=True):
@@ -112,6 +112,16 @@ def _add_gpus(batch: Batch, answers: list[Answer]) -> None:
     total_bytes = batch.by_gpu(
         lambda part: part.over_time("max", part.gpu_metrics.sound_capacity_bytes)
     )
+    peak_percents = batch.by_gpu(lambda part: part.over_time("max", part.gpu_metrics.sound_percent))
+    last_work = batch.by_gpu(
+        lambda part: part.last_moment_above(part.gpu_metrics.sound_percent, GPU_AT_WORK_PERCENT)
+    )
+
+    def last_work_seconds(index: Index, gpu: Gpu) -> float | None:
+        if gpu not in percents[index]:
+            return None
+        part = batch.parts[index]
+        return min(last_work[index].get(gpu, part.start), part.end) - part.start
 
     for index in batch.refused:
         answers[index].was_refused = True
@@ -127,6 +137,8 @@ def _add_gpus(batch: Batch, answers: list[Answer]) -> None:
                 utilization_percent=percents[index].get(gpu),
                 memory_used_bytes=used_bytes[index].get(gpu),
                 memory_total_bytes=total_bytes[index].get(gpu),
+                peak_percent=peak_percents[index].get(gpu),
+                last_work_seconds=last_work_seconds(index, gpu),
             )
             for gpu, name in gpu_names(gpus).items()
         ]
@@ -161,7 +173,7 @@ def _add_idle_gpus(batch: Batch, answers: list[Answer]) -> None:
     percents = batch.by_gpu(lambda part: part.over_time("avg", part.gpu_metrics.sound_percent))
     for index, part in batch.parts.items():
         verdicts = [
-            GpuUse(gpu.node, gpu.card, utilization_percent=percent).was_idle
+            percent < GPU_AT_WORK_PERCENT
             for gpu, percent in percents[index].items()
             if covered[index].get(gpu, 0) >= 1
         ]

@@ -22,8 +22,10 @@ class Ending(StrEnum):
     STOPPED = "stopped"
     OUT_OF_MEMORY = "out_of_memory"
     OUT_OF_TIME = "out_of_time"
-    # It never used its GPUs, or sat idle until its limit, so it shows nothing of the real work.
+    # It sat idle or hung, so it does not show what the real work needs.
     DID_NOTHING = "did_nothing"
+    # It completed on its cores, and never used its GPUs.
+    WITHOUT_ITS_GPUS = "without_its_gpus"
     # It was cancelled after some time at work.
     CANCELLED = "cancelled"
     # It failed, was soon cancelled or is still running. It needed at least what it used.
@@ -35,6 +37,8 @@ class Ending(StrEnum):
 SUCCESSES = frozenset({Ending.COMPLETED, Ending.BRIEF, Ending.STOPPED})
 NO_EVIDENCE = frozenset({Ending.NEVER_STARTED, Ending.LEFT_OUT})
 DEATHS = frozenset({Ending.OUT_OF_MEMORY, Ending.OUT_OF_TIME})
+
+_SETTLED = SUCCESSES | DEATHS | {Ending.WITHOUT_ITS_GPUS}
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +58,8 @@ class Request:
     usage_factor: float | None = field(default=None, compare=False)
     billing: int | None = field(default=None, compare=False)
     asked_memory_bytes: int | None = field(default=None, compare=False)
+    # How many times as long a run takes at worst, where the request is for a slower GPU.
+    slowdown: float = field(default=1, compare=False)
 
     @property
     def memory_bytes(self) -> int | None:
@@ -86,6 +92,7 @@ class Advice:
     gpus: int | None = None
     memory_bytes: int | None = None
     seconds: int | None = None
+    gpu_type: str | None = None
 
     @classmethod
     def between(cls, old: Request, new: Request) -> "Advice":
@@ -96,6 +103,7 @@ class Advice:
             gpus=_if_changed(old.gpus, new.gpus),
             memory_bytes=_if_changed(old.node_memory_bytes, new.node_memory_bytes),
             seconds=_if_changed(old.seconds, new.seconds),
+            gpu_type=new.gpu_type if new.gpus and new.gpu_type != old.gpu_type else None,
         )
 
     def applied_to(self, request: Request) -> Request:
@@ -105,7 +113,8 @@ class Advice:
             queue=self.queue or request.queue,
             nodes=self.nodes or request.nodes,
             cores=self.cores or request.cores,
-            gpus=self.gpus or request.gpus,
+            gpus=request.gpus if self.gpus is None else self.gpus,
+            gpu_type=self.gpu_type or request.gpu_type,
             node_memory_bytes=self.memory_bytes or request.node_memory_bytes,
             seconds=self.seconds or request.seconds,
             billing=None,
@@ -152,7 +161,14 @@ class RunGroup:
     total_cpu_seconds: float = 0
     most_cpu_seconds: float = 0
     most_busy_cores: float = 0
+    runs_with_gpu_figures: int = 0
+    most_gpu_share: float = 0
+    most_gpu_memory_bytes: int = 0
     most_gpu_memory_share: float = 0
+    starved_runs: int = 0
+    # What they went on for, and were charged, after their GPUs had stopped working.
+    total_stalled_seconds: int = 0
+    stalled_service_units: float = 0
     # What every one of the runs left idle. It is 0 unless all of them were measured.
     always_idle_nodes: int = 0
     always_idle_gpus: int = 0
@@ -172,7 +188,7 @@ class History:
 
         A run that failed or is still going does not yet show that its request is here to stay.
         """
-        settled = [group for group in self.evidence if group.ending in SUCCESSES | DEATHS]
+        settled = [group for group in self.evidence if group.ending in _SETTLED]
         candidates = settled or self.evidence
         if not candidates:
             return None

@@ -22,23 +22,31 @@ Pasting = Callable[[Request], Request]
 def avoidable(groups: list[RunGroup], pasting: Pasting, price: HourlyPrice) -> float | None:
     """Return what these runs would have been charged less, or None where that cannot be told."""
     charged = [group for group in groups if group.service_units]
-    priceable = [group for group in charged if _can_price_a_change(group.request, price)]
+    priceable = [group for group in charged if _can_price(group.request, pasting, price)]
     if charged and not priceable:
         return None
     return max(sum(_avoidable_in(group, pasting(group.request), price) for group in priceable), 0)
 
 
-def _can_price_a_change(request: Request, price: HourlyPrice) -> bool:
+def _can_price(request: Request, pasting: Pasting, price: HourlyPrice) -> bool:
     """Where our own count of a recorded billing differs, Slurm's weights are not known."""
-    return price(request) > 0 and price(request) == price(replace(request, billing=None))
+    if price(request) <= 0:
+        return False
+    has_known_weights = price(request) == price(replace(request, billing=None))
+    return has_known_weights or pasting(request).billing is not None
+
+
+def stalled(groups: list[RunGroup]) -> float:
+    """Return what ending these runs would have saved, once their GPUs had stopped working."""
+    return sum(group.stalled_service_units for group in groups)
 
 
 def _avoidable_in(group: RunGroup, advised: Request, price: HourlyPrice) -> float:
-    share = price(advised) / price(group.request)
+    share = price(advised) / price(group.request) * advised.slowdown
     if advised.cores and advised.cores != group.request.cores and group.total_seconds:
         # Fewer cores than the runs kept busy would have slowed them in proportion.
         share *= max(group.total_cpu_seconds / advised.cores / group.total_seconds, 1)
-    return (group.service_units or 0) * (1 - share)
+    return ((group.service_units or 0) - group.stalled_service_units) * (1 - share)
 
 
 @dataclass(frozen=True)

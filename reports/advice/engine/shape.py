@@ -3,14 +3,13 @@
 import math
 from dataclasses import replace
 
+from jobs.sources.summary import OPENED_GPU_MEMORY_SHARE
 from reports.advice.engine.history import History, Request, RunGroup
 from reports.advice.engine.layout import Layout
 from reports.advice.engine.needs import CORE_TOLERANCE, least_after_cut
 
 # A smaller cut is not worth a person's time.
 _WORTHWHILE_SHARE = 0.8
-# A process holds about this much of a GPU's memory by merely opening it.
-_OPENED_GPU_MEMORY_SHARE = 0.02
 
 
 def smaller_shape(history: History, request: Request, layout: Layout) -> Request:
@@ -52,7 +51,7 @@ def _without_idle_gpus(history: History, request: Request) -> Request:
 def _gpus_that_hold_memory(history: History) -> int:
     """A GPU that computes little may still hold its part of a model."""
     filled_gpus = [
-        group.request.gpus * (group.most_gpu_memory_share - _OPENED_GPU_MEMORY_SHARE)
+        group.request.gpus * (group.most_gpu_memory_share - OPENED_GPU_MEMORY_SHARE)
         for group in history.evidence
     ]
     return math.ceil(max(filled_gpus))

@@ -57,6 +57,8 @@ class Room:
     seconds: int | None = None
     memory_per_core_bytes: int | None = None
     gives_whole_nodes: bool = False
+    # A node's cores, shared evenly between its GPUs.
+    cores_per_gpu: int | None = None
 
 
 @dataclass(frozen=True)
@@ -261,7 +263,10 @@ class Sizing:
         if not self._proof:
             if Ending.BRIEF in endings:
                 return NoAdvice.TOO_BRIEF
-            if Ending.DID_NOTHING in endings or self._may_have_stopped_at_its_start:
+            if (
+                endings & {Ending.DID_NOTHING, Ending.WITHOUT_ITS_GPUS}
+                or self._may_have_stopped_at_its_start
+            ):
                 return NoAdvice.DID_NOTHING
             return NoAdvice.NOTHING_COMPLETED
         if not any(group.runs_with_cpu or group.runs_with_memory for group in self._proof):

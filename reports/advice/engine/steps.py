@@ -312,7 +312,7 @@ class StepSizing:
             return NoAdvice.SIZED_BY_INPUT
         endings = {group.ending for group in self._latest_run}
         if not endings & SUCCESSES:
-            if Ending.DID_NOTHING in endings:
+            if endings & {Ending.DID_NOTHING, Ending.WITHOUT_ITS_GPUS}:
                 return NoAdvice.DID_NOTHING
             return NoAdvice.NOTHING_COMPLETED
         if Ending.COMPLETED not in endings and not self._is_memory_measured:

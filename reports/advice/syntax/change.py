@@ -45,9 +45,13 @@ class Change:
         if self.retry and not self.retry.memory_bytes:
             return None
         advice = self.advice
-        if advice.memory_bytes or advice.cores or advice.gpus:
+        if advice.memory_bytes or advice.cores or self.changes_gpus:
             return self.new.node_memory_bytes
         return None
+
+    @property
+    def changes_gpus(self) -> bool:
+        return self.advice.gpus is not None or self.advice.gpu_type is not None
 
     @property
     def forms(self) -> set[str]:
@@ -80,6 +84,7 @@ class Change:
     def pasted_into(self, request: Request) -> Request:
         """Return what any of the workload's requests becomes with the advised lines in it."""
         pasted = replace(self.advice, memory_bytes=self.memory_to_state).applied_to(request)
+        pasted = replace(pasted, slowdown=self.new.slowdown)
         if self.memory_to_state and self.memory_for_each_core_bytes and pasted.cores:
             memory_bytes = self.memory_for_each_core_bytes * pasted.cores
             return replace(pasted, node_memory_bytes=memory_bytes // pasted.nodes)

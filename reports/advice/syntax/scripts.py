@@ -47,9 +47,13 @@ def _slurm(change: Change) -> Snippet:
         lines.append("# Remove --exclusive, which takes the whole node.")
     if advice.cores:
         lines += _slurm_cores(change)
-    if advice.cores and change.core_form is not CoreForm.UNKNOWN:
+    if advice.cores and change.core_form is CoreForm.THREADS:
         replaced.append("tasks")
-    if advice.gpus:
+    if advice.gpus == 0:
+        lines.append("# Remove the option that asks for GPUs.")
+    if advice.gpus == 0 and not advice.queue:
+        lines.append("# If this queue is only for GPU jobs, use another.")
+    if change.changes_gpus and change.new.gpus:
         lines.append(f"#SBATCH {_slurm_gpus(change)}")
         replaced.append("GPUs")
     if change.memory_to_state:
@@ -73,6 +77,11 @@ def _slurm_cores(change: Change) -> list[str]:
     cores = (change.new.cores or 1) // layout.threads_for_each_asked
     if change.advice.nodes:
         return [f"#SBATCH {_slurm_nodes(change, cores)}"]
+    if change.new.gpus and change.core_form is not CoreForm.THREADS:
+        return [
+            "# Remove --cpus-per-task, if the script sets it.",
+            f"#SBATCH --cpus-per-gpu={cores // change.new.gpus}",
+        ]
     if change.core_form is CoreForm.THREADS:
         return [f"#SBATCH --ntasks={layout.tasks} --cpus-per-task={cores // layout.tasks}"]
     if change.core_form is CoreForm.UNKNOWN:

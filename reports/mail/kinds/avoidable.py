@@ -71,13 +71,13 @@ def _large_users(mailing: Mailing) -> list[Recipient]:
 def _fixable_workloads(
     mailing: Mailing, owners: Sequence[Recipient]
 ) -> dict[Recipient, list[Workload]]:
-    """Return each person's workloads of the week that have a saving and lines to change."""
+    """Return each person's workloads of the week that have a saving and a fix."""
     directory = Directory(mailing.clusters)
     owners_by_name = {owner.name: owner for owner in owners}
     fixable = defaultdict(list)
     for workload in _workloads_of_week(mailing, directory.possible_logins(owners_by_name)):
         owner = owners_by_name.get(directory.owner_name(workload.cluster.pk, workload.user))
-        if owner and workload.charges.avoidable_service_units and workload.snippet:
+        if owner and workload.charges.avoidable_service_units and workload.fix:
             fixable[owner].append(workload)
     return fixable
 
@@ -97,13 +97,13 @@ def _avoidable_service_units(workloads: Sequence[Workload]) -> float:
 def _draft(mailing: Mailing, owner: Recipient, fixable: list[Workload], topic: str) -> Draft:
     """Exemptions have chosen the workloads. Every figure is the one that its link shows."""
     week = _week(mailing)
-    keys = {(workload.cluster, workload.key) for workload in fixable}
+    keys = {(workload.cluster, workload.label) for workload in fixable}
     logins = {workload.cluster: workload.user for workload in fixable}
     workloads = []
     lists = []
     for cluster, login in logins.items():
         listed = workloads_in(Job.objects.all(), [cluster], week, user=login)
-        mailed = [workload for workload in listed if (cluster, workload.key) in keys]
+        mailed = [workload for workload in listed if (cluster, workload.label) in keys]
         workloads += mailed
         lists.append(_list_section(cluster, login, week, listed, mailed))
     workloads.sort(key=largest_first)
@@ -136,7 +136,7 @@ def _section(workload: Workload, week: Period) -> MailSection:
     )
     section = MailSection(
         heading=f"{one_line(workload.label)} on {workload.cluster}",
-        paragraphs=[f"{one_paragraph(workload.fix)} {saving} {workload.sureness}"],
+        paragraphs=[f"{one_paragraph(workload.fix)} {saving} {workload.sureness}".strip()],
         link=MailLink("See the runs behind this", f"{workload.url}&{urlencode(week.parameters)}"),
     )
     return section.with_snippet(workload.snippet)

@@ -24,15 +24,9 @@ def due(mailing: Mailing) -> Iterator[Draft]:
     logins = {(run.job.cluster_id, run.job.user) for run in idle_runs(jobs)}
     for owner in mailing.owners(logins, MailKind.IDLE):
         told = mailing.told_topics(owner, MailKind.IDLE)
-        untold = [run for run in idle_runs(jobs.owned_by(owner.user)) if _topic(run) not in told]
+        untold = [run for run in idle_runs(jobs.owned_by(owner.user)) if run.topic not in told]
         if untold:
             yield _draft(mailing, owner, untold)
-
-
-def _topic(run: IdleRun) -> str:
-    """An array counts as one job, or each task that went idle would be a mail."""
-    job = run.job
-    return f"{job.cluster_id}:{job.array_id or job.job_id}:{job.submit}"
 
 
 def _draft(mailing: Mailing, owner: Recipient, runs: list[IdleRun]) -> Draft:
@@ -52,7 +46,7 @@ def _draft(mailing: Mailing, owner: Recipient, runs: list[IdleRun]) -> Draft:
         kind=MailKind.IDLE,
         recipient=owner,
         cluster_names=clusters,
-        topics=[_topic(run) for run in runs],
+        topics=[run.topic for run in runs],
         subject=f"{clusters}: {subject}",
         opening_words=mailing.settings.opening_words,
         summary=f"{summary} Nothing has been cancelled. If you expect this, you need do nothing.",
@@ -62,6 +56,8 @@ def _draft(mailing: Mailing, owner: Recipient, runs: list[IdleRun]) -> Draft:
 
 
 def _what_is_idle(run: IdleRun) -> str:
+    if run.is_hung:
+        return "seems to have hung"
     if run.idle_gpus:
         return f"has {counted(run.idle_gpus, 'idle GPU')}"
     return "is idle"

@@ -36,7 +36,8 @@ def core_seconds():
 
 def test_the_table_mirrors_the_records():
     columns = {field.name for field in Job._meta.fields}
-    assert columns == {"id", "cluster", "pipeline_run", *RUN_COLUMNS, *Figures._fields}
+    of_pipelines = {"pipeline_run", "first_attempt_id", "was_retried"}
+    assert columns == {"id", "cluster", *of_pipelines, *RUN_COLUMNS, *Figures._fields}
 
 
 def test_a_run_keeps_its_primary_key_as_it_changes(cluster):

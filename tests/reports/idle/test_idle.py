@@ -21,8 +21,8 @@ def idle_ids():
     [
         ({"gpus": 1, "idle_gpus": 1}, "Its GPU has"),
         ({"gpus": 4, "idle_gpus": 1}, "1 of its 4 GPUs has"),
-        ({"gpus": 4, "idle_gpus": 4}, "All of its 4 GPUs have"),
-        ({"idle_nodes": 1}, "All of its 4 cores have"),
+        ({"gpus": 4, "idle_gpus": 4}, "All 4 of its GPUs have"),
+        ({"idle_nodes": 1}, "All 4 of its cores have"),
     ],
 )
 def test_the_sentence_says_what_is_idle(cluster, fields, start_of_sentence):

@@ -52,7 +52,9 @@ def test_the_notes_catch_what_jobstats_catches(beside_jobstats):
         # Ours hides `cpu_low` behind `serial`, which says more.
         if "serial" in shown:
             shown.add("cpu_low")
-        assert shown >= set(theirs["notes"] or [])
+        # Spare time and memory are left unsaid on a GPU job.
+        unsaid = {"time_over", "mem_over"} if ours["gpus"] else set()
+        assert shown >= set(theirs["notes"] or []) - unsaid
         if theirs["case"].startswith("healthy"):
             assert shown == set()
 
@@ -157,12 +159,12 @@ def test_a_job_that_outgrew_its_queues_nodes_is_told_so(cluster):
     assert "takes a queue with larger nodes" in note_on(job, "oom").detail
 
 
-def test_slurms_own_gpu_peak_is_a_remark_and_no_meter(cluster):
+def test_slurms_own_gpu_peak_is_a_bound_and_no_mean(cluster):
     meters = report(stored(cluster, gpus=2, accounted_gpu_peak_percent=180)).meters
     gpu = next(meter for meter in meters if meter.label == "GPU")
 
-    assert gpu.value is None
-    assert "peak of 180%" in gpu.remark
+    assert (gpu.value, gpu.at_most) == (None, 0.9)
+    assert "peak of 180%" in gpu.caption
 
 
 def test_a_high_memory_peak_may_be_page_cache(cluster):

@@ -77,8 +77,8 @@ def node(job, name, cpu_seconds):
     return series
 
 
-def gpu(job, card, percent, mig_slice=""):
-    """A GPU that uses 20 of 80 GiB. One of dcgm-exporter's samples is its "no value"."""
+def gpu(job, card, percent, mig_slice="", watts=None, gib=20):
+    """A GPU of 80 GiB. One of dcgm-exporter's samples is its "no value"."""
     on_node = f'{SITE},instance="n1:9400"'
     uuid = f"u{job}{card}"
     nvidia = (
@@ -90,15 +90,19 @@ def gpu(job, card, percent, mig_slice=""):
     dcgm = f'{on_node},hpc_job="{job}",gpu="{card}",UUID="{uuid}",GPU_I_ID="{mig_slice}"'
     ceems = f'{on_node},uuid="{job}",gpuuuid="{uuid}",gpuiid="{mig_slice}"'
     series = {
-        f"nvidia_gpu_memory_used_bytes{{{nvidia}}}": always(20 * GIB),
+        f"nvidia_gpu_memory_used_bytes{{{nvidia}}}": always(gib * GIB),
         f"nvidia_gpu_memory_total_bytes{{{nvidia}}}": always(80 * GIB),
         f"slurm_job_utilization_gpu{{{exporter}}}": percent,
-        f"slurm_job_memory_usage_gpu{{{exporter}}}": always(20 * GIB),
+        f"slurm_job_memory_usage_gpu{{{exporter}}}": always(gib * GIB),
         f"slurm_job_memory_total_gpu{{{exporter}}}": always(80 * GIB),
-        f"DCGM_FI_DEV_FB_USED{{{dcgm}}}": except_at(900, NO_VALUE, 20 * 1024),
-        f"DCGM_FI_DEV_FB_FREE{{{dcgm}}}": always(60 * 1024),
+        f"DCGM_FI_DEV_FB_USED{{{dcgm}}}": except_at(900, NO_VALUE, gib * 1024),
+        f"DCGM_FI_DEV_FB_FREE{{{dcgm}}}": always((80 - gib) * 1024),
         f"ceems_compute_unit_gpu_index_flag{{{ceems}}}": always(1),
     }
+    if watts:
+        series[f"nvidia_gpu_power_usage_milliwatts{{{nvidia}}}"] = scaled(watts, 1000)
+        series[f"slurm_job_power_gpu{{{exporter}}}"] = scaled(watts, 1000)
+        series[f"DCGM_FI_DEV_POWER_USAGE{{{dcgm}}}"] = watts
     if mig_slice:
         series[f"nvidia_gpu_graphics_util_percent{{{nvidia}}}"] = scaled(percent, 0.01)
         series[f"DCGM_FI_PROF_GR_ENGINE_ACTIVE{{{dcgm}}}"] = scaled(percent, 0.01)
@@ -118,6 +122,26 @@ def unlabelled_gpu(job, node_name, percent):
 
 def goes_idle(seconds):
     return 95 if seconds <= HOUR else 0
+
+
+def until(change, before, after):
+    return lambda seconds: before if seconds <= change else after
+
+
+def gpu_cases():
+    """Runs of two hours, each with one GPU. The levels are made up."""
+    return {
+        "stopped": gpu(21, 0, until(HOUR // 2, 95, 0), watts=until(HOUR // 2, 600, 70)),
+        "hung": gpu(22, 0, until(HOUR // 2, 95, 100), watts=until(HOUR // 2, 600, 120)),
+        "hung at its start": gpu(23, 0, always(100), watts=always(95)),
+        "memory-bound": gpu(24, 0, always(99), watts=until(HOUR // 2, 600, 230)),
+        "pausing": gpu(25, 0, lambda seconds: 0 if seconds % HOUR > 3000 else 95),
+        "light": gpu(26, 0, always(0.5), gib=4),
+        "serving": gpu(27, 0, lambda seconds: 90 if seconds in (900, 3000) else 0, gib=70),
+        "never used": gpu(28, 0, always(0), gib=0),
+        "full": gpu(29, 0, always(80), gib=79),
+        "starved": gpu(30, 0, always(25)),
+    }
 
 
 def scraped(series, start=START, seconds=HOUR, gap=range(0)):
@@ -154,6 +178,16 @@ def all_samples():
     with_gap = node(13, "n1", busy(4)) | gpu(13, 0, goes_idle)
     samples += scraped(with_gap, gap=range(2 * HOUR + 900, 2 * HOUR + 1800), **running)
     samples += scraped(node(14, "n1", busy(4)) | gpu(14, 0, goes_idle), RUNNING_SINCE, 2 * HOUR)
+    for series in gpu_cases().values():
+        samples += scraped(series, seconds=2 * HOUR)
+    samples += scraped(
+        gpu(31, 0, until(HOUR + 1500, 95, 0)), seconds=2 * HOUR, gap=range(5300, 5900)
+    )
+    samples += scraped(gpu(32, 0, always(100), watts=until(HOUR, 600, 120)), **running)
+    # CEEMS finds a job's GPUs through its nodes.
+    for job in range(21, 33):
+        cores = f'ceems_compute_unit_cpus{{{SITE},instance="n1:9000",uuid="{job}"}}'
+        samples += scraped({cores: always(4)}, RUNNING_SINCE if job == 32 else START, 60)
     return sorted(samples)
 
 

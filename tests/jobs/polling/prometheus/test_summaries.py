@@ -35,8 +35,15 @@ def test_a_preset_gives_each_gpus_totals(server, poll, exporter):
     poll(server, hour_long("1", nodes=2, cores=8, gpus=2), exporter=exporter)
     sizes = {"memory_used_bytes": 20 * GIB, "memory_total_bytes": 80 * GIB}
     assert stored_summary().gpus == [
-        GpuUse("n1", "0", utilization_percent=pytest.approx(80), **sizes),
-        GpuUse("n1", "1", utilization_percent=0, **sizes),
+        GpuUse(
+            "n1",
+            "0",
+            utilization_percent=pytest.approx(80),
+            **sizes,
+            peak_percent=80,
+            last_work_seconds=HOUR,
+        ),
+        GpuUse("n1", "1", utilization_percent=0, **sizes, peak_percent=0, last_work_seconds=0),
     ]
 
 
