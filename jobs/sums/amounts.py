@@ -5,7 +5,10 @@ from enum import StrEnum
 from typing import Any
 
 from django.db.models import BigIntegerField, Case, F, Field, Func, Q, Sum, When
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce, Greatest, Least
+
+from jobs.sources.records import Scheduler
 
 WAITED_UNTIL = Coalesce("start", "until")
 HAS_STARTED = Q(start__isnull=False)
@@ -65,6 +68,12 @@ class WholeNumber(Func):
 
     template = "CAST(COALESCE(%(expressions)s, 0) AS bigint)"
     output_field = Field()
+
+
+def is_on(scheduler: Scheduler) -> Q:
+    """A declaration may not join another table."""
+    clusters = RawSQL("SELECT id FROM jobs_cluster WHERE scheduler = %s", [scheduler.value])
+    return Q(cluster__in=clusters)
 
 
 def only(condition: Q, value: Any) -> Case:

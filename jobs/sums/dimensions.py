@@ -8,7 +8,7 @@ from django.db.models import BigIntegerField, Case, F, Q, TextField, Value, When
 from django.db.models.lookups import IsNull, LessThan
 
 from jobs.sources.records import Scheduler
-from jobs.sums.amounts import ELIGIBLE_WAIT_SECONDS, HAS_STARTED, only
+from jobs.sums.amounts import ELIGIBLE_WAIT_SECONDS, HAS_STARTED, is_on, only
 
 # The band of a run whose number is not known.
 UNKNOWN_BAND = -(2**62)
@@ -56,7 +56,7 @@ def _banded(name: str, title: str, number: Any, bands: Mapping[int, str]) -> Dim
 
 def _priority_band() -> Case:
     """Slurm's priorities are nearly all distinct, so only the first digit is kept: 3456 is 3000."""
-    is_kept_whole = ~Q(cluster__scheduler=Scheduler.SLURM.value) | Q(priority__lt=10)
+    is_kept_whole = ~is_on(Scheduler.SLURM) | Q(priority__lt=10)
     magnitudes = [10**digits for digits in range(1, 18)]
     return Case(
         When(priority=None, then=UNKNOWN_BAND),

@@ -24,6 +24,7 @@ from jobs.sums.amounts import (
     Rounded,
     Timing,
     capped_share_of,
+    is_on,
     only,
 )
 
@@ -213,7 +214,7 @@ MEANS = (
 
 # On Grid Engine a parallel job's tasks count under their own outcomes, not under the job's.
 _CPU_SECONDS = Case(
-    When(cluster__scheduler=Scheduler.GRID_ENGINE.value, then="accounted_cpu_seconds"),
+    When(is_on(Scheduler.GRID_ENGINE), then="accounted_cpu_seconds"),
     default="cpu_seconds_used",
 )
 

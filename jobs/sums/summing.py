@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import BigIntegerField, Case, F, Func, Min, Q, QuerySet, When
 
 from jobs.sums.amounts import Amount, Timing, WholeNumber
+from jobs.sums.compiled import sum_of, value_of
 from jobs.sums.dimensions import Dimension
 from jobs.sums.spreading import (
     PROPORTIONAL_SECONDS,
@@ -99,12 +100,14 @@ class RunSums:
             began_in_time |= Q((f"{column}__lt", before))
             is_split |= Q((f"{column}__lt", step_start))
 
-        keys = {f"by_{dimension.name}": dimension.of_run for dimension in self._dimensions}
+        keys: dict[str, Any] = {
+            f"by_{each.name}": value_of(each, runs.model) for each in self._dimensions
+        }
         # This comes last, as SQLite sorts much quicker by a first key that seldom ties.
         keys["step_start"] = WholeNumber(
             Case(When(is_split, then=-F("pk")), default=step_start, output_field=BigIntegerField())
         )
-        sums = {f"sum_{amount.column}": WholeNumber(amount.summed) for amount in self._amounts}
+        sums = {f"sum_{amount.column}": sum_of(amount, runs.model) for amount in self._amounts}
         times = {f"its_{column}": WholeNumber(Min(column)) for column in self._times_needed()}
         in_period = runs.filter(began_in_time, until__gte=since).order_by()
         groups: QuerySet[Any, Any] = in_period.values(**keys).annotate(**sums, **times)

@@ -8,13 +8,14 @@ from operator import neg
 from typing import Any
 
 from dateutil.relativedelta import relativedelta
-from django.db.models import F, Max, QuerySet, Sum, TextField, Value
+from django.db.models import F, Max, QuerySet, TextField, Value
 from django.db.models.functions import Cast, Left
 
 from jobs.models import Cluster, Job
 from jobs.models.gate import OwnedQuerySet
 from jobs.models.rollups import Rollup
-from jobs.sums.amounts import Amount, WholeNumber
+from jobs.sums.amounts import Amount
+from jobs.sums.compiled import stored_sum_of
 from jobs.sums.dimensions import Dimension
 from jobs.sums.summing import Names, RunSums
 from jobs.sums.time_steps import TimeStep
@@ -94,7 +95,7 @@ class Reading:
         rows = self.narrow(days.rollup.objects.all())
         rows = rows.filter(day__gte=days.first, day__lt=days.after_last)
         names = [dimension.name for dimension in self.dimensions]
-        sums = {f"sum_{amount.column}": WholeNumber(Sum(amount.column)) for amount in self.amounts}
+        sums = {f"sum_{each.column}": stored_sum_of(each, days.rollup) for each in self.amounts}
         grouped: QuerySet[Any, Any] = rows.values(*names, time=self._time_of_row()).annotate(
             **sums, is_subtracted=Value(days.is_subtracted)
         )
