@@ -1,4 +1,4 @@
-"""Spans of time in epoch seconds, and how a period falls into whole days and parts of days."""
+"""A span of time in epoch seconds."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -44,20 +44,6 @@ class Span:
         count = (self.last_day(cluster) - first).days + 1
         return [first + offset * ONE_DAY for offset in range(count)]
 
-
-class DaysOfPeriod:
-    """Stored sums answer for the whole days, and the runs themselves for the parts left over."""
-
-    def __init__(self, period: Period, cluster: Cluster) -> None:
-        whole = Span.of(period, cluster)
-        self.first = whole.first_day(cluster)
-        if start_of(self.first, cluster) < whole.since:
-            self.first += ONE_DAY
-        self.after_last = day_of(whole.before, cluster)
-
-        if self.first > self.after_last:
-            self.part_days = [whole]
-        else:
-            opening = Span(whole.since, start_of(self.first, cluster))
-            closing = Span(start_of(self.after_last, cluster), whole.before)
-            self.part_days = [span for span in (opening, closing) if span.seconds]
+    def is_whole_days(self, cluster: Cluster) -> bool:
+        edges = (self.since, self.before)
+        return all(start_of(day_of(edge, cluster), cluster) == edge for edge in edges)

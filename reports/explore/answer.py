@@ -20,7 +20,7 @@ from reports.explore.question import Question
 from reports.notes.conditions import MAX_CHARACTERS, join_conditions
 from reports.periods import Period, midnight
 from reports.query.questions import CLUSTER, AnyDimension, Row, is_gated, query
-from reports.spans import DaysOfPeriod
+from reports.spans import Span
 from reports.usage.comparison import earlier_than
 
 # What a reader most likely wants to see of one group.
@@ -68,7 +68,7 @@ class Answer:
         """The period before and its rows, if both periods are whole days with all their records."""
         periods = {}
         for coverage in self.coverages:
-            if DaysOfPeriod(self.period, coverage.cluster).part_days:
+            if not Span.of(self.period, coverage.cluster).is_whole_days(coverage.cluster):
                 return None
             earlier = earlier_than(self.period, coverage)
             if earlier and earlier.is_fair:

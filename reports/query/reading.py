@@ -19,12 +19,13 @@ from jobs.sums.compiled import stored_sum_of
 from jobs.sums.dimensions import Dimension
 from jobs.sums.summing import Names, RunSums
 from jobs.sums.time_steps import TimeStep
-from reports.periods import today
+from reports.periods import day_of, today
 from reports.spans import Span
 
 # The step's first day, if a step was asked for, and each dimension's value; and then the sums.
 Part = tuple[Names, Sequence[int]]
 
+_HALF_DAY_SECONDS = 12 * 3600
 _HALF_MONTH_DAYS = 15
 # As 2026-03. On SQLite, Django's own TruncMonth would call Python for every row.
 _MONTH_OF_ROW = Left(Cast("day", TextField()), 7)
@@ -50,6 +51,8 @@ class Reading:
     narrow: Callable[[OwnedQuerySet[Any]], OwnedQuerySet[Any]]
 
     def from_runs(self, span: Span) -> Iterator[Part]:
+        if not span.seconds:
+            return
         zone = self.cluster.zone
         edges = [span.since, span.before]
         if self.step and span.first_day(self.cluster) < span.last_day(self.cluster):
@@ -67,12 +70,29 @@ class Reading:
         for step_start, names, sums in run_sums.by_step():
             yield (first_days[step_start], *names), sums
 
-    def from_rollups(
+    def from_rollups(self, rollups: Sequence[type[Rollup]], span: Span) -> Iterator[Part]:
+        """Read whole days up to the nearest midnights, and make up the difference from the runs.
+
+        From 05:00 on Monday is all of Monday, less its first five hours. `rollups` is a daily one,
+        or a monthly one and then a daily one.
+        """
+        first = day_of(span.since + _HALF_DAY_SECONDS, self.cluster)
+        after_last = day_of(span.before + _HALF_DAY_SECONDS, self.cluster)
+        if first >= after_last:
+            yield from self.from_runs(span)
+            return
+
+        yield from self._from_whole_days(rollups, first, after_last)
+        days = Span.of_days(first, after_last, self.cluster)
+        for missing in (Span(span.since, days.since), Span(days.before, span.before)):
+            yield from self.from_runs(missing)
+        for extra in (Span(days.since, span.since), Span(span.before, days.before)):
+            for names, sums in self.from_runs(extra):
+                yield names, list(map(neg, sums))
+
+    def _from_whole_days(
         self, rollups: Sequence[type[Rollup]], first: date, after_last: date
     ) -> Iterator[Part]:
-        """`rollups` is a daily one, or a monthly one and then a daily one."""
-        if first >= after_last:
-            return
         ranges = [_Days(rollups[-1], first, after_last)]
         if len(rollups) > 1:
             ranges = _months_and_edges(ranges[0], rollups[0], today([self.cluster]))

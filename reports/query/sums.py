@@ -1,5 +1,6 @@
 """The one way to read sums over runs. It applies the gate, and chooses where to read."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from operator import add
@@ -11,7 +12,7 @@ from jobs.models import Cluster, User
 from jobs.models.gate import ROOT, OwnedQuerySet
 from jobs.sums.amounts import Amount
 from jobs.sums.dimensions import ACCOUNT, USER, Dimension
-from jobs.sums.measures import CORE_HOURS, HOURS_WAITED, RUNS, USAGE, Measure, amounts_of
+from jobs.sums.measures import CORE_HOURS, RUNS, USAGE, Measure, amounts_of
 from jobs.sums.summing import Names
 from jobs.sums.time_steps import TimeStep
 from reports.coverage.readiness import require_whole_sums
@@ -20,12 +21,10 @@ from reports.periods import Period
 from reports.query.planning import columns_in, part_that_rollups_know, rollups_that_cover
 from reports.query.reading import Part, Reading
 from reports.query.totals import Totals, with_parents
-from reports.spans import DaysOfPeriod, Span
+from reports.spans import Span
 
 # The most runs of one cluster that are read for a question which no rollup covers.
 MAX_RUNS_READ = 5_000_000
-# Whoever ran or waited in a period has one of these.
-SIGNS_OF_USE = (RUNS, CORE_HOURS, HOURS_WAITED)
 
 Shown = Iterable[Measure | Amount]
 Key = Dimension | TimeStep
@@ -65,12 +64,14 @@ class Sums:
         return self._grouped(keys, show, self._is_gated(keys))
 
     def people_by_each(self, keys: Sequence[Key]) -> dict[Names, set[str]]:
-        """Return who ran or waited, to be counted. The logins are not for the viewer."""
-        people: dict[Names, set[str]] = {}
+        """Return whose jobs ran or ended, to be counted. The logins are not for the viewer."""
         with_user = list(dict.fromkeys([*keys, USER]))
-        for names in self._grouped(with_user, SIGNS_OF_USE, self._is_gated(keys)):
-            if login := names[with_user.index(USER)]:
-                people.setdefault(names[: len(keys)], set()).add(login)
+        place = with_user.index(USER)
+        signs_of_use = amounts_of([RUNS, CORE_HOURS])
+        people: dict[Names, set[str]] = defaultdict(set)
+        for names, _ in self._added_up(with_user, signs_of_use, self._is_gated(keys)):
+            if names[place]:
+                people[names[: len(keys)]].add(names[place])
         return people
 
     def of_account_tree(self, show: Shown = USAGE) -> dict[str, Totals]:
@@ -102,11 +103,19 @@ class Sums:
         return bool(dimensions) or not sees_totals
 
     def _grouped(self, keys: Sequence[Key], show: Shown, is_gated: bool) -> dict[Names, Totals]:
+        amounts = amounts_of(show)
+        columns = [amount.column for amount in amounts]
+        found = self._added_up(keys, amounts, is_gated)
+        return {names: Totals(zip(columns, sums, strict=True)) for names, sums in found}
+
+    def _added_up(
+        self, keys: Sequence[Key], amounts: Sequence[Amount], is_gated: bool
+    ) -> list[Part]:
         reading = Reading(
             self.cluster,
             step=next((key for key in keys if isinstance(key, TimeStep)), None),
             dimensions=[key for key in keys if isinstance(key, Dimension)],
-            amounts=amounts_of(show),
+            amounts=amounts,
             narrow=lambda rows: self._narrowed(rows, is_gated),
         )
         found: dict[Names, Sequence[int]] = {}
@@ -114,12 +123,7 @@ class Sums:
             if names in found:
                 sums = list(map(add, found[names], sums))
             found[names] = sums
-        columns = [amount.column for amount in reading.amounts]
-        return {
-            names: Totals(zip(columns, sums, strict=True))
-            for names, sums in found.items()
-            if any(sums)
-        }
+        return [(names, sums) for names, sums in found.items() if any(sums)]
 
     def _narrowed(self, rows: OwnedQuerySet[Any], is_gated: bool) -> OwnedQuerySet[Any]:
         rows = rows.filter(self.where, cluster=self.cluster)
@@ -130,22 +134,17 @@ class Sums:
         return rows
 
     def _parts(self, reading: Reading, is_gated: bool) -> Iterator[Part]:
-        """Whole days come from a rollup, and what is left of the first and last from the runs."""
         filtered_by = columns_in(self.where)
         if self.account != ROOT:
             filtered_by |= {ACCOUNT.name}
         if is_gated:
             filtered_by |= {ACCOUNT.name, USER.name}
         rollups = rollups_that_cover(reading, filtered_by)
-        if not rollups:
-            self._refuse_too_many_runs(is_gated)
-            yield from reading.from_runs(Span.of(self.period, self.cluster))
-            return
-
-        days = DaysOfPeriod(self.period, self.cluster)
-        yield from reading.from_rollups(rollups, days.first, days.after_last)
-        for span in days.part_days:
-            yield from reading.from_runs(span)
+        span = Span.of(self.period, self.cluster)
+        if rollups:
+            return reading.from_rollups(rollups, span)
+        self._refuse_too_many_runs(is_gated)
+        return reading.from_runs(span)
 
     def _refuse_too_many_runs(self, is_gated: bool) -> None:
         if Sums(self.cluster, self.period).total([RUNS]).runs <= MAX_RUNS_READ:

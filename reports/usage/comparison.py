@@ -10,7 +10,7 @@ from reports.coverage.recorded import Coverage
 from reports.periods import ONE_DAY, Period
 from reports.query.sums import Sums
 from reports.query.totals import Totals
-from reports.spans import DaysOfPeriod, Span
+from reports.spans import Span
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def compare(
     before = Totals()
     period_before = None
     for coverage in coverages:
-        if DaysOfPeriod(period, coverage.cluster).part_days:
+        if not Span.of(period, coverage.cluster).is_whole_days(coverage.cluster):
             return None
         earlier = earlier_than(period, coverage)
         if earlier is None or not earlier.is_fair:

@@ -12,12 +12,12 @@ from django.db.models import Q
 from jobs.models import Cluster, User
 from jobs.models.gate import ROOT
 from jobs.sums.dimensions import ACCOUNT, USER
-from jobs.sums.measures import MEASURES, SERVICE_UNITS
+from jobs.sums.measures import CORE_HOURS, HOURS_WAITED, MEASURES, RUNS, SERVICE_UNITS
 from reports.advice.ranking import Ranking, rank
 from reports.coverage.currency import shared_currency
 from reports.coverage.recorded import Coverage
 from reports.periods import Period
-from reports.query.sums import SIGNS_OF_USE, Sums
+from reports.query.sums import Sums
 from reports.query.totals import Totals, TotalsRow, with_parents
 from reports.usage.comparison import Comparison, compare
 from reports.usage.savings import is_slow_to_rank
@@ -39,6 +39,8 @@ _FIGURES = (
 )
 SORTS = [*_FIGURES, *(f"-{figure}" for figure in _FIGURES)]
 DEFAULT_SORT = "-service_units"
+# Whoever ran or waited in a period has one of these.
+_SIGNS_OF_USE = (RUNS, CORE_HOURS, HOURS_WAITED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +133,7 @@ class Group:
     def _members_in_brief(self) -> list[GroupLine]:
         """Only the sums that choose whom to show, as a large group has thousands of members."""
         sorted_by = MEASURES.get(self.sort.removeprefix("-"), SERVICE_UNITS)
-        by_user = self._sums.by(USER, [*SIGNS_OF_USE, SERVICE_UNITS, sorted_by])
+        by_user = self._sums.by(USER, [*_SIGNS_OF_USE, SERVICE_UNITS, sorted_by])
         return [GroupLine(self.cluster, user, by_user[user]) for user in sorted(by_user)]
 
     @property

@@ -108,7 +108,7 @@ def test_means_leave_out_a_run_that_never_started(cluster, by):
 
 
 def test_a_person_counts_once_however_many_days_and_clusters_they_used(cluster, beta):
-    store(cluster, *daily_runs("2025-10-01", 3), run(start=OCTOBER + HOUR, user="heron"))
+    store(cluster, *daily_runs("2025-10-01", 3), run(start=OCTOBER, user="heron"))
     store(beta, *daily_runs("2025-10-01", 3))
 
     assert ask("month", "people") == [("2025-10", 2)]
