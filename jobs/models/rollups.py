@@ -88,3 +88,9 @@ ROLLUPS: tuple[type[Rollup], ...] = (
     MonthlyUsage,
     DailyUsage,
 )
+
+
+def dimensions_summed_with(rollup: type[Rollup]) -> list[Dimension]:
+    """Rollups of the same amounts share one reading of the runs, by all of their dimensions."""
+    alike = [other for other in ROLLUPS if other.amounts == rollup.amounts]
+    return list(dict.fromkeys(dimension for other in alike for dimension in other.dimensions))

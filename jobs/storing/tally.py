@@ -1,6 +1,5 @@
 """Keeps every rollup equal to the runs, by the difference that a batch of them makes."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from operator import add
 from typing import NamedTuple
@@ -9,11 +8,9 @@ from django.db.models import QuerySet
 
 from jobs.figures.run_figures import Figures
 from jobs.models import Cluster, Job
-from jobs.models.rollups import ROLLUPS, Rollup
+from jobs.models.rollups import ROLLUPS, Rollup, dimensions_summed_with
 from jobs.sources.records import Run
 from jobs.storing import sql
-from jobs.sums.amounts import Amount
-from jobs.sums.dimensions import Dimension
 from jobs.sums.summing import Names, RunSums
 from jobs.sums.time_steps import DAY, first_second
 
@@ -26,18 +23,6 @@ class Change(NamedTuple):
     sign: int
 
 
-def _dimensions_by_amounts() -> dict[tuple[Amount, ...], list[Dimension]]:
-    """Rollups of the same amounts share one reading of the runs, by all of their dimensions."""
-    found: dict[tuple[Amount, ...], list[Dimension]] = defaultdict(list)
-    for rollup in ROLLUPS:
-        shared = found[rollup.amounts]
-        shared += [dimension for dimension in rollup.dimensions if dimension not in shared]
-    return dict(found)
-
-
-_DIMENSIONS_READ = _dimensions_by_amounts()
-
-
 class Tally:
     """Take runs away before they are changed, add them afterwards, and then write."""
 
@@ -46,8 +31,8 @@ class Tally:
         midnights = _midnights_around(changes, cluster)
         self._days = {midnight: DAY.first_day_at(midnight, cluster.zone) for midnight in midnights}
         self._sums = {
-            amounts: RunSums(dimensions, amounts, midnights)
-            for amounts, dimensions in _DIMENSIONS_READ.items()
+            rollup.amounts: RunSums(dimensions_summed_with(rollup), rollup.amounts, midnights)
+            for rollup in ROLLUPS
         }
 
     def add(self, runs: QuerySet[Job]) -> None:
@@ -80,14 +65,12 @@ class Tally:
             lowered.filter(**dict.fromkeys(columns, 0)).delete()
 
     def _differences(self, rollup: type[Rollup]) -> dict[Names, list[int]]:
-        read = _DIMENSIONS_READ[rollup.amounts]
-        places = [read.index(dimension) for dimension in rollup.dimensions]
         first_days = {
             midnight: rollup.step.first_day(day).isoformat() for midnight, day in self._days.items()
         }
         differences: dict[Names, list[int]] = {}
-        for midnight, names, sums in self._sums[rollup.amounts].by_step():
-            key = (first_days[midnight], *[names[place] for place in places])
+        for midnight, names, sums in self._sums[rollup.amounts].by_step(rollup.dimensions):
+            key = (first_days[midnight], *names)
             if key in differences:
                 differences[key] = list(map(add, differences[key], sums))
             else:

@@ -79,13 +79,16 @@ class RunSums:
             else:
                 _add_to(self._sums[step_start, names], places, totals, sign)
 
-    def by_step(self) -> Iterator[tuple[int, Names, list[int]]]:
-        """Yield each step's first second, with names and their sums, unless those are all 0."""
+    def by_step(self, dimensions: Sequence[Dimension]) -> Iterator[tuple[int, Names, list[int]]]:
+        """Yield a step's first second, the names in some of the dimensions, and sums for them.
+
+        With fewer than all dimensions, the same step and names can come again.
+        """
         while self._rate_changes:
             self._turn_rates_into_sums(*self._rate_changes.popitem())
+        places = [self._dimensions.index(dimension) for dimension in dimensions]
         for (step_start, names), sums in self._sums.items():
-            if any(sums):
-                yield step_start, names, sums
+            yield step_start, tuple([names[place] for place in places]), sums
 
     def _grouped(self, runs: QuerySet[Any]) -> QuerySet[Any]:
         """A run that must be spread has a group of its own, with minus its id for a step."""

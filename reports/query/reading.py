@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
+from functools import lru_cache
 from operator import neg
 from typing import Any
 
@@ -13,7 +13,7 @@ from django.db.models.functions import Cast, Left
 
 from jobs.models import Cluster, Job
 from jobs.models.gate import OwnedQuerySet
-from jobs.models.rollups import Rollup
+from jobs.models.rollups import Rollup, dimensions_summed_with
 from jobs.sums.amounts import Amount
 from jobs.sums.compiled import stored_sum_of
 from jobs.sums.dimensions import Dimension
@@ -24,6 +24,7 @@ from reports.spans import Span
 
 # The step's first day, if a step was asked for, and each dimension's value; and then the sums.
 Part = tuple[Names, Sequence[int]]
+PartDays = dict[tuple[tuple[Amount, ...], Span], RunSums]
 
 _HALF_DAY_SECONDS = 12 * 3600
 _HALF_MONTH_DAYS = 15
@@ -49,26 +50,19 @@ class Reading:
     amounts: Sequence[Amount]
     # Picks the question's rows out of a rollup or out of the runs.
     narrow: Callable[[OwnedQuerySet[Any]], OwnedQuerySet[Any]]
+    # Parts of days that were read under the same `narrow`, as a page asks several questions.
+    part_days: PartDays
 
     def from_runs(self, span: Span) -> Iterator[Part]:
-        if not span.seconds:
-            return
-        zone = self.cluster.zone
         edges = [span.since, span.before]
-        if self.step and span.first_day(self.cluster) < span.last_day(self.cluster):
+        if self.step:
             # A period with an open end reaches centuries past the last run.
             latest = Job.objects.aggregate(latest=Max("until", default=0))["latest"]
-            edges[1:1] = self.step.starts_between(span.since, min(latest + 1, span.before), zone)
-
+            last_start = min(latest + 1, span.before)
+            edges[1:1] = self.step.starts_between(span.since, last_start, self.cluster.zone)
         run_sums = RunSums(self.dimensions, self.amounts, edges)
         run_sums.add(self.narrow(Job.objects.all()))
-        if self.step is None:
-            for _, names, sums in run_sums.by_step():
-                yield names, sums
-            return
-        first_days = {edge: self.step.first_day_at(edge, zone) for edge in edges}
-        for step_start, names, sums in run_sums.by_step():
-            yield (first_days[step_start], *names), sums
+        return self._parts_of(run_sums)
 
     def from_rollups(self, rollups: Sequence[type[Rollup]], span: Span) -> Iterator[Part]:
         """Read whole days up to the nearest midnights, and make up the difference from the runs.
@@ -85,10 +79,28 @@ class Reading:
         yield from self._from_whole_days(rollups, first, after_last)
         days = Span.of_days(first, after_last, self.cluster)
         for missing in (Span(span.since, days.since), Span(days.before, span.before)):
-            yield from self.from_runs(missing)
+            yield from self._from_part_day(rollups[-1], missing, sign=1)
         for extra in (Span(days.since, span.since), Span(span.before, days.before)):
-            for names, sums in self.from_runs(extra):
-                yield names, list(map(neg, sums))
+            yield from self._from_part_day(rollups[-1], extra, sign=-1)
+
+    def _from_part_day(self, rollup: type[Rollup], span: Span, sign: int) -> Iterator[Part]:
+        """Sum the runs for all that the rollup and its like could be asked, and keep that."""
+        if not span.seconds:
+            return
+        key = (rollup.amounts, span)
+        if key not in self.part_days:
+            edges = [span.since, span.before]
+            self.part_days[key] = RunSums(dimensions_summed_with(rollup), rollup.amounts, edges)
+            self.part_days[key].add(self.narrow(Job.objects.all()))
+        places = [rollup.amounts.index(amount) for amount in self.amounts]
+        for names, sums in self._parts_of(self.part_days[key]):
+            yield names, [sign * sums[place] for place in places]
+
+    def _parts_of(self, run_sums: RunSums) -> Iterator[Part]:
+        for step_start, names, sums in run_sums.by_step(self.dimensions):
+            if self.step:
+                names = (_first_day_at(self.step, step_start, self.cluster.zone), *names)
+            yield names, sums
 
     def _from_whole_days(
         self, rollups: Sequence[type[Rollup]], first: date, after_last: date
@@ -130,7 +142,10 @@ class Reading:
         return F("day")
 
 
-@cache
+_first_day_at = lru_cache(maxsize=4096)(TimeStep.first_day_at)
+
+
+@lru_cache(maxsize=4096)
 def _first_day(step: TimeStep, time: date | str) -> date:
     if isinstance(time, str):
         time = date.fromisoformat(f"{time}-01")

@@ -19,7 +19,7 @@ from reports.coverage.readiness import require_whole_sums
 from reports.errors import BadRequestError
 from reports.periods import Period
 from reports.query.planning import columns_in, part_that_rollups_know, rollups_that_cover
-from reports.query.reading import Part, Reading
+from reports.query.reading import Part, PartDays, Reading
 from reports.query.totals import Totals, with_parents
 from reports.spans import Span
 
@@ -49,6 +49,8 @@ class Sums:
     where: Q = field(default_factory=Q)
     # With those below it. Its totals over time are whole for whoever may see them.
     account: str = ROOT
+    # By whether they passed the gate.
+    _part_days: dict[bool, PartDays] = field(default_factory=dict, init=False, compare=False)
 
     def __post_init__(self) -> None:
         require_whole_sums(self.cluster)
@@ -117,6 +119,7 @@ class Sums:
             dimensions=[key for key in keys if isinstance(key, Dimension)],
             amounts=amounts,
             narrow=lambda rows: self._narrowed(rows, is_gated),
+            part_days=self._part_days.setdefault(is_gated, {}),
         )
         found: dict[Names, Sequence[int]] = {}
         for names, sums in self._parts(reading, is_gated):

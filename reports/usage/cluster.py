@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from functools import cached_property
 
-from jobs.models import Cluster
+from jobs.models import Cluster, User
 from jobs.sums.dimensions import CORES_BAND, OUTCOME, QUEUE, UNKNOWN_BAND, WAIT_BAND
 from jobs.sums.measures import CORE_HOURS, RUNS
 from reports.advice.ranking import saved_on
@@ -18,11 +18,12 @@ from reports.usage.utilization import Utilization
 
 
 class ClusterUse:
-    def __init__(self, cluster: Cluster, period: Period) -> None:
+    def __init__(self, cluster: Cluster, period: Period, viewer: User | None = None) -> None:
+        """The viewer is for those who go on to ask `sums` for names."""
         self.cluster = cluster
         self.period = period
         self.coverage = Coverage(cluster)
-        self.sums = Sums(cluster, period)
+        self.sums = Sums(cluster, period, viewer)
         self.steps = Steps(self.coverage, period)
         self.utilization = Utilization(self.sums, self.coverage)
         self.runs = RunsByKind(self.sums)

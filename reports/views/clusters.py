@@ -13,7 +13,6 @@ from reports.display.parameters import (
     cluster_named,
     year_in_url,
 )
-from reports.query.sums import Sums
 from reports.query.totals import TotalsRow
 from reports.usage import charts
 from reports.usage.cluster import ClusterUse
@@ -32,7 +31,7 @@ def clusters(request: SignedInRequest) -> HttpResponse:
 def cluster(request: SignedInRequest, cluster_name: str) -> HttpResponseBase:
     shown = cluster_named(request, cluster_name)
     period = chosen_period(request, [shown])
-    use = ClusterUse(shown, period)
+    use = ClusterUse(shown, period, request.user)
     if wants_csv(request):
         require_current_charges([shown])
         return csv_response(f"{shown} {period.dates}", TotalsRow, use.rows())
@@ -44,8 +43,7 @@ def cluster(request: SignedInRequest, cluster_name: str) -> HttpResponseBase:
         "partly_covered": partly_covered([use.coverage], period),
     }
     if request.user.sees_everything:
-        sums = Sums(shown, period, request.user)
-        context["rankings"] = most_unused(sums, request.user.access.tree(shown.pk))
+        context["rankings"] = most_unused(use.sums, request.user.access.tree(shown.pk))
     return render(request, "usage/cluster.html", context)
 
 

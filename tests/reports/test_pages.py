@@ -148,7 +148,7 @@ QUERIES = {
     ("admin", "/groups/"): 9,
     ("admin", "/groups/alpha/root/"): 28,
     ("admin", "/clusters/alpha/"): 24,
-    ("admin", "/clusters/alpha/?start=2026-11-10T05:00&end=2026-11-17T13:30"): 29,
+    ("admin", "/clusters/alpha/?start=2026-11-10T05:00&end=2026-11-17T13:30"): 27,
     ("admin", "/usage/?report=utilization"): 9,
     ("admin", "/outcomes/"): 8,
     ("admin", "/demand/alpha/"): 14,

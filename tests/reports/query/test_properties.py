@@ -200,6 +200,15 @@ def test_a_member_cannot_break_their_accounts_total_down(site):
     assert set(sums.by(USER, [CORE_HOURS])) == {"wren"}
 
 
+def test_part_of_a_day_that_was_read_for_a_total_does_not_slip_past_the_gate(site):
+    edges = (MIDNIGHT - 9 * DAY, MIDNIGHT + 3 * HOUR)
+    period = Period(*(datetime.fromtimestamp(edge, UTC) for edge in edges))
+    sums = Sums(site, period, User.objects.get(username="kite"))
+
+    assert sums.total().core_hours == 4 * 12
+    assert {user: used.core_hours for user, used in sums.by(USER).items()} == {"kite": 12}
+
+
 def test_an_outsider_has_nothing_of_an_account(site):
     kite = User.objects.get(username="kite")
 
