@@ -10,6 +10,7 @@ from tests.benchmarks.loading import growth, ingest
 from tests.benchmarks.measuring import say
 from tests.benchmarks.pages import busy_month, heavy_user, one_id
 from tests.benchmarks.preparing import preparing
+from tests.benchmarks.questions import questions
 from tests.benchmarks.readers import readers
 from tests.benchmarks.slurm import slurm
 
@@ -22,6 +23,7 @@ PARTS = {
         heavy_user,
         one_id,
         preparing,
+        questions,
         big_site,
         readers,
         slurm,

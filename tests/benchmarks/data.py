@@ -69,6 +69,12 @@ def month(jobs):
     return make_sacct.generate(jobs, 1, NOW - 29 * DAY, seconds_per_job, users=5000, accounts=800)
 
 
+def year(jobs):
+    """One year of 5,000 people in 800 accounts."""
+    seconds_per_job = 360 * DAY / jobs
+    return make_sacct.generate(jobs, 1, NOW - 363 * DAY, seconds_per_job, users=5000, accounts=800)
+
+
 def big_sites_week(jobs):
     return make_sacct.generate(jobs, 1, NOW - 7 * DAY, 7 * DAY / jobs)
 

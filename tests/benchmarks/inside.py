@@ -19,6 +19,7 @@ from jobs.storing.loading import load
 from jobs.storing.queue import store_queue
 from jobs.storing.runs import Counts, runs_of
 from reports.advice.preparing import prepare_rankings
+from reports.explore.ready import about_groups, about_the_cluster
 from tests.benchmarks.data import DAY, HEAVY_ACCOUNT, HEAVY_USER, NOW, WAITING_ARRAY
 from tests.benchmarks.measuring import seconds_for
 
@@ -50,6 +51,11 @@ def example_run():
         "pipeline": job.pipeline_run,
         "workload": urlencode({"user": job.user, "name": job.workload}),
     }
+
+
+def ready_questions():
+    ready = [*about_the_cluster(), *about_groups()]
+    return {each.words: each.question.parameters for each in ready}
 
 
 def one_round(sacct_path, now):

@@ -65,7 +65,7 @@ _PAGES_OF_ONE_ID = {
 def busy_month():
     for database, new_url in databases():
         say(f"-- {database}: 300,000 jobs in the month against 30,000, as an admin")
-        sites = [_loaded(data.month, jobs, new_url()) for jobs in (30_000, 300_000)]
+        sites = [loaded(data.month, jobs, new_url()) for jobs in (30_000, 300_000)]
         _compare(sites, _ADMINS_PAGES, "admin", "--admin")
 
 
@@ -77,7 +77,7 @@ def heavy_user():
     for database, new_url in databases():
         for shape, pages in pages_by_shape.items():
             say(f"-- {database}: one {shape.__name__} of 100,000 tasks against 10,000")
-            sites = [_loaded(shape, tasks, new_url()) for tasks in (10_000, 100_000)]
+            sites = [loaded(shape, tasks, new_url()) for tasks in (10_000, 100_000)]
             _compare(sites, pages, HEAVY_USER)
 
 
@@ -100,7 +100,7 @@ def _with_one_id(waiting_tasks, runs, database_url):
     return site
 
 
-def _loaded(shape, jobs, database_url):
+def loaded(shape, jobs, database_url):
     site = new_site(f"{shape.__name__}-{jobs}", database_url)
     site.run("ingest", file_of(shape, jobs))
     site.run("poll")
