@@ -40,4 +40,5 @@ def value_of(dimension: Dimension, runs: type[Model]) -> RawSQL:
 def _sql(expression: Any, table: type[Model]) -> tuple[str, Any]:
     query = Query(table)
     resolved = expression.resolve_expression(query, allow_joins=False)
-    return query.get_compiler(connection=connection).compile(resolved)
+    sql, parameters = query.get_compiler(connection=connection).compile(resolved)
+    return sql, parameters

@@ -92,6 +92,7 @@ class RunSums:
 
     def _grouped(self, runs: QuerySet[Any]) -> QuerySet[Any]:
         """A run that must be spread has a group of its own, with minus its id for a step."""
+        table: Any = runs.model
         since = self._edges[0]
         before = self._edges[-1]
         step_start: Any = since
@@ -104,13 +105,13 @@ class RunSums:
             is_split |= Q((f"{column}__lt", step_start))
 
         keys: dict[str, Any] = {
-            f"by_{each.name}": value_of(each, runs.model) for each in self._dimensions
+            f"by_{each.name}": value_of(each, table) for each in self._dimensions
         }
         # This comes last, as SQLite sorts much quicker by a first key that seldom ties.
         keys["step_start"] = WholeNumber(
             Case(When(is_split, then=-F("pk")), default=step_start, output_field=BigIntegerField())
         )
-        sums = {f"sum_{amount.column}": sum_of(amount, runs.model) for amount in self._amounts}
+        sums = {f"sum_{amount.column}": sum_of(amount, table) for amount in self._amounts}
         times = {f"its_{column}": WholeNumber(Min(column)) for column in self._times_needed()}
         in_period = runs.filter(began_in_time, until__gte=since).order_by()
         groups: QuerySet[Any, Any] = in_period.values(**keys).annotate(**sums, **times)
