@@ -24,6 +24,8 @@ _REQUEUE_SECONDS = 86400
 # A script that restarts itself does so on a warning signal, a little before its limit.
 _WARNING_SECONDS = 900
 _SLACK_SECONDS = 60
+# The database may pass over everyone's failed runs to find one person's, so many share a pass.
+_USERS_AT_ONCE = 200
 _LIKE_PEAK_SHARE = 0.9
 
 # A run's primary key, and the fields of `Run` to set.
@@ -61,9 +63,10 @@ def note_runs_related_to(cluster: Cluster, runs: Sequence[Run]) -> None:
 
 
 def note_all_related_runs(cluster: Cluster) -> None:
-    for user in list(cluster.jobs.order_by().values_list("user", flat=True).distinct()):
+    users = list(cluster.jobs.order_by().values_list("user", flat=True).distinct())
+    for first in range(0, len(users), _USERS_AT_ONCE):
         with table.locked(cluster) as current:
-            theirs = Job.objects.filter(cluster=current, user=user)
+            theirs = current.jobs.filter(user__in=users[first : first + _USERS_AT_ONCE])
             _store(
                 current, [*_chains(current, theirs), *_resumed(current, theirs), *_peaks(theirs)]
             )
