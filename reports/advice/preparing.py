@@ -36,8 +36,8 @@ _RANKING = "workload ranking"
 _TERMS = Question("terms of rankings", str)
 _WORKLOADS_AT_ONCE = 1000
 _ROWS_AT_ONCE = 2000
-# These say how busy a queue is, which changes with every poll and has no bearing on advice.
-_LOAD_COLUMN_ENDINGS = ("_total", "_busy", "_free")
+# These say how busy a queue or a GPU model is. They change with every poll, and advice does not.
+_LOAD_COLUMN_ENDINGS = ("_total", "_busy", "_free", "last_used")
 
 
 def usable_ranking(cluster: Cluster, period: Period) -> Preparation | None:
@@ -80,6 +80,7 @@ def _digest_of_terms(cluster: Cluster) -> str:
     """A change in one of these tables can change any workload's advice."""
     tables: list[QuerySet[Any]] = [
         cluster.queues.all(),
+        cluster.gpu_models.all(),
         cluster.qos_levels.all(),
         cluster.accounts.exclude(parent=""),
         cluster.associations.all(),
