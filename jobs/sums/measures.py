@@ -104,8 +104,8 @@ def _hours(name: str, title: str, seconds: Amount) -> Measure:
     return Measure(name, title, Unit.HOURS, seconds, per=_HOUR)
 
 
-def _while_waiting(column: str, asked_for: Any) -> Amount:
-    return Amount(column, asked_for * (WAITED_UNTIL - F("eligible")), Timing.OVER_THE_WAIT)
+def _while_waiting(column: str, requested: Any) -> Amount:
+    return Amount(column, requested * (WAITED_UNTIL - F("eligible")), Timing.OVER_THE_WAIT)
 
 
 def _at_the_end(column: str, of_run: Any) -> Amount:

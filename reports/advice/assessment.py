@@ -95,8 +95,10 @@ class Assessment:
         if for_its_gpus := self._request_for_its_gpus(request):
             return for_its_gpus
         outcome = self.sizing.advised(
-            own_room=self.terms.room(user, request),
-            other_rooms=self.terms.other_rooms(user, request, self.history, self._priced_at),
+            own_queue_limits=self.terms.queue_limits(user, request),
+            other_queue_limits=self.terms.other_queue_limits(
+                user, request, self.history, self._priced_at
+            ),
         )
         if isinstance(outcome, NoAdvice) and not self.sizing.deaths:
             return _WHY_NOT_CUT.get(self.sample.kind, outcome)
@@ -109,9 +111,11 @@ class Assessment:
         user = self.key.user
         at = self._priced_at
         sizing = GpuSizing(
-            self.history, request, self.sample.layout, self.terms.room(user, request)
+            self.history, request, self.sample.layout, self.terms.queue_limits(user, request)
         )
-        changed = sizing.without_unused_gpus(self.terms.rooms_without_gpus(user, request, at))
+        changed = sizing.without_unused_gpus(
+            self.terms.limits_of_queues_without_gpus(user, request, at)
+        )
         changed = changed or sizing.with_cores_to_feed_them()
         if changed or not sizing.is_light:
             return changed
@@ -144,7 +148,7 @@ class Assessment:
             workload=self.key.workload,
             old=self.sizing.request,
             new=self.outcome,
-            room=self.terms.room(self.key.user, self.outcome),
+            queue_limits=self.terms.queue_limits(self.key.user, self.outcome),
             layout=self.sizing.layout,
             request_form=self.sample.request_form,
             knows_each_nodes_memory=self.sample.memory_source != FigureSource.ACCOUNTING,

@@ -197,5 +197,5 @@ def request_in(row: dict[str, Any]) -> Request:
         gpu_type=row["gpu_type"],
         usage_factor=row["usage_factor"],
         billing=row["billing"],
-        asked_memory_bytes=row["memory_requested_bytes"],
+        requested_memory_bytes=row["memory_requested_bytes"],
     )

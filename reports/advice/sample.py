@@ -42,21 +42,21 @@ class Sample:
     @cached_property
     def layout(self) -> Layout:
         form, tasks = self._form_and_tasks()
-        threads = self._threads_for_each_asked
+        threads = self._threads_per_requested_core
         return Layout(
             form=form,
             tasks=tasks,
             threads_per_core=max(self.threads_per_core or 1, threads),
-            cores_asked=self.cores_requested,
-            threads_for_each_asked=threads,
-            was_given_more=(self.cores or 0) > self._cores_asked * self._most_threads,
+            cores_requested=self.cores_requested,
+            threads_per_requested_core=threads,
+            was_given_more=(self.cores or 0) > self._known_cores_requested * self._most_threads,
             is_exclusive=EXCLUSIVE_FORM in self.request_form.split(),
             has_parallel_steps=self._has_parallel_steps,
             has_gpu=self.has_gpu,
         )
 
     @property
-    def _cores_asked(self) -> int:
+    def _known_cores_requested(self) -> int:
         return self.cores_requested or self.cores or 1
 
     @property
@@ -66,8 +66,8 @@ class Sample:
         return max(self.threads_per_core or 1, USUAL_THREADS_PER_CORE)
 
     @property
-    def _threads_for_each_asked(self) -> int:
-        threads, rest = divmod(self.cores or 1, self._cores_asked)
+    def _threads_per_requested_core(self) -> int:
+        threads, rest = divmod(self.cores or 1, self._known_cores_requested)
         if rest or not 1 < threads <= self._most_threads:
             return 1
         return threads
@@ -82,13 +82,13 @@ class Sample:
         if launched_tasks > 1:
             return CoreForm.THREADS, launched_tasks
 
-        asked_tasks = self.tasks_requested or _ranks_in_select(self.request_form)
-        if asked_tasks is None and self.cores_per_task:
-            asked_tasks = max(self._cores_asked // self.cores_per_task, 1)
-        if asked_tasks and asked_tasks >= max(self._cores_asked, 2):
+        requested_tasks = self.tasks_requested or _ranks_in_select(self.request_form)
+        if requested_tasks is None and self.cores_per_task:
+            requested_tasks = max(self._known_cores_requested // self.cores_per_task, 1)
+        if requested_tasks and requested_tasks >= max(self._known_cores_requested, 2):
             return CoreForm.TASKS, 1
-        if asked_tasks:
-            return CoreForm.THREADS, asked_tasks
+        if requested_tasks:
+            return CoreForm.THREADS, requested_tasks
         if len(programs) < len(self._launched):
             return CoreForm.TASKS, 1
         if launched_tasks == 1:

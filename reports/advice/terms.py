@@ -10,7 +10,7 @@ from jobs.models.gpus import GpuModel
 from jobs.sources.queue_names import submitted_queue
 from reports.advice.engine.gpus import SmallerGpu
 from reports.advice.engine.history import History, Request
-from reports.advice.engine.sizing import Room
+from reports.advice.engine.sizing import QueueLimits
 from reports.limits.job_limits import ClusterLimits, JobSize, Limit
 
 
@@ -27,13 +27,15 @@ class ClusterTerms:
 
     def hourly_price(self, request: Request, at: int) -> float:
         tariff = self._prices.tariff(request.queue, at)
-        memory_bytes = tariff.charged_memory_bytes(request.asked_memory_bytes, request.memory_bytes)
+        memory_bytes = tariff.charged_memory_bytes(
+            request.requested_memory_bytes, request.memory_bytes
+        )
         units = tariff.units(
             request.cores or 0, memory_bytes, request.gpus, request.gpu_type, request.nodes
         )
         return tariff.per_hour(units, request.usage_factor, request.billing)
 
-    def room(self, user: str, request: Request) -> Room:
+    def queue_limits(self, user: str, request: Request) -> QueueLimits:
         """Return what the request's queue, QOS and account allow."""
         limits = self._limits.of(
             queue=request.queue, user=user, account=request.account, qos=request.qos
@@ -44,7 +46,7 @@ class ClusterTerms:
         if limits.memory_bytes:
             node_memory_limits.append(limits.memory_bytes.amount // request.nodes)
         queue = self._limits.queues.get(request.queue)
-        return Room(
+        return QueueLimits(
             queue=request.queue,
             qos=request.qos,
             accepts=lambda sized: not limits.problems(_size_of(sized)),
@@ -55,12 +57,14 @@ class ClusterTerms:
             cores_per_gpu=_cores_per_gpu(queue),
         )
 
-    def other_rooms(self, user: str, request: Request, history: History, at: int) -> Iterator[Room]:
+    def other_queue_limits(
+        self, user: str, request: Request, history: History, at: int
+    ) -> Iterator[QueueLimits]:
         """Yield the queues in which the workload has completed, then others, the cheapest first."""
         for group in sorted(history.completed, key=lambda group: -group.most_node_peak_bytes):
             if group.request.queue != request.queue:
                 moved = replace(request, queue=group.request.queue, qos=group.request.qos)
-                yield self.room(user, moved)
+                yield self.queue_limits(user, moved)
 
         moves = [
             replace(request, queue=queue.name, billing=None)
@@ -68,10 +72,12 @@ class ClusterTerms:
             if _could_take(queue, request)
         ]
         for moved in sorted(moves, key=lambda moved: self.hourly_price(moved, at)):
-            yield self.room(user, moved)
+            yield self.queue_limits(user, moved)
 
-    def rooms_without_gpus(self, user: str, request: Request, at: int) -> Iterator[Room]:
-        return self.other_rooms(user, replace(request, gpus=0), History([]), at)
+    def limits_of_queues_without_gpus(
+        self, user: str, request: Request, at: int
+    ) -> Iterator[QueueLimits]:
+        return self.other_queue_limits(user, replace(request, gpus=0), History([]), at)
 
     def smaller_gpus(
         self, user: str, request: Request, history: History, at: int
@@ -90,7 +96,7 @@ class ClusterTerms:
             priced = self.with_likely_billing(request, replace(moved, billing=None), at)
             if self.hourly_price(priced, at) <= self.hourly_price(request, at):
                 slowness = own_bytes / (model.memory_bytes or own_bytes)
-                yield SmallerGpu(model.name, self.room(user, moved), slowness)
+                yield SmallerGpu(model.name, self.queue_limits(user, moved), slowness)
 
     @cached_property
     def _gpu_models(self) -> list[GpuModel]:

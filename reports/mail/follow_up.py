@@ -16,7 +16,7 @@ from reports.advice.ranking import LoginRanking, LoginSavings
 from reports.advice.workloads import WorkloadSummary, largest_first, workloads_among
 from reports.mail import outbox
 from reports.mail.due import due_drafts
-from reports.mail.history import topics_told
+from reports.mail.history import topics_mailed_to
 from reports.mail.mailing import Mailing, topic_after
 from reports.mail.recipients import Directory, Recipient, recipient_named, recipients_named
 from reports.mail.server import MailServerError
@@ -188,8 +188,8 @@ class FollowUp:
         visible = Mail.objects.visible_to(self._viewer)
         topics = MailTopic.objects.filter(kind=MailKind.AVOIDABLE, mail__in=visible)
         return {
-            recipient.name: [topic.mail for topic in told]
-            for recipient, told in topics_told(recipients, topics).items()
+            recipient.name: [topic.mail for topic in mailed]
+            for recipient, mailed in topics_mailed_to(recipients, topics).items()
         }
 
     def _workloads_by_login(
@@ -202,13 +202,13 @@ class FollowUp:
                 workloads[cluster, workload.user].append(workload)
         return workloads
 
-    def _saved_since(self, told: dict[str, Mail]) -> dict[str, float]:
+    def _saved_since(self, mailed: dict[str, Mail]) -> dict[str, float]:
         """Add up the saved charge of the runs that each person submitted after their first mail."""
-        saved = dict.fromkeys(told, 0.0)
+        saved = dict.fromkeys(mailed, 0.0)
         for cluster in self._clusters:
             is_since = Q(pk__in=[])
-            for login in self._directory.possible_logins(told):
-                mail = told.get(self._directory.owner_name(cluster.pk, login))
+            for login in self._directory.possible_logins(mailed):
+                mail = mailed.get(self._directory.owner_name(cluster.pk, login))
                 if mail:
                     is_since |= Q(user=login, submit__gte=mail.sent_at, until__gte=mail.sent_at)
             visible = Job.objects.visible_to(self._viewer).filter(cluster=cluster)

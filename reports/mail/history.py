@@ -9,19 +9,19 @@ from reports.mail.recipients import Recipient, by_each_name, choose
 from reports.models.mail import MailKind, MailTopic
 
 
-def topics_told(
+def topics_mailed_to(
     recipients: Collection[Recipient], topics: QuerySet[MailTopic]
 ) -> dict[Recipient, list[MailTopic]]:
     """Share out some topics among those who were told them, the oldest mail first."""
     recipients_by_name = by_each_name(recipients)
     theirs = topics.filter(recipient__in=recipients_by_name).select_related("mail")
 
-    told = defaultdict(list)
+    mailed = defaultdict(list)
     for topic in theirs.defer("mail__text", "mail__html").order_by("mail", "pk"):
         for recipient in recipients_by_name[topic.recipient]:
             if recipient.is_meant_by(topic.recipient, topic.mail.cluster_names):
-                told[recipient].append(topic)
-    return told
+                mailed[recipient].append(topic)
+    return mailed
 
 
 def pass_on(recipient: Recipient, heir_name: str) -> None:
@@ -33,9 +33,9 @@ def pass_on(recipient: Recipient, heir_name: str) -> None:
             choose(heir_name, kind, is_wanted=recipient.wants(kind))
     if heir_name == recipient.name:
         return
-    told = topics_told([recipient], MailTopic.objects.all())[recipient]
+    mailed = topics_mailed_to([recipient], MailTopic.objects.all())[recipient]
     copies = [
         MailTopic(mail=topic.mail, recipient=heir_name, kind=topic.kind, key=topic.key)
-        for topic in told
+        for topic in mailed
     ]
     MailTopic.objects.bulk_create(copies, ignore_conflicts=True)

@@ -11,7 +11,7 @@ from jobs.models import Cluster, Job, JobQuerySet
 from jobs.models.accounts import AccountTree
 from jobs.sources.queue_names import names_of_queue
 from jobs.storing import upkeep
-from reports.mail.history import topics_told
+from reports.mail.history import topics_mailed_to
 from reports.mail.recipients import Directory, Recipient, recipients_named
 from reports.models.mail import Mail, MailKind, MailSettings, MailTopic
 from reports.periods import Period
@@ -98,9 +98,9 @@ class Mailing:
         topics = MailTopic.objects.filter(kind=kind)
         if self.waiting_mail:
             topics = topics.exclude(mail=self.waiting_mail)
-        return topics_told([recipient], topics)[recipient]
+        return topics_mailed_to([recipient], topics)[recipient]
 
-    def told_topics(self, recipient: Recipient, kind: MailKind) -> set[str]:
+    def mailed_topics(self, recipient: Recipient, kind: MailKind) -> set[str]:
         return {topic.key for topic in self.history(recipient, kind)}
 
     def last_mail(self, recipient: Recipient, kind: MailKind) -> Mail | None:

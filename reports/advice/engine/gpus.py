@@ -8,7 +8,7 @@ from functools import cached_property
 from reports.advice.engine import needs
 from reports.advice.engine.history import Ending, History, Request, RunGroup, count_runs
 from reports.advice.engine.layout import Layout
-from reports.advice.engine.sizing import Room
+from reports.advice.engine.sizing import QueueLimits
 
 # Below this mean use, a smaller GPU is worth a try.
 LIGHT_USE_SHARE = 0.15
@@ -21,7 +21,7 @@ _MOST_CORES_FACTOR = 4
 @dataclass(frozen=True)
 class SmallerGpu:
     name: str
-    room: Room
+    queue_limits: QueueLimits
     # How many times as long its work takes there, at worst.
     slowness: float
 
@@ -33,20 +33,20 @@ class GpuSizing:
     history: History
     request: Request
     layout: Layout
-    room: Room
+    queue_limits: QueueLimits
 
     @cached_property
     def _completed(self) -> list[RunGroup]:
         return [group for group in self.history.completed if group.request == self.request]
 
-    def without_unused_gpus(self, cpu_rooms: Iterable[Room]) -> Request | None:
+    def without_unused_gpus(self, cpu_rooms: Iterable[QueueLimits]) -> Request | None:
         """Return a request for work that completes on its cores alone, time after time."""
         unused = self.history.that_ended(Ending.WITHOUT_ITS_GPUS)
         if self.history.completed or count_runs(unused) < _RUNS_BEFORE_A_CHANGE:
             return None
-        for room in cpu_rooms:
-            moved = replace(self.request, queue=room.queue, gpus=0, gpu_type="")
-            if room.accepts(moved):
+        for queue_limits in cpu_rooms:
+            moved = replace(self.request, queue=queue_limits.queue, gpus=0, gpu_type="")
+            if queue_limits.accepts(moved):
                 return moved
         # With no queue known to take it, a job that can give up most of its GPUs keeps one.
         nodes = self.request.nodes
@@ -59,10 +59,10 @@ class GpuSizing:
         busiest_share = max(group.most_gpu_share for group in self._completed)
         factor = min(math.ceil(_WELL_FED_SHARE / busiest_share), _MOST_CORES_FACTOR)
         cores_per_gpu = math.ceil(self.request.cores * factor / self.request.gpus)
-        cores_per_gpu = min(cores_per_gpu, self.room.cores_per_gpu or cores_per_gpu)
+        cores_per_gpu = min(cores_per_gpu, self.queue_limits.cores_per_gpu or cores_per_gpu)
         cores = cores_per_gpu * self.request.gpus
         fed = replace(self.request, cores=cores - cores % self.layout.whole_cores(1))
-        if (fed.cores or 0) <= self.request.cores or not self.room.accepts(fed):
+        if (fed.cores or 0) <= self.request.cores or not self.queue_limits.accepts(fed):
             return None
         return fed
 
@@ -80,9 +80,9 @@ class GpuSizing:
         busiest_share = max(group.most_gpu_share for group in self._completed)
         slowdown = 1 + busiest_share * (smaller.slowness - 1)
         moved = replace(
-            self.request, queue=smaller.room.queue, gpu_type=smaller.name, slowdown=slowdown
+            self.request, queue=smaller.queue_limits.queue, gpu_type=smaller.name, slowdown=slowdown
         )
         if moved.seconds:
             seconds = needs.rounded_time(needs.time_to_ask(self.history) * slowdown)
             moved = replace(moved, seconds=max(moved.seconds, seconds))
-        return moved if smaller.room.accepts(moved) else None
+        return moved if smaller.queue_limits.accepts(moved) else None

@@ -57,7 +57,7 @@ class Request:
     gpu_type: str = field(default="", compare=False)
     usage_factor: float | None = field(default=None, compare=False)
     billing: int | None = field(default=None, compare=False)
-    asked_memory_bytes: int | None = field(default=None, compare=False)
+    requested_memory_bytes: int | None = field(default=None, compare=False)
     # How many times as long a run takes at worst, where the request is for a slower GPU.
     slowdown: float = field(default=1, compare=False)
 
@@ -118,7 +118,7 @@ class Advice:
             node_memory_bytes=self.memory_bytes or request.node_memory_bytes,
             seconds=self.seconds or request.seconds,
             billing=None,
-            asked_memory_bytes=request.asked_memory_bytes if keeps_memory else None,
+            requested_memory_bytes=request.requested_memory_bytes if keeps_memory else None,
         )
 
 

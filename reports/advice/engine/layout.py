@@ -22,9 +22,9 @@ class Layout:
     tasks: int = 1
     threads_per_core: int = 1
     # The scheduler may give more cores than were asked for.
-    cores_asked: int | None = None
+    cores_requested: int | None = None
     # What it gave for each one, where that was a core's threads.
-    threads_for_each_asked: int = 1
+    threads_per_requested_core: int = 1
     # It gave more still, such as a whole node.
     was_given_more: bool = False
     is_exclusive: bool = False
@@ -33,5 +33,5 @@ class Layout:
 
     def whole_cores(self, cores: float) -> int:
         """Round up to a number that gives each task as many whole cores."""
-        step = math.lcm(self.tasks * self.threads_for_each_asked, self.threads_per_core)
+        step = math.lcm(self.tasks * self.threads_per_requested_core, self.threads_per_core)
         return max(math.ceil(cores / step), 1) * step

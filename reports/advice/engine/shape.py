@@ -70,8 +70,8 @@ def _without_idle_cores(history: History, request: Request, layout: Layout) -> R
 
     busy_cores = max(group.most_busy_cores for group in history.evidence) - CORE_TOLERANCE
     original = max(group.request.cores or 0 for group in history.completed)
-    if layout.was_given_more and layout.cores_asked and busy_cores <= layout.cores_asked:
-        return replace(request, cores=layout.whole_cores(layout.cores_asked))
+    if layout.was_given_more and layout.cores_requested and busy_cores <= layout.cores_requested:
+        return replace(request, cores=layout.whole_cores(layout.cores_requested))
     runs = sum(group.runs_with_cpu for group in history.completed)
     # Each busy thread keeps a core to itself, since two on one core are slower.
     needed = max(math.ceil(busy_cores), layout.tasks) * layout.threads_per_core

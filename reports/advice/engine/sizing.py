@@ -47,7 +47,7 @@ class NoAdvice(Enum):
 
 
 @dataclass(frozen=True)
-class Room:
+class QueueLimits:
     """What one queue allows this person. None means that no limit is known."""
 
     queue: str
@@ -74,14 +74,16 @@ class Sizing:
     # Nothing tells how memory was shared between the unlike chunks of a PBS request.
     may_change_size: bool = True
 
-    def advised(self, own_room: Room, other_rooms: Iterable[Room]) -> Request | NoAdvice:
+    def advised(
+        self, own_queue_limits: QueueLimits, other_queue_limits: Iterable[QueueLimits]
+    ) -> Request | NoAdvice:
         """Return the request to make next. Other queues are tried only after a death."""
         if self.deaths:
-            return self._after_death([own_room, *other_rooms])
+            return self._after_death([own_queue_limits, *other_queue_limits])
         if self._proof and self.may_change_size:
-            for shape in self._shapes(own_room):
-                cut = self._cut(shape, own_room)
-                if cut and cut != self.request and own_room.accepts(cut):
+            for shape in self._shapes(own_queue_limits):
+                cut = self._cut(shape, own_queue_limits)
+                if cut and cut != self.request and own_queue_limits.accepts(cut):
                     return cut
         return self._why_nothing_changes()
 
@@ -116,25 +118,25 @@ class Sizing:
             return max(worked, key=lambda each: each.node_memory_bytes or 0, default=None)
         return max(worked, key=lambda each: (each.cores or 0) * (each.seconds or 0), default=None)
 
-    def _after_death(self, rooms: list[Room]) -> Request | NoAdvice:
+    def _after_death(self, limits_of_queues: list[QueueLimits]) -> Request | NoAdvice:
         """Raise what killed it, and cut nothing."""
         before = self.before_fatal_cut
         if before:
-            for room in rooms:
-                restored = self._restored(before, room)
-                if room.queue == before.queue and room.accepts(restored):
+            for queue_limits in limits_of_queues:
+                restored = self._restored(before, queue_limits)
+                if queue_limits.queue == before.queue and queue_limits.accepts(restored):
                     return restored
-        for room in rooms:
-            raised = self._raised(room)
+        for queue_limits in limits_of_queues:
+            raised = self._raised(queue_limits)
             if raised == self.request:
                 return NoAdvice.LIMIT_UNKNOWN
-            if raised and room.accepts(raised):
+            if raised and queue_limits.accepts(raised):
                 return raised
         return NoAdvice.NO_QUEUE_HOLDS_IT
 
-    def _restored(self, before: Request, room: Room) -> Request:
+    def _restored(self, before: Request, queue_limits: QueueLimits) -> Request:
         now = self.request
-        restored = replace(now, queue=room.queue, qos=room.qos)
+        restored = replace(now, queue=queue_limits.queue, qos=queue_limits.qos)
         if self.may_change_time and before.seconds and now.seconds:
             restored = replace(restored, seconds=max(before.seconds, now.seconds))
         if not self.may_change_size:
@@ -144,16 +146,16 @@ class Sizing:
         memory_bytes = max(before.node_memory_bytes or 0, now.node_memory_bytes or 0)
         return replace(restored, node_memory_bytes=memory_bytes or None)
 
-    def _raised(self, room: Room) -> Request | None:
-        """Return None unless the room allows more than the runs died with."""
-        raised = replace(self.request, queue=room.queue, qos=room.qos)
+    def _raised(self, queue_limits: QueueLimits) -> Request | None:
+        """Return None unless the queue allows more than the runs died with."""
+        raised = replace(self.request, queue=queue_limits.queue, qos=queue_limits.qos)
         limit_bytes = self.request.node_memory_bytes
         if self._died_of(Ending.OUT_OF_MEMORY) and limit_bytes and self.may_change_size:
             died = self.history.that_ended(Ending.OUT_OF_MEMORY)
             outgrown_bytes = max(group.request.node_memory_bytes or 0 for group in died)
             memory_bytes = needs.rounded_memory(outgrown_bytes * needs.GROWTH_AFTER_DEATH)
-            if room.node_memory_bytes:
-                memory_bytes = min(memory_bytes, room.node_memory_bytes // MIB * MIB)
+            if queue_limits.node_memory_bytes:
+                memory_bytes = min(memory_bytes, queue_limits.node_memory_bytes // MIB * MIB)
             if memory_bytes <= outgrown_bytes:
                 return None
             raised = replace(raised, node_memory_bytes=memory_bytes)
@@ -163,11 +165,11 @@ class Sizing:
             seconds = needs.time_to_ask(self.history)
             if self._died_of(Ending.OUT_OF_TIME):
                 seconds = max(seconds, needs.rounded_time(limit_seconds * needs.GROWTH_AFTER_DEATH))
-            seconds = min(seconds, room.seconds or seconds)
+            seconds = min(seconds, queue_limits.seconds or seconds)
             if seconds <= limit_seconds:
                 return None
             raised = replace(raised, seconds=seconds)
-        return self._with_cores_for_memory(raised, room)
+        return self._with_cores_for_memory(raised, queue_limits)
 
     def _needs_more_time(self, limit_seconds: int) -> bool:
         """A run that died early for memory does not show that its time limit would have done."""
@@ -207,9 +209,9 @@ class Sizing:
             return any(group.most_node_peak_bytes > limit_bytes for group in completed)
         return any(group.most_seconds > died.most_seconds for group in completed)
 
-    def _shapes(self, room: Room) -> list[Request]:
+    def _shapes(self, queue_limits: QueueLimits) -> list[Request]:
         """Return the smaller shape, and the present one in case the smaller is not allowed."""
-        has_one_whole_node = room.gives_whole_nodes and self.request.nodes == 1
+        has_one_whole_node = queue_limits.gives_whole_nodes and self.request.nodes == 1
         timeouts = self.history.that_ended(Ending.OUT_OF_TIME)
         # A chain that was slowed could run out of links, and a worker is as busy as it is kept.
         is_stopped_by_design = bool(self.history.that_ended(Ending.STOPPED))
@@ -217,27 +219,27 @@ class Sizing:
             return [self.request]
         return [smaller_shape(self.history, self.request, self.layout), self.request]
 
-    def _cut(self, shape: Request, room: Room) -> Request | None:
-        """Give a shape its memory and time. Return None if the room does not allow that time."""
-        cut = replace(shape, node_memory_bytes=self._memory_to_ask(room))
-        cut = self._with_cores_for_memory(cut, room)
+    def _cut(self, shape: Request, queue_limits: QueueLimits) -> Request | None:
+        """Give a shape its memory and time. Return None if the queue does not allow that time."""
+        cut = replace(shape, node_memory_bytes=self._memory_to_ask(queue_limits))
+        cut = self._with_cores_for_memory(cut, queue_limits)
         has_fewer_cores = (cut.cores or 0) < (self.request.cores or 0)
         # Idle nodes did none of the work, so it is no slower without them.
         if not cut.seconds or not has_fewer_cores or cut.nodes != self.request.nodes:
             return cut
         seconds = max(cut.seconds, needs.time_to_ask(self.history, cut.cores))
-        seconds = min(seconds, max(room.seconds or seconds, cut.seconds))
+        seconds = min(seconds, max(queue_limits.seconds or seconds, cut.seconds))
         if seconds < needs.seconds_at_worst(self.history, cut.cores):
             return None
         return replace(cut, seconds=seconds)
 
-    def _memory_to_ask(self, room: Room) -> int | None:
+    def _memory_to_ask(self, queue_limits: QueueLimits) -> int | None:
         limit_bytes = self.request.node_memory_bytes
         runs_with_memory = sum(group.runs_with_memory for group in self._proof)
         if not limit_bytes or not is_measured(runs_with_memory, self._proof):
             return limit_bytes
         deaths = self.history.that_ended(Ending.OUT_OF_MEMORY)
-        if room.gives_whole_nodes or self._unexplained(deaths):
+        if queue_limits.gives_whole_nodes or self._unexplained(deaths):
             return limit_bytes
         sufficed_bytes = None if deaths else needs.memory_that_cache_filled(self.history)
         memory_bytes = sufficed_bytes or needs.memory_to_cut_to(self.history)
@@ -247,11 +249,11 @@ class Sizing:
         )
         return memory_bytes if is_worthwhile else limit_bytes
 
-    def _with_cores_for_memory(self, sized: Request, room: Room) -> Request:
+    def _with_cores_for_memory(self, sized: Request, queue_limits: QueueLimits) -> Request:
         """Where each core brings only so much memory, Slurm adds cores and charges for them."""
-        if not (room.memory_per_core_bytes and sized.cores and sized.memory_bytes):
+        if not (queue_limits.memory_per_core_bytes and sized.cores and sized.memory_bytes):
             return sized
-        cores = math.ceil(sized.memory_bytes / room.memory_per_core_bytes)
+        cores = math.ceil(sized.memory_bytes / queue_limits.memory_per_core_bytes)
         if cores <= sized.cores:
             return sized
         return replace(sized, cores=self.layout.whole_cores(cores))

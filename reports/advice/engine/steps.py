@@ -23,7 +23,7 @@ from reports.advice.engine.history import (
 )
 from reports.advice.engine.layout import CoreForm, Layout
 from reports.advice.engine.shape import is_measured, smaller_shape
-from reports.advice.engine.sizing import NoAdvice, Room
+from reports.advice.engine.sizing import NoAdvice, QueueLimits
 
 _MEMORY_HEADROOM = 0.03
 # This much more after one task, half of it after two, and so on.
@@ -72,13 +72,20 @@ class StepSizing:
     # It may ask for its memory by the core, so that fewer cores would bring less.
     memory_may_follow_cores: bool
 
-    def advised(self, own_room: Room, other_rooms: Iterable[Room]) -> Request | NoAdvice:
+    def advised(
+        self, own_queue_limits: QueueLimits, other_queue_limits: Iterable[QueueLimits]
+    ) -> Request | NoAdvice:
         """Return the first attempt's request. Other queues are tried only after a death."""
         if self.deaths:
-            return self._after_deaths(own_room, other_rooms)
-        with_less_memory = replace(self.request, node_memory_bytes=self._memory_to_ask(own_room))
-        for cut in (self._on_fewer_processors(with_less_memory, own_room), with_less_memory):
-            if cut != self.request and own_room.accepts(cut):
+            return self._after_deaths(own_queue_limits, other_queue_limits)
+        with_less_memory = replace(
+            self.request, node_memory_bytes=self._memory_to_ask(own_queue_limits)
+        )
+        for cut in (
+            self._on_fewer_processors(with_less_memory, own_queue_limits),
+            with_less_memory,
+        ):
+            if cut != self.request and own_queue_limits.accepts(cut):
                 return cut
         return self._why_nothing_changes()
 
@@ -151,38 +158,44 @@ class StepSizing:
             return _most_memory([group]) <= (self.request.node_memory_bytes or 0)
         return _most_time([group]) <= (self.request.seconds or 0)
 
-    def _after_deaths(self, own_room: Room, other_rooms: Iterable[Room]) -> Request | NoAdvice:
+    def _after_deaths(
+        self, own_queue_limits: QueueLimits, other_queue_limits: Iterable[QueueLimits]
+    ) -> Request | NoAdvice:
         """Raise what killed the tasks, and cut nothing."""
-        raised = self._raised_in(own_room)
+        raised = self._raised_in(own_queue_limits)
         if raised == self.request:
             return NoAdvice.NOT_MEASURED
         if raised:
             return raised
-        for room in other_rooms:
-            raised = self._raised_in(room)
+        for queue_limits in other_queue_limits:
+            raised = self._raised_in(queue_limits)
             if raised:
                 return raised
         return NoAdvice.NO_QUEUE_HOLDS_IT
 
-    def _raised_in(self, room: Room) -> Request | None:
-        """Return None unless the room allows more than any attempt was killed with."""
-        raised = replace(self.request, queue=room.queue, qos=room.qos)
+    def _raised_in(self, queue_limits: QueueLimits) -> Request | None:
+        """Return None unless the queue allows more than any attempt was killed with."""
+        raised = replace(self.request, queue=queue_limits.queue, qos=queue_limits.qos)
         out_of_memory = [group for group in self.deaths if group.ending == Ending.OUT_OF_MEMORY]
         if out_of_memory and raised.node_memory_bytes:
-            if room.node_memory_bytes and room.node_memory_bytes <= _most_memory(out_of_memory):
+            if queue_limits.node_memory_bytes and queue_limits.node_memory_bytes <= _most_memory(
+                out_of_memory
+            ):
                 return None
             wanted_bytes = max(raised.node_memory_bytes * _GROWTH_AFTER_DEATH, self._fitting_bytes)
-            memory_bytes = _at_most(_rounded_memory(wanted_bytes), room.node_memory_bytes)
+            memory_bytes = _at_most(_rounded_memory(wanted_bytes), queue_limits.node_memory_bytes)
             raised = replace(raised, node_memory_bytes=memory_bytes // MIB * MIB)
         out_of_time = [group for group in self.deaths if group.ending == Ending.OUT_OF_TIME]
         if out_of_time and raised.seconds:
-            if room.seconds and room.seconds <= _most_time(out_of_time):
+            if queue_limits.seconds and queue_limits.seconds <= _most_time(out_of_time):
                 return None
             longest = max((group.most_seconds for group in self._successes), default=0)
             wanted = max(raised.seconds * _GROWTH_AFTER_DEATH, longest * (1 + _TIME_HEADROOM))
-            raised = replace(raised, seconds=_at_most(needs.rounded_time(wanted), room.seconds))
-        raised = self._with_cores_for_memory(raised, room)
-        if not room.accepts(raised):
+            raised = replace(
+                raised, seconds=_at_most(needs.rounded_time(wanted), queue_limits.seconds)
+            )
+        raised = self._with_cores_for_memory(raised, queue_limits)
+        if not queue_limits.accepts(raised):
             return None
         return raised
 
@@ -201,10 +214,10 @@ class StepSizing:
             return fitting_bytes * _MORE_FOR_BRIEF_TASKS
         return fitting_bytes
 
-    def _memory_to_ask(self, room: Room) -> int | None:
+    def _memory_to_ask(self, queue_limits: QueueLimits) -> int | None:
         """Return one size that fits every known task if that saves enough, or else the present."""
         limit_bytes = self.request.node_memory_bytes
-        if not limit_bytes or room.gives_whole_nodes or not self._is_memory_measured:
+        if not limit_bytes or queue_limits.gives_whole_nodes or not self._is_memory_measured:
             return limit_bytes
         tasks = sum(group.runs_with_memory for group in self._successes)
         memory_bytes = _rounded_memory(
@@ -244,7 +257,7 @@ class StepSizing:
             return False
         return any(_was_sampled_at_work(group) for group in witnesses)
 
-    def _on_fewer_processors(self, request: Request, room: Room) -> Request:
+    def _on_fewer_processors(self, request: Request, queue_limits: QueueLimits) -> Request:
         """Return the request without its idle GPUs or cores, and with the time that it needs."""
         changes_memory = request.node_memory_bytes != self.request.node_memory_bytes
         if self.memory_may_follow_cores and not (changes_memory or self._has_one_size):
@@ -252,17 +265,19 @@ class StepSizing:
         # No config sets the number of nodes, and fewer cores could starve the GPUs.
         if request.gpus and request.nodes == 1 and self.history.completed:
             return replace(request, gpus=smaller_shape(self.history, request, self.layout).gpus)
-        if request.gpus or room.gives_whole_nodes or not self._can_do_with_fewer_cores:
+        if request.gpus or queue_limits.gives_whole_nodes or not self._can_do_with_fewer_cores:
             return request
 
-        fewer = self._with_cores_for_memory(replace(request, cores=self._cores_to_ask), room)
-        if not fewer.cores or fewer.cores > _WORTHWHILE_SHARE * self._least_cores_asked:
+        fewer = self._with_cores_for_memory(
+            replace(request, cores=self._cores_to_ask), queue_limits
+        )
+        if not fewer.cores or fewer.cores > _WORTHWHILE_SHARE * self._fewest_cores_requested:
             return request
         slowest_seconds = max(_seconds_on(fewer.cores, group) for group in self.history.evidence)
         wanted_seconds = slowest_seconds * (1 + _TIME_HEADROOM)
         if not fewer.seconds or wanted_seconds <= fewer.seconds:
             return fewer
-        seconds = _at_most(needs.rounded_time(wanted_seconds), room.seconds)
+        seconds = _at_most(needs.rounded_time(wanted_seconds), queue_limits.seconds)
         if seconds < slowest_seconds:
             return request
         return replace(fewer, seconds=seconds)
@@ -291,20 +306,20 @@ class StepSizing:
         return self.layout.whole_cores(max(busy_cores - _CORE_TOLERANCE, for_few_tasks))
 
     @property
-    def _least_cores_asked(self) -> int:
+    def _fewest_cores_requested(self) -> int:
         """A step may set its cores by its input too, and one number must raise none of them."""
         cores = [group.request.cores or 0 for group in _first_attempts(self._latest_run)]
-        if self.layout.cores_asked:
-            cores.append(self.layout.cores_asked * self.layout.threads_for_each_asked)
+        if self.layout.cores_requested:
+            cores.append(self.layout.cores_requested * self.layout.threads_per_requested_core)
         return min(cores, default=0)
 
-    def _with_cores_for_memory(self, request: Request, room: Room) -> Request:
+    def _with_cores_for_memory(self, request: Request, queue_limits: QueueLimits) -> Request:
         """Where each core brings only so much memory, Slurm adds cores and charges for them."""
-        if not (room.memory_per_core_bytes and request.cores and request.memory_bytes):
+        if not (queue_limits.memory_per_core_bytes and request.cores and request.memory_bytes):
             return request
         if self.layout.form is CoreForm.TASKS:
             return request
-        cores = self.layout.whole_cores(request.memory_bytes / room.memory_per_core_bytes)
+        cores = self.layout.whole_cores(request.memory_bytes / queue_limits.memory_per_core_bytes)
         return replace(request, cores=max(cores, request.cores))
 
     def _why_nothing_changes(self) -> NoAdvice:

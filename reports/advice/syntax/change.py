@@ -9,7 +9,7 @@ from jobs.sources.slurm.submit_line import MEMORY_PER_CORE_FORM
 from jobs.units import GIB, MIB
 from reports.advice.engine.history import Advice, Request
 from reports.advice.engine.layout import CoreForm, Layout
-from reports.advice.engine.sizing import Room
+from reports.advice.engine.sizing import QueueLimits
 from reports.advice.engine.steps import Retry
 
 
@@ -26,7 +26,7 @@ class Change:
     old: Request
     new: Request
     # What the new request's queue allows, which caps a pipeline's growth on retry.
-    room: Room
+    queue_limits: QueueLimits
     layout: Layout
     # How the old request was written, as far as the scheduler's record tells.
     request_form: str = ""

@@ -40,8 +40,8 @@ def memory_may_follow_cores(workload: str, request_form: str) -> bool:
 
 def _cores_per_task(change: Change) -> int:
     """Each tool passes its cores to the scheduler for each task, and an MPI step has several."""
-    cores_asked = (change.new.cores or 1) // change.layout.threads_for_each_asked
-    return max(cores_asked // change.layout.tasks, 1)
+    cores_requested = (change.new.cores or 1) // change.layout.threads_per_requested_core
+    return max(cores_requested // change.layout.tasks, 1)
 
 
 def _nextflow(changes: list[Change]) -> Snippet:
@@ -76,14 +76,14 @@ def _nextflow_settings(change: Change) -> list[str]:
         growing = _growing_in_nextflow(
             first=_nextflow_size(change.new.node_memory_bytes),
             retry=_nextflow_size(change.retry.memory_bytes),
-            most=_nextflow_size(change.room.node_memory_bytes),
+            most=_nextflow_size(change.queue_limits.node_memory_bytes),
         )
         settings.append(f"memory = {growing}")
     if change.retry and change.retry.seconds:
         growing = _growing_in_nextflow(
             first=_nextflow_time(change.new.seconds),
             retry=_nextflow_time(change.retry.seconds),
-            most=_nextflow_time(change.room.seconds),
+            most=_nextflow_time(change.queue_limits.seconds),
         )
         settings.append(f"time = {growing}")
     # Only here does this beat a process's own 'ignore', which would skip a larger sample.
@@ -164,7 +164,7 @@ def _snakemake_resources(change: Change) -> list[str]:
         growing = _growing_in_snakemake(
             first=(change.new.seconds or 0) // MINUTE,
             retry=change.retry.seconds // MINUTE,
-            most=(change.room.seconds or 0) // MINUTE,
+            most=(change.queue_limits.seconds or 0) // MINUTE,
         )
         resources.append(f"runtime: {growing}")
     return resources
@@ -188,7 +188,7 @@ def _snakemake_memory(change: Change, retry_bytes: int) -> list[str]:
     growing = _growing_in_snakemake(
         first=whole_mib_each(change.new.node_memory_bytes or 0, shares) // MIB,
         retry=whole_mib_each(retry_bytes, shares) // MIB,
-        most=(change.room.node_memory_bytes or 0) // shares // MIB,
+        most=(change.queue_limits.node_memory_bytes or 0) // shares // MIB,
     )
     if MEMORY_PER_CORE_FORM in change.forms:
         return [f"mem_mb_per_cpu: {growing}"]

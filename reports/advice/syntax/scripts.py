@@ -74,7 +74,7 @@ def _slurm(change: Change) -> Snippet:
 
 def _slurm_cores(change: Change) -> list[str]:
     layout = change.layout
-    cores = (change.new.cores or 1) // layout.threads_for_each_asked
+    cores = (change.new.cores or 1) // layout.threads_per_requested_core
     if change.advice.nodes:
         return [f"#SBATCH {_slurm_nodes(change, cores)}"]
     if change.new.gpus and change.core_form is not CoreForm.THREADS:
@@ -101,7 +101,7 @@ def _slurm_nodes(change: Change, cores: int) -> str:
     layout = change.layout
     cores_per_task = 1
     if layout.tasks > 1:
-        old_cores = (change.old.cores or 1) // layout.threads_for_each_asked
+        old_cores = (change.old.cores or 1) // layout.threads_per_requested_core
         cores_per_task = max(old_cores // layout.tasks, 1)
     option = f"--nodes={change.new.nodes} --ntasks={max(cores // cores_per_task, 1)}"
     if cores_per_task > 1:

@@ -34,7 +34,7 @@ def due(mailing: Mailing) -> Iterator[Draft]:
                 continue
             for lead in nearest_leads(cluster, status.budget.account.name):
                 if mailing.is_for(lead, MailKind.BUDGET):
-                    yield from _untold(mailing, status, alarms, lead)
+                    yield from _drafts_unless_mailed(mailing, status, alarms, lead)
 
 
 def _budgets_in_use(mailing: Mailing, cluster: Cluster) -> Iterator[BudgetStatus]:
@@ -79,20 +79,20 @@ def _topic(status: BudgetStatus, alarm: Alarm) -> str:
     return f"{status.budget.pk}:{status.budget.service_units}:{alarm}"
 
 
-def _untold(
+def _drafts_unless_mailed(
     mailing: Mailing, status: BudgetStatus, alarms: list[Alarm], lead: Recipient
 ) -> Iterator[Draft]:
-    told = mailing.told_topics(lead, MailKind.BUDGET)
-    untold = [alarm for alarm in alarms if _topic(status, alarm) not in told]
-    if not untold:
+    mailed = mailing.mailed_topics(lead, MailKind.BUDGET)
+    unmailed = [alarm for alarm in alarms if _topic(status, alarm) not in mailed]
+    if not unmailed:
         return
     account = status.budget.account
-    news = f"{one_line(account.name)} {_news(status, untold[0])}"
+    news = f"{one_line(account.name)} {_news(status, unmailed[0])}"
     yield Draft(
         kind=MailKind.BUDGET,
         recipient=lead,
         cluster_names=account.cluster.name,
-        topics=[_topic(status, alarm) for alarm in untold],
+        topics=[_topic(status, alarm) for alarm in unmailed],
         subject=f"{account.cluster}: {news}",
         summary=f"On {account.cluster}, your group {news}. {status.verdict}",
         sections=[_figures(status)],

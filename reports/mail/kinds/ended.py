@@ -121,10 +121,10 @@ def due(mailing: Mailing) -> Iterator[Draft]:
     for owner in recipients_named(names):
         if not mailing.is_for(owner, MailKind.ENDED):
             continue
-        told = mailing.told_topics(owner, MailKind.ENDED)
+        mailed = mailing.mailed_topics(owner, MailKind.ENDED)
         since = max(owner.choices[MailKind.ENDED].chosen_at, mailing.week_ago)
-        untold = [whole for whole in _wholes(mailing, owner, since) if whole.topic not in told]
-        ended = [whole for whole in untold if _has_ended(whole, mailing.now)]
+        unmailed = [whole for whole in _wholes(mailing, owner, since) if whole.topic not in mailed]
+        ended = [whole for whole in unmailed if _has_ended(whole, mailing.now)]
         if ended:
             yield _draft(owner, ended)
 

@@ -23,10 +23,10 @@ def due(mailing: Mailing) -> Iterator[Draft]:
     jobs = mailing.unexempt_jobs()
     logins = {(run.job.cluster_id, run.job.user) for run in idle_runs(jobs)}
     for owner in mailing.owners(logins, MailKind.IDLE):
-        told = mailing.told_topics(owner, MailKind.IDLE)
-        untold = [run for run in idle_runs(jobs.owned_by(owner.user)) if run.topic not in told]
-        if untold:
-            yield _draft(mailing, owner, untold)
+        mailed = mailing.mailed_topics(owner, MailKind.IDLE)
+        unmailed = [run for run in idle_runs(jobs.owned_by(owner.user)) if run.topic not in mailed]
+        if unmailed:
+            yield _draft(mailing, owner, unmailed)
 
 
 def _draft(mailing: Mailing, owner: Recipient, runs: list[IdleRun]) -> Draft:

@@ -36,9 +36,9 @@ def due(mailing: Mailing) -> Iterator[Draft]:
         last = mailing.last_mail(owner, MailKind.NOTES)
         if mailing.is_cooling_down(last, mailing.settings.notes_cool_down_days):
             continue
-        untold = noted.owned_by(owner.user).filter(until__gt=_covered_until(last))
-        if untold.exists():
-            yield _draft(mailing, owner, untold, rules, last)
+        unmailed = noted.owned_by(owner.user).filter(until__gt=_covered_until(last))
+        if unmailed.exists():
+            yield _draft(mailing, owner, unmailed, rules, last)
 
 
 def _covered_until(last: Mail | None) -> int:

@@ -46,13 +46,13 @@ def due(mailing: Mailing) -> Iterator[Draft]:
     for owner in recipients_named(set(mailed.values_list("user__username", flat=True))):
         if not mailing.is_for(owner, MailKind.QUESTIONS):
             continue
-        told = mailing.told_topics(owner, MailKind.QUESTIONS)
+        mailed_topics = mailing.mailed_topics(owner, MailKind.QUESTIONS)
         for saved in mailed.filter(user=owner.user):
             clusters = _clusters_of(saved, mailing)
             month = Period.named("last-month", today(clusters))
             topic = f"{saved.pk}:{month.last_day:%Y-%m}"
             is_ready = all(mailing.has_just_settled(month, cluster) for cluster in clusters)
-            if clusters and is_ready and topic not in told:
+            if clusters and is_ready and topic not in mailed_topics:
                 yield _draft(owner, saved, clusters, Period(month.start, month.end), topic)
 
 

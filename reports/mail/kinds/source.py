@@ -40,23 +40,23 @@ def _topic(source: Source, fault: Finding) -> str:
 
 
 def _failure(mailing: Mailing, source: Source, admin: Recipient) -> Draft | None:
-    told = mailing.told_topics(admin, MailKind.SOURCE)
-    untold = [fault for fault in source.faults if _topic(source, fault) not in told]
-    since = min((fault.failing_since or mailing.now for fault in untold), default=mailing.now)
+    mailed = mailing.mailed_topics(admin, MailKind.SOURCE)
+    unmailed = [fault for fault in source.faults if _topic(source, fault) not in mailed]
+    since = min((fault.failing_since or mailing.now for fault in unmailed), default=mailing.now)
     if mailing.now - since < PATIENCE_SECONDS:
         return None
     return Draft(
         kind=MailKind.SOURCE,
         recipient=admin,
         cluster_names=source.cluster.name,
-        topics=[_topic(source, fault) for fault in untold],
+        topics=[_topic(source, fault) for fault in unmailed],
         subject=f"{source.cluster}: polling {source.name} has failed for over an hour",
         summary=(
             f"Polling {source.name} on {source.cluster} has failed since "
             f"{when(since, source.cluster)}, so pages may be out of date. The portal keeps "
             "trying, and will mail you again when it works."
         ),
-        sections=_error_sections(untold),
+        sections=_error_sections(unmailed),
         link=MailLink("Open the status page", reverse("status")),
     )
 
@@ -81,14 +81,14 @@ def _recovery(mailing: Mailing, source: Source, admin: Recipient) -> Draft | Non
     topics = [topic for topic in history if topic.key.startswith(_topic_prefix(source))]
     if not topics:
         return None
-    last_told = topics[-1]
-    if last_told.key.endswith(RECOVERED) or last_told.mail.state != Mail.State.SENT:
+    last_mailed = topics[-1]
+    if last_mailed.key.endswith(RECOVERED) or last_mailed.mail.state != Mail.State.SENT:
         return None
     return Draft(
         kind=MailKind.SOURCE,
         recipient=admin,
         cluster_names=source.cluster.name,
-        topics=[last_told.key + RECOVERED],
+        topics=[last_mailed.key + RECOVERED],
         subject=f"{source.cluster}: polling {source.name} has recovered",
         summary=(
             f"Polling {source.name} on {source.cluster} works again. It goes on from where it "

@@ -31,7 +31,7 @@ def due(mailing: Mailing) -> Iterator[Draft]:
                 continue
             for account, names in names_by_account.items():
                 if lead.name in names:
-                    yield from _untold(mailing, cluster, account, month, lead)
+                    yield from _drafts_unless_mailed(mailing, cluster, account, month, lead)
 
 
 def _is_ready(mailing: Mailing, cluster: Cluster, month: Period) -> bool:
@@ -41,11 +41,11 @@ def _is_ready(mailing: Mailing, cluster: Cluster, month: Period) -> bool:
     return not Coverage(cluster).is_partial(month)
 
 
-def _untold(
+def _drafts_unless_mailed(
     mailing: Mailing, cluster: Cluster, account: str, month: Period, lead: Recipient
 ) -> Iterator[Draft]:
     topic = f"{cluster.pk}:{month.last_day:%Y-%m}:{account}"
-    if topic in mailing.told_topics(lead, MailKind.SUMMARY):
+    if topic in mailing.mailed_topics(lead, MailKind.SUMMARY):
         return
     by_member = Sums(cluster, month, lead.user, account=account).by(USER)
     total = Totals.of(by_member.values())
