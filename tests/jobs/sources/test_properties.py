@@ -7,6 +7,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import pytest
+from django.db import transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -170,7 +171,10 @@ def test_damaged_files_give_storable_records_or_a_refusal(cluster, sample):
         with suppress(SourceError):
             records = read(damaged(data, original))
             sound = [record for record in records if not isinstance(record, Refusal)]
-            counts = store(cluster, *sound)
+            # Another example's damage may have given the same run another owner.
+            with transaction.atomic():
+                counts = store(cluster, *sound)
+                transaction.set_rollback(True)
             assert counts.runs == len({run.key for run in sound if isinstance(run, Run)})
             stored.extend(sound)
 
