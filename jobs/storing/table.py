@@ -12,6 +12,7 @@ from jobs.figures.run_figures import Figures, figures
 from jobs.models import Cluster, Job, Rebuild
 from jobs.sources.records import RUN_COLUMNS, Run, run_values
 from jobs.storing import derived, sql
+from jobs.storing.pausing import pause_put_off
 from jobs.storing.programs import program_list
 from jobs.storing.tally import Change, Tally
 
@@ -43,7 +44,7 @@ def copy_of(run: Run) -> Run:
 @contextmanager
 def locked(cluster: Cluster) -> Iterator[Cluster]:
     """Take the cluster's write lock for one transaction, and yield it as it now is."""
-    with transaction.atomic():
+    with pause_put_off(), transaction.atomic():
         yield Cluster.objects.select_for_update(no_key=True).get(pk=cluster.pk)
 
 

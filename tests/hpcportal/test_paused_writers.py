@@ -23,7 +23,8 @@ with locked(Cluster.objects.get()):
 
 def following_a_log(folder, database_url=""):
     site = Site(folder, database_url)
-    site.run("migrate")
+    if database_url:
+        site.run("migrate")
     site.run("cluster", "old", "--timezone", "UTC", "--log-path", DATA / "pbs/torque.log")
     return site
 
@@ -38,6 +39,15 @@ def paused_writer(site, signal):
             yield
         finally:
             writer.kill()
+
+
+def test_ctrl_z_takes_effect_once_the_write_is_over(tmp_path):
+    site = following_a_log(tmp_path)
+
+    with paused_writer(site, "SIGTSTP"):
+        site.run("poll", timeout=120)
+
+    assert site.runs()
 
 
 def test_doctor_tells_of_a_stopped_process_that_keeps_sqlite_locked(tmp_path):
