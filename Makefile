@@ -5,8 +5,17 @@ PYTEST := $(BIN)/pytest
 ifeq ($(DATABASE),postgresql)
 PYTEST := $(BIN)/python -m tests.support.services $(PYTEST)
 endif
+# The newest versions of some packages need a newer Python, so one from pyenv is used if there is one.
+NEWEST_PYTHON ?= $(lastword $(PYTHON) $(sort $(wildcard $(HOME)/.pyenv/versions/3.1[2-9].*/bin/python)))
+# Between them, these use every package that the portal depends on.
+DEPENDENCY_TESTS := tests/hpcportal/test_gate.py tests/hpcportal/test_sign_in.py \
+	tests/hpcportal/test_outside_sign_in.py tests/hpcportal/test_slow_requests.py \
+	tests/hpcportal/test_installation.py::test_prometheus_accepts_the_metrics \
+	tests/hpcportal/test_faults.py::test_a_killed_worker_and_a_restarted_redis \
+	tests/jobs/polling/prometheus/test_failures.py tests/jobs/sources/test_saved_files.py \
+	tests/jobs/test_ingest.py tests/reports/notes/test_admin.py tests/reports/waiting/test_forecasts.py
 
-.PHONY: run demo test test-live lint bench screenshots
+.PHONY: run demo test test-live test-lowest test-newest lint bench screenshots
 
 run: .venv/has-core
 	@$(BIN)/hpcportal serve --bind $(BIND) --demo-if-empty
@@ -19,6 +28,17 @@ test: .venv/has-test
 
 test-live: .venv/has-test .venv/snakemake/bin/snakemake
 	$(BIN)/pytest tests/live $(ARGS)
+
+test-lowest:
+	$(PYTHON) -m venv --clear .venv/lowest
+	$(PYTHON) -I tests/support/lowest_versions.py > .venv/lowest/constraints.txt
+	.venv/lowest/bin/pip install --quiet --no-compile --constraint .venv/lowest/constraints.txt --editable '.[test,ldap]'
+	.venv/lowest/bin/pytest --nomigrations $(DEPENDENCY_TESTS)
+
+test-newest:
+	$(NEWEST_PYTHON) -m venv --clear .venv/newest
+	.venv/newest/bin/pip install --quiet --no-compile --editable '.[test,ldap]'
+	.venv/newest/bin/pytest --nomigrations $(DEPENDENCY_TESTS)
 
 lint: export HPCPORTAL_DATA_DIR = $(CURDIR)/.venv/lint-data
 lint: .venv/has-test .venv/has-lint
