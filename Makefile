@@ -13,7 +13,9 @@ DEPENDENCY_TESTS := tests/hpcportal/test_gate.py tests/hpcportal/test_sign_in.py
 	tests/hpcportal/test_installation.py::test_prometheus_accepts_the_metrics \
 	tests/hpcportal/test_faults.py::test_a_killed_worker_and_a_restarted_redis \
 	tests/jobs/polling/prometheus/test_failures.py tests/jobs/sources/test_saved_files.py \
-	tests/jobs/test_ingest.py tests/reports/notes/test_admin.py tests/reports/waiting/test_forecasts.py
+	tests/jobs/test_ingest.py tests/reports/notes/test_admin.py \
+	tests/reports/waiting/test_forecasts.py::test_a_replay_learns_of_the_few_jobs_that_wait_long \
+	tests/reports/waiting/test_forecasts.py::test_the_page_and_the_replay_give_the_same_forecast
 
 .PHONY: run demo test test-live test-lowest test-newest lint bench screenshots
 
