@@ -38,10 +38,9 @@ def examples_known_at(timeline: Timeline, moment: int, since: int) -> Examples:
     start = timeline.start[questions.rows]
     # Leaving out the jobs that still wait would leave out the longest waits. They are taken to be
     # halfway through.
-    seconds_left = np.where(
-        start < moment, start - questions.moments, 2 * (moment - questions.moments)
-    )
-    return Examples(questions, seconds_left)
+    age_seconds = moment - timeline.eligible[questions.rows]
+    likely_start = np.where(start < moment, start, moment + age_seconds)
+    return Examples(questions, seconds_left=likely_start - questions.moments)
 
 
 def _later_questions(timeline: Timeline, rows: Integers, moment: int) -> Questions:

@@ -22,6 +22,9 @@ from reports.waiting.recent import MIN_RUNS
 # A job counts as new for this long, since a poll never sees one at the second of its arrival.
 NEW_SECONDS = 120
 LATEST_WAITS = 50
+# The jobs that are waiting are more often caught in a burst or an outage than those that the trees
+# learnt from, so their bounds are widened.
+WIDENING_ONCE_WAITING = 1.5
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Forecaster:
             is_new, self.bound_correction.for_new_jobs, self.bound_correction.for_waiting_jobs
         )
         bound_seconds = from_scale(to_scale(found.bound_seconds) + bound_correction)
+        bound_seconds[~is_new] *= WIDENING_ONCE_WAITING
         return Forecasts(found.median_seconds, np.maximum(bound_seconds, found.median_seconds))
 
 

@@ -21,7 +21,7 @@ from reports.waiting.forecast.trees import Trees
 from reports.waiting.outlook import Accuracy
 
 # Raise this whenever the inputs or the settings change, so that stored trees are not used.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 # A larger change in the number of past runs means that history has been loaded or removed.
 MAX_CHANGE_IN_RUNS = 0.1
 MIN_JOBS_JUDGED = 50
@@ -54,7 +54,7 @@ def _runs_known(cluster: Cluster, moment: int) -> int:
 
 def _stored_trees(cluster: Cluster) -> dict[int, Trees | None]:
     return {
-        row.fit_time: Trees(row.trees_json) if row.trees_json else None
+        row.fit_time: Trees.from_json(row.trees_json) if row.trees_json else None
         for row in FittedTrees.objects.filter(cluster=cluster)
     }
 
@@ -74,7 +74,7 @@ def _review_and_store(learner: Learner, now: int) -> ForecastReview:
     # Judging the last interval takes the corrections of its time, and those take earlier trees.
     needed_since = review_time - 2 * learner.fit_interval(now) - REVIEW_SECONDS
     kept = [
-        FittedTrees(cluster=cluster, fit_time=fit_time, trees_json=trees.json if trees else "")
+        FittedTrees(cluster=cluster, fit_time=fit_time, trees_json=trees.to_json() if trees else "")
         for fit_time, trees in learner.trees_at.items()
         if fit_time >= needed_since
     ]

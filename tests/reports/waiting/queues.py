@@ -28,10 +28,10 @@ def history(days=5, jobs_a_day=100):
     runs = []
     for number in range(days * jobs_a_day):
         submit = NOW - days * DAY + number * DAY // jobs_a_day
-        if number % 2:
-            runs.append(waited(1000 + number, LONG_WAIT, submit, time_limit_seconds=DAY))
-        else:
-            runs.append(waited(1000 + number, SHORT_WAIT, submit, time_limit_seconds=HOUR))
+        wait, limit = (LONG_WAIT, DAY) if number % 2 else (SHORT_WAIT, HOUR)
+        # As on any cluster, some jobs are their owner's first.
+        user = "wren" if number % 5 else f"newcomer{number}"
+        runs.append(waited(1000 + number, wait, submit, time_limit_seconds=limit, user=user))
     return runs
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from jobs.models import PendingJob
 from reports.models.forecasts import FittedTrees, ForecastReview
+from reports.waiting.forecast.examples import examples_known_at
 from reports.waiting.forecast.history import QueueHistory
 from reports.waiting.forecast.inputs import inputs_of
 from reports.waiting.forecast.timeline import Questions
@@ -78,6 +79,16 @@ def test_a_replay_learns_which_jobs_wait_long(cluster, replay):
         assert row["forecast"]["median_seconds"] == about(row["wait_seconds"])
 
 
+def test_a_replay_learns_of_the_few_jobs_that_wait_long(cluster, replay):
+    short_jobs = [run for run in history(jobs_a_day=300) if run.time_limit_seconds == HOUR]
+    long_jobs = [run for run in history(jobs_a_day=40) if run.time_limit_seconds == DAY]
+    store(cluster, *short_jobs, *long_jobs)
+    rows = replay(NOW - 6 * HOUR).values()
+    assert {row["wait_seconds"] for row in rows} == {SHORT_WAIT, LONG_WAIT}
+    for row in rows:
+        assert row["forecast"]["median_seconds"] == about(row["wait_seconds"])
+
+
 def test_a_forecast_does_not_use_the_future(cluster, replay):
     cut = NOW - 10 * HOUR
 
@@ -141,6 +152,24 @@ def test_a_job_that_has_waited_is_told_what_is_left(cluster, lone_job, command):
     change("39", submit=NOW - 3 * HOUR, eligible=NOW - 3 * HOUR)
     prepare_forecasts(cluster, command)
     assert waiting("39").forecast.median_seconds == pytest.approx(HOUR, rel=0.6)
+
+
+def test_a_job_that_has_waited_gets_a_wider_bound(cluster, lone_job, command):
+    store(cluster, *history())
+    change("39", submit=NOW - 600, eligible=NOW - 600)
+    prepare_forecasts(cluster, command)
+    forecast = waiting("39").forecast
+    assert forecast.median_seconds == about(LONG_WAIT)
+    assert 1.49 < forecast.ninetieth_percentile_seconds / forecast.median_seconds < 3
+
+
+def test_a_job_that_still_waits_is_learnt_from_as_halfway_through(cluster):
+    store(cluster, waited(1, 20 * HOUR, submit=NOW - DAY))
+    moment = NOW - DAY + 5 * HOUR
+    examples = examples_known_at(QueueHistory(cluster).timeline(since=0), moment, since=0)
+    whole_waits = examples.questions.waited_seconds + examples.seconds_left
+    assert len(whole_waits) > 1
+    assert set(whole_waits) == {10 * HOUR}
 
 
 def test_every_face_shows_the_forecast(forecast_by_trees, admin_client, command):
