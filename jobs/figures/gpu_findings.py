@@ -78,10 +78,10 @@ def _is_server(run: Run, summary: Summary, busy_share: float) -> bool:
         return False
     if _SERVER_NAME.search(f"{run.name} {run.script.rpartition('/')[2]}"):
         return True
-    was_asked = all(
+    had_busy_moments = all(
         not gpu.was_idle and (gpu.peak_percent or 0) >= _SERVER_PEAK_PERCENT for gpu in summary.gpus
     )
-    return was_asked and busy_share < _SERVER_MEAN_SHARE
+    return had_busy_moments and busy_share < _SERVER_MEAN_SHARE
 
 
 def _fullest_memory_share(summary: Summary) -> float:

@@ -102,9 +102,9 @@ def _cpu_remark(job: Job, flag: Flag) -> str:
     if flag == Flag.OVER:
         return "It used more cores than it was given, which slows its neighbours."
     if job.cores and job.cores_requested and judgement.has_spare_threads(job):
-        asked_for = counted(job.cores_requested, "core")
+        requested = counted(job.cores_requested, "core")
         full_use = percent(job.cores_requested / job.cores)
-        return f"It asked for {asked_for} and got {job.cores} threads, so {full_use} is full use."
+        return f"It asked for {requested} and got {job.cores} threads, so {full_use} is full use."
     return _DOUBTS.get(job.cpu_doubt, "")
 
 

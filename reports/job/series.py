@@ -53,8 +53,8 @@ def _kept_series(job: Job) -> dict[str, Series]:
 def charts_of(job: Job) -> list[charts.Chart]:
     found = series_of(job)
     kinds = [kind for kind in _DRAWINGS if kind in found]
-    telling_kind = _KIND_THAT_SHOWS.get(job.gpu_finding)
-    kinds.sort(key=lambda kind: kind != telling_kind)
+    main_kind = _KIND_THAT_SHOWS.get(job.gpu_finding)
+    kinds.sort(key=lambda kind: kind != main_kind)
     return [_DRAWINGS[kind](job, found[kind]) for kind in kinds]
 
 

@@ -39,12 +39,12 @@ class GpuSizing:
     def _completed(self) -> list[RunGroup]:
         return [group for group in self.history.completed if group.request == self.request]
 
-    def without_unused_gpus(self, cpu_rooms: Iterable[QueueLimits]) -> Request | None:
+    def without_unused_gpus(self, cpu_queues: Iterable[QueueLimits]) -> Request | None:
         """Return a request for work that completes on its cores alone, time after time."""
         unused = self.history.that_ended(Ending.WITHOUT_ITS_GPUS)
         if self.history.completed or count_runs(unused) < _RUNS_BEFORE_A_CHANGE:
             return None
-        for queue_limits in cpu_rooms:
+        for queue_limits in cpu_queues:
             moved = replace(self.request, queue=queue_limits.queue, gpus=0, gpu_type="")
             if queue_limits.accepts(moved):
                 return moved

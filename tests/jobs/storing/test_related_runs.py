@@ -75,3 +75,12 @@ def test_an_upgrade_finds_the_chains_among_stored_runs(cluster):
     Job.objects.update(is_in_chain=None)
     note_all_related_runs(cluster)
     assert Job.objects.filter(is_in_chain=True).count() == 2
+
+
+def test_an_upgrade_makes_no_pass_over_the_runs_for_each_person(
+    cluster, django_assert_max_num_queries
+):
+    store(cluster, *(run(str(number), user=f"u{number}") for number in range(50)))
+
+    with django_assert_max_num_queries(25):
+        note_all_related_runs(cluster)
