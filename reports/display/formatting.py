@@ -4,6 +4,7 @@ import math
 from decimal import Decimal
 
 from jobs.figures.currency import with_currency
+from jobs.units import GIB
 
 UNKNOWN = "–"
 _STATE_WORDS = {
@@ -69,6 +70,9 @@ def _change(fraction: float, amount: str) -> str:
 def size(byte_count: float | None) -> str:
     if byte_count is None:
         return UNKNOWN
+    # Only a request is so round, and it is given exactly, as in the lines to paste.
+    if GIB <= byte_count < 100 * GIB and byte_count % (GIB // 4) == 0:
+        return f"{byte_count / GIB:g} GiB"
     amount = byte_count
     for unit in ("B", "KiB", "MiB", "GiB", "TiB"):
         if amount < 1023.5:

@@ -27,6 +27,12 @@ def test_a_cut_grows_with_the_evidence_and_leaves_the_time_limit(cluster, runs, 
     assert only_workload(cluster).advice == Advice(cores=cores, memory_bytes=gib * GIB)
 
 
+def test_the_words_give_the_very_size_that_the_lines_do(cluster):
+    habit(cluster, 40, peak_gib=11)
+    assert lines(cluster) == ["#SBATCH --mem=12800M"]
+    assert only_workload(cluster).fix == "Ask for 12.5 GiB instead of 16 GiB."
+
+
 def test_a_second_cut_still_goes_by_the_first_request(cluster):
     habit(cluster, count=1, gib=64, peak_gib=1)
     habit(cluster, count=2, first_id=50, hours_ago=100, gib=32, peak_gib=1)
