@@ -6,7 +6,7 @@ from datetime import datetime
 
 from jobs import present
 from jobs.models import Cluster, Job, User
-from reports.display.formatting import counted, number
+from reports.display.formatting import counted
 from reports.display.links import url_with
 from reports.nodes.drains import drained_among
 from reports.nodes.episodes import FEWEST_PEOPLE
@@ -21,6 +21,9 @@ _CURRENT_SECONDS = 7 * 86400
 # Where no survey is kept, a job is judged by this many runs on either side of it, at most.
 _NEARBY_RUNS = 1500
 _NEARBY_SECONDS = 30 * 86400
+
+# A smaller number rounds to no run at all.
+_FEWEST_WORTH_COUNTING = 0.51
 
 
 @dataclass
@@ -41,10 +44,13 @@ class Suspicion:
     @property
     def summary(self) -> str:
         tally = self.episode.tally
+        elsewhere = "hardly any of the same work fails"
+        if tally.expected_failed >= _FEWEST_WORTH_COUNTING:
+            elsewhere = f"about {tally.expected_failed:,.0f} of the same runs would have failed"
         return (
             f"{tally.failed:,} of {counted(tally.runs, 'run')} failed on {self.node} {self._when}, "
             f"for {counted(self.episode.people_affected, 'person')}. "
-            f"The same work on other nodes would have lost about {number(tally.expected_failed)}."
+            f"On other nodes, {elsewhere}."
         )
 
     @property
