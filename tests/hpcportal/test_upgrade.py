@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from tests.support.data import DATA
-from tests.support.release import Release, as_rows
+from tests.support.release import WORDING_KEYS, Release, as_rows
 from tests.support.site import Site
 
 CASES = [(release, engine) for release in Release.kept() for engine in ("sqlite", "postgresql")]
@@ -52,7 +52,8 @@ def without_newer_keys(value, recorded):
 
 
 def test_commands_give_the_answers_that_the_release_gave(upgraded):
-    for command, recorded in upgraded.record["answers"].items():
+    for command, rows in upgraded.record["answers"].items():
+        recorded = [{key: row[key] for key in row.keys() - WORDING_KEYS} for row in rows]
         answer = as_rows(upgraded.site.json(*command.split()))
 
         assert without_newer_keys(answer, recorded) == recorded, command

@@ -28,7 +28,16 @@ COMMANDS = (
     "cost -q normal -n 4 -m 16GB -t 2:00 --cluster old",
     "statement 2026-03 --by job --cluster alpha",
 )
-WORDING_KEYS = {"notes", "verdict", "next_time", "explanation", "action", "working", "assumptions"}
+WORDING_KEYS = {
+    "notes",
+    "verdict",
+    "next_time",
+    "explanation",
+    "action",
+    "working",
+    "assumptions",
+    "advice_remark",
+}
 # A later version may improve the wording, and the last of these depends on today's date.
 UNRECORDED_KEYS = WORDING_KEYS | {"problems", "is_stale"}
 
