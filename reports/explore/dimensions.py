@@ -39,10 +39,12 @@ def every_dimension() -> dict[str, AnyDimension]:
 def _of_label(labelling: Labelling) -> Mapped:
     """Its sources name someone, so it passes the gate however few people have one value."""
 
-    def value_of(cluster: Cluster, account: str, login: str) -> str:
+    def value_of(cluster: Cluster, account: str, login: str = "") -> str:
         return labelling.value_for(cluster.pk, account, login) or ""
 
-    return Mapped(labelling.name, labelling.title, (ACCOUNT, USER), value_of)
+    # Reading by person too makes several times as many groups.
+    sources = (ACCOUNT, USER) if labelling.is_given_to_people else (ACCOUNT,)
+    return Mapped(labelling.name, labelling.title, sources, value_of)
 
 
 def is_label(dimension: AnyDimension) -> bool:

@@ -62,13 +62,14 @@ class Labelling:
     A run has its owner's label, or else that of its account or the nearest one above it.
     """
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, is_given_to_people: bool = True) -> None:
         self.name = name
+        self.is_given_to_people = is_given_to_people
 
     @classmethod
     def all(cls) -> dict[str, "Labelling"]:
-        names = Label.objects.order_by("name").values_list("name", flat=True).distinct()
-        return {name: cls(name) for name in names}
+        labels = Label.objects.order_by("name").values_list("name").annotate(models.Max("user"))
+        return {name: cls(name, is_given_to_people=bool(login)) for name, login in labels}
 
     @property
     def title(self) -> str:
