@@ -18,7 +18,8 @@ UNKNOWN_NAMES_SHOWN = 10
 
 @admin.register(Program)
 class ProgramAdmin(WordyHistoryAdmin):
-    list_display = ["name", "whole_names", "words", "is_general"]
+    list_display = ["name", "whole_names", "words"]
+    list_filter = ["is_general"]
     search_fields = ["name", "whole_names", "words"]
     formfield_overrides = {models.TextField: {"widget": Textarea({"rows": 3, "cols": 80})}}
     actions = None

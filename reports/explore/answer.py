@@ -9,7 +9,7 @@ from typing import Any
 from jobs.models import Cluster, User
 from jobs.models.programs import Renaming
 from jobs.sums.dimensions import ACCOUNT, PROGRAM, USER
-from jobs.sums.measures import Measure
+from jobs.sums.measures import Measure, Unit
 from jobs.sums.time_steps import TimeStep
 from reports.coverage.recorded import Coverage
 from reports.display.links import url_with
@@ -43,6 +43,12 @@ class Answer:
     @property
     def is_only_of_visible_runs(self) -> bool:
         return is_gated(self.viewer, self.question.by, self.question.condition)
+
+    @property
+    def clusters_left_out_of_cost(self) -> list[Cluster]:
+        if not any(measure.unit is Unit.MONEY for measure in self.question.show):
+            return []
+        return [cluster for cluster in self.clusters if not cluster.prices.exists()]
 
     @property
     def awaits_new_programs(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from jobs.models import Account, Cluster, Program, Queue, User
 from jobs.models.gate import ROOT
+from jobs.sources.queue_names import EXECUTION_SUFFIX, names_of_queue, submitted_queue
 from jobs.sources.records import State
 from reports.display.formatting import state_word
 from reports.models.labels import Labelling
@@ -55,7 +56,6 @@ class Filters:
 
 def _menus(viewer: User, clusters: list[Cluster]) -> list[Menu]:
     accounts = _accounts(viewer, clusters)
-    queues = Queue.objects.filter(cluster__in=clusters).values_list("name", flat=True)
     states = {f"state == {state.value!r}": state_word(state) for state in State}
     return [
         *(
@@ -63,7 +63,7 @@ def _menus(viewer: User, clusters: list[Cluster]) -> list[Menu]:
             for name, labelling in Labelling.all().items()
         ),
         _menu_of_names("account", "Account", set().union(*accounts.values())),
-        _menu_of_names("queue", "Queue", queues),
+        _menu_of_queues(clusters),
         _menu_of_names("program", "Program", Program.objects.values_list("name", flat=True)),
         Menu("State", "Any state", states),
         Menu("Size", "Any size", _SIZES),
@@ -74,6 +74,18 @@ def _menus(viewer: User, clusters: list[Cluster]) -> list[Menu]:
 def _menu_of_names(variable: str, title: str, names: Iterable[str]) -> Menu:
     choices = {f"{variable} == {name!r}": name for name in sorted(set(names), key=str.casefold)}
     return Menu(title, f"Any {title.lower()}", choices)
+
+
+def _menu_of_queues(clusters: list[Cluster]) -> Menu:
+    """A PBS job is submitted to one queue and recorded under another."""
+    stored = set(Queue.objects.filter(cluster__in=clusters).values_list("name", flat=True))
+    choices = {}
+    for name in sorted(set(map(submitted_queue, stored))):
+        if name + EXECUTION_SUFFIX in stored:
+            choices[f"queue in {names_of_queue(name)!r}"] = name
+        else:
+            choices[f"queue == {name!r}"] = name
+    return Menu("Queue", "Any queue", choices)
 
 
 def _accounts(viewer: User, clusters: list[Cluster]) -> dict[int, set[str]]:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from django.db.models import Q
 
 from jobs.models import Cluster, User
+from jobs.sources.labels import label_name
 from jobs.sums.measures import CORE_HOURS, Measure, Unit
 from reports.errors import BadRequestError, did_you_mean
 from reports.explore.dimensions import every_dimension
@@ -90,7 +91,8 @@ class Question:
 
 
 def _named(field: str, text: str, words: Mapping[str, _Word]) -> tuple[_Word, ...]:
-    names = dict.fromkeys(text.lower().replace(",", " ").split())
+    """A label can be asked for as its column was headed, such as Cost centre."""
+    names = dict.fromkeys(filter(None, map(label_name, text.split(","))))
     for name in names:
         if name not in words:
             hint = did_you_mean(name, words)

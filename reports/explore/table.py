@@ -14,8 +14,9 @@ from reports.explore.answer import Answer
 from reports.explore.axes import Axis, Folded, regroup
 from reports.explore.measures import change_text, figure_text, is_a_sum, measured_text
 from reports.explore.question import Question
-from reports.periods import Period, midnight, today
+from reports.periods import Period
 from reports.query.questions import Row
+from reports.spans import Span
 
 MOST_VALUES_DOWN = 20
 MOST_VALUES_ACROSS = 8
@@ -128,14 +129,16 @@ class Table:
         return Heading(axis.words(value), note, value is Folded.OTHERS, closer_look)
 
     def _is_cut_short(self, step: TimeStep, first_day: date) -> bool:
-        """Whether the period or the present leaves part of a step out."""
-        period = self._answer.period
-        after_last = first_day + step.length
-        if period.start and period.start.replace(tzinfo=None) > midnight(first_day):
-            return True
-        if period.end and period.end.replace(tzinfo=None) < midnight(after_last):
-            return True
-        return after_last > today(self._answer.clusters)
+        """Whether the period, the present or a gap in the records leaves part of a step out."""
+        whole_on_some_cluster = False
+        for coverage in self._answer.coverages:
+            whole = Span.of_days(first_day, first_day + step.length, coverage.cluster)
+            counted = coverage.inside(whole.overlap(Span.of(self._answer.period, coverage.cluster)))
+            if counted == [whole]:
+                whole_on_some_cluster = True
+            elif counted:
+                return True
+        return not whole_on_some_cluster
 
     def _cell(self, values: Mapping[Axis, Any], measure: Measure) -> Cell:
         axes = tuple(values)

@@ -97,7 +97,8 @@ def test_gpu_hours_by_department_by_month_for_jobs_of_over_four_nodes(browser, s
         settle(page)
 
         expect(page.locator("h1")).to_have_text("GPU-hours by department and month")
-        months = page.locator(".answer thead th").all_inner_texts()[1:-2]
+        headings = page.locator(".answer thead th").all_inner_texts()[1:-2]
+        months = [heading.removesuffix("in part").strip() for heading in headings]
         shown = {}
         for line in page.locator(".answer tbody tr").all():
             department, *cells = line.locator("th, td").all_inner_texts()

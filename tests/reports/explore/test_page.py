@@ -18,7 +18,7 @@ def test_time_goes_across_with_totals_and_shares(two_months, admin_client):
 
     assert words_of(soup_of(page).h1) == "GPU-hours by department and month"
     assert table_of(page) == [
-        ["Department", "Oct 2026", "Nov 2026 in part", "All", "Share"],
+        ["Department", "Oct 2026 in part", "Nov 2026 in part", "All", "Share"],
         ["Physics", "48", "16", "64", "50%"],
         ["Fusion", "", "32", "32", "25%"],
         ["No label", "", "32", "32", "25%"],
@@ -93,6 +93,30 @@ def test_each_group_is_compared_with_the_period_before(cluster, admin_client):
         ["All", "412 up 72%"],
     ]
     assert "Changes are from 1 Sep 2026 to 30 Sep 2026" in page.text
+
+
+def test_a_month_is_marked_where_the_records_or_the_period_cut_it(cluster, admin_client):
+    store(cluster, *daily_runs("2026-08-20", 80))
+
+    page = admin_client.get("/explore/?by=month&end=2026-10-15")
+
+    months = [line[0] for line in table_of(page)[1:-1]]
+    assert months == ["Aug 2026 in part", "Sep 2026", "Oct 2026 in part"]
+
+
+def test_the_menu_finds_a_pbs_queues_runs_under_both_of_its_names(cluster, admin_client):
+    store(cluster, run("1", queue="normal"), run("2", queue="normal-exec"), run("3"))
+    normal = soup_of(admin_client.get("/explore/")).find("option", string="normal")
+
+    page = admin_client.get("/explore/", {"show": "runs", "where": normal["value"]})
+
+    assert table_of(page)[1:] == [["All", "2"]]
+
+
+def test_cost_names_the_clusters_that_it_leaves_out(two_months, admin_client):
+    page = admin_client.get("/explore/?show=cost,runs")
+
+    assert "Cost leaves out the clusters that have no price: alpha." in page.text
 
 
 def test_nothing_is_compared_with_a_period_that_lacks_records(cluster, admin_client):

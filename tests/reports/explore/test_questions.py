@@ -52,6 +52,14 @@ def test_clusters_are_joined_unless_one_is_named_or_they_are_asked_for(two_month
     ]
 
 
+def test_a_label_is_asked_for_as_its_column_was_headed(two_months, command, load_labels):
+    load_labels("account,Cost centre\nroot,C1\n")
+
+    assert rows(command, "explore", "--by", "Cost centre", "--show", "runs") == [
+        {"cost_centre": "C1", "runs": 5}
+    ]
+
+
 def test_a_table_is_in_words_and_a_csv_keeps_text_as_text(two_months, command, load_labels):
     load_labels("account,department\nplasma,=cmd()\n")
     question = ["explore", "--by", "department", "--show", "runs,cpu_efficiency"]
@@ -73,7 +81,7 @@ def test_a_table_is_in_words_and_a_csv_keeps_text_as_text(two_months, command, l
     ("arguments", "message"),
     [
         (["--by", "departmnt"], "by: there is no 'departmnt'. Did you mean department?"),
-        (["--show", "gpu-hours"], "Did you mean gpu_hours?"),
+        (["--show", "gpu_hour"], "Did you mean gpu_hours?"),
         (["--where", "nodes = 4"], "where: At character 7"),
         (["--by", "day,user,account,queue,qos,state,kind"], "at most 6"),
         (["--by", "user", "--show", "utilization"], "only for whole clusters"),
