@@ -4,6 +4,7 @@
 usage: hpcjob                  list your recent jobs
        hpcjob JOB_ID           did it use what it asked for, or why is it waiting?
        hpcjob cost SCRIPT      what will this job script cost?
+       hpcjob fix SCRIPT       show the advised change to it; --write makes it
        hpcjob login            save a new token
 
 Add --cluster NAME where the portal has several clusters.
@@ -11,10 +12,13 @@ The token comes from HPCPORTAL_TOKEN, or else from ~/.config/hpcportal/token.
 """
 
 import argparse
+import base64
+import contextlib
 import getpass
 import http.client
 import json
 import os
+import shutil
 import sys
 import tempfile
 import urllib.error
@@ -45,13 +49,14 @@ class NoRedirects(urllib.request.HTTPRedirectHandler):
 def ask(token: str, path: str, query: "dict[str, str]", script: "bytes | None" = None) -> bytes:
     if not token.isalnum() or max(token) > "z":
         raise HpcjobError(f"That is not a token. {WHERE_TO_GET_A_TOKEN}")
-    url = f"{PORTAL_URL}/api/v1/text/{path}?{urllib.parse.urlencode(query, errors='replace')}"
+    parameters = urllib.parse.urlencode(query, errors="surrogateescape")
+    url = f"{PORTAL_URL}/api/v1/text/{path}?{parameters}"
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "text/plain"}
     request = urllib.request.Request(url, data=script, headers=headers)
     opener = urllib.request.build_opener(NoRedirects)
     try:
         with opener.open(request, timeout=TIMEOUT_SECONDS) as response:
-            if response.headers.get_content_type() != "text/plain":
+            if response.headers.get_content_type() not in ("text/plain", "application/json"):
                 raise HpcjobError(f"Something other than the portal answered at {PORTAL_URL}.")
             return bytes(response.read())
     except urllib.error.HTTPError as refusal:
@@ -116,16 +121,74 @@ def read_script(path: str) -> bytes:
     return script
 
 
+def place_of(path: str) -> "dict[str, str]":
+    """The portal tells a script from others of its name by where it lies."""
+    if path == "-":
+        return {}
+    folder = Path.cwd()
+    return {
+        "name": path,
+        "path": str(folder / path),
+        "real_path": str(Path(path).resolve()),
+        "folder": str(folder),
+    }
+
+
+def fix(path: str, query: "dict[str, str]", is_to_write: bool) -> bytes:
+    script = read_script(path)
+    answer = json.loads(ask(find_token(), "fix", dict(query, **place_of(path)), script).decode())
+    text = str(answer["text"]).encode(errors="replace") + b"\n"
+    if "script" not in answer:
+        return text
+    # Only here can a link to the script that ran be told from a copy of it.
+    ran_as = os.fsdecode(answer["ran_as"].encode())
+    if ran_as.startswith("/") and os.access(ran_as, os.F_OK) and not Path(ran_as).samefile(path):
+        raise HpcjobError(
+            f"Nothing was changed. {path} has never run.\nThe runs like it were of {ran_as}."
+        )
+    last_line = b"Nothing was changed. Add --write to make this change."
+    if is_to_write:
+        replace_file(Path(path).resolve(), script, base64.b64decode(answer["script"]))
+        last_line = b"The change is made."
+    return b"\n".join([text, base64.b64decode(answer["diff"]), last_line, b""])
+
+
+def replace_file(path: Path, old_content: bytes, content: bytes) -> None:
+    """Whatever goes wrong, the file is left whole: either as it was, or as it is to be."""
+    if not os.access(path, os.W_OK):
+        raise HpcjobError(f"Nothing was changed. You may not write to {path}.")
+    descriptor, name = tempfile.mkstemp(prefix=".hpcjob-", dir=str(path.parent))
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            status = path.stat()
+            for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+                with contextlib.suppress(PermissionError):
+                    os.fchown(descriptor, owner, group)
+            shutil.copystat(str(path), name)
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        if path.read_bytes() != old_content:
+            raise HpcjobError(f"Nothing was changed, because {path} was edited meanwhile.")
+        Path(name).replace(path)
+    except BaseException:
+        Path(name).unlink()
+        raise
+
+
 def answer_to(argv: "list[str]") -> bytes:
     parser = argparse.ArgumentParser(
-        prog="hpcjob", usage="hpcjob [JOB_ID | cost SCRIPT | login]", add_help=False
+        prog="hpcjob", usage="hpcjob [JOB_ID | cost SCRIPT | fix SCRIPT | login]", add_help=False
     )
     parser.add_argument("-h", "--help", action="store_true")
     parser.add_argument("--cluster", default="")
+    parser.add_argument("--write", action="store_true")
     options, words = parser.parse_known_args(argv)
     query = {"cluster": options.cluster}
     if options.help or words == ["help"]:
         return __doc__.encode()
+    if options.write and (words[:1] != ["fix"] or "-" in words):
+        parser.error("--write is for `fix SCRIPT`, where SCRIPT is a file")
     if not words:
         return ask(find_token(), "jobs", query)
     if words == ["login"]:
@@ -133,10 +196,12 @@ def answer_to(argv: "list[str]") -> bytes:
         return b""
     if len(words) == 2 and words[0] == "cost":
         script = read_script(words[1])
-        return ask(find_token(), "cost", query, script)
+        return ask(find_token(), "cost", dict(query, **place_of(words[1])), script)
+    if len(words) == 2 and words[0] == "fix":
+        return fix(words[1], query, options.write)
     if len(words) == 1 and words[0][:1].isdigit():
         return ask(find_token(), "job", dict(query, job_id=words[0]))
-    return parser.error("give a job's id, `cost SCRIPT`, `login`, or nothing")
+    return parser.error("give a job's id, `cost SCRIPT`, `fix SCRIPT`, `login`, or nothing")
 
 
 def main() -> None:

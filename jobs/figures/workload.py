@@ -38,6 +38,11 @@ def script_workload(job_name: str) -> str:
     return workload
 
 
+def says_nothing(name: str) -> bool:
+    """Tell whether a name is one, such as job.sh, that people give to any work."""
+    return bool(_NAME_THAT_SAYS_NOTHING.match(name))
+
+
 @lru_cache(maxsize=8192)
 def origin_of(work_dir: str, script: str, command_fingerprint: str) -> Origin:
     # A tool that writes a script for each job gives it a random name.
@@ -57,7 +62,7 @@ def _folder_of_work(work_dir: str, script: str) -> str:
         posixpath.normpath(posixpath.join(work_dir, script))
     )
     lies_in_work_dir = not script or f"{script_folder}/".startswith(f"{work_dir}/")
-    if lies_in_work_dir or _NAME_THAT_SAYS_NOTHING.match(script_name):
+    if lies_in_work_dir or says_nothing(script_name):
         return work_dir
     return script_folder
 

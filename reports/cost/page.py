@@ -1,5 +1,6 @@
 """What the cost page shows for the fields that are on the screen."""
 
+from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
@@ -8,6 +9,8 @@ from reports.billing.budget_status import BudgetStatus
 from reports.billing.budgets import own_budgets
 from reports.cost import text
 from reports.cost.estimate import Estimate, Estimator
+from reports.cost.fixing.finding import Place
+from reports.cost.fixing.fix import Fix, NoFix, fix_for
 from reports.cost.quote import Quote
 from reports.cost.requests import JobRequest, typed_request
 from reports.cost.scripts.reading import read_script
@@ -89,6 +92,9 @@ class CostPage:
         self.estimator = Estimator(cluster, viewer)
         self.answer: Answer | None = None
         self.error = ""
+        self.fix: Fix | None = None
+        # Advice that the person has to put into the script.
+        self.advice = ""
 
         dropped = self._drop_choices_not_on_offer()
         if not self.estimator.queues:
@@ -97,8 +103,23 @@ class CostPage:
             request = self._request()
             request.remarks += dropped
             self.answer = self._answer(request)
+            if self.script:
+                self._find_advice()
         except BadRequestError as error:
             self.error = f"{_LABELS.get(error.field, error.field)}: {error.problem}."
+
+    def _find_advice(self) -> None:
+        fix = fix_for(self.viewer, [self.cluster], self.script, Place())
+        if not isinstance(fix, NoFix):
+            self.fix = fix
+        elif fix.has_advice:
+            self.advice = fix.reason
+
+    @property
+    def fixed_script_url(self) -> str:
+        """The script is not kept, so the link has to hold it."""
+        script = self.fix.script if self.fix else ""
+        return f"data:text/x-shellscript;base64,{b64encode(script.encode()).decode()}"
 
     @property
     def usual_queue(self) -> str:
@@ -125,14 +146,24 @@ class CostPage:
 
     def _request(self) -> JobRequest:
         if self.script:
-            request = read_script(
-                self.script, self.cluster, queue=self.fields.queue, qos=self.fields.qos
-            )
-            request.account = self.fields.account or request.account
+            request = read_script(self.script, self.cluster, queue=self.fields.queue)
+            self._fill_in_from_menus(request)
         else:
             request = typed_request(**asdict(self.fields))
         request.queue = request.queue or self.usual_queue
         return request
+
+    def _fill_in_from_menus(self, request: JobRequest) -> None:
+        """A choice may be left from before the script was pasted, so the script's own wins."""
+        for name, word in (("qos", "QOS"), ("account", "account")):
+            chosen = getattr(self.fields, name)
+            own = getattr(request, name)
+            if not own:
+                setattr(request, name, chosen)
+            elif chosen and chosen != own:
+                request.remarks.append(
+                    f"This is for the script's {word}, {own[:40]}, and not for {chosen}."
+                )
 
     def _answer(self, request: JobRequest) -> Answer:
         estimate = self.estimator.estimate(request)

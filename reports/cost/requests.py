@@ -29,7 +29,13 @@ _HOURS_FIRST = re.compile(
 class JobRequest:
     """What was asked for, in the terms that it was asked in. None leaves it to the scheduler."""
 
+    name: str = ""
+    # The folder that the job moves to before it starts.
+    work_dir: str = ""
+
     queue: str = ""
+    # It may run in any of these instead.
+    other_queues: list[str] = field(default_factory=list)
     qos: str = ""
     account: str = ""
     seconds: int | None = None

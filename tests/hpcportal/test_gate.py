@@ -135,6 +135,7 @@ ROUTES = {
         "/api/v1/text/job?job_id=39": API_OWNERS,
     },
     "api:cost_as_text": {"POST /api/v1/text/cost": API_BAD_SCRIPT},
+    "api:fixed_script": {"POST /api/v1/text/fix": answers(409, anonymous=401)},
     "healthz": {"/healthz": EVERYONE},
     "metrics": {"/metrics": NOBODY},
     "api-docs": {"/api/v1/docs": EVERYONE},

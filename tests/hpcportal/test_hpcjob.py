@@ -11,12 +11,35 @@ from tests.support.services import free_port, oldest_python
 from tests.support.site import Site
 
 JOB_ID = "4101188"
+WASTEFUL = b"#!/bin/sh\n#SBATCH -J align -p normal -c 16 --mem=64G -t 5:00:00\necho caf\xe9"
+FIXED = WASTEFUL.replace(b"-c 16 --mem=64G", b"-c 4 --mem=16G")
 
 
 @pytest.fixture(scope="module")
-def portal(tmp_path_factory):
+def project(tmp_path_factory):
+    return tmp_path_factory.mktemp("étude")
+
+
+def wasteful_runs(project):
+    lines = [
+        "JobID|JobName|User|Partition|State|Submit|Start|End|Elapsed|Timelimit|NNodes|NCPUS|ReqMem"
+        "|TotalCPU|MaxRSS|WorkDir|SubmitLine"
+    ]
+    for day in (1, 2, 3):
+        times = f"2026-03-0{day}T08:00:00|2026-03-0{day}T08:00:00|2026-03-0{day}T09:00:00|01:00:00"
+        lines += [
+            f"{day}|align|ana|normal|COMPLETED|{times}|05:00:00|1|16|64G|00:59:00|"
+            f"|{project}|sbatch align.sh",
+            f"{day}.batch|batch|||COMPLETED|{times}||1|16||00:59:00|4G||",
+        ]
+    return "\n".join([*lines, ""])
+
+
+@pytest.fixture(scope="module")
+def portal(tmp_path_factory, project):
     site = Site(tmp_path_factory.mktemp("portal"))
     site.run("ingest", DATA / "jobstats/sacct.txt", "--timezone", "UTC")
+    site.run("ingest", "-", input=wasteful_runs(project))
     site.run("rates", "--example")
     with site.serving():
         yield site
@@ -45,6 +68,7 @@ def hpcjob(script, tmp_path):
             input=typed,
             capture_output=True,
             encoding="utf-8",
+            errors="surrogateescape",
         )
 
     return hpcjob
@@ -75,6 +99,62 @@ def test_it_prices_a_script(hpcjob, token, tmp_path):
     job_script.write_text("#!/bin/sh\n#SBATCH -p normal -c 4 --mem=16G -t 5:00:00\n")
 
     assert hpcjob("cost", job_script, HPCPORTAL_TOKEN=token).stdout.startswith("40 SU")
+
+
+@pytest.fixture(scope="module")
+def as_ana(portal):
+    return {"HPCPORTAL_TOKEN": portal.run("user", "ana", "--token").stdout.strip()}
+
+
+@pytest.fixture
+def wasteful(project):
+    path = project / "align.sh"
+    path.write_bytes(WASTEFUL)
+    path.chmod(0o750)
+    return path
+
+
+def test_fix_prints_the_prices_and_a_diff_that_patch_applies(hpcjob, as_ana, wasteful):
+    printed = hpcjob("fix", wasteful, **as_ana).stdout
+
+    assert "costs 40 SU instead of 160 SU" in printed
+    assert wasteful.read_bytes() == WASTEFUL
+    subprocess.run(["patch", wasteful], input=printed.encode(errors="surrogateescape"), check=True)
+    assert wasteful.read_bytes() == FIXED
+
+
+def test_fix_writes_through_a_link_and_keeps_the_mode(hpcjob, as_ana, wasteful, tmp_path):
+    link = tmp_path / "link.sh"
+    link.symlink_to(wasteful)
+
+    assert hpcjob("fix", "--write", link, **as_ana).returncode == 0
+    assert wasteful.read_bytes() == FIXED
+    assert wasteful.stat().st_mode & 0o777 == 0o750
+    assert list(wasteful.parent.iterdir()) == [wasteful]
+
+    again = hpcjob("fix", wasteful, "--write", **as_ana)
+    assert (again.returncode, again.stdout) == (0, "It already asks for what align is advised.\n")
+
+
+def test_a_copy_that_has_never_run_is_not_fixed(hpcjob, as_ana, wasteful, tmp_path):
+    copy = tmp_path / "align.sh"
+    copy.write_bytes(WASTEFUL)
+
+    done = hpcjob("fix", "--write", copy, **as_ana)
+    assert done.returncode == 1
+    assert "has never run" in done.stderr
+    assert copy.read_bytes() == WASTEFUL
+
+    wasteful.unlink()
+    hpcjob("fix", "--write", copy, **as_ana)
+    assert copy.read_bytes() == FIXED
+
+
+def test_cost_mentions_the_advice(hpcjob, as_ana, wasteful):
+    printed = " ".join(hpcjob("cost", wasteful, **as_ana).stdout.split())
+
+    assert "Ask for 4 cores and 16 GiB instead of 16 cores and 64 GiB." in printed
+    assert "run `hpcjob fix align.sh`" in printed
 
 
 def test_a_job_that_is_not_read_yet_is_a_failure(hpcjob, token):

@@ -60,7 +60,7 @@ def _slurm(change: Change) -> Snippet:
         lines.append(f"#SBATCH {_slurm_memory(change, change.memory_to_state)}")
         replaced.append("memory")
     if advice.seconds:
-        lines.append(f"#SBATCH --time={_slurm_time(advice.seconds)}")
+        lines.append(f"#SBATCH --time={slurm_time(advice.seconds)}")
 
     where = _REPLACE
     if replaced:
@@ -129,7 +129,7 @@ def _slurm_memory(change: Change, node_memory_bytes: int) -> str:
     return f"--mem={size_in(node_memory_bytes, 'G', 'M')}"
 
 
-def _slurm_time(seconds: int) -> str:
+def slurm_time(seconds: int) -> str:
     days, rest_seconds = divmod(seconds, 86400)
     if days:
         return f"{days}-{clock(rest_seconds)}"
@@ -143,8 +143,8 @@ def _pbs(change: Change) -> Snippet:
     if advice.queue:
         lines.append(f"#PBS -q {shlex.quote(advice.queue)}")
     changes_size = advice.cores or advice.memory_bytes
-    if changes_size and change.request_form:
-        lines.append(f"#PBS -l {_pbs_select(change)}")
+    if change.request_form and (changes_size or advice.gpus is not None):
+        lines.append(f"#PBS -l {pbs_select(change)}")
         where += (
             " Remove any other line that sets select, nodes, ncpus or mem,"
             " as PBS refuses a mix of them."
@@ -157,7 +157,7 @@ def _pbs(change: Change) -> Snippet:
     return Snippet(lines, where)
 
 
-def _pbs_select(change: Change) -> str:
+def pbs_select(change: Change) -> str:
     """Keep the rest of the chunk, such as a node type, and its ranks apart from its threads."""
     count, *_ = parts = change.request_form.split(":")
     chunk = dict(part.split("=", 1) for part in parts if "=" in part)
@@ -170,6 +170,8 @@ def _pbs_select(change: Change) -> str:
     elif cores:
         copies = math.gcd(copies, cores)
         chunk |= _pbs_counts(change, chunk, chunk_cores=cores // copies)
+    if change.advice.gpus is not None and "ngpus" in chunk:
+        chunk["ngpus"] = str(math.ceil(change.new.gpus / copies))
     if change.new.memory_bytes:
         chunk["mem"] = size_in(whole_mib_each(change.new.memory_bytes, copies), "gb", "mb")
     settings = [f"{name}={value}" for name, value in chunk.items()]

@@ -22,8 +22,12 @@ def read(lines: list[str], options: ReadOptions) -> JobRequest:
     directives = read_directives(lines, GRID_ENGINE)
     words = directives.words
     resources = gridengine.hard_requests(" ".join(words))
+    queue, *other_queues = [each.partition("@")[0] for each in _value_of("-q", words).split(",")]
     request = JobRequest(
-        queue=re.split(r"[@,]", _value_of("-q", words))[0],
+        name=_value_of("-N", words),
+        work_dir=_value_of("-wd", words),
+        queue=queue,
+        other_queues=other_queues,
         account=_value_of("-P", words) or _value_of("-A", words),
         gpus=gridengine.gpu_count(resources, options),
         remarks=directives.remarks,

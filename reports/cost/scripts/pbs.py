@@ -32,6 +32,7 @@ def read(lines: list[str]) -> JobRequest:
             resources |= _pairs(value, ",")
 
     request = JobRequest(
+        name=last_values.get("N", ""),
         queue=last_values.get("q", "").partition("@")[0],
         qos=resources.get("qos", ""),
         account=last_values.get("A") or last_values.get("P", ""),

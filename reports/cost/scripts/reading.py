@@ -1,7 +1,5 @@
 """Tells which scheduler a script is for, and hands it to that scheduler's reader."""
 
-import re
-import textwrap
 from collections import Counter
 
 from jobs.models import Cluster
@@ -9,15 +7,15 @@ from jobs.sources.parsing.text import TextFile
 from jobs.sources.records import Scheduler
 from reports.cost.requests import JobRequest
 from reports.cost.scripts import gridengine, pbs, slurm
-from reports.cost.scripts.directives import GRID_ENGINE, PBS, SBATCH, prefix_of
+from reports.cost.scripts.directives import GRID_ENGINE, PBS, SBATCH, plain_lines, prefix_of
 from reports.errors import BadRequestError
 
 MAX_SCRIPT_CHARACTERS = 2**16
 _TOO_LONG = f"it is longer than {MAX_SCRIPT_CHARACTERS:,} characters; paste just the top of it"
-_PREFIXES: dict[str, str] = {
-    Scheduler.SLURM: SBATCH,
-    Scheduler.PBS: PBS,
-    Scheduler.GRID_ENGINE: GRID_ENGINE,
+_SCHEDULERS: dict[str, str] = {
+    SBATCH: Scheduler.SLURM,
+    PBS: Scheduler.PBS,
+    GRID_ENGINE: Scheduler.GRID_ENGINE,
 }
 
 
@@ -33,44 +31,58 @@ def script_text(content: bytes) -> str:
 
 def read_script(script: str, cluster: Cluster, *, queue: str = "", qos: str = "") -> JobRequest:
     """Return the script's request. As on a command line, `queue` and `qos` win over its own."""
-    if len(script) > MAX_SCRIPT_CHARACTERS:
-        raise BadRequestError("script", _TOO_LONG)
-    try:
-        request = _read(_lines(script), cluster)
-    except ValueError as error:
-        raise BadRequestError("script", str(error)) from None
-    if "\r\n" in script:
-        request.problems.append("The script has Windows line breaks. Convert it with dos2unix.")
+    request = _read(script, cluster, _likeliest_scheduler(script, cluster))
     if queue and request.queue and queue != request.queue:
         request.remarks.append(
             f"The script names the {request.queue[:40]} queue, but {queue[:40]} was chosen."
+        )
+    if qos and request.qos and qos != request.qos:
+        request.remarks.append(
+            f"The script names the {request.qos[:40]} QOS, but {qos[:40]} was chosen."
         )
     request.queue = queue or request.queue
     request.qos = qos or request.qos
     return request
 
 
+def read_as_submitted(script: str, cluster: Cluster) -> JobRequest:
+    """Return what the cluster's own scheduler makes of the script, which may have no directives."""
+    return _read(script, cluster, cluster.scheduler)
+
+
+def schedulers_of(script: str) -> Counter[str]:
+    """Count the directives that the script has for each scheduler."""
+    prefixes = map(prefix_of, _lines(script))
+    return Counter(_SCHEDULERS[prefix] for prefix in prefixes if prefix in _SCHEDULERS)
+
+
 def _lines(script: str) -> list[str]:
-    """A script that was copied from a web page may be indented as a whole."""
-    text = re.sub(r"\r\n?", "\n", script.lstrip("\ufeff"))
-    return textwrap.dedent(text).split("\n")
+    if len(script) > MAX_SCRIPT_CHARACTERS:
+        raise BadRequestError("script", _TOO_LONG)
+    return plain_lines(script)
 
 
-def _read(lines: list[str], cluster: Cluster) -> JobRequest:
-    prefix = _chosen_prefix(lines, cluster)
-    if prefix == SBATCH:
-        return slurm.read(lines)
-    if prefix == PBS:
-        return pbs.read(lines)
-    return gridengine.read(lines, cluster.read_options)
+def _read(script: str, cluster: Cluster, scheduler: str) -> JobRequest:
+    lines = _lines(script)
+    try:
+        if scheduler == Scheduler.SLURM:
+            request = slurm.read(lines)
+        elif scheduler == Scheduler.PBS:
+            request = pbs.read(lines)
+        else:
+            request = gridengine.read(lines, cluster.read_options)
+    except ValueError as error:
+        raise BadRequestError("script", str(error)) from None
+    if "\r\n" in script:
+        request.problems.append("The script has Windows line breaks. Convert it with dos2unix.")
+    return request
 
 
-def _chosen_prefix(lines: list[str], cluster: Cluster) -> str:
+def _likeliest_scheduler(script: str, cluster: Cluster) -> str:
     """Prefer the cluster's own scheduler, and then the one with the most lines."""
-    counts = Counter(prefix for prefix in map(prefix_of, lines) if prefix in _PREFIXES.values())
+    counts = schedulers_of(script)
     if not counts:
         raise BadRequestError("script", "it has no #SBATCH, #PBS or #$ lines")
-    own = _PREFIXES[cluster.scheduler]
-    if own in counts:
-        return own
-    return max(counts, key=lambda prefix: counts[prefix])
+    if cluster.scheduler in counts:
+        return cluster.scheduler
+    return max(counts, key=lambda scheduler: counts[scheduler])

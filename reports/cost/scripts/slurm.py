@@ -41,6 +41,8 @@ def read(lines: list[str]) -> JobRequest:
         values = _from_pbs_lines(lines, values, request) | values
     values |= _from_tres_per_task(values.get("tres-per-task", ""), request)
 
+    request.name = values.get("job-name", "")
+    request.work_dir = values.get("chdir", "")
     _read_queue_and_time(values, request)
     _read_nodes(values, request)
     _read_tasks(values, request)
@@ -77,6 +79,7 @@ def _from_pbs_lines(lines: list[str], own: _Values, request: JobRequest) -> _Val
     """sbatch reads #PBS lines too, as options that the #SBATCH lines override."""
     pbs_request = pbs.read([line if prefix_of(line) != SBATCH else "" for line in lines])
     options: dict[str, object] = {
+        "job-name": pbs_request.name,
         "partition": pbs_request.queue,
         "account": pbs_request.account,
         "nodes": pbs_request.tasks,
@@ -107,8 +110,8 @@ def _from_tres_per_task(text: str, request: JobRequest) -> _Values:
 
 
 def _read_queue_and_time(values: _Values, request: JobRequest) -> None:
-    request.queue, _, other_queues = values.get("partition", "").partition(",")
-    if other_queues:
+    request.queue, *request.other_queues = values.get("partition", "").split(",")
+    if request.other_queues:
         request.remarks.append("It may run in any queue that it names. This is for the first.")
     request.qos = values.get("qos", "").partition(",")[0].lower()
     request.account = values.get("account", "").lower()

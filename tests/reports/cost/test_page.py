@@ -23,6 +23,20 @@ def test_a_script_is_priced_in_the_chosen_queue(gadi, admin_client):
     assert "The script names the normal queue, but express was chosen." in estimate.assumptions
 
 
+def test_a_qos_left_in_the_menu_does_not_override_the_scripts(slurm, admin_client):
+    slurm.qos_levels.create(name="normal", usage_factor=1)
+    slurm.qos_levels.create(name="urgent", usage_factor=3)
+    script = "#SBATCH -c 2 -t 1:00:00"
+
+    def estimate(script):
+        return estimate_on(admin_client.post("/cost/", {"script": script, "qos": "urgent"}))
+
+    assert estimate(script).service_units == 6
+    with_its_own = estimate(f"{script} --qos=normal")
+    assert with_its_own.service_units == 2
+    assert "This is for the script's QOS, normal, and not for urgent." in with_its_own.assumptions
+
+
 def test_the_browsers_own_line_breaks_are_not_held_against_a_script(gadi, admin_client):
     assert estimate_on(admin_client.post("/cost/", {"script": SCRIPT})).problems == []
 
