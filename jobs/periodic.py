@@ -4,6 +4,7 @@ Partitions and accounts come first, because a run's price depends on its partiti
 """
 
 from jobs.polling import accounting, diagnosis, logs, metrics, queue, setup
+from jobs.polling.diagnosis.energy import examine_energy
 from jobs.polling.diagnosis.pipelines import examine_step_names
 from jobs.polling.registry import ClusterCheck, ClusterWork, register
 from jobs.polling.session import Session
@@ -40,4 +41,5 @@ register(
         when_off="A source that answers, but has lost its data, goes unnoticed.",
     ),
     ClusterCheck(examine_step_names),
+    ClusterCheck(examine_energy),
 )

@@ -8,7 +8,7 @@ from hpcportal.demo.cast import ACCOUNT_OF, Fate
 from hpcportal.demo.listings import Row, table, tres_of
 from hpcportal.demo.simulation import GPU_MEMORY_BYTES, SampleRun
 from jobs.sources.parsing.text import TextFile
-from jobs.units import GIB
+from jobs.units import GIB, MIB
 from reports.display.formatting import clock
 
 _STATES = {
@@ -24,6 +24,7 @@ _EXIT_CODES = {
 }
 _FATES_THAT_CANCEL_STEPS = (Fate.TIMEOUT, Fate.PREEMPTED, Fate.REQUEUED, Fate.CANCELLED)
 _SAMPLE_SECONDS = 30
+_WRITTEN_FOR_EACH_BYTE_READ = 0.6
 
 
 def sacct(runs: list[SampleRun], now: int) -> TextFile:
@@ -62,6 +63,7 @@ def _progress(run: SampleRun, now: int) -> Row:
 def _job(run: SampleRun, progress: Row, has_ended: bool) -> Row:
     habit = run.habit
     account = ACCOUNT_OF[habit.user]
+    node_joules = habit.partition.node_watts * run.seconds
     grant = len(habit.name) % 2 + 1
     return {
         "JobID": run.job_id,
@@ -82,6 +84,10 @@ def _job(run: SampleRun, progress: Row, has_ended: bool) -> Row:
         "AllocTRES": tres_of(habit),
         "NTasks": "",
         "MaxRSS": "",
+        "TRESUsageInTot": "",
+        "TRESUsageOutTot": "",
+        # Like Slurm, give each job the whole of its nodes' meters.
+        "ConsumedEnergyRaw": node_joules * habit.nodes if has_ended else 0,
         "WorkDir": run.work_dir,
         "StdOut": _log_of(run),
         "AdminComment": _jobstats_summary(run) if has_ended else "",
@@ -109,6 +115,9 @@ def _step(run: SampleRun, progress: Row, has_ended: bool) -> Row:
         step["State"] = "CANCELLED"
     if has_ended and run.seconds > _SAMPLE_SECONDS:
         step["MaxRSS"] = run.peak_bytes // tasks
+        read_bytes = round(run.habit.read_mib_per_second * MIB * run.seconds)
+        step["TRESUsageInTot"] = f"fs/disk={read_bytes}"
+        step["TRESUsageOutTot"] = f"fs/disk={round(read_bytes * _WRITTEN_FOR_EACH_BYTE_READ)}"
     return step
 
 

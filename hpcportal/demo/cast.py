@@ -66,13 +66,15 @@ class Partition:
     core_weight: float = 1
     gib_weight: float = 0.125
     gpu_weight: float = 0
+    # What Slurm's meter reads on each node. 0 is no meter.
+    node_watts: int = 0
 
     def node_name(self, number: int) -> str:
         return f"{self.node_prefix}{number:02}"
 
 
 PARTITIONS = {
-    "cpu": Partition(node_prefix="c", memory_gib=128, max_hours=72),
+    "cpu": Partition(node_prefix="c", memory_gib=128, max_hours=72, node_watts=410),
     "bigmem": Partition(node_prefix="m", memory_gib=1024, max_hours=48),
     "gpu": Partition(
         node_prefix="g",
@@ -108,6 +110,7 @@ class Habit:
     gpu_share: float = 0.85
     idle_nodes: int = 0
     idle_gpus: int = 0
+    read_mib_per_second: float = 0.4
     # None is left to chance, and mostly ends well.
     fate: Fate | None = None
     # The habit began and ended so many days ago. None is before the records begin.
@@ -180,6 +183,8 @@ LARGE = [
           gpus=5, node_memory_gib=30, limit_hours=4, hours=3.1, fate=Fate.COMPLETED),
     Habit(user="raven", name="relion-refine-#", per_day=0.1, queue="gpu", nodes=5, cores=40,
           gpus=5, node_memory_gib=60, limit_hours=3, hours=2.2, fate=Fate.COMPLETED),
+    Habit(user="myna", name="merge-reads-#", per_day=0.2, cores=4, node_memory_gib=8,
+          limit_hours=4, hours=3, cpu_share=0.09, read_mib_per_second=140, fate=Fate.COMPLETED),
 ]
 
 _ALIGN = Habit(name="bwa-align-#", per_day=4, cores=8, node_memory_gib=28, limit_hours=3, hours=2.1)

@@ -79,6 +79,7 @@ def hung_summary(elapsed_seconds: int) -> str:
             memory_total_bytes=GPU_MEMORY_BYTES,
             peak_percent=100,
             last_work_seconds=elapsed_seconds,
+            mean_watts=85 + (370 - 85) * _WORKED_SECONDS / elapsed_seconds,
         )
         for index in range(HUNG.gpus)
     ]

@@ -29,6 +29,14 @@ def label_accounts() -> None:
     store_labels(read_labels(TextFile.of(ACCOUNT_LABELS)))
 
 
+def enter_watts_and_carbon(cluster: Cluster) -> None:
+    """The GPU nodes have no meters, and the large-memory nodes have no figure at all."""
+    cluster.queues.filter(name="gpu").update(watts_per_core=11, watts_per_gpu=310)
+    cluster.carbon_factors.create(pue=1.25, carbon_grams_per_kwh=205)
+    greener_from = today([cluster]) - relativedelta(months=1, day=1)
+    cluster.carbon_factors.create(valid_from=greener_from, carbon_grams_per_kwh=180)
+
+
 def write_mail(cluster: Cluster, moment: int) -> None:
     """Keep the mail that was due as if it had been sent then."""
     outbox.add_all(due_drafts(Mailing(clusters=[cluster], now=moment)))

@@ -84,6 +84,7 @@ def _slurm_cluster(now: int, days: int, random: Random) -> Cluster:
     config = read_config(setup.config())
     store_partitions(cluster, config, read_partitions(setup.partitions(), config))
     store_qos(cluster, read_qos(setup.qos()))
+    office.enter_watts_and_carbon(cluster)
     upkeep.catch_up(cluster)
 
     runs = submissions(cast.habits(random), days, now, cluster.zone, random)

@@ -7,7 +7,7 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from jobs.admin.prices import DatedFormSet, PricedAdmin
-from jobs.models import Cluster, Price
+from jobs.models import CarbonFactor, Cluster, Price
 from jobs.models.rates import validate_currency_changes
 
 _SET_ON_THE_SERVER = [
@@ -34,10 +34,16 @@ class PriceInline(admin.TabularInline[Price, Cluster]):
     extra = 0
 
 
+class CarbonFactorInline(admin.TabularInline[CarbonFactor, Cluster]):
+    model = CarbonFactor
+    formset = DatedFormSet
+    extra = 0
+
+
 @admin.register(Cluster)
 class ClusterAdmin(PricedAdmin):
     list_display = ["name", "scheduler", "timezone", "polls_slurm", "prometheus_url"]
-    inlines = [PriceInline]
+    inlines = [PriceInline, CarbonFactorInline]
     readonly_fields = _SET_ON_THE_SERVER
     # A cluster is removed from its own page, one at a time.
     actions = None

@@ -99,7 +99,7 @@ class PricedAdmin(admin.ModelAdmin[Any]):
         cluster = change.cluster
         if not cluster.currency and cluster.prices.exists():
             messages.warning(request, "Money is shown once the price has a currency too.")
-        count = change.runs().count()
+        count = (change.runs() | change.runs_with_other_energy()).count()
         if not count:
             return
         runs = "1 run" if count == 1 else f"{count:,} runs"

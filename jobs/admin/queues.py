@@ -14,6 +14,7 @@ from jobs.models import Cluster, Qos, Queue, Rate
 from jobs.storing.rates import usual_rule
 
 _NODES = ["nodes", "cores_per_node", "threads_per_core", "memory_per_node_bytes", "gpus_per_node"]
+_WATTS = ["watts_per_core", "watts_per_gpu"]
 _DEFAULTS = [
     "default_seconds",
     "default_cores_per_gpu",
@@ -50,8 +51,14 @@ class QueueForm(forms.ModelForm[Queue]):
         super().__init__(*args, **kwargs)
         self.initial["billing_weights"] = self.instance.billing_weights_text
         if self.instance.pk and self.instance.cluster.polls_slurm:
-            for field in self.fields.values():
-                field.disabled = True
+            for name, field in self.fields.items():
+                field.disabled = name not in _WATTS
+
+    def clean_watts_per_gpu(self) -> float | None:
+        watts: float | None = self.cleaned_data["watts_per_gpu"]
+        if watts and not self.cleaned_data.get("watts_per_core"):
+            raise forms.ValidationError("An estimate needs the watts per core too.")
+        return watts
 
     def clean_billing_weights(self) -> dict[str, float]:
         # The text that was shown is rounded, so it must not replace what is stored.
@@ -83,11 +90,19 @@ class QueueAdmin(PricedAdmin):
         (
             None,
             {
-                "description": "Where Slurm is polled, it supplies everything here but the rates.",
+                "description": "Where Slurm is polled, it supplies all but the rates and watts.",
                 "fields": ["cluster", "name", "is_open", "is_default", "billing_weights"],
             },
         ),
         ("Nodes", {"fields": [*_NODES, "is_exclusive"]}),
+        (
+            "Energy",
+            {
+                "description": "These give an estimate for every run in the queue, past and "
+                "future, that no meter covers.",
+                "fields": [*_WATTS],
+            },
+        ),
         ("Defaults", {"classes": ["collapse"], "fields": [*_DEFAULTS]}),
         ("Limits", {"classes": ["collapse"], "fields": [*_LIMITS, *_ONLY_FROM_SLURM]}),
     ]

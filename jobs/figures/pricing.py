@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, TypeVar
 
 from jobs.models import Cluster, Queue, Rate
+from jobs.models.energy import CarbonHistory
 from jobs.models.price_history import PriceHistory
 from jobs.models.rates import first_second
 from jobs.sources.queue_names import submitted_queue
@@ -95,6 +96,13 @@ class Charges(NamedTuple):
     cost_micros: int | None = None
 
 
+class Watts(NamedTuple):
+    """What the site says that a queue's hardware draws."""
+
+    per_core: float
+    per_gpu: float | None
+
+
 class DatedValues(Generic[_Value]):
     """Values that each hold from their moment until the next one's."""
 
@@ -109,11 +117,17 @@ class DatedValues(Generic[_Value]):
 
 
 class PriceList:
-    """A cluster's rates and prices, read once so that any number of runs can be priced."""
+    """A cluster's rates, prices, watts and carbon, read once for any number of runs."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.price_history = PriceHistory(cluster)
         self.queues = {queue.name: queue for queue in cluster.queues.all()}
+        self.carbon = CarbonHistory(cluster)
+        self.watts = {
+            name: Watts(queue.watts_per_core, queue.watts_per_gpu)
+            for name, queue in self.queues.items()
+            if queue.watts_per_core
+        }
         self.usage_factors = dict(cluster.qos_levels.values_list("name", "usage_factor"))
 
         flags = cluster.slurm_config.get("PriorityFlags", "")
@@ -137,6 +151,11 @@ class PriceList:
         if rates is None:
             return self._without_rate.get(queue, _UNKNOWN)
         return rates.at(at) or self._without_rate.get(queue, _UNKNOWN)
+
+    def watts_in(self, queue: str) -> Watts | None:
+        if not self.watts:
+            return None
+        return self.watts.get(queue) or self.watts.get(submitted_queue(queue))
 
     def price(self, at: int) -> float | None:
         """Return what one SU costs, or None if the cluster has no price then, or no currency."""

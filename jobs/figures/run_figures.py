@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from jobs.figures import efficiency
 from jobs.figures.death import cause_of_death
+from jobs.figures.energy import carbon_milligrams, energy_use
 from jobs.figures.gpu_findings import accounted_share_at_most, gpu_finding
 from jobs.figures.kind import Kind, kind_of
 from jobs.figures.pipeline_task import task_of
@@ -55,6 +56,10 @@ class Figures(NamedTuple):
     charge_micro_su: int | None
     unused_micro_su: int | None
     cost_micros: int | None
+    energy_joules: int | None
+    energy_source: str
+    measured_joules: int | None
+    co2e_milligrams: int | None
 
 
 def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) -> Figures:
@@ -89,6 +94,7 @@ def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) 
         kind = kind_of(run, busy_cores=efficiency.ratio(cpu.seconds, run.elapsed_seconds))
 
     found = gpu_finding(run, kind, measured, gpu, cores_in_use)
+    energy = energy_use(run, measured, prices.watts_in(run.queue))
     return Figures(
         array_id=_array_id(run),
         workload=workload,
@@ -126,6 +132,10 @@ def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) 
         charge_micro_su=charge_micro_su,
         unused_micro_su=unused_micro_su,
         cost_micros=cost_micros,
+        energy_joules=energy.joules,
+        energy_source=energy.source,
+        measured_joules=energy.measured_joules,
+        co2e_milligrams=carbon_milligrams(run, energy.joules, prices.carbon),
     )
 
 

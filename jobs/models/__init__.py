@@ -1,5 +1,6 @@
 from jobs.models.accounts import Account, Association, Coordinator, Share
 from jobs.models.cluster import Cluster
+from jobs.models.energy import CarbonFactor
 from jobs.models.gpus import GpuModel
 from jobs.models.job import Job, JobSeries, ParallelTask, PrometheusStatus
 from jobs.models.job_filters import JobQuerySet
@@ -20,6 +21,7 @@ __all__ = [
     "Account",
     "Association",
     "CapacityEvent",
+    "CarbonFactor",
     "Cluster",
     "ClusterLogin",
     "Coordinator",

@@ -78,6 +78,9 @@ class Job(models.Model):
     accounted_memory_doubt = models.TextField()
     accounted_gpu_peak_percent = models.BigIntegerField(null=True)
     accounted_gpu_memory_bytes = models.BigIntegerField(null=True)
+    accounted_joules = models.BigIntegerField(null=True)
+    read_bytes = models.BigIntegerField(null=True)
+    written_bytes = models.BigIntegerField(null=True)
     step_count = models.BigIntegerField(null=True)
     steps_out_of_memory = models.BigIntegerField(null=True)
     steps_killed = models.BigIntegerField(null=True)
@@ -108,6 +111,7 @@ class Job(models.Model):
     has_usual_peak = models.BooleanField(null=True)
     has_sampled_gpus = models.BooleanField(null=True)
     is_left_out = models.BooleanField(null=True)
+    node_share = models.FloatField(null=True)
 
     # What is worked out from the run alone. `Figures` has the same fields.
     array_id = models.TextField(null=True)  # noqa: DJ001 - null keeps other jobs out of the index
@@ -146,6 +150,10 @@ class Job(models.Model):
     charge_micro_su = models.BigIntegerField(null=True)
     unused_micro_su = models.BigIntegerField(null=True)
     cost_micros = models.BigIntegerField(null=True)
+    energy_joules = models.BigIntegerField(null=True)
+    energy_source = models.TextField(default="")
+    measured_joules = models.BigIntegerField(null=True)
+    co2e_milligrams = models.BigIntegerField(null=True)
 
     # The id of the pipeline run that it is a task of. Only together with the user is it unique.
     pipeline_run = models.TextField(null=True)  # noqa: DJ001 - as for array_id
@@ -184,6 +192,9 @@ class Job(models.Model):
                 fields=["prometheus_status"],
                 condition=Q(prometheus_status="due"),
                 name="run_awaiting_summary",
+            ),
+            models.Index(
+                fields=["until"], condition=Q(accounted_joules__isnull=False), name="run_with_meter"
             ),
         ]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from jobs.models.cluster import Cluster
@@ -25,6 +26,20 @@ class Queue(models.Model):
     gpus_per_node = models.PositiveIntegerField("GPUs per node", null=True, blank=True)
     gpu_types = models.JSONField("GPU types", default=list, blank=True)
     nodes_by_gpu_type = models.JSONField(default=dict, editable=False)
+
+    watts_per_core = models.FloatField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0.1), MaxValueValidator(1000)],
+        help_text="What a node draws at work, less its GPUs, divided by its cores.",
+    )
+    watts_per_gpu = models.FloatField(
+        "watts per GPU",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(10_000)],
+        help_text="What one whole card draws at work.",
+    )
 
     default_seconds = models.PositiveBigIntegerField("default time limit", null=True, blank=True)
     default_cores_per_gpu = models.PositiveBigIntegerField(

@@ -1,6 +1,6 @@
 """Stored sums. A rollup is a list of dimensions and measures, and its table follows from that."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 from django.db import models
@@ -88,6 +88,11 @@ ROLLUPS: tuple[type[Rollup], ...] = (
     MonthlyUsage,
     DailyUsage,
 )
+
+
+def has_energy(clusters: Iterable[Cluster]) -> bool:
+    with_energy = DailyQueueUsage.objects.filter(cluster__in=clusters, energy_joules__gt=0)
+    return bool(with_energy.exists())
 
 
 def dimensions_summed_with(rollup: type[Rollup]) -> list[Dimension]:

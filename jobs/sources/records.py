@@ -77,6 +77,14 @@ class MemoryBasis(StrEnum):
     VIRTUAL = "virtual"
 
 
+class EnergySource(StrEnum):
+    MEASURED = "measured"
+    GPUS_ONLY = "gpus_only"
+    GPUS_AND_ESTIMATE = "gpus_and_estimate"
+    SHARED = "shared"
+    ESTIMATED = "estimated"
+
+
 @dataclass(slots=True)
 class Run:
     """One run of a job. Times are epoch seconds; None and "" mean that the source did not say."""
@@ -127,6 +135,10 @@ class Run:
     # Slurm's gres/gpuutil and gres/gpumem: high-water marks added over tasks, not averages.
     accounted_gpu_peak_percent: int | None = None
     accounted_gpu_memory_bytes: int | None = None
+    # What the meters of its nodes read, whoever else was on them.
+    accounted_joules: int | None = None
+    read_bytes: int | None = None
+    written_bytes: int | None = None
     step_count: int | None = None
     steps_out_of_memory: int | None = None
     # Steps that srun launched and a signal ended.
@@ -164,7 +176,7 @@ class Run:
     threads_per_core: int | None = None
     # When its record was polled, or its file written. The same record, read again, is no change.
     exported_at: int | None = field(default=None, compare=False)
-    # Only other runs show these four. It was restarted at its time limit, or is such a restart.
+    # Only other runs show these five. It was restarted at its time limit, or is such a restart.
     is_in_chain: bool | None = None
     # The run time of the job's earlier runs, which it may have resumed from.
     earlier_seconds: int | None = None
@@ -172,6 +184,8 @@ class Run:
     has_usual_peak: bool | None = None
     # Slurm has measured other runs on its model of GPU, so its GPU use of 0 is true.
     has_sampled_gpus: bool | None = None
+    # The part of `accounted_joules` that is its own: see `storing.sharing`.
+    node_share: float | None = None
     # Its owner has said that advice must not rest on it.
     is_left_out: bool | None = None
 

@@ -39,6 +39,8 @@ class GpuUse:
     # Only a series shows these two. The second counts from the run's start, and is 0 for never.
     peak_percent: float | None = None
     last_work_seconds: float | None = None
+    # Only for a whole card, whose meter was read throughout.
+    mean_watts: float | None = None
 
     @property
     def was_idle(self) -> bool:

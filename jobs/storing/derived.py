@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from jobs.models import Cluster, HourlyLoad, PipelineStep
 from jobs.models.rollups import ROLLUPS
-from jobs.storing import gpu_models, load_sums, pipelines, revisions, sql
+from jobs.storing import gpu_models, load_sums, node_changes, pipelines, revisions, sql
 from jobs.storing.tally import Change
 
 TABLES: tuple[sql.Table, ...] = (*ROLLUPS, HourlyLoad, PipelineStep)
@@ -19,6 +19,7 @@ def follow(cluster: Cluster, changes: Sequence[Change]) -> None:
     load_sums.sum_load(cluster, changes)
     pipelines.group_tasks(cluster, changes)
     gpu_models.note_gpu_models(cluster, changes)
+    node_changes.note_node_changes(cluster, changes)
     revisions.note_changed_runs(cluster, changes)
 
 

@@ -16,6 +16,7 @@ from jobs.storing.capacity import store_events
 from jobs.storing.corrections import Origin
 from jobs.storing.forgotten import ForgottenPeople
 from jobs.storing.runs import Counts, store_runs
+from jobs.storing.sharing import share_meters
 from jobs.storing.table import BATCH_RUNS, copy_of, locked
 
 _ROWS_PER_STATEMENT = 500
@@ -78,9 +79,11 @@ def load(
     except SourceError:
         # The runs before the fault are sound, but a listing is of no use unless it is whole.
         unstored.store_runs(cluster, counts)
+        share_meters(cluster)
         raise
     unstored.store_runs(cluster, counts)
     unstored.store_listings(cluster, counts)
+    share_meters(cluster)
 
 
 def _with_keyed_fingerprint(run: Run) -> Run:

@@ -31,6 +31,9 @@ _STEP_FIELDS = (
     "step_count",
     "steps_killed",
     "steps_json",
+    "accounted_joules",
+    "read_bytes",
+    "written_bytes",
 )
 
 

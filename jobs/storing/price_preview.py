@@ -86,6 +86,9 @@ def effect_lines(change: PriceChange) -> list[str]:
         after = _in_words(effect.after)
         runs = "1 run" if effect.runs == 1 else f"{effect.runs:,} runs"
         lines.append(f"{effect.queue or 'No queue'}, {runs}: from {before} to {after}.")
+    if count := change.runs_with_other_energy().count():
+        runs = "1 run" if count == 1 else f"{count:,} runs"
+        lines.append(f"It reaches the energy or the carbon of {runs}.")
     return lines
 
 

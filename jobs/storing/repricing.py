@@ -1,11 +1,11 @@
-"""Changes of rates, weights and prices: which runs they reach, and pricing those again."""
+"""Changes of rates, prices, watts and carbon: which runs they reach, and pricing those again."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from django.db.models import Q, QuerySet
+from django.db.models import Min, Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from jobs.figures.currency import with_currency
@@ -30,15 +30,19 @@ class PriceChange:
     after: PriceList
     descriptions: list[str] = field(default_factory=list)
     marks: list[Repricing] = field(default_factory=list)
+    energy_marks: list[Repricing] = field(default_factory=list)
 
     def runs(self) -> QuerySet[Job]:
-        """Return the stored runs that the edit reaches."""
+        """Return the stored runs whose charges the edit reaches."""
         return _runs_marked(self.cluster, self.marks)
+
+    def runs_with_other_energy(self) -> QuerySet[Job]:
+        return _runs_marked(self.cluster, self.energy_marks)
 
 
 @contextmanager
 def changing_prices(cluster: Cluster, by: User | None = None) -> Iterator[PriceChange]:
-    """Wrap any edit of rates, weights, prices or the currency. `by` is None for a command.
+    """Wrap any edit of rates, weights, prices, watts or carbon. `by` is None for a command.
 
     In the same transaction, the edit is noted in the history and the runs that it reaches are
     marked for `reprice`.
@@ -53,6 +57,7 @@ def changing_prices(cluster: Cluster, by: User | None = None) -> Iterator[PriceC
         _fill_in_currencies(current)
         change.after = PriceList(current)
         change.marks = Repricing.objects.bulk_create(_marks(change))
+        change.energy_marks = Repricing.objects.bulk_create(_energy_marks(change))
         new_settings = _settings(current)
         for row, name in old_settings | new_settings:
             old = old_settings.get((row, name), "not set")
@@ -108,6 +113,16 @@ def _settings(cluster: Cluster) -> _Settings:
     for rate in Rate.objects.filter(queue__cluster=cluster).select_related("queue"):
         name = f"Rate of {rate.queue.name} from {rate.valid_from or 'the beginning'}"
         settings[rate.queue, name] = rate.terms
+    for queue in cluster.queues.exclude(watts_per_core=None):
+        settings[queue, f"Watts per core of {queue.name}"] = f"{queue.watts_per_core:g}"
+    for queue in cluster.queues.exclude(watts_per_gpu=None):
+        settings[queue, f"Watts per GPU of {queue.name}"] = f"{queue.watts_per_gpu:g}"
+    for factor in cluster.carbon_factors.all():
+        day = factor.valid_from or "the beginning"
+        if factor.pue is not None:
+            settings[cluster, f"PUE from {day}"] = f"{factor.pue:g}"
+        if factor.carbon_grams_per_kwh is not None:
+            settings[cluster, f"Carbon from {day}"] = f"{factor.carbon_grams_per_kwh:g} g/kWh"
     return settings
 
 
@@ -123,6 +138,25 @@ def _marks(change: PriceChange) -> list[Repricing]:
         new_tariff = partial(new.tariff, queue)
         for since, before in _spans_that_differ(old_tariff, new_tariff, moments):
             marks.append(Repricing(cluster=change.cluster, queue=queue, since=since, before=before))
+    return marks
+
+
+def _energy_marks(change: PriceChange) -> list[Repricing]:
+    old = change.before
+    new = change.after
+    cluster = change.cluster
+    marks = [
+        Repricing(cluster=cluster, queue=queue)
+        for queue in new.queues
+        if old.watts.get(queue) != new.watts.get(queue)
+    ]
+    moments = sorted(old.carbon.changes.keys() | new.carbon.changes.keys())
+    for since, before in _spans_that_differ(old.carbon.at, new.carbon.at, moments):
+        # Unlike a price, carbon also reaches the runs that started earlier and were still going.
+        reached = cluster.jobs.filter(until__gte=since, energy_joules__isnull=False)
+        earliest = reached.aggregate(earliest=Min("start"))["earliest"]
+        if earliest is not None:
+            marks.append(Repricing(cluster=cluster, since=earliest, before=before))
     return marks
 
 

@@ -8,6 +8,7 @@ from jobs.storing import derived, revisions, table
 from jobs.storing.head_jobs import mark_head_jobs
 from jobs.storing.repricing import reprice
 from jobs.storing.runs import revise_runs
+from jobs.storing.sharing import share_meters
 from jobs.storing.table import Batch, locked
 from jobs.storing.zones import move_misread_runs
 
@@ -20,6 +21,7 @@ def catch_up(cluster: Cluster) -> int:
     if cluster.rollups_are_stale or Rebuild.objects.filter(cluster=cluster).exists():
         changed = rebuild(cluster)
         cluster.refresh_from_db()
+    share_meters(cluster)
     return changed + reprice(cluster) + _name_programs_again(cluster)
 
 

@@ -14,7 +14,7 @@ from django.db.models.functions import Cast, Coalesce, NullIf
 from django.db.models.lookups import IsNull
 
 from jobs.figures.efficiency import ratio
-from jobs.sources.records import Scheduler
+from jobs.sources.records import EnergySource, Scheduler
 from jobs.sums.amounts import (
     ELIGIBLE_WAIT_SECONDS,
     HAS_STARTED,
@@ -27,6 +27,7 @@ from jobs.sums.amounts import (
     is_on,
     only,
 )
+from jobs.units import GIB, JOULES_PER_KWH
 
 _HOUR = 3600
 _MICRO = 1_000_000
@@ -43,6 +44,8 @@ class Unit(StrEnum):
     SHARE = "share"
     SECONDS = "seconds"
     CORES = "cores"
+    KWH = "kwh"
+    CARBON_KG = "carbon_kg"
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +154,64 @@ HOURS_WAITED = _hours(
     "hours_waited", "Hours waited", _while_waiting("planned_run_seconds", Value(1))
 )
 
+JOULES = Amount("energy_joules", F("energy_joules"))
+
+
+def _share_of_energy(name: str, title: str, joules: Any) -> Measure:
+    return Measure(
+        f"energy_{name}_share", title, Unit.SHARE, Amount(f"{name}_joules", joules), JOULES
+    )
+
+
+def _joules_from(source: EnergySource) -> Case:
+    return only(Q(energy_source=source), F("energy_joules"))
+
+
+_HAS_WHOLE_ENERGY = Q(energy_joules__isnull=False) & ~Q(energy_source=EnergySource.GPUS_ONLY)
+_UNMEASURED_JOULES = F("energy_joules") - Coalesce("measured_joules", 0)
+
+ENERGY = (
+    Measure("energy_kwh", "Energy", Unit.KWH, JOULES, per=JOULES_PER_KWH, known_by=JOULES),
+    _share_of_energy("measured", "Energy measured", F("measured_joules")),
+    _share_of_energy("shared", "Energy shared out", _joules_from(EnergySource.SHARED)),
+    _share_of_energy(
+        "estimated",
+        "Energy estimated",
+        only(~Q(energy_source=EnergySource.SHARED), _UNMEASURED_JOULES),
+    ),
+    _share_of_energy("gpus_only", "Energy of GPUs alone", _joules_from(EnergySource.GPUS_ONLY)),
+    Measure(
+        "energy_known_share",
+        "Core time with known energy",
+        Unit.SHARE,
+        Amount("core_seconds_with_energy", only(_HAS_WHOLE_ENERGY, _CORE_SECONDS.of_run)),
+        per=_CORE_SECONDS,
+    ),
+)
+
+# In a period, these two are worked out from each day's energy: see `reports.query.carbon`.
+CO2E_MILLIGRAMS = Amount("co2e_milligrams", F("co2e_milligrams"))
+JOULES_WITH_CARBON = Amount(
+    "joules_with_carbon", only(Q(co2e_milligrams__isnull=False), F("energy_joules"))
+)
+CO2E = Measure(
+    "co2e_kg", "Carbon", Unit.CARBON_KG, CO2E_MILLIGRAMS, per=_MICRO, known_by=JOULES_WITH_CARBON
+)
+CARBON = (
+    CO2E,
+    Measure(
+        "carbon_known_share", "Energy with known carbon", Unit.SHARE, JOULES_WITH_CARBON, JOULES
+    ),
+)
+
+
+def _data_moved(name: str, title: str) -> Measure:
+    moved_bytes = Amount(f"{name}_bytes", F(f"{name}_bytes"))
+    return Measure(f"{name}_gib", title, Unit.COUNT, moved_bytes, per=GIB, known_by=moved_bytes)
+
+
+_DATA = (_data_moved("read", "GiB read"), _data_moved("written", "GiB written"))
+
 USAGE = (
     RUNS,
     CORE_HOURS,
@@ -187,6 +248,7 @@ USAGE = (
     _hours(
         "gpu_hours_waited", "GPU-hours waited for", _while_waiting("planned_gpu_seconds", F("gpus"))
     ),
+    *ENERGY,
 )
 
 TIME_EFFICIENCY = _efficiency(
@@ -228,5 +290,6 @@ OUTCOME_AMOUNTS = (
 )
 
 MEASURES = {
-    measure.name: measure for measure in (*USAGE, TIME_EFFICIENCY, GPU_MEMORY_EFFICIENCY, *MEANS)
+    measure.name: measure
+    for measure in (*USAGE, *CARBON, *_DATA, TIME_EFFICIENCY, GPU_MEMORY_EFFICIENCY, *MEANS)
 }

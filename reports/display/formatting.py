@@ -81,6 +81,26 @@ def size(byte_count: float | None) -> str:
     return f"{number(amount)} PiB"
 
 
+def energy(kwh: float | None) -> str:
+    if kwh is None:
+        return UNKNOWN
+    if kwh < 0.0995:
+        return f"{number(kwh * 1000)} Wh"
+    if kwh < 100_000:
+        return f"{number(kwh)} kWh"
+    return f"{number(kwh / 1000)} MWh"
+
+
+def carbon(kilograms: float | None) -> str:
+    if kilograms is None:
+        return UNKNOWN
+    if kilograms < 0.995:
+        return f"{number(kilograms * 1000)} g CO₂e"
+    if kilograms < 10_000:
+        return f"{number(kilograms)} kg CO₂e"
+    return f"{number(kilograms / 1000)} t CO₂e"
+
+
 def duration(seconds: float | None) -> str:
     """Give the two largest units that matter: "4 min 10 s", "6 h 12 min" or "3 d 2 h"."""
     if seconds is None:

@@ -108,6 +108,10 @@ def _unit_of(measure: Measure, total: Row) -> tuple[str, float]:
             return total.currency or measure.title, 1
         case Unit.SERVICE_UNITS:
             return "SU", 1
+        case Unit.KWH:
+            return "kWh", 1
+        case Unit.CARBON_KG:
+            return "kg CO₂e", 1
         case Unit.CORES:
             return "cores", 1
     return measure.title, 1

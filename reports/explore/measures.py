@@ -1,8 +1,10 @@
 """How a measure's figures are written, stacked and compared."""
 
 from jobs.figures.efficiency import ratio
+from jobs.models import Cluster
+from jobs.models.rollups import has_energy
 from jobs.sums.amounts import Amount, Timing
-from jobs.sums.measures import Measure, Unit
+from jobs.sums.measures import CARBON, ENERGY, Measure, Unit
 from reports.display import formatting
 from reports.query.questions import MEASURES, PEOPLE, Row
 
@@ -13,7 +15,15 @@ _FORMATS = {
     Unit.SHARE: formatting.percent,
     Unit.SECONDS: formatting.duration,
     Unit.SERVICE_UNITS: formatting.service_units,
+    Unit.KWH: formatting.energy,
+    Unit.CARBON_KG: formatting.carbon,
 }
+
+
+def measures_offered(clusters: list[Cluster], chosen: tuple[Measure, ...]) -> list[Measure]:
+    """Energy is offered only where there is some."""
+    hidden = set() if has_energy(clusters) else {*ENERGY, *CARBON} - set(chosen)
+    return [measure for measure in MEASURES.values() if measure not in hidden]
 
 
 def figure_text(measure: Measure, row: Row) -> str:
@@ -44,7 +54,11 @@ def weight_of(measure: Measure, row: Row) -> float:
 
 
 def measured_share_of(measure: Measure) -> Measure | None:
-    """Return the measure that says how much of an efficiency's time was measured."""
+    """Return the measure that says how much of the time a figure covers."""
+    if measure.unit is Unit.KWH:
+        return MEASURES["energy_known_share"]
+    if measure.unit is Unit.CARBON_KG:
+        return MEASURES["carbon_known_share"]
     resource, _, rest = measure.name.partition("_")
     if rest != "efficiency":
         return None
@@ -54,8 +68,12 @@ def measured_share_of(measure: Measure) -> Measure | None:
 def measured_text(measure: Measure, row: Row) -> str:
     measured_share = measured_share_of(measure)
     share = measured_share and row.figure(measured_share)
+    if measure.unit is Unit.KWH and row.figure(measure) and not share:
+        return "GPUs only"
     if not share or share >= NEARLY_ALL_MEASURED:
         return ""
+    if measure.unit in (Unit.KWH, Unit.CARBON_KG):
+        return f"{formatting.percent(share)} known"
     return f"{formatting.percent(share)} measured"
 
 

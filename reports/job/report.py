@@ -14,6 +14,7 @@ from reports.advice.leaving_out import owns
 from reports.advice.syntax import Snippet
 from reports.advice.variants import request_in_words
 from reports.advice.workloads import Workload, workload_of_run
+from reports.energy.of_run import data_sentence, energy_sentences
 from reports.job import phrases
 from reports.job.log_file import log_path
 from reports.job.meters import Meter, fallback_remark, meters
@@ -80,6 +81,10 @@ class JobReport:
     @cached_property
     def whole_job(self) -> WholeJob | None:
         return whole_job_of(self._viewer, self.job)
+
+    @property
+    def energy_and_data(self) -> str:
+        return f"{energy_sentences(self.job)} {data_sentence(self.job)}".strip()
 
     @cached_property
     def meters(self) -> list[Meter]:
@@ -193,12 +198,19 @@ class JobReport:
     def steps(self) -> list[Step]:
         return stored_steps(self.job.steps_json)
 
+    def _note_rows(self) -> list[NoteRow]:
+        """The line on energy is a plain fact, so it comes last and is never the verdict."""
+        rows = [NoteRow(note.rule, note.severity, note.text) for note in self.notes]
+        if energy := energy_sentences(self.job):
+            rows.append(NoteRow("energy", Severity.INFO, energy))
+        return rows
+
     def row(self) -> ReportRow:
         return ReportRow(
             **vars(row_of(self.job, self.job.cluster)),
             verdict=self.verdict,
             next_time=self.snippet.lines if self.snippet else [],
-            notes=[NoteRow(note.rule, note.severity, note.text) for note in self.notes],
+            notes=self._note_rows(),
             per_node=self.per_node,
             per_gpu=self.per_gpu,
             log_path=self.log_path or None,

@@ -6,6 +6,7 @@ from datetime import datetime
 from jobs.models import Cluster, Job
 from jobs.models.job import run_label
 from reports.display.formatting import from_micro
+from reports.energy.of_run import energy_kwh
 from reports.periods import local
 
 
@@ -52,6 +53,11 @@ class LaterColumns:
     """These come last in the job list and in a report alike."""
 
     currency: str | None
+    energy_kwh: float | None
+    energy_source: str | None
+    co2e_kg: float | None
+    read_bytes: int | None
+    written_bytes: int | None
 
 
 # A dataclass takes the fields of its last base first.
@@ -68,6 +74,8 @@ ROW_COLUMNS = [
     "charge_micro_su",
     "unused_micro_su",
     "cost_micros",
+    "energy_joules",
+    "co2e_milligrams",
 ]
 
 
@@ -113,4 +121,9 @@ def row_of(job: Job, cluster: Cluster) -> JobRow:
         unused_service_units=from_micro(job.unused_micro_su),
         cost=from_micro(job.cost_micros),
         currency=currency_of(job, cluster) or None,
+        energy_kwh=energy_kwh(job),
+        energy_source=job.energy_source or None,
+        co2e_kg=from_micro(job.co2e_milligrams),
+        read_bytes=job.read_bytes,
+        written_bytes=job.written_bytes,
     )

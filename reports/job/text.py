@@ -82,6 +82,8 @@ def _verdict(report: JobReport) -> Iterator[Text]:
         yield _paragraph(report.verdict_note.detail)
     if report.job.charge_micro_su is not None:
         yield _paragraph(_charge(report))
+    if report.energy_and_data:
+        yield _paragraph(report.energy_and_data)
 
 
 def _charge(report: JobReport) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import (
+    BigIntegerField,
     Case,
     Exists,
     F,
@@ -27,9 +28,10 @@ from jobs.models import Cluster, Queue
 from jobs.models.gpus import GpuModel
 from jobs.models.job_filters import IS_UNFINISHED, WAIT_SECONDS, trusted_cpu, trusted_memory
 from jobs.sources.queue_names import EXECUTION_SUFFIX
-from jobs.sources.records import Outcome, State
+from jobs.sources.records import EnergySource, Outcome, State
 from jobs.sources.slurm.submit_line import EXCLUSIVE_FORM
 from jobs.sums.amounts import ELIGIBLE_WAIT_SECONDS
+from jobs.units import JOULES_PER_KWH
 from reports.advice.evidence import IS_IN_CHAIN
 from reports.display import formatting
 from reports.notes import judgement
@@ -45,6 +47,8 @@ SHARE = "0 to 1"
 SECONDS = "seconds"
 BYTES = "bytes"
 SERVICE_UNITS = "SU"
+KWH = "kWh"
+KILOGRAMS = "kg"
 
 CONSTANTS = {"minute": 60, "hour": 3600, "day": 86400, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40}
 
@@ -54,6 +58,8 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
     SECONDS: formatting.duration,
     BYTES: formatting.size,
     SERVICE_UNITS: formatting.service_units,
+    KWH: formatting.energy,
+    KILOGRAMS: formatting.carbon,
     TEXT: str,
     FLAG: lambda is_true: "yes" if is_true else "no",
 }
@@ -168,6 +174,24 @@ _USE = {
     ),
 }
 
+_ENERGY_AND_DATA = {
+    "energy_kwh": Variable(KWH, "Its energy", Cast("energy_joules", FloatField()) / JOULES_PER_KWH),
+    "energy_source": _text(", ".join(EnergySource), "energy_source", tuple(EnergySource)),
+    "co2e_kg": Variable(KILOGRAMS, "Its carbon", Cast("co2e_milligrams", FloatField()) / 1e6),
+    "read_bytes": Variable(BYTES, "What its steps read", F("read_bytes")),
+    "written_bytes": Variable(BYTES, "What its steps wrote", F("written_bytes")),
+    "moved_bytes": Variable(
+        BYTES,
+        "What its steps read and wrote, as far as that is known",
+        Coalesce(
+            F("read_bytes") + F("written_bytes"),
+            "read_bytes",
+            "written_bytes",
+            output_field=BigIntegerField(),
+        ),
+    ),
+}
+
 _REQUEST = {
     "time_limit_seconds": Variable(SECONDS, "The time limit", F("time_limit_seconds")),
     "nodes": Variable(COUNT, "Nodes allocated", F("nodes")),
@@ -251,4 +275,4 @@ _CLUSTER_AND_QUEUE = {
     "low_time_threshold": _threshold("time", "low_time_threshold"),
 }
 
-VARIABLES = _USE | _REQUEST | _ENDING | _NAMES | _CLUSTER_AND_QUEUE
+VARIABLES = _USE | _ENERGY_AND_DATA | _REQUEST | _ENDING | _NAMES | _CLUSTER_AND_QUEUE

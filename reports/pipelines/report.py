@@ -15,6 +15,7 @@ from reports.advice.charges import Charges
 from reports.advice.wording import fix_of
 from reports.advice.workloads import url_of
 from reports.display.formatting import counted, percent, state_word
+from reports.energy.footprint import Footprint
 from reports.job.log_file import where_to_look
 from reports.job.meters import BriefMeters
 from reports.job.step_folds import StepFolds, fold_steps, prepared_step_folds
@@ -95,6 +96,10 @@ class PipelineReport:
     @cached_property
     def total(self) -> Charges:
         return self.advice.total
+
+    @cached_property
+    def footprint(self) -> Footprint:
+        return Footprint.of_whole_runs(self._tasks)
 
     @property
     def avoidable_share(self) -> float:

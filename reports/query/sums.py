@@ -12,12 +12,13 @@ from jobs.models import Cluster, User
 from jobs.models.gate import ROOT, OwnedQuerySet
 from jobs.sums.amounts import Amount
 from jobs.sums.dimensions import ACCOUNT, USER, Dimension
-from jobs.sums.measures import CORE_HOURS, RUNS, USAGE, Measure, amounts_of
+from jobs.sums.measures import CORE_HOURS, JOULES, RUNS, USAGE, Measure, amounts_of
 from jobs.sums.summing import Names
 from jobs.sums.time_steps import TimeStep
 from reports.coverage.readiness import require_whole_sums
 from reports.errors import BadRequestError
 from reports.periods import Period
+from reports.query.carbon import CARBON_AMOUNTS, carbon_sums
 from reports.query.planning import columns_in, part_that_rollups_know, rollups_that_cover
 from reports.query.reading import Part, PartDays, Reading
 from reports.query.totals import Totals, with_parents
@@ -105,10 +106,19 @@ class Sums:
         return bool(dimensions) or not sees_totals
 
     def _grouped(self, keys: Sequence[Key], show: Shown, is_gated: bool) -> dict[Names, Totals]:
-        amounts = amounts_of(show)
+        asked_for = amounts_of(show)
+        amounts = [amount for amount in asked_for if amount not in CARBON_AMOUNTS]
         columns = [amount.column for amount in amounts]
-        found = self._added_up(keys, amounts, is_gated)
-        return {names: Totals(zip(columns, sums, strict=True)) for names, sums in found}
+        found = self._added_up(keys, amounts, is_gated) if amounts else []
+        groups = {names: Totals(zip(columns, sums, strict=True)) for names, sums in found}
+
+        def read_joules(part: Period) -> list[Part]:
+            return replace(self, period=part)._added_up(keys, [JOULES], is_gated)
+
+        if len(amounts) < len(asked_for):
+            for names, carbon in carbon_sums(self.cluster, self.period, read_joules).items():
+                groups.setdefault(names, Totals()).add(carbon)
+        return groups
 
     def _added_up(
         self, keys: Sequence[Key], amounts: Sequence[Amount], is_gated: bool

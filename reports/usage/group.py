@@ -12,12 +12,14 @@ from django.db.models import Q
 from jobs.models import Cluster, User
 from jobs.models.gate import ROOT
 from jobs.sums.dimensions import ACCOUNT, USER
-from jobs.sums.measures import CORE_HOURS, HOURS_WAITED, MEASURES, RUNS, SERVICE_UNITS
+from jobs.sums.measures import CORE_HOURS, HOURS_WAITED, MEASURES, RUNS, SERVICE_UNITS, USAGE
 from reports.advice.ranking import Ranking, rank
 from reports.coverage.currency import shared_currency
 from reports.coverage.recorded import Coverage
+from reports.energy.footprint import Footprint
+from reports.energy.paragraph import paragraph_about
 from reports.periods import Period
-from reports.query.sums import Sums
+from reports.query.sums import Shown, Sums
 from reports.query.totals import Totals, TotalsRow, with_parents
 from reports.usage.comparison import Comparison, compare
 from reports.usage.savings import is_slow_to_rank
@@ -121,6 +123,16 @@ class Group:
         return self._sums.total()
 
     @cached_property
+    def footprint(self) -> Footprint:
+        return Footprint.in_period(self._sums, self.totals)
+
+    @property
+    def footprint_paragraph(self) -> str:
+        if not (self.is_lead and self.footprint):
+            return ""
+        return paragraph_about(self.account, self.footprint, self.coverage, self.period)
+
+    @cached_property
     def currency(self) -> str:
         return shared_currency([self.cluster], self.period)
 
@@ -198,7 +210,9 @@ class Group:
         return rows
 
 
-def visible_accounts(viewer: User, cluster: Cluster, period: Period) -> list[GroupLine]:
+def visible_accounts(
+    viewer: User, cluster: Cluster, period: Period, show: Shown = USAGE
+) -> list[GroupLine]:
     """Return each account whose totals the viewer may see, in the tree's order.
 
     A line's depth counts only the accounts above it that are shown too.
@@ -206,7 +220,7 @@ def visible_accounts(viewer: User, cluster: Cluster, period: Period) -> list[Gro
     tree = viewer.access.tree(cluster.pk)
     accounts = tree.subtree(ROOT) - {ROOT}
     shown = {name for name in accounts if viewer.access.sees_totals_of(cluster.pk, name)}
-    summed = Sums(cluster, period, viewer).of_account_tree()
+    summed = Sums(cluster, period, viewer).of_account_tree(show)
     paths = {name: [each for each in tree.lineage(name)[::-1] if each in shown] for name in shown}
     return [
         GroupLine(cluster, name, summed.get(name, Totals()), depth=len(paths[name]) - 1)

@@ -8,9 +8,11 @@ from functools import cached_property
 from dateutil.relativedelta import relativedelta
 
 from jobs.models import Cluster, User
+from jobs.sums.measures import CO2E, JOULES_WITH_CARBON, USAGE
 from jobs.sums.time_steps import MONTH
 from reports.coverage.currency import shared_currency
 from reports.coverage.recorded import Coverage
+from reports.energy.footprint import Footprint
 from reports.periods import Period, today
 from reports.query.sums import Sums
 from reports.query.totals import Totals, in_steps
@@ -39,6 +41,9 @@ class YearRow:
     gpu_efficiency: float | None
     service_units: float
     unused_service_units: float | None
+    energy_kwh: float | None
+    energy_known_share: float | None
+    co2e_kg: float | None
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,10 @@ class ClusterYear:
         sums = Sums(self.cluster, period)
         self._utilization = Utilization(sums, coverage)
         self.by_month = in_steps(self._utilization.by_day, MONTH)
-        self.totals = self._utilization.totals
+        if self._utilization.totals.energy_kwh:
+            for month, carbon in sums.by(MONTH, [CO2E, JOULES_WITH_CARBON]).items():
+                self.by_month[month].add(carbon)
+        self.totals = Totals.of(self.by_month.values())
 
     @cached_property
     def share_of_cores_held(self) -> float | None:
@@ -131,6 +139,22 @@ class Year:
         return Totals.of(years.now.totals for years in self.clusters)
 
     @property
+    def footprint(self) -> Footprint:
+        return Footprint(self.totals)
+
+    @cached_property
+    def _both_years(self) -> Totals:
+        return Totals.of([self.totals, *(years.before.totals for years in self.clusters)])
+
+    @property
+    def has_energy(self) -> bool:
+        return self._both_years.energy_kwh is not None
+
+    @property
+    def has_carbon(self) -> bool:
+        return self._both_years.co2e_kg is not None
+
+    @property
     def is_fully_recorded(self) -> bool:
         return all(line.now.is_fully_recorded for line in self.cluster_lines if line.now)
 
@@ -176,7 +200,7 @@ class Year:
         return lines
 
     def _top_accounts(self, year: ClusterYear) -> dict[str, Totals]:
-        accounts = visible_accounts(self._viewer, year.cluster, year.period)
+        accounts = visible_accounts(self._viewer, year.cluster, year.period, [*USAGE, CO2E])
         used = {line.name: line.used for line in accounts if line.depth == 0 and line.used}
         return defaultdict(Totals, used)
 
@@ -233,4 +257,7 @@ def _row(line: YearLine, year: int, figures: Figures) -> YearRow:
         gpu_efficiency=used.gpu_efficiency,
         service_units=used.service_units,
         unused_service_units=used.unused_service_units,
+        energy_kwh=used.energy_kwh,
+        energy_known_share=used.energy_known_share,
+        co2e_kg=used.co2e_kg,
     )

@@ -22,6 +22,7 @@ from reports.explore import ready
 from reports.explore.answer import Answer
 from reports.explore.charts import charts_of
 from reports.explore.dimensions import every_dimension
+from reports.explore.measures import measures_offered
 from reports.explore.menus import Filters
 from reports.explore.question import Question
 from reports.explore.table import Table
@@ -30,7 +31,6 @@ from reports.models.labels import Labelling
 from reports.notes.conditions import join_conditions
 from reports.notes.variables import VARIABLES
 from reports.periods import Period, today
-from reports.query.questions import MEASURES
 
 _QUESTION_FIELDS = ("by", "show", "where")
 _SCOPE_FIELDS = ("cluster", *PERIOD_FIELDS)
@@ -103,7 +103,7 @@ def _menus_context(
         "question": question,
         "scope": scope,
         "dimensions": every_dimension().values(),
-        "measures": MEASURES.values(),
+        "measures": measures_offered(clusters, question.show),
         "chosen_dimensions": _with_a_free_menu([each.name for each in question.by]),
         "chosen_measures": _with_a_free_menu([each.name for each in question.show]),
         "filters": Filters(request.user, clusters, question.where),

@@ -75,10 +75,12 @@ def workload(request: SignedInRequest, cluster_name: str) -> HttpResponse:
     chosen, others = _chosen_among(named, _linked_run(request, runs))
     if chosen is None:
         return render(request, "advice/no_runs.html", context)
-    latest_runs = past.latest_runs_of(chosen, runs.in_period(period, [cluster]))
+    runs_in_period = runs.in_period(period, [cluster])
+    latest_runs = past.latest_runs_of(chosen, runs_in_period)
     context |= {
         "workload": chosen,
         "others": others[:WORKLOADS_LISTED],
+        "footprint": past.footprint_of(chosen, runs_in_period),
         "requests": past.requests_made(chosen),
         "charts": past.charts_of(chosen, latest_runs[::-1]),
         "latest_runs": latest_runs,

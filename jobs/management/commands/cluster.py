@@ -10,7 +10,8 @@ from django.core.management.base import CommandParser
 from django.db import transaction
 
 from jobs.management.base import PortalCommand, day, save_valid, wrong_call
-from jobs.models import Cluster, Poll, Price
+from jobs.models import CarbonFactor, Cluster, Poll, Price
+from jobs.models.energy import CarbonHistory
 from jobs.models.rates import validate_currency_changes
 from jobs.polling import registry
 from jobs.polling.schedule import polls_of
@@ -52,6 +53,13 @@ def _amount(text: str) -> Decimal:
         raise ArgumentTypeError(f"{text!r} is not a number such as 0.02") from None
 
 
+def _number(text: str) -> float:
+    amount = _amount(text)
+    if not amount.is_finite():
+        raise ArgumentTypeError(f"{text!r} is not a number")
+    return float(amount)
+
+
 class Command(PortalCommand):
     help = "Make or change a cluster, and how it is reached. An empty value clears an option."
 
@@ -68,6 +76,7 @@ class Command(PortalCommand):
             "--rebuild", action="store_true", help="work out its runs' figures and sums again"
         )
         _add_money_options(parser)
+        _add_carbon_options(parser)
         _add_poll_options(parser)
         _add_slurm_options(parser)
         _add_log_options(parser)
@@ -82,6 +91,7 @@ class Command(PortalCommand):
                 cluster = change.cluster
                 _change_settings(cluster, options)
                 _change_price(cluster, options)
+                _change_carbon(cluster, options)
             _change_polls(cluster, options)
             if options["dry_run"]:
                 self.say("\n".join([*preview_lines(change), "Nothing was saved."]))
@@ -90,6 +100,8 @@ class Command(PortalCommand):
 
         if options["price"] is not None and not cluster.currency:
             self.warn("Money is shown once the cluster has a --currency too.")
+        if _carbon_in(options) and not CarbonHistory(cluster).changes:
+            self.warn("Carbon is shown once the cluster has both --pue and --carbon-grams-per-kwh.")
         for line in effect_lines(change):
             self.warn(line)
         repriced = upkeep.catch_up(cluster)
@@ -106,6 +118,12 @@ def _add_money_options(parser: CommandParser) -> None:
     add("--currency", help="of --price, such as EUR; alone, of every price")
     add("--valid-from", type=day, metavar="DATE", help="when --price starts; by default, all time")
     add("--dry-run", action="store_true", help="show what it would do to the charges")
+
+
+def _add_carbon_options(parser: CommandParser) -> None:
+    add = parser.add_argument_group("Carbon", "Both take --valid-from.").add_argument
+    add("--pue", type=_number, help="the building's energy over its computers', such as 1.3")
+    add("--carbon-grams-per-kwh", type=_number, metavar="GRAMS", help="of CO2e")
 
 
 def _add_poll_options(parser: CommandParser) -> None:
@@ -185,8 +203,8 @@ def _change_price(cluster: Cluster, options: dict[str, Any]) -> None:
     valid_from = options["valid_from"]
     currency = options["currency"]
     if options["price"] is None:
-        if valid_from:
-            raise wrong_call("--valid-from goes with --price")
+        if valid_from and not _carbon_in(options):
+            raise wrong_call("--valid-from goes with --price, --pue or --carbon-grams-per-kwh")
         if currency is not None:
             _rename_currency(cluster, currency)
         return
@@ -200,6 +218,23 @@ def _change_price(cluster: Cluster, options: dict[str, Any]) -> None:
         validate_currency_changes(cluster.prices.all())
     except ValidationError as error:
         raise wrong_call(str(error.message)) from None
+
+
+def _carbon_in(options: dict[str, Any]) -> dict[str, float]:
+    names = ("pue", "carbon_grams_per_kwh")
+    return {name: options[name] for name in names if options[name] is not None}
+
+
+def _change_carbon(cluster: Cluster, options: dict[str, Any]) -> None:
+    given = _carbon_in(options)
+    if not given:
+        return
+    factor = cluster.carbon_factors.filter(valid_from=options["valid_from"]).first()
+    if factor is None:
+        factor = CarbonFactor(cluster=cluster, valid_from=options["valid_from"])
+    for name, value in given.items():
+        setattr(factor, name, value)
+    save_valid(factor)
 
 
 def _rename_currency(cluster: Cluster, currency: str) -> None:

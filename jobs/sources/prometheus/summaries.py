@@ -117,6 +117,8 @@ def _add_gpus(batch: Batch, answers: list[Answer]) -> None:
         lambda part: part.last_moment_above(part.gpu_metrics.sound_percent, GPU_AT_WORK_PERCENT)
     )
 
+    watts = _mean_watts(batch)
+
     def last_work_seconds(index: Index, gpu: Gpu) -> float | None:
         if gpu not in percents[index]:
             return None
@@ -139,9 +141,25 @@ def _add_gpus(batch: Batch, answers: list[Answer]) -> None:
                 memory_total_bytes=total_bytes[index].get(gpu),
                 peak_percent=peak_percents[index].get(gpu),
                 last_work_seconds=last_work_seconds(index, gpu),
+                mean_watts=watts[index].get(gpu),
             )
             for gpu, name in gpu_names(gpus).items()
         ]
+
+
+def _mean_watts(batch: Batch) -> dict[Index, dict[Gpu, float]]:
+    """A slice's series gives the power of its whole card, and a gap could hide any power."""
+    covered = batch.by_gpu(lambda part: part.covered_share(part.gpu_metrics.sound_watts))
+    means = batch.by_gpu(
+        lambda part: part.over_time("avg", part.gpu_metrics.sound_watts), combine=fmean
+    )
+    for index, by_gpu in means.items():
+        means[index] = {
+            gpu: watts
+            for gpu, watts in by_gpu.items()
+            if not gpu.mig_slice and covered[index].get(gpu, 0) >= MIN_COVERED_SHARE
+        }
+    return means
 
 
 def _last_hours(parts: dict[Index, RunPart]) -> dict[Index, RunPart]:

@@ -10,12 +10,14 @@ import orjson
 
 from jobs.sources.parsing.values import (
     ABSENT,
+    MAX_BYTES,
     MAX_PATH_CHARACTERS,
     BadValueError,
     capped,
     is_possible_cpu_time,
 )
 from jobs.sources.records import OUTCOME_OF_STATE, UNFINISHED, Doubt, MemoryBasis, Run, State
+from jobs.sources.slurm.meters import StepEnergy, possible_joules
 from jobs.sources.slurm.submit_line import note_submit_line
 from jobs.sources.slurm.tres import Usage
 
@@ -64,6 +66,9 @@ class Step:
     node_list: str = ""
     start: int | None = None
     usage: Usage = field(default_factory=Usage)
+    read_bytes: int | None = None
+    written_bytes: int | None = None
+    joules: int | None = None
 
     @property
     def ran_out_of_memory(self) -> bool:
@@ -111,6 +116,7 @@ def settle(run: Run, zone: ZoneInfo, submit_line: str) -> Run:
         if run.start < run.submit:
             _start_where_sreport_does(run, run.start, zone)
     run.accounted_cpu_seconds = _measured_cpu_seconds(run.accounted_cpu_seconds, run)
+    run.accounted_joules = possible_joules(run)
     return run.checked()
 
 
@@ -184,6 +190,7 @@ class Steps:
         self._latest_end = 0
         self._node_list: str | None = None
         self._spans_nodes = False
+        self._energy = StepEnergy()
 
     @property
     def may_be_elsewhere(self) -> bool:
@@ -208,6 +215,7 @@ class Steps:
         if step.memory_bytes:
             self._note_memory(step, step.memory_bytes, is_launched)
         self._note_gpus(step.usage)
+        self._note_meters(step)
 
     def _note_placement(self, step: Step, is_launched: bool) -> None:
         is_on_one_known_node = step.nodes == 1 and step.node_list
@@ -250,6 +258,18 @@ class Steps:
             bytes_so_far = run.accounted_gpu_memory_bytes or 0
             run.accounted_gpu_memory_bytes = max(bytes_so_far, usage.gpu_memory_bytes)
 
+    def _note_meters(self, step: Step) -> None:
+        run = self.run
+        if step.read_bytes is not None:
+            run.read_bytes = min((run.read_bytes or 0) + step.read_bytes, MAX_BYTES)
+        if step.written_bytes is not None:
+            run.written_bytes = min((run.written_bytes or 0) + step.written_bytes, MAX_BYTES)
+        if step.joules:
+            self._energy.joules += step.joules
+            self._energy.node_seconds += (step.nodes or run.nodes or 1) * (
+                step.elapsed_seconds or 0
+            )
+
     def finish(self) -> Run:
         run = self.run
         if not self._kept:
@@ -258,6 +278,9 @@ class Steps:
         run.step_count = self._count
         run.steps_out_of_memory = self._out_of_memory
         run.steps_killed = self._killed
+        # Every program reads something, so a step that read nothing was never sampled.
+        if run.state in UNFINISHED or (run.read_bytes == 0 and not run.written_bytes):
+            run.read_bytes = run.written_bytes = None
         if run.state in UNFINISHED:
             run.accounted_memory_bytes = None
             run.accounted_memory_basis = run.accounted_memory_doubt = ""
@@ -266,6 +289,7 @@ class Steps:
             run.accounted_cpu_seconds = _measured_cpu_seconds(self._cpu_seconds, run)
         # The batch script keeps its memory while the steps that it launched run beside it.
         run.accounted_node_peak_bytes = self._script_bytes + self._launched_bytes or None
+        run.accounted_joules = self._energy.corrected(run)
         self._note_doubts()
         return run
 

@@ -16,8 +16,8 @@ from jobs.sources.parsing.layout import (
 FIELDS = (
     "JobID JobIDRaw SubmitLine ExitCode SLUID Cluster User UID Account Partition QOS WCKey State "
     "Reason Priority Submit Eligible Start End Elapsed Suspended Timelimit NNodes NTasks AllocCPUS "
-    "ReqCPUS ReqMem ReqTRES AllocTRES NodeList TotalCPU MaxRSS TRESUsageInTot WorkDir StdOut "
-    "AdminComment Comment JobName"
+    "ReqCPUS ReqMem ReqTRES AllocTRES NodeList TotalCPU MaxRSS TRESUsageInTot TRESUsageOutTot "
+    "ConsumedEnergyRaw WorkDir StdOut AdminComment Comment JobName"
 ).split()
 # Most releases in use lack these, and sacct refuses a field that it does not know.
 _NOT_EXPORTED = ("SLUID", "StdOut")
@@ -45,7 +45,8 @@ _SHAPES = {
         r"[\d-]+:[\d:.]+|UNLIMITED|Partition_Limit|INVALID|"
     ),
     "nnodes ncpus alloccpus reqcpus ntasks reqmem maxrss uid elapsedraw": r"[\d.]+[KMGTP]?[cn?]?|",
-    "reqtres alloctres tresusageintot tresusageinmax": r"(?:\S+=\S+)?",
+    "reqtres alloctres tresusageintot tresusageinmax tresusageouttot": r"(?:\S+=\S+)?",
+    "consumedenergyraw": r"[-\d.,E+]*",
     "user account partition qos cluster": r"\S*",
     "workdir": r"(?s)(/.*)?",
 }
@@ -73,7 +74,8 @@ _OTHER_WIDTHS = {
     9: "user group",
     12: "jobid jobidraw maxdiskread maxdiskwrite",
     14: "comment sluid consumedenergy avediskread avediskwrite tresusageintot tresusageinmax",
-    15: "admincomment derivedexitcode nodelist",
+    15: "admincomment derivedexitcode nodelist tresusageouttot",
+    17: "consumedenergyraw",
     19: "submit eligible start end constraints flags",
     20: "workdir submitline stdout stderr reservation",
     22: "reason",

@@ -273,6 +273,7 @@ def _note_resources(run: Run, job: Any) -> None:
     run.cores_requested = _number(job, "required.CPUs") or requested.cores
     run.billing = given.billing
     run.omits_billing = given.omits_billing
+    run.accounted_joules = given.joules
     run.memory_requested_bytes = requested.memory_bytes or None
     run.memory_granted_bytes = given.memory_bytes or None
     if _number(job, "required.memory_per_cpu"):
@@ -309,4 +310,7 @@ def _step(step: Any) -> Step:
             gpu_peak_percent=total.get("gres/gpuutil"),
             gpu_memory_bytes=total.get("gres/gpumem"),
         ),
+        read_bytes=total.get("fs/disk"),
+        written_bytes=_amounts(step, "tres.consumed.total").get("fs/disk"),
+        joules=_number(step, "statistics.energy.consumed", MAX_BYTES),
     )

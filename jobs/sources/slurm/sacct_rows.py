@@ -20,7 +20,7 @@ from jobs.sources.parsing.values import (
     whole_number,
 )
 from jobs.sources.records import UNFINISHED, Run, State
-from jobs.sources.slurm import tres
+from jobs.sources.slurm import meters, tres
 from jobs.sources.slurm.runs import NO_NODES, WAITING, Step, settle, state_of
 from jobs.sources.slurm.sacct_fields import EXPORT_COMMAND, JOB_ID, SCHEMA, spelled
 from jobs.sources.slurm.submit_line import MEMORY_PER_CORE_FORM
@@ -29,8 +29,18 @@ _SYNONYMS = {
     "alloccpus": "ncpus",
     "nnodes": "allocnodes",
     "timelimit": "timelimitraw",
+    "consumedenergyraw": "consumedenergy",
 }
 _COLUMNS_OF_JOBS_ONLY = ("user", "partition", "qos")
+_COLUMNS_THAT_MAY_BE_CUT = (
+    "state",
+    "reason",
+    "submitline",
+    "tresusageouttot",
+    "maxdiskread",
+    "maxdiskwrite",
+    "consumedenergyraw",
+)
 _MINUTES_OR_HOURS = re.compile(r"\d+:\d\d")
 # Stands for a column that the file lacks, as every row is given a last cell that is empty.
 _NO_COLUMN = -1
@@ -72,6 +82,7 @@ class JobCells(NamedTuple):
     totalcpu: str
     usercpu: str
     systemcpu: str
+    consumedenergyraw: str
     workdir: str
     stdout: str
     submitline: str
@@ -93,6 +104,10 @@ class StepCells(NamedTuple):
     totalcpu: str
     maxrss: str
     tresusageintot: str
+    tresusageouttot: str
+    maxdiskread: str
+    maxdiskwrite: str
+    consumedenergyraw: str
 
 
 class RowReader:
@@ -240,13 +255,16 @@ class RowReader:
             node_list=step.nodelist,
             start=self._clock.read(step.start) if step_id.isdigit() else None,
             usage=usage,
+            read_bytes=_moved_bytes(step.tresusageintot, step.maxdiskread, tasks),
+            written_bytes=_moved_bytes(step.tresusageouttot, step.maxdiskwrite, tasks),
+            joules=meters.joules(step.consumedenergyraw),
         )
 
     def _refuse_spoiled(self, cells: JobCells | StepCells) -> None:
         """Fixed widths cut values short, and spreadsheets drop a duration's seconds."""
         for column, cell in cells._asdict().items():
             is_cut = bool(self._layout.spans) and cell.endswith("+")
-            if is_cut and column not in ("state", "reason", "submitline"):
+            if is_cut and column not in _COLUMNS_THAT_MAY_BE_CUT:
                 raise BadValueError(cell, f"was cut short by sacct. Export with: {EXPORT_COMMAND}")
             is_duration = column in ("elapsed", "timelimit", "totalcpu")
             if self._layout.is_quoted and is_duration and _MINUTES_OR_HOURS.fullmatch(cell):
@@ -298,6 +316,7 @@ def _note_resources(run: Run, job: JobCells) -> None:
     run.cores_requested = count(job.reqcpus) or requested.cores
     run.billing = given.billing
     run.omits_billing = given.omits_billing
+    run.accounted_joules = given.joules or meters.joules(job.consumedenergyraw)
     run.memory_granted_bytes = given.memory_bytes or None
     requested_bytes = tres.requested_bytes(job.reqmem, run.cores or run.cores_requested, run.nodes)
     run.memory_requested_bytes = requested_bytes or requested.memory_bytes
@@ -331,6 +350,15 @@ def _note_use(run: Run, job: JobCells) -> None:
         run.accounted_cpu_seconds = user_seconds + (duration_seconds(job.systemcpu) or 0)
     if job.admincomment and (summary := jobstats.read_summary(job.admincomment)):
         run.jobstats_json = summary.to_json()
+
+
+def _moved_bytes(usage: str, of_largest_task: str, tasks: int | None) -> int | None:
+    """MaxDiskRead and MaxDiskWrite are one task's, so they serve only for a step of one task."""
+    if usage:
+        return tres.disk_bytes(usage)
+    if tasks == 1:
+        return meters.moved_bytes(of_largest_task)
+    return None
 
 
 def _canceller(job: JobCells, uid: str) -> str:

@@ -12,6 +12,7 @@ from jobs.sources.parsing.values import (
     duration_seconds,
     size_bytes,
 )
+from jobs.sources.slurm import meters
 from jobs.units import MIB
 
 _TYPED_GPU = "gres/gpu:"
@@ -35,6 +36,7 @@ class Resources(NamedTuple):
     gpu_type: str = ""
     billing: int | None = None
     shares_gpu: bool = False
+    joules: int | None = None
 
     @property
     def omits_billing(self) -> bool | None:
@@ -83,6 +85,7 @@ def resources(text: str) -> Resources:
         gpu_type=capped(",".join(sorted(gpus_by_model))),
         billing=count(found.get("billing", "")),
         shares_gpu=any(name.startswith(_SHARES_OF_A_GPU) for name in found),
+        joules=meters.joules(found.get("energy", "")),
     )
 
 
@@ -116,6 +119,11 @@ def step_usage(text: str) -> Usage:
         gpu_peak_percent=int(percent) if is_percent else None,
         gpu_memory_bytes=size_bytes(_value_after(",gres/gpumem=", listed)),
     )
+
+
+def disk_bytes(text: str) -> int | None:
+    """Read TRESUsageInTot for the bytes that a step read, or TRESUsageOutTot for those it wrote."""
+    return meters.moved_bytes(_value_after("fs/disk=", text))
 
 
 def _value_after(label: str, text: str) -> str:

@@ -40,12 +40,13 @@ def edit(admin_client):
             count = len(formset.forms)
             for form in formset.forms:
                 fields |= values_shown(form)
-            for number, new_row in enumerate(new_rows, start=count):
+            its_rows = [row for row in new_rows if row.keys() <= formset.empty_form.fields.keys()]
+            for number, new_row in enumerate(its_rows, start=count):
                 typed = values_shown(formset.empty_form)
                 typed |= {f"{formset.prefix}-__prefix__-{name}": new_row[name] for name in new_row}
                 fields |= {name.replace("__prefix__", str(number)): typed[name] for name in typed}
             fields[f"{formset.prefix}-INITIAL_FORMS"] = count
-            fields[f"{formset.prefix}-TOTAL_FORMS"] = count + len(new_rows)
+            fields[f"{formset.prefix}-TOTAL_FORMS"] = count + len(its_rows)
         return admin_client.post(path_of(row), fields | changes, follow=True)
 
     return save
@@ -63,6 +64,21 @@ def test_the_preselected_rule_keeps_slurms_billing(queue, edit):
     assert "The next poll will reprice 1 run." in page.text
     upkeep.catch_up(queue.cluster)
     assert Job.objects.get().charge_micro_su == 176_000_000
+
+
+def test_watts_can_be_entered_for_a_queue_that_slurm_supplies(queue, edit):
+    Cluster.objects.update(polls_slurm=True)
+    assert "needs the watts per core too" in edit(queue, watts_per_gpu=300).text
+    assert "reprice 1 run" in edit(queue, watts_per_core=10, watts_per_gpu=300).text
+    upkeep.catch_up(queue.cluster)
+    assert Job.objects.get().energy_joules == 640 * 7200
+
+
+def test_carbon_is_entered_on_the_clusters_page(cluster, edit):
+    store(cluster, run(node_list="n1", accounted_joules=3_600_000))
+    edit(cluster, new_rows=[{"pue": 1.5, "carbon_grams_per_kwh": 200}])
+    upkeep.catch_up(cluster)
+    assert Job.objects.get().co2e_milligrams == 300_000
 
 
 def test_no_repricing_is_promised_while_upkeep_is_off(queue, edit, command):

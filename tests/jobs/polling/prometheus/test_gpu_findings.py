@@ -66,3 +66,12 @@ def test_a_hang_is_caught_while_it_lasts(prometheus, poll, exporter):
 def test_a_run_that_completed_did_not_hang(prometheus, poll):
     poll(prometheus, on_a_gpu("22"))
     assert Job.objects.get().gpu_finding == ""
+
+
+@pytest.mark.parametrize("exporter", PRESETS)
+def test_the_gpus_meter_gives_the_energy(prometheus, poll, command, exporter):
+    poll(prometheus, on_a_gpu("22", state="TIMEOUT"), exporter=exporter)
+    [row] = json.loads(command("jobs", "--format", "json"))
+    # Half an hour at 600 W, and an hour and a half at 120 W.
+    assert row["energy_kwh"] == pytest.approx(0.48, rel=0.02)
+    assert row["energy_source"] == "gpus_only"

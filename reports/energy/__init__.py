@@ -1,0 +1,1 @@
+"""The energy and carbon of a run, or of many."""
