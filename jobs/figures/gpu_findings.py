@@ -39,6 +39,12 @@ class Found(NamedTuple):
     # How long it went on after its GPUs had stopped working.
     stalled_seconds: int | None = None
 
+    def share_at_work(self, efficiency: float | None, run: Run) -> float | None:
+        """Hung GPUs read as busy, and that time is unused all the same."""
+        if self.finding != GpuFinding.HUNG or efficiency is None:
+            return efficiency
+        return min(efficiency, 1 - (ratio(self.stalled_seconds, run.elapsed_seconds) or 0))
+
 
 _NOTHING = Found()
 

@@ -74,12 +74,6 @@ def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) 
     never_used_gpus = gpu_at_most == 0
     cores_in_use = _share_of_cores_in_use(run, cpu)
     has_gpu = gpu.efficiency is not None or _was_seen_with_a_gpu(run)
-    charge_micro_su, unused_micro_su, cost_micros = prices.charges(
-        run,
-        cpu_efficiency=None if has_gpu else cores_in_use,
-        memory_efficiency=memory.trusted_efficiency,
-        gpu_efficiency=0 if never_used_gpus else gpu.efficiency,
-    )
 
     task = task_of(run, scheduler)
     if task:
@@ -94,6 +88,13 @@ def figures(run: Run, prices: PriceList, programs: ProgramList, scheduler: str) 
         kind = kind_of(run, busy_cores=efficiency.ratio(cpu.seconds, run.elapsed_seconds))
 
     found = gpu_finding(run, kind, measured, gpu, cores_in_use)
+    charge_micro_su, unused_micro_su, cost_micros = prices.charges(
+        run,
+        cpu_efficiency=None if has_gpu else cores_in_use,
+        memory_efficiency=memory.trusted_efficiency,
+        gpu_efficiency=0 if never_used_gpus else found.share_at_work(gpu.efficiency, run),
+    )
+
     energy = energy_use(run, measured, prices.watts_in(run.queue))
     return Figures(
         array_id=_array_id(run),

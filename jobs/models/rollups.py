@@ -66,7 +66,7 @@ DailyOutcomes = _rollup(
 DailyRuns = _rollup(
     "DailyRuns",
     DAY,
-    (by.QUEUE, by.GPU_TYPE, by.WAIT_BAND, by.CORES_BAND, by.OUTCOME, by.STATE),
+    (by.QUEUE, by.GPU_TYPE, by.WAIT_BAND, by.CORES_BAND, by.OUTCOME, by.STATE, by.INTERRUPTION),
     amounts_of([measures.RUNS, measures.CORE_HOURS, measures.GPU_HOURS, *measures.MEANS]),
 )
 # Keeping queue and QOS apart would triple its rows.

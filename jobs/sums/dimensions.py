@@ -7,7 +7,8 @@ from typing import Any
 from django.db.models import BigIntegerField, Case, F, Q, TextField, Value, When
 from django.db.models.lookups import IsNull, LessThan
 
-from jobs.sources.records import Scheduler
+from jobs.figures.gpu_findings import GpuFinding
+from jobs.sources.records import Scheduler, State
 from jobs.sums.amounts import ELIGIBLE_WAIT_SECONDS, HAS_STARTED, is_on, only
 
 # The band of a run whose number is not known.
@@ -149,6 +150,18 @@ DIMENSIONS = {
         WAIT_BAND,
     )
 }
+
+INTERRUPTION = Dimension(
+    "interruption",
+    "What interrupted a GPU run",
+    Case(
+        When(~Q(gpus__gt=0), then=Value("")),
+        When(gpu_finding=GpuFinding.HUNG, then=Value(GpuFinding.HUNG.value)),
+        When(state__in=(State.NODE_FAIL, State.PREEMPTED), then="state"),
+        default=Value(""),
+        output_field=TextField(),
+    ),
+)
 
 # Its bands depend on the scheduler, so only the report of outcomes has words for them.
 PRIORITY_BAND = Dimension("priority_band", "Priority", _priority_band(), is_number=True)

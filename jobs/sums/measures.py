@@ -251,6 +251,22 @@ USAGE = (
     *ENERGY,
 )
 
+# Most cards are cut into seven slices, and the A30, whose slices have these names, into four.
+_CARD_PARTS = 28
+_PARTS_HELD = Case(
+    When(gpu_type__contains="1g.6gb", then=7),
+    When(gpu_type__contains="2g.12gb", then=14),
+    When(gpu_type__contains="4g.24gb", then=28),
+    *(When(gpu_type__contains=f"{slices}g.", then=4 * slices) for slices in (1, 2, 3, 4)),
+    default=_CARD_PARTS,
+)
+CARD_HOURS = Measure(
+    "card_hours",
+    "GPU card-hours",
+    Unit.HOURS,
+    Amount("card_part_seconds", _GPU_SECONDS.of_run * _PARTS_HELD),
+    per=_CARD_PARTS * _HOUR,
+)
 TIME_EFFICIENCY = _efficiency(
     "time_efficiency", "Time efficiency", Amount("limit_seconds", F("time_limit_seconds"))
 )
@@ -291,5 +307,13 @@ OUTCOME_AMOUNTS = (
 
 MEASURES = {
     measure.name: measure
-    for measure in (*USAGE, *CARBON, *_DATA, TIME_EFFICIENCY, GPU_MEMORY_EFFICIENCY, *MEANS)
+    for measure in (
+        *USAGE,
+        *CARBON,
+        *_DATA,
+        CARD_HOURS,
+        TIME_EFFICIENCY,
+        GPU_MEMORY_EFFICIENCY,
+        *MEANS,
+    )
 }

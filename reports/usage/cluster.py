@@ -4,14 +4,15 @@ from collections import Counter, defaultdict
 from functools import cached_property
 
 from jobs.models import Cluster, User
-from jobs.sums.dimensions import CORES_BAND, OUTCOME, QUEUE, UNKNOWN_BAND, WAIT_BAND
-from jobs.sums.measures import CORE_HOURS, RUNS
+from jobs.sums.dimensions import CORES_BAND, INTERRUPTION, OUTCOME, QUEUE, UNKNOWN_BAND, WAIT_BAND
+from jobs.sums.measures import CORE_HOURS, GPU_HOURS, RUNS
 from reports.advice.ranking import saved_on
 from reports.coverage.currency import shared_currency
 from reports.coverage.recorded import Coverage
 from reports.periods import Period
 from reports.query.sums import Sums
 from reports.query.totals import TotalsRow, in_steps
+from reports.usage.interruptions import Interruptions
 from reports.usage.outcomes import what_counts_as_failed
 from reports.usage.steps import Steps
 from reports.usage.utilization import Utilization
@@ -69,8 +70,12 @@ class RunsByKind:
         self.core_seconds_by_size_band: Counter[int] = Counter()
         self.by_outcome: Counter[str] = Counter()
 
-        groups = sums.by_each((QUEUE, WAIT_BAND, CORES_BAND, OUTCOME), [RUNS, CORE_HOURS])
-        for (queue, wait_band, size_band, outcome), used in sorted(groups.items()):
+        self.interruptions = Interruptions()
+
+        keys = (QUEUE, WAIT_BAND, CORES_BAND, OUTCOME, INTERRUPTION)
+        groups = sums.by_each(keys, [RUNS, CORE_HOURS, GPU_HOURS])
+        for (queue, wait_band, size_band, outcome, interruption), used in sorted(groups.items()):
+            self.interruptions.add(interruption, used.runs, used["gpu_seconds"])
             if size_band != UNKNOWN_BAND:
                 self.by_size_band[size_band] += used.runs
                 self.core_seconds_by_size_band[size_band] += used["core_seconds"]

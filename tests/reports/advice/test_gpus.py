@@ -122,3 +122,28 @@ def test_a_healthy_gpu_job_is_not_told_of_spare_memory_or_time(cluster, command)
     store(cluster, run("1", **on_gpus(90) | spare))
     [report] = json.loads(command("report", "1", "--format", "json"))
     assert report["notes"] == []
+
+
+def test_the_time_for_which_gpus_hung_is_unused(cluster):
+    hung = on_gpus(99, stall=Stall(HOUR // 2, is_spin=True))
+    assert stored(cluster, state="TIMEOUT", **hung).unused_micro_su == 1.5 * 104e6
+
+
+def test_a_clusters_page_gives_its_gpu_interruptions(cluster, admin_client):
+    store(
+        cluster,
+        run("1", gpus=8),
+        run("2", "NODE_FAIL", gpus=4),
+        run("3", "PREEMPTED"),
+        run("4", "TIMEOUT", **on_gpus(99, 99, stall=Stall(HOUR, is_spin=True))),
+    )
+    interruptions = admin_client.get("/clusters/alpha/").context["use"].runs.interruptions
+    assert interruptions.causes == [("Ended by a node's failure", 1, 8), ("Seen to hang", 1, 4)]
+    assert interruptions.gpu_hours_between == 14
+
+
+def test_seven_slices_are_seven_gpus_and_one_card(cluster, command):
+    store(cluster, *(run(str(n), gpus=1, gpu_type="a100_1g.10gb") for n in range(7)))
+    question = ["--by", "cluster", "--show", "gpu_hours,card_hours", "--format", "json"]
+    [row] = json.loads(command("explore", *question))
+    assert (row["gpu_hours"], row["card_hours"]) == (14, 2)
