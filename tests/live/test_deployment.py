@@ -1,4 +1,4 @@
-"""The set-up of docs/deployment.md, from that page's own settings, units and nginx block."""
+"""The set-ups of docs/deployment.md, from that page's own settings, units and nginx block."""
 
 import re
 import shlex
@@ -40,7 +40,7 @@ class Load:
 
 
 class Deployment:
-    """A web host with no Slurm, and a worker that has it."""
+    """A host that does everything. Or a web host with no Slurm, and a worker that has it."""
 
     def __init__(self, folder, database_url, workers_path):
         self.folder = folder
@@ -59,28 +59,31 @@ class Deployment:
             "/run/hpcportal": folder,
             "/opt/hpcportal/bin": BIN,
         }
-        self.web = self._host("web", path=folder / "no-slurm-here")
-        self.worker = self._host("worker", path=workers_path)
+        settings = self._file("/etc/hpcportal.env")
+        with_redis = settings + self._file("/etc/hpcportal.env", redirection=">>")
+        self.single = self._host("single", settings, path=workers_path)
+        self.web = self._host("web", with_redis, path=folder / "no-slurm-here")
+        self.worker = self._host("worker", with_redis, path=workers_path)
 
-    def _host(self, name, path):
+    def _host(self, name, settings, path):
         site = Site(self.folder / name)
         site.env["PATH"] = str(path)
-        for line in self._file("/etc/hpcportal.env").splitlines():
+        for line in settings.splitlines():
             variable, _, value = line.partition("=")
             site.env[variable] = value
         return site
 
-    def _file(self, path):
+    def _file(self, path, redirection=">"):
         """Return what the page writes to a path, changed to suit this test."""
-        here_document = rf"cat > {re.escape(path)} <<'?END'?\n(.*?)^END$"
+        here_document = rf"cat {redirection} {re.escape(path)} <<'?END'?\n(.*?)^END$"
         text = re.search(here_document, PAGE, re.DOTALL | re.MULTILINE)[1]
         for theirs, ours in self.replacements.items():
             text = text.replace(theirs, str(ours))
         return text
 
-    def _unit(self, name, site):
-        unit = self._file(f"/etc/systemd/system/hpcportal-{name}.service")
-        command = re.search("ExecStart=(.*)", unit)[1]
+    def _unit(self, name, site, instance=""):
+        unit = self._file(f"/etc/systemd/system/{name}.service")
+        command = re.search("ExecStart=(.*)", unit)[1].replace("%i", instance)
         return running(*shlex.split(command), env=site.env, stdout=subprocess.DEVNULL)
 
     def _nginx(self):
@@ -93,12 +96,17 @@ class Deployment:
         return running(program("nginx"), "-e", "stderr", "-c", settings, port=self.https_port)
 
     @contextmanager
-    def started(self):
+    def started_as_one_service(self):
+        with self._unit("hpcportal-web", self.single), self._nginx():
+            yield
+
+    @contextmanager
+    def started_with_celery(self):
         with ExitStack() as stack:
             stack.enter_context(redis_server(self.redis_port))
-            stack.enter_context(self._unit("web", self.web))
-            stack.enter_context(self._unit("worker", self.worker))
-            stack.enter_context(self._unit("beat", self.web))
+            stack.enter_context(self._unit("hpcportal-web", self.web))
+            stack.enter_context(self._unit("hpcportal@", self.worker, instance="worker"))
+            stack.enter_context(self._unit("hpcportal@", self.web, instance="beat"))
             stack.enter_context(self._nginx())
             yield
 
@@ -179,6 +187,22 @@ def test_doctor_names_the_rights_that_private_data_calls_for(deployment):
     assert re.search(r"partial view\.\n.*AdminLevel=Operator", findings)
 
 
+def test_one_service_polls_and_serves_with_no_redis(lab, deployment):
+    set_pollers_level(lab, "Operator")
+    job_id = lab.submit("lab_ana", "brief", "true")
+    lab.wait_until_ended(job_id)
+
+    with (
+        deployment.started_as_one_service(),
+        chromium() as browser,
+        watched_page(browser, ignore_https_errors=True) as page,
+    ):
+        wait_for(lambda: job_id in deployment.single.runs(), "the built-in poller", 180)
+        deployment.sign_in(page, "lab_ana")
+        page.goto(f"{deployment.origin}/portal/jobs/lab/{job_id}/")
+        expect(page.locator("h1")).to_contain_text("brief")
+
+
 def test_real_jobs_reach_their_pages_through_a_worker_redis_postgresql_and_nginx(lab, deployment):
     set_pollers_level(lab, "Operator")
     loads = submit_known_loads(lab)
@@ -186,7 +210,7 @@ def test_real_jobs_reach_their_pages_through_a_worker_redis_postgresql_and_nginx
     portal = f"{deployment.origin}/portal"
 
     with (
-        deployment.started(),
+        deployment.started_with_celery(),
         chromium() as browser,
         watched_page(browser, ignore_https_errors=True) as page,
     ):
