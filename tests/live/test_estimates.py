@@ -1,4 +1,7 @@
-"""Estimates for generated scripts, against what a real Slurm gives and bills."""
+"""Estimates for generated scripts, against what a real Slurm gives and bills.
+
+ESTIMATES_SEED and ESTIMATES_SCRIPTS choose other scripts, or more.
+"""
 
 import os
 import random
