@@ -7,7 +7,7 @@ from django.views.generic import RedirectView
 
 from hpcportal import api
 from hpcportal.client import views as client
-from hpcportal.signin import account
+from hpcportal.signin import account, terminal
 from hpcportal.signin import views as signin
 from hpcportal.status import health
 
@@ -23,8 +23,11 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("sign-in/demo/<role>", signin.as_demo_role, name="demo-role"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
     path("account/", account.account, name="account"),
+    path("terminal/", terminal.approve, name="terminal"),
     path("status/", health.status, name="status"),
     path("client/hpcjob", client.hpcjob, name="hpcjob"),
+    path("client/login", terminal.begin, name="terminal-begin"),
+    path("client/token", terminal.collect, name="terminal-collect"),
     path("healthz", health.healthz, name="healthz"),
     path("metrics", health.metrics, name="metrics"),
     path("api/v1/docs", api.docs, name="api-docs"),

@@ -5,7 +5,7 @@ usage: hpcjob                  list your recent jobs
        hpcjob JOB_ID           did it use what it asked for, or why is it waiting?
        hpcjob cost SCRIPT      what will this job script cost?
        hpcjob fix SCRIPT       show the advised change to it; --write makes it
-       hpcjob login            save a new token
+       hpcjob login            sign in, with a short code or a pasted token
 
 Add --cluster NAME where the portal has several clusters.
 The token comes from HPCPORTAL_TOKEN, or else from ~/.config/hpcportal/token.
@@ -18,17 +18,23 @@ import getpass
 import http.client
 import json
 import os
+import select
 import shutil
+import socket
 import sys
 import tempfile
+import termios
+import time
 import urllib.error
 import urllib.parse
 import urllib.request
+from collections.abc import Iterator
 from pathlib import Path
 
 # The portal fills this in as it serves the file.
 PORTAL_URL = "https://portal.invalid"
 TIMEOUT_SECONDS = 60
+POLL_SECONDS = 2
 MAX_SCRIPT_BYTES = 2**20
 CONFIG_FOLDER = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
 TOKEN_FILE = CONFIG_FOLDER / "hpcportal" / "token"
@@ -49,10 +55,16 @@ class NoRedirects(urllib.request.HTTPRedirectHandler):
 def ask(token: str, path: str, query: "dict[str, str]", script: "bytes | None" = None) -> bytes:
     if not token.isalnum() or max(token) > "z":
         raise HpcjobError(f"That is not a token. {WHERE_TO_GET_A_TOKEN}")
+    return call(f"api/v1/text/{path}", query, script, {"Authorization": f"Bearer {token}"})
+
+
+def call(
+    path: str, query: "dict[str, str]", body: "bytes | None", headers: "dict[str, str]"
+) -> bytes:
     parameters = urllib.parse.urlencode(query, errors="surrogateescape")
-    url = f"{PORTAL_URL}/api/v1/text/{path}?{parameters}"
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "text/plain"}
-    request = urllib.request.Request(url, data=script, headers=headers)
+    url = f"{PORTAL_URL}/{path}?{parameters}"
+    headers = {"Content-Type": "text/plain", **headers}
+    request = urllib.request.Request(url, data=body, headers=headers)
     opener = urllib.request.build_opener(NoRedirects)
     try:
         with opener.open(request, timeout=TIMEOUT_SECONDS) as response:
@@ -68,10 +80,7 @@ def ask(token: str, path: str, query: "dict[str, str]", script: "bytes | None" =
 
 def reason_for(refusal: urllib.error.HTTPError) -> str:
     if refusal.code == http.HTTPStatus.UNAUTHORIZED:
-        return (
-            "The portal does not take this token. It may have expired.\n"
-            f"{WHERE_TO_GET_A_TOKEN} and run `hpcjob login`."
-        )
+        return "The portal does not take this token. It may have expired. Run `hpcjob login`."
     try:
         return str(json.loads(refusal.read().decode())["detail"])
     except (ValueError, KeyError, TypeError):
@@ -85,7 +94,7 @@ def find_token() -> str:
         return saved_token()
     if sys.stdin.isatty():
         return log_in()
-    raise HpcjobError(f"There is no token yet. {WHERE_TO_GET_A_TOKEN} and run `hpcjob login`.")
+    raise HpcjobError(f"There is no token yet. Run `hpcjob login`, or see {PORTAL_URL}/account/")
 
 
 def saved_token() -> str:
@@ -98,10 +107,9 @@ def saved_token() -> str:
 
 
 def log_in() -> str:
-    if sys.stdin.isatty():
-        token = getpass.getpass(f"{WHERE_TO_GET_A_TOKEN} and paste it here: ").strip()
-    else:
-        token = sys.stdin.readline().strip()
+    with typing_hidden():
+        # A token may be piped in, and then no code is needed.
+        token = pasted_token(wait_seconds=0.2) or approved_or_pasted_token()
     # A token that the portal refuses must not replace one that works.
     ask(token, "jobs", {})
     TOKEN_FILE.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -111,6 +119,63 @@ def log_in() -> str:
     Path(file.name).replace(TOKEN_FILE)
     print(f"The token is saved in {TOKEN_FILE}.", file=sys.stderr)
     return token
+
+
+@contextlib.contextmanager
+def typing_hidden() -> "Iterator[None]":
+    if not sys.stdin.isatty():
+        yield
+        return
+    usual = termios.tcgetattr(sys.stdin)
+    hidden = list(usual)
+    local_modes = 3
+    hidden[local_modes] &= ~termios.ECHO
+    termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, hidden)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, usual)
+
+
+def pasted_token(wait_seconds: float) -> str:
+    """Wait for a line of input, and return "" if none comes."""
+    is_ready, _, _ = select.select([sys.stdin], [], [], wait_seconds)
+    if not is_ready:
+        return ""
+    token = sys.stdin.readline().strip()
+    if not token:
+        # Input that has ended is always ready.
+        time.sleep(wait_seconds)
+    return token
+
+
+def approved_or_pasted_token() -> str:
+    """The portal ends the wait with a refusal, once the code has expired."""
+    who = {"login": own_login(), "host": socket.gethostname()}
+    sign_in = json.loads(call("client/login", who, b"", {}).decode())
+    print(
+        f"Open {PORTAL_URL}/terminal/ and type this code within {sign_in['minutes']} minutes:\n\n"
+        f"    {sign_in['code']}\n\n"
+        "Waiting for you to approve it. If you have a token, you can paste it here instead.",
+        file=sys.stderr,
+        flush=True,
+    )
+    while True:
+        token = pasted_token(POLL_SECONDS)
+        if token:
+            return token
+        answer = json.loads(call("client/token", {}, sign_in["secret"].encode(), {}).decode())
+        if answer["token"]:
+            print(f"You are signed in as {answer['name']}.", file=sys.stderr)
+            return str(answer["token"])
+
+
+def own_login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # In a container, a user may have no name.
+        return ""
 
 
 def read_script(path: str) -> bytes:
@@ -161,9 +226,9 @@ def replace_file(path: Path, old_content: bytes, content: bytes) -> None:
     try:
         with os.fdopen(descriptor, "wb") as file:
             status = path.stat()
-            for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            for uid, gid in ((-1, status.st_gid), (status.st_uid, -1)):
                 with contextlib.suppress(PermissionError):
-                    os.fchown(descriptor, owner, group)
+                    os.fchown(descriptor, uid, gid)
             shutil.copystat(str(path), name)
             file.write(content)
             file.flush()

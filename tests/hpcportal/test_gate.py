@@ -129,6 +129,9 @@ ROUTES = {
     "unsubscribe": {"/mail/unsubscribe/wrong": NOBODY},
     "status": {"/status/": ADMINS},
     "hpcjob": {"/client/hpcjob": EVERYONE},
+    "terminal": {"/terminal/": SIGNED_IN},
+    "terminal-begin": {"POST /client/login": EVERYONE},
+    "terminal-collect": {"POST /client/token": answers(410)},
     "api:jobs_as_text": {"/api/v1/text/jobs": API},
     "api:job_as_text": {
         "/api/v1/text/job?job_id=1": API_OWNERS,

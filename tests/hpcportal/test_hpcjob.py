@@ -1,6 +1,7 @@
 """The script that a real portal serves, run as on a login node."""
 
 import ast
+import re
 import subprocess
 
 import pytest
@@ -169,6 +170,23 @@ def test_login_keeps_the_token_private_and_uses_it(hpcjob, token, token_file):
 
     assert token_file.stat().st_mode & 0o777 == 0o600
     assert JOB_ID in hpcjob().stdout
+
+
+def test_login_waits_for_its_code_to_be_approved(portal, script, tmp_path, token_file, hpcjob):
+    with subprocess.Popen(
+        [oldest_python(), "-IS", script, "login"],
+        env={"HOME": tmp_path},
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as login:
+        shown = "".join(login.stderr.readline() for _ in range(3))
+        link, code = re.search(r"(http\S+).*\s+(\S+)", shown).groups()
+        portal.submit(portal.browser("ana"), link, code=code, action="approve")
+        assert "You are signed in as ana." in login.stderr.read()
+
+    assert token_file.stat().st_mode & 0o777 == 0o600
+    assert "align" in hpcjob().stdout
 
 
 def test_a_wrong_token_does_not_replace_a_good_one(hpcjob, token, token_file):
