@@ -4,7 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.support.services import oldest_python
+from tests.support.services import oldest_python, wait_for
 
 # No advice rests on a run of less than a minute.
 SCRIPT = """\
@@ -25,10 +25,14 @@ def test_a_fixed_script_completes_costs_less_and_counts_as_saved(lab, site, tmp_
     def submit():
         return lab.run("sbatch", "--parsable", "tally.sh", user="lab_ana").strip()
 
+    def read_when_ended(*job_ids):
+        wait_for(lambda: not lab.queue("%i"), "a minute's work", seconds=300, pause=1)
+        lab.wait_until_ended(*job_ids)
+        site.run("poll")
+
     wasteful = [submit(), submit(), submit()]
-    lab.wait_until_ended(*wasteful)
-    site.run("poll")
     token = site.run("user", "lab_ana", "--token").stdout.strip()
+    read_when_ended(*wasteful)
     with site.serving():
         hpcjob = tmp_path / "hpcjob"
         hpcjob.write_text(site.browser().get("/client/hpcjob").text)
@@ -37,8 +41,7 @@ def test_a_fixed_script_completes_costs_less_and_counts_as_saved(lab, site, tmp_
     assert "#SBATCH -c 1 --mem=500M  # copied from a colleague\n" in script.read_text()
 
     fixed = submit()
-    lab.wait_until_ended(fixed)
-    site.run("poll")
+    read_when_ended(fixed)
     runs = site.runs()
     assert runs[fixed]["state"] == "COMPLETED"
     assert runs[fixed]["service_units"] < runs[wasteful[0]]["service_units"] / 2
