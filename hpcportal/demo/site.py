@@ -156,6 +156,7 @@ def _other_clusters(now: int, days: int, random: Random) -> None:
     birch = Cluster.objects.create(name="birch", timezone=ZONE, sends_alerts=True)
     rates = read_rates(TextFile.of(GADI_EXAMPLE.read_bytes()))
     store_rates(birch, [line for line in rates if isinstance(line, RateLine)])
+    upkeep.catch_up(birch)
     runs = _plain_runs(birch, [*cast.MEMBERS["chemistry"], "kite"], now, days, random)
     _load(birch, text_file(other_logs.pbs_line(run, birch.zone) for run in runs))
 
