@@ -17,6 +17,8 @@ from tests.support.site import Site
 from tests.support.stand_ins import StandIns
 
 RUNS = 20_000
+# A file is dated by when it was written, and a followed log is not.
+NOT_COMPARED = ("id", "cluster", "exported_at")
 WRITES_UNDER_WAY = (
     "SELECT count(*) FROM pg_stat_activity "
     "WHERE datname = current_database() AND backend_xid IS NOT NULL"
@@ -27,9 +29,7 @@ def fingerprint():
     """Return a digest of each table of runs and sums. It is called inside an installation."""
     digests = {}
     for model in (Job, *derived.TABLES):
-        columns = [
-            field.name for field in model._meta.fields if field.name not in ("id", "cluster")
-        ]
+        columns = [field.name for field in model._meta.fields if field.name not in NOT_COMPARED]
         rows = sorted(map(repr, model.objects.values_list(*columns)))
         digests[model.__name__] = hashlib.sha256("".join(rows).encode()).hexdigest()
     return digests
