@@ -22,6 +22,8 @@ Run       serve      the web server, and the poll loop unless Redis is set
 Set up    cluster    make or change a cluster, and how it is reached
           user       make or change a user; print a sign-in link or an API token
           rates      load queue rates
+          labels     load labels of accounts or people, such as their departments
+          forget     erase a person, and keep the sums
           restrict   print a forced command, so that the poller's SSH key can only read
           migrate    make or upgrade a PostgreSQL database
           backup     copy the SQLite database while it is in use
@@ -33,7 +35,8 @@ Jobs      jobs       list runs
           pipelines  what did each run of Nextflow, Snakemake or Cromwell cost?
           priority   why is a job waiting?
           cost       what will a job cost?
-Cluster   usage      use by account, user or wckey, and utilisation
+Cluster   explore    any measures, by any dimensions
+          usage      use by account, user or wckey, and utilisation
           statement  a month's charges
           outcomes   CPU time by outcome
           waits      how long each run waited, and what was forecast

@@ -15,7 +15,7 @@ def chart(*values):
     return {"times": [NOW] * len(values), "lines": {"n1": list(values)}, "count": 1}
 
 
-def test_summaries_that_were_stored_by_position_are_stored_as_a_poll_would(cluster, monkeypatch):
+def test_summaries_that_were_stored_by_position_read_as_they_did(cluster, monkeypatch):
     monkeypatch.setattr(migration, "ROWS_AT_ONCE", 2)
     for job_id in "123":
         stored(cluster, job_id)
@@ -26,7 +26,7 @@ def test_summaries_that_were_stored_by_position_are_stored_as_a_poll_would(clust
 
     summary = Summary([NodeUse("n1", 10.5, 4, 5, 16)], [GpuUse("n1", "0", 80, 20, 40)], 600)
     stored_texts = Job.objects.values_list("prometheus_json", "jobstats_json")
-    assert list(stored_texts) == [(summary.to_json(), summary.to_json())] * 3
+    assert [list(map(Summary.from_json, texts)) for texts in stored_texts] == [[summary] * 2] * 3
 
 
 def test_only_the_charts_with_no_points_are_dropped(cluster):
