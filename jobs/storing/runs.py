@@ -28,6 +28,7 @@ from jobs.storing.free_runs import note_free_runs
 from jobs.storing.head_jobs import mark_head_jobs, steps_near
 from jobs.storing.merging import merged
 from jobs.storing.related_runs import note_runs_related_to
+from jobs.storing.sharing import with_first_shares
 from jobs.storing.table import Batch, StoredRun, copy_of, locked
 from jobs.storing.zones import RunKey, other_reading, stored_version_of
 
@@ -155,6 +156,7 @@ def _merge_with_stored(
     pairs = [(stored.run, run) for run, stored in arrivals if stored]
     corrections = Corrections(cluster.zone, origin, pairs)
     corrected = []
+    new_runs = []
     batch = Batch(cluster)
     for run, stored in arrivals:
         run.exported_at = exported_at
@@ -163,7 +165,7 @@ def _merge_with_stored(
             if run.cores is None:
                 counts.without_cores += 1
             _mark_for_prometheus(cluster, run)
-            batch.add(run)
+            new_runs.append(run)
             continue
         latest = corrections.joined(stored.run, run)
         if corrections.ends_differ(stored.run, latest):
@@ -177,6 +179,8 @@ def _merge_with_stored(
         if latest.until != stored.run.until or latest.state != stored.run.state:
             _mark_for_prometheus(cluster, latest)
         batch.update(stored, latest)
+    for run in with_first_shares(new_runs):
+        batch.add(run)
     batch.write()
     discard(cluster, corrected, DiscardedRecord.Cause.CORRECTED)
 

@@ -4,15 +4,16 @@ This follows a whole load and not each batch, because a long run lies beside man
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from math import fsum
+from statistics import fmean
 from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
 from jobs.figures.node_shares import Stay, shares_of_node
 from jobs.models import Cluster, Job
+from jobs.sources.records import Run
 from jobs.storing import table
 from jobs.storing.node_changes import metered_runs, nodes_in
 
@@ -20,6 +21,8 @@ _RUNS_AT_ONCE = 100_000
 # Databases limit the values in one query.
 _MOST_NODES_NAMED = 2000
 _SHARE_DIGITS = 9
+# A smaller batch is likely to lack its runs' neighbours, and is quick to write again.
+_LARGE_BATCH_RUNS = 1000
 
 
 class _Placed(NamedTuple):
@@ -30,6 +33,25 @@ class _Placed(NamedTuple):
     cores: int | None
     accounted_joules: int | None
     node_share: float | None
+
+
+def with_first_shares(runs: Sequence[Run]) -> list[Run]:
+    """Share the meters within a large batch of new runs, so that most are written only once.
+
+    `share_meters` then corrects those that have neighbours outside the batch.
+    """
+    shared = list(runs)
+    if len(runs) < _LARGE_BATCH_RUNS or not any(run.accounted_joules for run in runs):
+        return shared
+    placed = (
+        _Placed(place, run.start, run.until, run.node_list, run.cores, run.accounted_joules, None)
+        for place, run in enumerate(runs)
+        if run.start and run.until > run.start and nodes_in(run.node_list)
+    )
+    for place, share in _shares_among(placed).items():
+        shared[place] = table.copy_of(runs[place])
+        shared[place].node_share = share
+    return shared
 
 
 def share_meters(cluster: Cluster) -> None:
@@ -87,28 +109,27 @@ def _overlapping(
 def _changed_shares(cluster: Cluster, runs: Sequence[_Placed]) -> dict[int, float]:
     nodes = {node for run in runs for node in nodes_in(run.node_list)}
     since = min(run.start for run in runs)
+    shares = _shares_among(_overlapping(cluster.jobs.order_by(), nodes, since, runs[-1].until))
+    # A run may have been removed between the two readings.
+    still_there = (run for run in runs if run.pk in shares)
+    return {run.pk: shares[run.pk] for run in still_there if shares[run.pk] != run.node_share}
+
+
+def _shares_among(runs: Iterable[_Placed]) -> dict[int, float]:
     stays_by_node = defaultdict(list)
-    for run in _overlapping(cluster.jobs.order_by(), nodes, since, runs[-1].until):
-        its_nodes = nodes_in(run.node_list)
-        cores = (run.cores or 1) / len(its_nodes)
-        joules = run.accounted_joules and run.accounted_joules / len(its_nodes)
+    for run in runs:
+        nodes = nodes_in(run.node_list)
+        cores = (run.cores or 1) / len(nodes)
+        joules = run.accounted_joules and run.accounted_joules / len(nodes)
         stay = Stay(run.start, run.until, run.pk, cores, joules)
-        for node in its_nodes & nodes:
+        for node in nodes:
             stays_by_node[node].append(stay)
 
     on_each_node = defaultdict(list)
     for stays in stays_by_node.values():
         for pk, share in shares_of_node(stays).items():
             on_each_node[pk].append(share)
-
-    changed = {}
-    for run in runs:
-        # A run may have been removed between the two readings.
-        if run.pk in on_each_node:
-            share = round(fsum(on_each_node[run.pk]) / len(on_each_node[run.pk]), _SHARE_DIGITS)
-            if share != run.node_share:
-                changed[run.pk] = share
-    return changed
+    return {pk: round(fmean(shares), _SHARE_DIGITS) for pk, shares in on_each_node.items()}
 
 
 def _store(cluster: Cluster, pks: Sequence[int], shares: dict[int, float]) -> None:

@@ -87,6 +87,14 @@ def test_a_load_that_was_cut_short_counts_nothing_twice_and_is_finished_later(cl
     assert kwh_by_job() == {1: 0.5, 2: 0.5}
 
 
+def test_shares_within_a_large_batch_give_way_to_neighbours_outside_it(cluster, monkeypatch):
+    monkeypatch.setattr(sharing, "_LARGE_BATCH_RUNS", 2)
+    store(cluster, metered(1, 1), metered(2, 1))
+    store(cluster, metered(3, 1), metered(4, 1), metered(5, 1, node_list="n2"))
+
+    assert kwh_by_job() == {1: 0.25, 2: 0.25, 3: 0.25, 4: 0.25, 5: 1}
+
+
 def test_loading_again_changes_nothing(cluster):
     store(cluster, metered(1, 1), metered(2, 1))
 

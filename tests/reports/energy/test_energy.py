@@ -241,6 +241,7 @@ def test_watts_that_are_taken_away_take_their_estimates_with_them(cluster):
     [
         (0.1, 500, ["waits_for_data"]),
         (0.002, 500, ["waits_for_data"]),
+        (0.24, 500, ["serial"]),
         (0.1, 1, ["cpu_low"]),
         (0.1, None, ["cpu_low"]),
         (0.9, 500, []),
