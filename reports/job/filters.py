@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
-from django.db.models import Q
+from django.db.models import F, Q
+from django.db.models.lookups import IContains
 
 from jobs.models import Cluster, Job, User
 from jobs.models.gate import ROOT
@@ -30,13 +31,30 @@ _COLUMNS = {
 }
 
 
+class _ContainsPattern(IContains):
+    """A * stands for any text, as it does in the names of workloads."""
+
+    def process_rhs(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        sql, [pattern] = super().process_rhs(compiler, connection)
+        return sql, [str(pattern).replace("*", "%")]
+
+
+def found_in(columns: list[str], text: str) -> Q:
+    found = NO_RUNS
+    for column in columns:
+        found |= Q(_ContainsPattern(F(column), text))
+    return found
+
+
 class StateField(forms.ChoiceField):
     def to_python(self, value: Any) -> str:
         return str(value or "").strip().upper()
 
 
 class JobFilters(forms.Form):
-    name = forms.CharField(required=False, help_text="part of a job's or a pipeline step's name")
+    name = forms.CharField(
+        required=False, help_text="part of a job's name, comment or pipeline step; * is any text"
+    )
     user = forms.CharField(required=False, help_text="a login")
     account = forms.CharField(required=False, help_text="an account, and those below it")
     queue = forms.CharField(required=False, help_text="a queue or partition")
@@ -95,7 +113,7 @@ class Selection:
     def _narrowed(self, runs: JobQuerySet, name: str, value: Any) -> JobQuerySet:
         match name:
             case "name":
-                return runs.filter(Q(name__icontains=value) | Q(workload__icontains=value))
+                return runs.filter(found_in(["name", "workload", "comment"], value))
             case "account":
                 return runs.filter(self._charged_to(value))
             case "queue":

@@ -5,7 +5,7 @@ from functools import cached_property
 from django.db.models import QuerySet
 
 from jobs.models import Cluster, Job, PendingJob
-from reports.job.filters import Selection
+from reports.job.filters import Selection, found_in
 from reports.job.listing import (
     MANY_RUNS,
     PAGE_SIZE,
@@ -80,9 +80,11 @@ class JobList:
         viewer = self.selection.viewer
         filters = self.selection.filters
         waiting = PendingJob.objects.visible_to(viewer).filter(cluster__in=self.selection.clusters)
-        lookups = {"user": "user", "name": "name__icontains", "array": "base_id", "job": "job_id"}
+        lookups = {"user": "user", "array": "base_id", "job": "job_id"}
         sought = {lookup: filters[name] for name, lookup in lookups.items() if name in filters}
-        if "mine" in filters or not sought:
+        if "name" in filters:
+            waiting = waiting.filter(found_in(["name"], filters["name"]))
+        if "mine" in filters or not (sought or "name" in filters):
             waiting = waiting.owned_by(viewer)
         return WaitingList.of(waiting.filter(**sought), MAX_WAITING_SHOWN)
 

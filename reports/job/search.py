@@ -11,6 +11,12 @@ _ID = re.compile(
     r"(?P<number>\d+) (?: (?P<part>[_+][\d\[\],%:-]+) | \[(?P<task>\d*)\] )? (?:\.[\w.-]+)?",
     re.VERBOSE,
 )
+# What a scheduler prints: "Submitted batch job 123", "Your job-array 123.1-9:1", "JobId=123"
+_MENTIONED_ID = re.compile(r"\bjob(?:[ _]?id|-array| allocation)?[ =:#]+(\d{3}\S*)", re.IGNORECASE)
+# These come along when an id is copied from a sentence.
+_PUNCTUATION = "#.,:;!?()<>\"'`‘’“” "
+# A page puts words in brackets after a workload's name: "align (Nextflow process)".
+_WORDS_AFTER_NAME = re.compile(r"(?<=\S) \([^()]*\)$")
 _LOG_NAMES = [
     # slurm-123.out, slurm-123_4.out, fit_123.err
     re.compile(r"(?:.*?[._-])??(?P<number>\d+)(?:_(?P<task>\d+))?\.(?:out|err|log)"),
@@ -23,13 +29,22 @@ _MAX_NUMBERS_TRIED = 3
 
 
 def job_id_in(text: str) -> str | None:
-    """Return the id as the portal spells it, if the text is nothing but an id."""
-    match = _ID.fullmatch(text)
+    """Return the id as the portal spells it, if the text is an id or names a job by one."""
+    mention = _MENTIONED_ID.search(text)
+    if mention:
+        text = mention[1]
+    text = text.strip(_PUNCTUATION)
+    # `sbatch --parsable` prints 123;cluster, and Grid Engine an array as 123.1-9:1.
+    match = _ID.fullmatch(re.split(r";|\.\d+-\d+:", text)[0])
     if match is None:
         return None
     if match["part"]:
         return match["number"] + match["part"]
     return _spelled(match)
+
+
+def name_in(text: str) -> str:
+    return _WORDS_AFTER_NAME.sub("", text)
 
 
 def job_ids_of_log(text: str) -> list[str]:

@@ -84,7 +84,7 @@ def find(request: SignedInRequest) -> HttpResponse:
         return render(request, "job/find.html", {"job_id": typed_id, "text": text}, status=404)
     if request.user.sees_everything and _is_a_person(text):
         return redirect("person", text)
-    return redirect(url_with("jobs", name=text))
+    return redirect(url_with("jobs", name=search.name_in(text)))
 
 
 def _is_a_person(name: str) -> bool:
