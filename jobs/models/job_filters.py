@@ -13,7 +13,7 @@ from jobs.sources.queue_names import names_of_queue
 from jobs.sources.records import FAILED_STATES, UNFINISHED
 
 if TYPE_CHECKING:
-    from jobs.models.job import Job  # noqa: F401 - the base class names it
+    from jobs.models.job import Job
 
 IS_UNFINISHED = Q(state__in=sorted(UNFINISHED))
 HAS_FAILED = Q(state__in=sorted(FAILED_STATES))
@@ -60,6 +60,14 @@ class JobQuerySet(OwnedQuerySet["Job"]):
         # One outer bound lets the index on time serve clusters in several zones.
         earliest = min((since for since, _ in clusters_by_bounds), default=0)
         return self.filter(inside, until__gte=earliest)
+
+    def on_clusters(self, clusters: Iterable[Cluster]) -> list["Job"]:
+        """Fetch the runs, and give each its cluster from among those that were read already."""
+        clusters_by_pk = {cluster.pk: cluster for cluster in clusters}
+        runs = list(self)
+        for run in runs:
+            run.cluster = clusters_by_pk[run.cluster_id]
+        return runs
 
     def in_queue(self, name: str) -> Self:
         return self.filter(queue__in=names_of_queue(name))

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from django.db import connection
-from django.db.models import Field, Model, Sum
+from django.db.models import Expression, Field, Model, Sum
 from django.db.models.expressions import RawSQL
 from django.db.models.sql import Query
 
@@ -35,6 +35,14 @@ def stored_sum_of(amount: Amount, rollup: type[Model]) -> RawSQL:
 @cache
 def value_of(dimension: Dimension, runs: type[Model]) -> RawSQL:
     return RawSQL(*_sql(dimension.of_run, runs), output_field=Field())
+
+
+@cache
+def compiled(expression: Expression, table: type[Model]) -> RawSQL:
+    """Stand in for a constant expression. The SQL names the table, so it suits no subquery."""
+    resolved = expression.resolve_expression(Query(table), allow_joins=False)
+    kind = _Aggregate if resolved.contains_aggregate else RawSQL
+    return kind(*_sql(expression, table), output_field=resolved.output_field)
 
 
 def _sql(expression: Any, table: type[Model]) -> tuple[str, Any]:

@@ -31,6 +31,7 @@ from jobs.models.job_filters import trusted_cpu, trusted_memory
 from jobs.sources.queue_names import submitted_queue
 from jobs.sources.records import State
 from jobs.sources.slurm.submit_line import SINGLETON_FORM
+from jobs.sums.compiled import compiled
 from reports.advice.engine.history import MIN_MEASURED_SECONDS, Ending, Request, RunGroup
 from reports.display.formatting import from_micro
 
@@ -154,11 +155,12 @@ def run_groups(jobs: QuerySet[Job], selections: dict[str, Q]) -> dict[WorkloadKe
         "pipeline_run",
         *Origin._fields,
         *REQUEST_COLUMNS,
-        ending=_ENDING,
+        ending=compiled(_ENDING, Job),
         **marks,
     )
+    figures = {name: compiled(figure, Job) for name, figure in _FIGURES.items()}
     rows = alike.annotate(
-        **_FIGURES, total_charge=Sum("charge_micro_su"), total_unused=Sum("unused_micro_su")
+        **figures, total_charge=Sum("charge_micro_su"), total_unused=Sum("unused_micro_su")
     )
 
     groups = defaultdict(list)

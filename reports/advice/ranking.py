@@ -212,7 +212,7 @@ class _ClusterRanking:
         largest = known.order_by("-avoidable_service_units")
         keys = list(largest.values_list("user", "workload")[:limit])
         rows = self.prepared_rows.filter(is_one_of(keys))
-        if self.viewer.sees_everything:
+        if self.viewer.sees_everything or not self.viewer.access.led_accounts:
             return self.summaries(rows)
 
         # A lead is shown only advice that rests on runs which they may see.

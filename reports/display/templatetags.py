@@ -70,6 +70,14 @@ def wckey_label(wckey: str | None) -> str:
 
 
 @register.filter
+def cut_to(text: str, characters: int) -> str:
+    """For names of nodes. `truncatechars` looks for accents, which makes it slow."""
+    if len(text) <= characters:
+        return text
+    return f"{text[: characters - 1]}…"
+
+
+@register.filter
 def code_spans(text: str) -> SafeString:
     """Set `commands` in a typewriter face. Everything is escaped first."""
     pieces = []
@@ -110,6 +118,27 @@ def mini_meter(value: float | None, flag: str = "") -> SafeString:
         flag=flag or "",
         bar=bar(value, flag),
         percent=formatting.percent(value),
+    )
+
+
+@register.simple_tag
+def meter_cells(meters: Any, gpus: object) -> SafeString:
+    """A row's four meters. As a template, they would take a third of the time of a table's row."""
+    gpu_cell = _meter_cell(meters.gpu) if gpus else "<td></td>"
+    cells = [
+        _meter_cell(meters.cpu),
+        _meter_cell(meters.memory),
+        gpu_cell,
+        _meter_cell(meters.time),
+    ]
+    return mark_safe("\n".join(cells))
+
+
+def _meter_cell(meter: Any) -> SafeString:
+    return format_html(
+        '<td class="num use" data-label="{}">{}</td>',
+        meter.label,
+        mini_meter(meter.value, meter.flag),
     )
 
 

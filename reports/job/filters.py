@@ -20,6 +20,7 @@ from reports.notes.judgement import IS_INEFFICIENT
 from reports.notes.matching import NO_RUNS, RuleBook
 from reports.periods import Period
 
+STATE_CHOICES = [(state.value, state_word(state)) for state in State]
 # The filters that compare one column with the text that was given.
 _COLUMNS = {
     "user": "user",
@@ -60,7 +61,7 @@ class JobFilters(forms.Form):
     queue = forms.CharField(required=False, help_text="a queue or partition")
     state = StateField(
         required=False,
-        choices=[(state.value, state_word(state)) for state in State],
+        choices=STATE_CHOICES,
         help_text="a state, such as FAILED",
     )
     outcome = forms.ChoiceField(

@@ -1,6 +1,5 @@
 """The tasks of a pipeline run or of an array, folded into one row of the list."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ from django.db.models.functions import Coalesce
 from jobs.models import Job
 from jobs.models.job import has_failed_for_good
 from jobs.models.job_filters import IS_UNFINISHED
+from jobs.sums.compiled import compiled
 from jobs.sums.measures import CPU_EFFICIENCY, GPU_EFFICIENCY, MEMORY_EFFICIENCY, TIME_EFFICIENCY
 from reports.job.ordering import Place, Sort
 from reports.notes import judgement
@@ -69,6 +69,19 @@ _SORT_KEYS = {
     "charge": Sum("charge_micro_su"),
     "unused": Sum("unused_micro_su"),
 }
+_FIGURES = {
+    "tie": Max("pk"),
+    "runs": Count("*"),
+    "tasks": Count(Coalesce("first_attempt_id", "job_id"), distinct=True),
+    "failed": Count("pk", filter=~Q(was_retried=True) & has_failed_for_good()),
+    "running": Count("pk", filter=IS_UNFINISHED),
+    "most_gpus": Max("gpus"),
+    "low_cpu_runs": Count("pk", filter=judgement.CPU_IS_LOW),
+    "low_memory_runs": Count("pk", filter=judgement.MEMORY_IS_LOW),
+    "low_gpu_runs": Count("pk", filter=judgement.GPU_IS_LOW),
+    "low_time_runs": Count("pk", filter=judgement.TIME_IS_LOW),
+    **{f"by_{name}": key for name, key in _SORT_KEYS.items()},
+}
 
 
 @dataclass(frozen=True)
@@ -78,19 +91,19 @@ class Family:
     column: str
     is_member: Q
 
-    def places(
+    def names(
         self, runs: QuerySet[Job], sort: Sort, after: Place | None, count: int, near: Q | None
-    ) -> list[Place]:
-        """Return the list's first folds. With `near`, only those with a run that it matches."""
+    ) -> dict[Place, str]:
+        """Name the list's first folds. With `near`, only those with a run that it matches."""
         tasks = runs.filter(self.is_member)
         if near is not None:
             tasks = tasks.filter(**{f"{self.column}__in": tasks.filter(near).values(self.column)})
         folds = self._grouped(tasks).annotate(key=_SORT_KEYS[sort.name], tie=Max("pk"))
-        return [Place(row["key"], row["tie"]) for row in sort.rows(folds, after)[:count]]
+        first = sort.rows(folds, after)[:count]
+        return {Place(row["key"], row["tie"]): row[self.column] for row in first}
 
-    def folds(self, runs: QuerySet[Job], shown: Iterable[Job]) -> dict[int, Fold]:
-        """Return the folds of some tasks, by the primary key of the run that stands for each."""
-        names = {getattr(job, self.column) for job in shown} - {None}
+    def folds(self, runs: QuerySet[Job], names: set[str]) -> dict[int, Fold]:
+        """Return the named folds, by the primary key of the run that stands for each."""
         if not names:
             return {}
         return self.all_folds(runs.filter(**{f"{self.column}__in": names}))
@@ -113,19 +126,7 @@ FAMILIES = [
 
 def folded(groups: QuerySet[Job, Any]) -> dict[int, Fold]:
     """Sum up each group of tasks, by the primary key of the run that stands for it."""
-    rows = groups.annotate(
-        tie=Max("pk"),
-        runs=Count("*"),
-        tasks=Count(Coalesce("first_attempt_id", "job_id"), distinct=True),
-        failed=Count("pk", filter=~Q(was_retried=True) & has_failed_for_good()),
-        running=Count("pk", filter=IS_UNFINISHED),
-        most_gpus=Max("gpus"),
-        low_cpu_runs=Count("pk", filter=judgement.CPU_IS_LOW),
-        low_memory_runs=Count("pk", filter=judgement.MEMORY_IS_LOW),
-        low_gpu_runs=Count("pk", filter=judgement.GPU_IS_LOW),
-        low_time_runs=Count("pk", filter=judgement.TIME_IS_LOW),
-        **{f"by_{name}": key for name, key in _SORT_KEYS.items()},
-    )
+    rows = groups.annotate(**{name: compiled(figure, Job) for name, figure in _FIGURES.items()})
     return {row["tie"]: _fold_of(row) for row in rows}
 
 

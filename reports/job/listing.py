@@ -42,15 +42,14 @@ def folded_entries(
     near = None
     if sort.is_by_time and len(places) == count:
         near = _between(sort, after, last=places[-1])
-    for family in FAMILIES:
-        places += family.places(runs, sort, after, count, near)
+    names_by_family = {family: family.names(runs, sort, after, count, near) for family in FAMILIES}
+    for names in names_by_family.values():
+        places += names.keys()
     places = sorted(places, key=sort.rank)[:count]
 
-    shown = Job.objects.filter(pk__in=[place.tie for place in places])
-    shown_tasks = list(shown.exclude(IS_NO_TASK).only(*(family.column for family in FAMILIES)))
     folds: dict[int, Fold] = {}
-    for family in FAMILIES:
-        folds |= family.folds(runs, shown_tasks)
+    for family, names in names_by_family.items():
+        folds |= family.folds(runs, {names[place] for place in places if place in names})
     return [_entry(place, folds.get(place.tie)) for place in places]
 
 

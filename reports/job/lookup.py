@@ -4,7 +4,7 @@ from django.db.models import F, Q, QuerySet
 from django.http import Http404
 
 from jobs import present
-from jobs.models import Cluster, Job, PendingJob, User
+from jobs.models import Cluster, Job, JobQuerySet, PendingJob, User
 from jobs.sums.spreading import QUARTER_HOUR
 
 # A job that scrontab repeats has thousands of runs under one id.
@@ -17,13 +17,20 @@ def runs_named(viewer: User, clusters: list[Cluster], job_id: str) -> QuerySet[J
 
     An array's task also answers to a number of its own, which the name of its log may have.
     """
-    visible = Job.objects.visible_to(viewer).filter(cluster__in=clusters)
-    latest_first = visible.select_related("cluster").order_by("-submit", "-rerun_start")
+    visible = _runs_on(clusters).visible_to(viewer)
+    latest_first = visible.order_by("-submit", "-rerun_start")
     named = latest_first.filter(job_id=job_id)
     if not job_id.isdecimal() or named.exists() or visible.filter(array_id=job_id).exists():
         return named
     # The first condition is that of the index on raw ids.
     return latest_first.filter(~Q(raw_id=F("job_id")), raw_id=job_id)
+
+
+def _runs_on(clusters: list[Cluster]) -> JobQuerySet:
+    if len(clusters) == 1:
+        # These runs share the cluster that is at hand, and all that it has read.
+        return clusters[0].jobs.all()
+    return Job.objects.filter(cluster__in=clusters).select_related("cluster")
 
 
 def part_of(viewer: User, clusters: list[Cluster], job_id: str) -> Job | None:

@@ -5,8 +5,8 @@ limit, and less otherwise. So a note about spare memory can never advise more of
 """
 
 from jobs.figures.death import Death
-from jobs.figures.pricing import PriceList
 from jobs.models import Job
+from jobs.sources.queue_names import names_of_queue
 from jobs.units import MIB
 from reports.advice.engine.history import Request
 from reports.advice.evidence import request_of
@@ -64,7 +64,9 @@ def _memory(job: Job, workload: Workload, advised: Request) -> _Values:
     elif _others_need_most(workload.most_node_memory_bytes, job.node_peak_bytes, limit_bytes):
         values["other_runs_memory"] = size(workload.most_node_memory_bytes)
 
-    queue = PriceList(job.cluster).queue(job.queue)
+    queue = (
+        job.cluster.queues.filter(name__in=names_of_queue(advised.queue)).order_by("name").first()
+    )
     if queue and queue.memory_per_node_bytes and advised.queue == request_of(job).queue:
         whole_node_bytes = queue.memory_per_node_bytes // MIB * MIB
         if advised_bytes >= whole_node_bytes:

@@ -1,6 +1,7 @@
 """The rows of a table of jobs, with their meters and notes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from jobs.figures.pipeline_task import tool_of
 from jobs.models import Cluster, Job, PendingJob
@@ -19,6 +20,8 @@ from reports.notes.matching import RuleBook
 class RunRow:
     job: Job
     rules: list[NoteRule]
+    # A template asks this of every row, and is slow to give up on a name that is missing.
+    fold = None
 
     @property
     def title(self) -> str:
@@ -28,12 +31,12 @@ class RunRow:
     def meters(self) -> BriefMeters:
         return brief_meters(self.job)
 
-    @property
+    @cached_property
     def labels(self) -> list[str]:
         """The titles of its notes, most serious first."""
         return [rule.label for rule in self.rules]
 
-    @property
+    @cached_property
     def top_rule(self) -> NoteRule | None:
         """The most serious note, unless it is the only one and just repeats the state."""
         if self.labels in ([], [state_word(self.job.state)]):
@@ -93,10 +96,8 @@ def table_rows(jobs: list[Job], rules: RuleBook) -> list[RunRow]:
 
 def rows_of_entries(entries: list[ListEntry], selection: Selection) -> list[RunRow | FoldRow]:
     visible = Job.objects.visible_to(selection.viewer)
-    jobs = visible.in_bulk([entry.place.tie for entry in entries])
-    clusters = {cluster.pk: cluster for cluster in selection.clusters}
-    for job in jobs.values():
-        job.cluster = clusters[job.cluster_id]
+    listed = visible.filter(pk__in=[entry.place.tie for entry in entries])
+    jobs = {job.pk: job for job in listed.on_clusters(selection.clusters)}
     shown = selection.rules.shown_on(jobs)
     array_ids = {job.array_id for job in jobs.values()} - {None}
     waiting = PendingJob.objects.filter(base_id__in=array_ids)

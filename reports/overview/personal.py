@@ -18,6 +18,7 @@ from jobs.models import (
     User,
 )
 from jobs.models.gate import OwnedQuerySet
+from jobs.sums.measures import CORE_HOURS, CPU_EFFICIENCY, GPU_EFFICIENCY, MEMORY_EFFICIENCY, RUNS
 from jobs.sums.time_steps import DAY
 from reports.advice.ranking import Ranking, rank
 from reports.coverage.currency import shared_currency
@@ -34,6 +35,8 @@ from reports.waiting.queues import WaitingList
 JOBS_SHOWN = 5
 PIPELINE_RUNS_SHOWN = 3
 TREND_WEEKS = 12
+# The first two show that a cluster was used, even where nothing was measured.
+_TREND_MEASURES = (RUNS, CORE_HOURS, CPU_EFFICIENCY, MEMORY_EFFICIENCY, GPU_EFFICIENCY)
 
 
 def own_logins(viewer: User, clusters: list[Cluster]) -> dict[Cluster, str]:
@@ -75,11 +78,11 @@ class Overview:
     def _sums(self, cluster: Cluster, period: Period) -> Sums:
         return Sums(cluster, period, self._viewer, where=Q(user=self._logins[cluster]))
 
-    @property
+    @cached_property
     def jobs(self) -> JobQuerySet:
         return Job.objects.visible_to(self._viewer).filter(self._is_theirs)
 
-    @property
+    @cached_property
     def _running(self) -> JobQuerySet:
         # A run that no source has confirmed for a month is not running, whatever its last state.
         lately = Period.named("30d", today(self.clusters))
@@ -89,7 +92,7 @@ class Overview:
 
     @cached_property
     def running(self) -> list[Job]:
-        return list(self._running.select_related("cluster").order_by("-start")[:JOBS_SHOWN])
+        return self._first_of(self._running.order_by("-start"))
 
     @cached_property
     def running_count(self) -> int:
@@ -99,7 +102,10 @@ class Overview:
 
     @cached_property
     def ended(self) -> list[Job]:
-        return list(self.jobs.ended().select_related("cluster").order_by("-until")[:JOBS_SHOWN])
+        return self._first_of(self.jobs.ended().order_by("-until"))
+
+    def _first_of(self, runs: JobQuerySet) -> list[Job]:
+        return runs[:JOBS_SHOWN].on_clusters(self.clusters)
 
     @cached_property
     def waiting(self) -> WaitingList:
@@ -120,6 +126,8 @@ class Overview:
 
     @cached_property
     def idle_runs(self) -> list[IdleRun]:
+        if not self.running:
+            return []
         return idle_runs(self._running)
 
     @property
@@ -171,7 +179,10 @@ class Overview:
         after_last = self._trend_last_day + ONE_DAY
         first = max(after_last - timedelta(weeks=TREND_WEEKS), EARLIEST_DAY)
         weeks = Period.of_days(first, after_last)
-        return {cluster: self._sums(cluster, weeks).by(DAY) for cluster in self._summed_clusters}
+        return {
+            cluster: self._sums(cluster, weeks).by(DAY, _TREND_MEASURES)
+            for cluster in self._summed_clusters
+        }
 
     @property
     def weeks(self) -> dict[date, Totals]:

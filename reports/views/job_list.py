@@ -9,7 +9,7 @@ from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.links import url_with
 from reports.display.parameters import chosen_clusters, period_in_url
 from reports.job import search
-from reports.job.filters import JobFilters, Selection
+from reports.job.filters import STATE_CHOICES, Selection
 from reports.job.job_list import JobList
 from reports.job.listing import MANY_RUNS, all_rows
 from reports.job.ordering import DEFAULT_SORT, Place, Sort
@@ -54,7 +54,7 @@ def jobs(request: SignedInRequest) -> HttpResponseBase:
         "is_filtered": bool(selection.filters or choices.get("cluster")),
         "sees_others": viewer.sees_everything or bool(viewer.access.led_accounts),
         "carried": {name: choices[name] for name in _CARRIED if name in choices},
-        "form": JobFilters(),
+        "states": STATE_CHOICES,
         "queues": sorted({submitted_queue(name) for name in queue_names}),
         "rules": sorted(selection.rules.rules, key=lambda rule: rule.label),
     }

@@ -77,6 +77,9 @@ def _report(request: SignedInRequest, shown: Job, runs: QuerySet[Job]) -> HttpRe
     gpus = folded_gpus(report.per_gpu)
     in_whole_job = report.whole_job.runs if report.whole_job else [shown]
     other_runs = runs.exclude(pk__in=[run.pk for run in in_whole_job])
+    # Most jobs have one run, and it is much quicker to ask that than for all of a run's columns.
+    if not other_runs.exists():
+        other_runs = runs.none()
     context = {
         "cluster": shown.cluster,
         "job": shown,

@@ -75,8 +75,11 @@ class WaitingList:
     @classmethod
     def of(cls, entries: QuerySet[PendingJob], limit: int) -> "WaitingList":
         best = entries.filter(is_best=True)
+        total = best.count()
+        if not total:
+            return cls([], 0)
         first = best.select_related("cluster").order_by("pk")[:limit]
-        return cls(Waiting.each_of(first), best.count())
+        return cls(Waiting.each_of(first), total)
 
     @property
     def is_cut_short(self) -> bool:
