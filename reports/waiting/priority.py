@@ -60,8 +60,6 @@ def all_entries_named(viewer: User, clusters: list[Cluster], job_id: str) -> Que
     base_id, _, task = job_id.replace("+", "_").partition("_")
     visible = PendingJob.objects.visible_to(viewer).filter(cluster__in=clusters, base_id=base_id)
     family = visible.prefetch_related("cluster").order_by("pk")
-    if not visible.exists():
-        return family.none()
     exact = family.filter(job_id=job_id)
     if exact.exists():
         return exact

@@ -6,10 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlencode
 
-from django.db.models import Count
-from django.test import Client
-
-from jobs.models import Cluster, Job, PendingJob, User
+from jobs.models import Cluster, Job, PendingJob
 from jobs.sources.parsing.text import CommandOutput, TextFile
 from jobs.sources.records import ReadOptions
 from jobs.sources.slurm.queue import QueueSnapshot, read_squeue
@@ -120,18 +117,3 @@ def _listing(header, row, now):
 def _as_polled(header, rows):
     text = "".join(f"{line}|\n" for line in [header, *rows]).replace("|", _POLLS_DELIMITER)
     return CommandOutput(io.BytesIO(text.encode()), _POLLS_DELIMITER)
-
-
-def sign_in_the_busiest(count):
-    """Return each reader's session and pages."""
-    busiest = Job.objects.values("user").annotate(runs=Count("*")).order_by("-runs")[:count]
-    people = []
-    for row in busiest:
-        job = Job.objects.filter(user=row["user"], state="COMPLETED").latest("until")
-        client = Client()
-        user, _ = User.objects.get_or_create(username=job.user)
-        client.force_login(user, "django.contrib.auth.backends.ModelBackend")
-        own_pages = [f"/jobs/alpha/{job.job_id}/", f"/groups/alpha/{job.account}/"]
-        pages = ["/", "/jobs/", "/usage/", *own_pages]
-        people.append({"session": client.session.session_key, "pages": pages})
-    return people

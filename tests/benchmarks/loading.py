@@ -4,7 +4,14 @@ import os
 
 from tests.benchmarks import data
 from tests.benchmarks.data import FOLDER, file_of
-from tests.benchmarks.measuring import cost_of, cost_of_ingest, databases, new_site, say
+from tests.benchmarks.measuring import (
+    cost_of,
+    cost_of_ingest,
+    databases,
+    last_release,
+    new_site,
+    say,
+)
 from tests.support.services import Postgres
 from tests.support.site import BIN
 
@@ -18,10 +25,12 @@ def ingest():
     on_sqlite = []
     on_postgresql = []
     of_peer = []
+    of_release = []
     with Postgres() as server:
         for _ in range(ROUNDS):
             on_sqlite.append(cost_of_ingest(new_site("ours"), path))
             of_peer.append(_cost_of_slurm2sql())
+            of_release.append(cost_of_ingest(new_site("before", source=last_release()), path))
             site = new_site("postgresql", server.new_database())
             on_postgresql.append(cost_of_ingest(site, path))
 
@@ -32,6 +41,7 @@ def ingest():
         f"{peer.cpu_seconds / ours.cpu_seconds:.1f}x by CPU time; "
         f"{ours.peak_megabytes:.0f} MB in the larger process"
     )
+    say(f"{ours.cpu_seconds / _middle(of_release).cpu_seconds:.2f}x the last release's CPU time")
     say(f"PostgreSQL: {ours.seconds / _middle(on_postgresql).seconds:.2f} of SQLite's rate")
 
 

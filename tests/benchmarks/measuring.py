@@ -9,8 +9,10 @@ from statistics import median
 
 from tests.benchmarks.data import FOLDER
 from tests.support.services import Postgres
-from tests.support.site import Site
+from tests.support.site import CHECKOUT, Site
 
+# The commit of release 1.1.0.
+LAST_RELEASE = "39aff79"
 _WARM_UP_ROUNDS = 2
 
 
@@ -59,9 +61,20 @@ def getter(client, url, **options):
     return lambda: client.get(url, **options).raise_for_status()
 
 
-def new_site(name, database_url=""):
+def last_release():
+    """Unpack the last release's source from the repository's history, and return its folder."""
+    folder = FOLDER / LAST_RELEASE
+    folder.mkdir(parents=True, exist_ok=True)
+    argv = ["git", "archive", LAST_RELEASE, "hpcportal", "jobs", "reports", "templates"]
+    archive = subprocess.check_output(argv, cwd=CHECKOUT)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
+
+
+def new_site(name, database_url="", source=CHECKOUT):
     shutil.rmtree(FOLDER / name, ignore_errors=True)
     site = Site(FOLDER / name, database_url)
+    site.env["PYTHONPATH"] = os.pathsep.join([str(source), str(CHECKOUT)])
     site.run("migrate")
     site.run("cluster", "alpha", "--no-slurm", "--timezone", "UTC")
     site.run("cluster", "alpha", "--price", "0.01", "--currency", "EUR")

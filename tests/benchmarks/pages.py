@@ -19,6 +19,8 @@ _ADMINS_PAGES = {
     "job list, unfolded": "/jobs/?unfold=1",
     "job list, sorted": "/jobs/?sort=-charge",
     "job list, a rare state": "/jobs/?state=NODE_FAIL",
+    "job list, a rare filter": "/jobs/?where=nodes>1000",
+    "job list, a search by name": "/jobs/?name=nothing",
     "job list, from mid-month": f"/jobs/?{_FROM_MID_MONTH}",
     "job report": "/jobs/alpha/{job_id}/",
     "front page": "/",
