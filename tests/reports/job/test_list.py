@@ -149,7 +149,9 @@ def queries_for(client, url):
     return len(queries)
 
 
-@pytest.mark.parametrize(("url", "expected"), [("/jobs/", 24), ("/jobs/alpha/1/", 32)])
+@pytest.mark.parametrize(
+    ("url", "expected"), [("/", 28), ("/jobs/", 22), ("/jobs/alpha/1/", 30), ("/queue/", 14)]
+)
 @pytest.mark.parametrize("size", [3, 60])
 def test_the_number_of_queries_does_not_grow_with_the_runs(cluster, client, url, expected, size):
     for number in range(size):
