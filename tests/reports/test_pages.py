@@ -141,7 +141,7 @@ def test_a_researcher_has_six_entries_to_choose_from(cluster, client):
 
 
 QUERIES = {
-    ("wren", "/"): 34,
+    ("wren", "/"): 33,
     ("wren", "/groups/alpha/astro/"): 35,
     ("wren", "/usage/"): 18,
     ("admin", "/"): 29,
