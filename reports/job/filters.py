@@ -35,9 +35,9 @@ _COLUMNS = {
 class _ContainsPattern(IContains):
     """A * stands for any text, as it does in the names of workloads."""
 
-    def process_rhs(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+    def process_rhs(self, compiler: Any, connection: Any) -> tuple[str, tuple[str]]:
         sql, [pattern] = super().process_rhs(compiler, connection)
-        return sql, [str(pattern).replace("*", "%")]
+        return sql, (str(pattern).replace("*", "%"),)
 
 
 def found_in(columns: list[str], text: str) -> Q:

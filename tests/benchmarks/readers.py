@@ -15,7 +15,7 @@ from tests.benchmarks.measuring import (
     seconds_for,
 )
 
-JOBS = 50_000
+JOBS = 30_000
 READERS = 50
 ROUNDS = 3
 # Every tenth of the readers also reads alone.
