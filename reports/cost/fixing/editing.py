@@ -15,6 +15,8 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 # A queue's name comes from the scheduler's records, and must not become a command.
 _SAFE_TO_WRITE = re.compile(r"[\w.:=,@+/-]*")
+# Each change reads the script again.
+_MOST_WORDS = 400
 _QUOTES = "\"'"
 
 
@@ -166,6 +168,8 @@ class Editor:
         directives = read_directives(plain_lines(script), self._prefix)
         if directives.problems:
             raise CannotEditError(directives.problems[0])
+        if len(directives.words) > _MOST_WORDS:
+            raise CannotEditError(f"Its directives have more than {_MOST_WORDS} words.")
         self._directives = directives.lines
         self._words = [self._located_words(directive) for directive in self._directives]
         self._options = self._options_among([word for words in self._words for word in words])
@@ -175,7 +179,7 @@ class Editor:
         written = self._characters_of(directive)
         words = []
         for word in directive.words:
-            offsets = [next(at for at, each in written if each == wanted) for wanted in word]
+            offsets = [_offset_of_next(character, written) for character in word]
             words.append(Text(word, tuple(offsets)))
         return words
 
@@ -187,6 +191,13 @@ class Editor:
             if prefix and not before.strip("\ufeff").strip():
                 skipped = len(before) + len(prefix)
             yield from enumerate(line[skipped:], self._line_starts[number - 1] + skipped)
+
+
+def _offset_of_next(wanted: str, written: Iterator[tuple[int, str]]) -> int:
+    for offset, character in written:
+        if character == wanted:
+            return offset
+    raise CannotEditError("One of its directives has a character that must be typed again.")
 
 
 def _length_in_common(one: str, other: str) -> int:

@@ -168,7 +168,7 @@ class _Rewriting:
         written = self.written
         if (written.fewest_cores_per_node or 0) > cores // self.new.nodes:
             self._set("mincpus", cores // self.new.nodes)
-        if written.cores_per_gpu and cores % self.new.gpus == 0:
+        if written.cores_per_gpu and self.new.gpus and cores % self.new.gpus == 0:
             self._set("cpus-per-gpu", cores // self.new.gpus)
             return
         self.editor.remove("cpus-per-gpu")
@@ -210,9 +210,11 @@ class _Rewriting:
         written = self.written
         name = "mem"
         size_bytes = new.node_memory_bytes
-        if written.memory_per_gpu_bytes:
+        # Accounting may not record GPUs.
+        gpus = new.gpus or written.gpus or (written.gpus_per_node or 0) * new.nodes
+        if written.memory_per_gpu_bytes and gpus:
             name = "mem-per-gpu"
-            size_bytes = whole_mib_each(new.memory_bytes, new.gpus)
+            size_bytes = whole_mib_each(new.memory_bytes, gpus)
         elif new.cores and (written.memory_per_core_bytes or self._needs_memory_per_core(written)):
             name = "mem-per-cpu"
             threads = self.change.layout.threads_per_requested_core

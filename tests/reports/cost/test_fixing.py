@@ -117,6 +117,13 @@ def test_unused_gpus_take_with_them_every_option_that_needs_one(slurm, fix):
     assert fixed.script == "#SBATCH -J fit -p cpu\n#SBATCH --cpus-per-task=8\n#SBATCH --mem=16G\n"
 
 
+def test_memory_for_each_gpu_is_cut_where_accounting_has_no_gpus(slurm, fix):
+    wasteful(slurm, queue="gpu", cpu=0.9, asks_for_gpu=True)
+    script = "#SBATCH -J fit -c 16 --gres=gpu:2 --mem-per-gpu={}G"
+
+    assert fix(script.format(32)).script == script.format(8)
+
+
 def test_pbs_chunks_keep_what_else_they_ask_for(cluster, fix):
     select = "1:ncpus=16:mpiprocs=16:mem=64gb:model=rom"
     wasteful(with_scheduler(cluster, "pbs"), request_form=select)
