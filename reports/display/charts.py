@@ -54,6 +54,10 @@ class Chart:
             points = {"x": labels, "y": rounded}
         self.traces.append({"name": _as_plain_text(name), "meta": colour, **points, **style})
 
+    def add_limit(self, name: str, values: Values) -> None:
+        dashed = {"dash": "dash", "width": 1.25}
+        self.add(name, values, "text", type="scatter", mode="lines", line=dashed)
+
     @property
     def figure(self) -> dict[str, Any]:
         return {"data": self.traces, "layout": self.layout}
@@ -102,9 +106,7 @@ def over_time(
     for name, values in (points or {}).items():
         chart.add(name, values, colours.get(name), type="scatter", mode="markers")
     if limit:
-        name, values = limit
-        dashed = {"dash": "dash", "width": 1.25}
-        chart.add(name, values, "text", type="scatter", mode="lines", line=dashed)
+        chart.add_limit(*limit)
 
     hover_format = "%-d %b %Y"
     if times and isinstance(times[0], str):
@@ -139,6 +141,21 @@ def by_category(
         "hovermode": "y unified",
         "xaxis": _value_axis(unit),
         "yaxis": {"type": "category", "autorange": "reversed"},
+    }
+    return chart
+
+
+def by_step(
+    title: str, unit: str, axis: str, labels: Sequence[str], *, name: str, values: Values
+) -> Chart:
+    """Draw a line through evenly spaced labels, such as sizes that double."""
+    chart = Chart(title, unit, axis, labels)
+    chart.add(name, values, None, type="scatter", mode="lines+markers")
+    chart.layout = {
+        "hovermode": "x unified",
+        "showlegend": True,
+        "xaxis": {"type": "category"},
+        "yaxis": _value_axis(unit) | {"rangemode": "tozero"},
     }
     return chart
 

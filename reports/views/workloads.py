@@ -8,6 +8,7 @@ from jobs.models import Job
 from reports.advice import past
 from reports.advice.ranking import rank
 from reports.advice.rows import WorkloadRow, row_of
+from reports.advice.scaling import Scaling, scaling_of
 from reports.advice.workloads import (
     Workload,
     assessments_of_name,
@@ -23,9 +24,12 @@ from reports.display.parameters import (
     cluster_named,
     period_in_url,
 )
+from reports.job.table import table_rows
+from reports.notes.matching import RuleBook
 from reports.periods import Period
 
 WORKLOADS_LISTED = 50
+RUNS_LISTED = 10
 _RUN_ID = re.compile("[0-9]{1,18}")
 _MOST_NAMES_TRIED = 50_000
 
@@ -77,6 +81,7 @@ def workload(request: SignedInRequest, cluster_name: str) -> HttpResponse:
         return render(request, "advice/no_runs.html", context)
     runs_in_period = runs.in_period(period, [cluster])
     latest_runs = past.latest_runs_of(chosen, runs_in_period)
+    scaling = scaling_of(chosen, others)
     context |= {
         "workload": chosen,
         "others": others[:WORKLOADS_LISTED],
@@ -84,8 +89,18 @@ def workload(request: SignedInRequest, cluster_name: str) -> HttpResponse:
         "requests": past.requests_made(chosen),
         "charts": past.charts_of(chosen, latest_runs[::-1]),
         "latest_runs": latest_runs,
+        "scaling": scaling,
+        "lines": table_rows(_runs_to_list(latest_runs, scaling, runs), RuleBook()),
     }
     return render(request, "advice/workload.html", context)
+
+
+def _runs_to_list(latest: list[Job], scaling: Scaling | None, runs: QuerySet[Job]) -> list[Job]:
+    """A run of each size is listed too, so that the sizes can be compared."""
+    run_ids = [run.pk for run in latest[:RUNS_LISTED]]
+    if scaling:
+        run_ids += [size.run_id for size in scaling.sizes]
+    return list(runs.filter(pk__in=run_ids).select_related("cluster").order_by("-until"))
 
 
 def _linked_run(request: SignedInRequest, runs: QuerySet[Job]) -> Job | None:
