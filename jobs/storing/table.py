@@ -132,11 +132,11 @@ class Batch:
             return len(self._rewrites)
 
         tally = Tally(self._cluster, self._changes)
-        if self._pks_to_take_away:
-            tally.take_away(Job.objects.filter(pk__in=self._pks_to_take_away))
+        for runs in _runs_with(self._pks_to_take_away):
+            tally.take_away(runs)
         new_runs = self._write_runs()
-        if self._pks_to_add:
-            tally.add(Job.objects.filter(pk__in=self._pks_to_add))
+        for runs in _runs_with(self._pks_to_add):
+            tally.add(runs)
         if self._new_rows:
             tally.add(new_runs)
         tally.write()
@@ -180,6 +180,12 @@ class Batch:
         if run.threads_per_core is None and run.queue in self.prices.queues:
             run.threads_per_core = self.prices.queues[run.queue].threads_per_core
         return figures(run, self.prices, self._programs, self._cluster.scheduler)
+
+
+def _runs_with(pks: Sequence[int]) -> Iterator[QuerySet[Job]]:
+    """One job id can bring any number of runs into a batch, and SQLite limits a query's values."""
+    for first in range(0, len(pks), BATCH_RUNS):
+        yield Job.objects.filter(pk__in=pks[first : first + BATCH_RUNS])
 
 
 def _write_changed_columns(rewrites: Sequence[_Rewrite]) -> None:

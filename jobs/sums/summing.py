@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from django.db.models import BigIntegerField, Case, F, Func, Min, Q, QuerySet, When
+from django.db.models import BigIntegerField, Case, F, Func, Min, Q, QuerySet, Value, When
 
 from jobs.sums.amounts import Amount, Timing, WholeNumber
 from jobs.sums.compiled import sum_of, value_of
@@ -92,10 +92,9 @@ class RunSums:
 
     def _grouped(self, runs: QuerySet[Any]) -> QuerySet[Any]:
         """A run that must be spread has a group of its own, with minus its id for a step."""
-        table: Any = runs.model
         since = self._edges[0]
         before = self._edges[-1]
-        step_start: Any = since
+        step_start: Any = Value(since)
         if len(self._edges) > 2:
             step_start = StepStart("until", self._edges)
         began_in_time = Q(until__lt=before)
@@ -104,21 +103,31 @@ class RunSums:
             began_in_time |= Q((f"{column}__lt", before))
             is_split |= Q((f"{column}__lt", step_start))
 
-        keys: dict[str, Any] = {
-            f"by_{each.name}": value_of(each, table) for each in self._dimensions
-        }
-        # This comes last, as SQLite sorts much quicker by a first key that seldom ties.
-        keys["step_start"] = WholeNumber(
-            Case(When(is_split, then=-F("pk")), default=step_start, output_field=BigIntegerField())
-        )
-        sums = {f"sum_{amount.column}": sum_of(amount, table) for amount in self._amounts}
-        times = {f"its_{column}": WholeNumber(Min(column)) for column in self._times_needed()}
         in_period = runs.filter(began_in_time, until__gte=since).order_by()
-        groups: QuerySet[Any, Any] = in_period.values(**keys).annotate(**sums, **times)
-        return groups.values_list(*keys, *sums, *times)
+        times = [WholeNumber(Min(column)) for column in self._times_needed()]
+        if not times:
+            return self._summed(in_period, step_start, times)
+        if len(self._edges) > 2:
+            step_or_run = Case(
+                When(is_split, then=-F("pk")), default=step_start, output_field=BigIntegerField()
+            )
+            return self._summed(in_period, WholeNumber(step_or_run), times)
+        # Without steps there are few groups, which PostgreSQL sees only if the ids are kept apart.
+        whole = self._summed(in_period.exclude(is_split), step_start, [Value(0)] * len(times))
+        split = self._summed(in_period.filter(is_split), -F("pk"), times)
+        return whole.union(split, all=True)
+
+    def _summed(self, runs: QuerySet[Any], step_start: Any, times: list[Any]) -> QuerySet[Any]:
+        table: Any = runs.model
+        keys = {f"by_{each.name}": value_of(each, table) for each in self._dimensions}
+        # This comes last, as SQLite sorts much quicker by a first key that seldom ties.
+        keys["step_start"] = step_start
+        figures = {f"sum_{amount.column}": sum_of(amount, table) for amount in self._amounts}
+        figures |= {f"time_{place}": time for place, time in enumerate(times)}
+        groups: QuerySet[Any, Any] = runs.values(**keys).annotate(**figures)
+        return groups.values_list(*keys, *figures)
 
     def _times_needed(self) -> list[str]:
-        """Each costs the database about a twentieth of the whole question."""
         if Timing.OVER_THE_WAIT in self._places:
             return ["until", "start", "eligible"]
         if Timing.OVER_THE_RUN in self._places:

@@ -13,7 +13,7 @@ from jobs.models import Cluster, User
 from jobs.sums import dimensions, measures
 from jobs.sums.amounts import Amount
 from jobs.sums.dimensions import Dimension
-from jobs.sums.measures import Measure, Unit
+from jobs.sums.measures import COST, Measure, Unit
 from jobs.sums.summing import Names
 from jobs.sums.time_steps import DAY, TIME_STEPS, TimeStep
 from reports.coverage.currency import shared_currency
@@ -154,7 +154,7 @@ class _Answer:
         for names, totals in sums.items():
             row = self._row(cluster, names)
             row.totals.add(totals)
-            if totals.cost:
+            if totals.get(COST.amount.column):
                 row._currencies.add(currency_from(names[0] if self.step else None))
 
     def add_people(self, cluster: Cluster, people: dict[Names, set[str]]) -> None:
