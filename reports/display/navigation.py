@@ -54,7 +54,9 @@ ENTRIES = {
         Tab("Follow-up", "follow-up", ("follow-up",), Audience.STAFF),
     ],
     "Jobs": [
-        Tab("Jobs", "jobs", ("jobs", "find"), cluster_in=ClusterIn.QUERY, has_period=True),
+        Tab(
+            "Jobs", "jobs", ("jobs", "find", "compare"), cluster_in=ClusterIn.QUERY, has_period=True
+        ),
         Tab("Workloads", "workloads", ("workloads",), cluster_in=ClusterIn.QUERY, has_period=True),
         Tab("Pipelines", "pipelines", ("pipelines",), has_period=True),
         Tab("Idle now", "idle", ("idle",), Audience.STAFF),

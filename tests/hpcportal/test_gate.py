@@ -55,6 +55,13 @@ ROUTES = {
         "/jobs/alpha/2/": only("owner", "support", "admin"),
     },
     "job-series": {"/jobs/alpha/1/series/": OWNERS},
+    "compare": {
+        "/compare/": SIGNED_IN,
+        "/compare/?run=alpha/1&run=alpha/2": only("owner", "support", "admin"),
+    },
+    "compare-series": {
+        "/compare/series/?run=alpha/1&run=alpha/2": only("owner", "support", "admin")
+    },
     "job-leave-out": {"POST /jobs/alpha/1/leave-out/": only("owner", status=302)},
     "workload": {f"/workloads/alpha/?user=owner&name={NAME}": OWNERS},
     "workloads": {
