@@ -14,6 +14,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from django.apps import apps
+
 from tests.support.services import Postgres
 from tests.support.site import SECRET_KEY, Site
 
@@ -74,12 +76,21 @@ class Release:
 
 
 def use_newer_features(site):
-    """Store something in each table that the latest kept release did not have."""
-    site.run("user", "wren", "--email", "wren@example.org")
-    site.run("cluster", "alpha", "--alerts")
-    site.run("statement", "2026-03", "--close", "--cluster", "alpha")
-    pipeline_run = RELEASES.parent / "pipelines/snakemake.sacct"
-    site.run("ingest", pipeline_run, "--cluster", "pipes", "--timezone", "UTC")
+    """Store what people enter in tables that the latest kept release did not have."""
+    site.run("cluster", "alpha", "--pue", "1.3", "--carbon-grams-per-kwh", "250")
+    site.call_named("tests.support.release:enter_rows")
+
+
+def enter_rows():
+    """Django is set up only inside the installation, so the models are found there."""
+    model = apps.get_model
+    model("reports.Label").objects.create(name="department", value="Biology", account="genomics")
+    model("jobs.Program").objects.create(name="Sample solver", words="solver")
+    model("reports.SavedQuestion").objects.create(
+        user=model("jobs.User").objects.get(username="admin"),
+        name="Core-hours by queue",
+        parameters={"by": "queue", "show": "core_hours"},
+    )
 
 
 def _answers(site):
