@@ -107,9 +107,13 @@ def _ranks_in_select(request_form: str) -> int | None:
     """Each chunk of a PBS select has one MPI rank, unless it says how many."""
     if "=" not in request_form:
         return None
-    copies = _PBS_COPIES.match(request_form)
-    ranks = _PBS_RANKS.search(request_form)
-    return int(copies[1] if copies else 1) * int(ranks[1] if ranks else 1)
+    chunks = 1
+    if written := _PBS_COPIES.match(request_form):
+        chunks = int(written[1])
+    ranks_per_chunk = 1
+    if written := _PBS_RANKS.search(request_form):
+        ranks_per_chunk = int(written[1])
+    return chunks * ranks_per_chunk
 
 
 def samples_of(run_ids: list[int]) -> dict[int, Sample]:

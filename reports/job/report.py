@@ -110,8 +110,8 @@ class JobReport:
         if self.job.is_left_out:
             sentences.append("This run is left out of the advice.")
         if workload.request and not workload.is_sized_from(self.job):
-            asked = request_in_words(workload.request)
-            sentences.append(f"Its other runs now ask for {asked}, and advice starts from that.")
+            request = request_in_words(workload.request)
+            sentences.append(f"Its other runs now ask for {request}, and advice starts there.")
         if self.snippet:
             sentences.append(workload.sureness)
         elif self._ran_out and workload.needs_no_more:

@@ -164,7 +164,7 @@ def test_doctor_names_each_fault_and_its_fix_but_no_password(site):
 
     output = site.run("doctor", status=1).stdout
 
-    for fault in ("Redis", "sacct", "sprio", "Prometheus", "Poll of jobs, .* ago"):
+    for fault in ("Redis", "sacct", "sprio", "Prometheus", "Poll of jobs, .* failing for .*"):
         assert re.search(rf"fault +{fault}: .*\n +Fix: ", output), fault
     assert "hunter2" not in output
 

@@ -81,7 +81,7 @@ def test_a_session_is_still_signed_in(admin):
         ("/admin/jobs/coordinator/", "lab_ben"),
         ("/jobs/alpha/4102629/", "own words"),
         ("/jobs/alpha/4101188/", "EUR"),
-        ("/jobs/lab/5221/", "Requeued"),
+        ("/jobs/lab/5221/", "Put back in the queue"),
     ],
 )
 def test_pages_show_what_was_stored(admin, page, text):

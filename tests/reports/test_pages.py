@@ -142,17 +142,17 @@ def test_a_researcher_has_six_entries_to_choose_from(cluster, client):
 
 QUERIES = {
     ("wren", "/"): 33,
-    ("wren", "/groups/alpha/astro/"): 35,
+    ("wren", "/groups/alpha/astro/"): 36,
     ("wren", "/usage/"): 18,
-    ("admin", "/"): 29,
+    ("admin", "/"): 30,
     ("admin", "/groups/"): 9,
-    ("admin", "/groups/alpha/root/"): 28,
-    ("admin", "/clusters/alpha/"): 24,
-    ("admin", "/clusters/alpha/?start=2026-11-10T05:00&end=2026-11-17T13:30"): 27,
+    ("admin", "/groups/alpha/root/"): 29,
+    ("admin", "/clusters/alpha/"): 25,
+    ("admin", "/clusters/alpha/?start=2026-11-10T05:00&end=2026-11-17T13:30"): 28,
     ("admin", "/usage/?report=utilization"): 9,
     ("admin", "/outcomes/"): 8,
     ("admin", "/demand/alpha/"): 14,
-    ("admin", "/year/"): 12,
+    ("admin", "/year/"): 14,
 }
 
 

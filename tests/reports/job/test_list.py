@@ -22,7 +22,7 @@ FILTERS = [
     ("outcome", "exceeded_time_limit", ["5_1"]),
     ("name", "%", ["3"]),
     ("name", "ALIGN", ["4"]),
-    ("rule", "gpu_low", ["3"]),
+    ("rule", "gpu_starved", ["3"]),
     ("job", "1", ["1"]),
     ("node", "c07", ["1", "2"]),
     ("array", "5", ["5_1"]),
