@@ -69,6 +69,13 @@ class Demand:
     def has_gpus(self) -> bool:
         return bool(self.total.gpu_hours or self.total.gpu_hours_waited)
 
+    @property
+    def explore_measures(self) -> list[str]:
+        measures = ["core_hours_waited", "core_hours", "runs", "mean_wait_seconds"]
+        if self.has_gpus:
+            measures += ["gpu_hours_waited", "gpu_hours", "gpu_efficiency"]
+        return measures
+
     def rows(self) -> list[DemandRow]:
         return [self.total, *self.months, *self.queues, *self.gpu_models]
 

@@ -57,6 +57,7 @@ def demand(request: SignedInRequest, cluster_name: str) -> HttpResponseBase:
         "cluster": shown,
         "period": period,
         "demand": report,
+        "monthly_measures": ",".join(report.explore_measures),
         "charts": charts.backlog(report),
         "partly_covered": partly_covered([report.coverage], period),
     }

@@ -1,4 +1,7 @@
+import csv
+
 import pytest
+from bs4 import BeautifulSoup
 
 from reports.usage.demand import Demand
 from tests.reports.usage.cast import OCTOBER, days
@@ -52,3 +55,15 @@ def test_the_csv_has_every_table(demand, admin_client):
     kinds = [line.split(",")[1] for line in download.getvalue().decode().splitlines()[1:]]
 
     assert set(kinds) == {"total", "month", "queue", "gpu_model"}
+
+
+def test_the_months_are_a_question_in_explore(demand, admin_client):
+    page = admin_client.get("/demand/alpha/?start=2025-10-01&end=2025-10-02")
+    [link] = BeautifulSoup(page.text, "html.parser").select(".actions a[href^='/explore/']")
+
+    download = admin_client.get(f"{link['href']}&format=csv")
+
+    [month] = csv.DictReader(download.getvalue().decode("utf-8-sig").splitlines())
+    assert month["month"] == "2025-10"
+    assert float(month["core_hours_waited"]) == 4 * 3 + 4 * 6
+    assert float(month["gpu_hours_waited"]) == 12
