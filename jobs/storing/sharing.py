@@ -17,7 +17,8 @@ from jobs.sources.records import Run
 from jobs.storing import table
 from jobs.storing.node_changes import metered_runs, nodes_in
 
-_RUNS_AT_ONCE = 100_000
+# Twice as many would take a load past 250 MB.
+_RUNS_AT_ONCE = 50_000
 # Databases limit the values in one query.
 _MOST_NODES_NAMED = 2000
 _SHARE_DIGITS = 9
