@@ -1,6 +1,6 @@
 """What a run used, each figure from the best source that has it. Unknown is None, never zero."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from statistics import fmean
 
@@ -18,6 +18,8 @@ _ACCOUNTING = FigureSource.ACCOUNTING.value
 USUAL_THREADS_PER_CORE = 2
 # Cores that are this busy are in full use.
 BUSY_SHARE = 0.8
+# At the usual scrape interval of 30 seconds, under 2% of a longer run goes unseen.
+_SHORT_RUN_SECONDS = 30 * 60
 
 # Each summary with the name of its source, the best first.
 Summaries = list[tuple[str, Summary]]
@@ -87,6 +89,26 @@ def summaries(prometheus_json: str, jobstats_json: str, state: str) -> Summaries
 
 
 def cpu_use(run: Run, measured: Summaries) -> CpuUse:
+    accounted = _accounted_cpu_use(run)
+    sampled = _sampled_cpu_use(run, measured)
+    if sampled is None:
+        return accounted
+    if _missed_its_end(run, sampled, accounted):
+        return replace(accounted, idle_nodes=sampled.idle_nodes)
+    return sampled
+
+
+def _missed_its_end(run: Run, sampled: CpuUse, accounted: CpuUse) -> bool:
+    """Prometheus never sees the CPU time after its last scrape, which is much of a short run."""
+    if sampled.source != FigureSource.PROMETHEUS or run.state in UNFINISHED:
+        return False
+    if accounted.seconds is None or accounted.doubt:
+        return False
+    is_short = (run.elapsed_seconds or 0) < _SHORT_RUN_SECONDS
+    return is_short and accounted.seconds > (sampled.seconds or 0)
+
+
+def _sampled_cpu_use(run: Run, measured: Summaries) -> CpuUse | None:
     for source, summary in measured:
         nodes = [node for node in summary.nodes if node.cores and node.cpu_seconds is not None]
         if not nodes:
@@ -101,7 +123,7 @@ def cpu_use(run: Run, measured: Summaries) -> CpuUse:
             doubt=_doubt_of_missing_nodes(run, len(nodes)),
             idle_nodes=sum(node.was_idle_for(seconds) for node in nodes),
         )
-    return _accounted_cpu_use(run)
+    return None
 
 
 def _accounted_cpu_use(run: Run) -> CpuUse:

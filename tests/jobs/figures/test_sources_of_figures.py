@@ -1,3 +1,5 @@
+import pytest
+
 from jobs.sources.summary import NodeUse, Summary
 from tests.support.data import HOUR, stored, summary
 
@@ -16,3 +18,16 @@ def test_a_summary_taken_while_running_does_not_speak_for_the_ended_run(cluster)
     running = stored(cluster, state="RUNNING", cpu=None, prometheus_json=partial.to_json())
     assert running.cpu_efficiency == 0.25
     assert stored(cluster).cpu_source == "accounting"
+
+
+@pytest.mark.parametrize(
+    ("accounted_share", "efficiency", "source"),
+    [(1, 1, "accounting"), (0.1, 0.75, "prometheus"), (None, 0.75, "prometheus")],
+)
+def test_a_short_run_keeps_the_cpu_time_after_its_last_scrape(
+    cluster, accounted_share, efficiency, source
+):
+    job = stored(
+        cluster, seconds=120, cpu=accounted_share, prometheus_json=summary(0.75, seconds=120)
+    )
+    assert (job.cpu_efficiency, job.cpu_source) == (efficiency, source)
