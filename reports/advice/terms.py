@@ -107,15 +107,28 @@ class ClusterTerms:
         tariff = self._prices.tariff(new.queue, at)
         if tariff.weights or tariff.by_larger_share:
             return new
-        gpu_billing = billing_of_one_gpu(old.billing, old.cores, old.gpus)
-        if new.gpus and new.gpu_type != old.gpu_type:
-            models = [each for each in self._gpu_models if each.name == new.gpu_type]
-            gpu_billing = max((model.billing or 0 for model in models), default=None)
-        elif new.gpus == old.gpus:
+        is_other_model = new.gpus > 0 and new.gpu_type != old.gpu_type
+        if new.gpus == old.gpus and not is_other_model:
             return new
-        if gpu_billing is None:
+        billed_per_gpu = billing_of_one_gpu(old.billing, old.cores, old.gpus)
+        if billed_per_gpu is None:
             return new
-        return replace(new, billing=round((new.cores or 0) + new.gpus * gpu_billing))
+
+        weight = min([billed_per_gpu, *self._least_billings(old.gpu_type)])
+        # What a run was billed above the model's cheapest is for something else, such as memory.
+        billed_for_the_rest = (billed_per_gpu - weight) * old.gpus
+        if is_other_model:
+            other_weights = self._least_billings(new.gpu_type)
+            if not other_weights:
+                return new
+            weight = max(other_weights)
+        billing = (new.cores or 0) + new.gpus * weight + billed_for_the_rest
+        return replace(new, billing=round(billing))
+
+    def _least_billings(self, gpu_type: str) -> list[float]:
+        """Return the least that one such GPU was billed, in each queue that has the model."""
+        models = (model for model in self._gpu_models if model.name == gpu_type)
+        return [model.billing for model in models if model.billing is not None]
 
 
 def _cores_per_gpu(queue: Queue | None) -> int | None:

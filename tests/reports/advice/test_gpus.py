@@ -42,6 +42,13 @@ def test_idle_gpus_are_priced_by_the_recorded_billing(cluster):
     assert workload.charges.avoidable_service_units == pytest.approx(3 * 2 * 300)
 
 
+def test_what_was_billed_for_memory_is_not_saved_by_fewer_gpus(cluster):
+    store(cluster, run("99", name="other", user="ana", gpus=1, gpu_type="h100", billing=104))
+    habit(cluster, 3, **on_gpus(90, 0, 0, 0, billing=4 + 400 + 200))
+    [workload] = workloads_in(Job.objects.filter(user="wren"), [cluster], Period())
+    assert workload.charges.avoidable_service_units == pytest.approx(3 * 2 * 300)
+
+
 def test_work_that_never_uses_its_gpus_is_sent_to_a_queue_without_them(cluster):
     cluster.queues.create(name="plain", memory_per_node_bytes=256 * GIB, gpus_per_node=0)
     habit(cluster, 2, **on_gpus(0, 0))
