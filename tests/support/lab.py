@@ -82,7 +82,16 @@ class Lab:
             return len(ends) >= len(job_ids) and "Unknown" not in ends
 
         wait_for(have_ended, f"jobs {job_ids}")
+        wait_for(lambda: self._are_listed_by_time(job_ids), f"jobs {job_ids} to be listed")
         self.wait_until_recorded()
+
+    def _are_listed_by_time(self, job_ids):
+        """sacct can find a very short job by its id some seconds before it lists it in a period."""
+        rows = self.run("sacct", "-nPX", "-o", "JobIDRaw,State", "-j", ",".join(job_ids))
+        states = dict(row.split("|") for row in rows.splitlines())
+        ran = {raw_id for raw_id, state in states.items() if state in ("COMPLETED", "FAILED")}
+        listed = self.run("sacct", "-anPX", "-o", "JobIDRaw", "-S", "now-30days", "-E", "now")
+        return ran <= set(listed.split())
 
     def wait_until_recorded(self):
         """A step's figures can reach slurmdbd after its job's end."""

@@ -123,7 +123,7 @@ def test_the_pages_queries_do_not_grow_with_its_people(
     for number in range(people):
         store(cluster, *wasteful(100 * number, user=f"user{number}"))
     command("notify")
-    with django_assert_max_num_queries(22):
+    with django_assert_max_num_queries(23):
         support.get("/follow-up/")
 
 

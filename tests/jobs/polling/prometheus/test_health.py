@@ -57,7 +57,7 @@ def test_all_is_well_only_once_it_has_been_seen_to_be(gateway, text_at):
     assert not any(words in text_at("/") for words in ALL_IS_WELL)
     poll_everything()
     assert all(words in text_at("/") for words in ALL_IS_WELL)
-    assert "Everything is working" in text_at("/status/")
+    assert "Everything that is switched on is working" in text_at("/status/")
 
 
 def test_a_server_that_is_down_shows_though_no_job_needs_it(gateway, text_at, clock):
@@ -70,7 +70,7 @@ def test_a_server_that_is_down_shows_though_no_job_needs_it(gateway, text_at, cl
         front = text_at("/")
         assert "not from Prometheus" in front
         assert not any(words in front for words in ALL_IS_WELL)
-        assert "Everything is working" not in text_at("/status/")
+        assert "Everything that is switched on is working" not in text_at("/status/")
 
 
 def test_series_that_stop_are_a_fault_everywhere(gateway, cluster, text_at, clock, command, smtp):
