@@ -1,6 +1,7 @@
 """Reads a large file in a second process, while this one stores what has been read so far."""
 
 import multiprocessing
+import pickle
 import signal
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,9 +14,8 @@ from jobs.sources.records import Record, Run, run_values
 
 @dataclass
 class _Parcel:
-    # A run's values pass between processes several times as fast as the run itself.
-    runs: list[tuple[Any, ...]] = field(default_factory=list)
-    other_records: list[Record] = field(default_factory=list)
+    # Pickling and unpickling are twice as fast for one record at a time, as it is then at hand.
+    pickled_records: list[bytes] = field(default_factory=list)
     failure: SourceError | OSError | None = None
     is_last: bool = False
 
@@ -44,9 +44,7 @@ def _received_records(receiver: Connection) -> Iterator[Record]:
             parcel = receiver.recv()
         except (EOFError, OSError):
             raise SourceError("the process that read it ended early; is memory short?") from None
-        yield from parcel.other_records
-        for values in parcel.runs:
-            yield Run(*values)
+        yield from map(_unpickled, parcel.pickled_records)
     if parcel.failure:
         raise parcel.failure
 
@@ -61,15 +59,26 @@ def _send_records(
 
     parcel = _Parcel()
     try:
-        for number, record in enumerate(records, 1):
-            if isinstance(record, Run):
-                parcel.runs.append(run_values(record))
-            else:
-                parcel.other_records.append(record)
-            if number % parcel_size == 0:
+        for record in records:
+            parcel.pickled_records.append(_pickled(record))
+            if len(parcel.pickled_records) == parcel_size:
                 sender.send(parcel)
                 parcel = _Parcel()
     except (SourceError, OSError) as error:
         parcel.failure = error
     parcel.is_last = True
     sender.send(parcel)
+
+
+def _pickled(record: Record) -> bytes:
+    # A run's values pass between processes several times as fast as the run itself.
+    if isinstance(record, Run):
+        return pickle.dumps(run_values(record))
+    return pickle.dumps(record)
+
+
+def _unpickled(data: bytes) -> Record:
+    content: Record | tuple[Any, ...] = pickle.loads(data)
+    if isinstance(content, tuple):
+        return Run(*content)
+    return content
