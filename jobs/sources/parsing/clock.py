@@ -11,6 +11,7 @@ from jobs.sources.parsing.values import ABSENT, SECONDS_INTO_HOUR, UNSET_32_BITS
 
 # The length of "2026-01-31T09", which ":MM:SS" follows.
 _HOUR_END = 13
+_EPOCH_DIGITS = 10
 # In another zone than the one it was printed in, an unset time is out by up to a day.
 _DAY_SECONDS = 86400
 
@@ -37,9 +38,12 @@ class Clock:
 
     def read(self, text: str) -> int | None:
         """Return the time, taking the first where it happened twice."""
-        hour_start = self._hour_starts.get(text[:_HOUR_END])
-        if hour_start is not None and text[_HOUR_END:] in SECONDS_INTO_HOUR:
-            return hour_start + SECONDS_INTO_HOUR[text[_HOUR_END:]]
+        if len(text) == _EPOCH_DIGITS and text.isdecimal():
+            return _epoch(text, int(text))
+        try:
+            return self._hour_starts[text[:_HOUR_END]] + SECONDS_INTO_HOUR[text[_HOUR_END:]]
+        except KeyError:
+            pass
         return self._readings(text)[0]
 
     def latest(self, text: str) -> int | None:
@@ -59,7 +63,9 @@ class Clock:
     ) -> RunTimes:
         """In a repeated hour, the order of a run's times and its duration tell which is meant."""
         seen_before = self._repeated_times_seen
-        times = RunTimes(self.read(submit), self.read(eligible), self.read(start), self.read(end))
+        submitted_at = self.read(submit)
+        eligible_at = submitted_at if eligible == submit else self.read(eligible)
+        times = RunTimes(submitted_at, eligible_at, self.read(start), self.read(end))
         if self._repeated_times_seen == seen_before:
             return times
         readings = [self._readings(text) for text in (submit, eligible, start, end)]

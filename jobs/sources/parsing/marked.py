@@ -57,6 +57,22 @@ def marked_rows(
 
 def _record_from(number: int, first: str, lines: NumberedLines, layout: Layout) -> Row | Refusal:
     mark = layout.delimiter
+    cells = first.split(mark)
+    if len(cells) < len(layout.columns):
+        record = _with_later_lines(number, first, lines, layout)
+        if isinstance(record, Refusal):
+            return record
+        cells = record.split(mark)
+    if len(cells) > len(layout.columns) or cells[-1].strip():
+        return Refusal(number, "it is cut short, and another record follows")
+    return Row(number, cells)
+
+
+def _with_later_lines(
+    number: int, first: str, lines: NumberedLines, layout: Layout
+) -> str | Refusal:
+    """Return the text of a record that has line breaks in its values."""
+    mark = layout.delimiter
     needed_marks = len(layout.columns) - 1
     parts = [first]
     marks = first.count(mark)
@@ -73,10 +89,7 @@ def _record_from(number: int, first: str, lines: NumberedLines, layout: Layout) 
             parts.append(line)
     if characters > MAX_LINE_CHARACTERS:
         return Refusal(number, OVERLONG_CAUSE)
-    cells = "\n".join(parts).split(mark)
-    if marks > needed_marks or cells[-1].strip():
-        return Refusal(number, "it is cut short, and another record follows")
-    return Row(number, cells)
+    return "\n".join(parts)
 
 
 def _repeats_header(row: Row | Refusal, layout: Layout) -> bool:

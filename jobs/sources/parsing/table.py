@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from itertools import islice, tee
+from itertools import chain, islice, tee
 
 from jobs.sources.errors import SourceError
 from jobs.sources.parsing.layout import (
@@ -62,12 +62,10 @@ class Table:
         return islice(enumerate(self.file.lines(), 1), self.header.last_line, None)
 
     def rows(self) -> Iterator[Layout | Row | Refusal]:
-        """Yield the layout and then its rows; and so again for each file that was joined on."""
+        """Give the layout and then its rows; and so again for each file that was joined on."""
         if isinstance(self.file, CommandOutput) and self.file.delimiter != "|":
-            yield self.layout
-            yield from _counted_rows(self.file, self.layout)
-            return
-        yield from self._without_cut_row(self._rows_of_lines())
+            return chain([self.layout], _counted_rows(self.file, self.layout))
+        return self._without_cut_row(self._rows_of_lines())
 
     def _without_cut_row(
         self, rows: Iterator[Layout | Row | Refusal]

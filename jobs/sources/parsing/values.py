@@ -31,7 +31,7 @@ _SECONDS_OF_HOURS = {
 }
 _SECONDS_OF_MILLISECONDS = {f".{number:03}": number / 1000 for number in range(1000)}
 
-_SIZE = re.compile(r"(?P<number>\d{1,20}([.,]\d{1,20})?)(?P<unit>[KMGTPE]?)", re.ASCII)
+_SIZE = re.compile(r"(\d{1,20}(?:[.,]\d{1,20})?)([KMGTPE]?)", re.ASCII)
 _WHOLE_NUMBER = re.compile(r"(?P<digits>\d{1,20})([.,]0+)?", re.ASCII)
 _SCALED_NUMBER = re.compile(r"(?P<number>\d{1,9}([.,]\d{1,6})?)(?P<unit>[KMGTPE])", re.ASCII)
 _DURATION = re.compile(
@@ -64,6 +64,8 @@ def count(text: str) -> int | None:
 
 
 def whole_number(text: str) -> int:
+    if text.isascii() and text.isdigit() and len(text) <= 20:
+        return int(text)
     if match := _WHOLE_NUMBER.fullmatch(text):
         return int(match["digits"])
     # Without --noconvert, sacct prints 2048 nodes as 2K.
@@ -72,22 +74,26 @@ def whole_number(text: str) -> int:
     raise BadValueError(text, "is not a whole number")
 
 
+# A step of one task gives its peak twice, and idle steps give the same few sizes.
+@lru_cache(maxsize=64)
 def size_bytes(text: str, bare_unit: int = 1) -> int | None:
     """Read a Slurm size such as 62.50G. A number with no letter is in `bare_unit`."""
-    # Nearly every peak is a whole number of K, or of bytes.
+    # Nearly every size is a whole number of bytes, or of K.
     if len(text) < 13:
-        if text[-1:] == "K" and text[:-1].isdecimal():
-            return int(text[:-1]) * 1024
-        if bare_unit == 1 and text.isdecimal():
+        if text.isdecimal() and bare_unit == 1:
             return int(text)
-    # "?" is the unit that older releases print when they run out of letters.
-    if text in NO_LIMIT or text.endswith("?"):
-        return None
+        kibibytes = text.removesuffix("K")
+        if kibibytes != text and kibibytes.isdecimal():
+            return int(kibibytes) * 1024
     match = _SIZE.fullmatch(text)
     if not match:
+        # "?" is the unit that older releases print when they run out of letters.
+        if text in NO_LIMIT or text.endswith("?"):
+            return None
         raise BadValueError(text, "is not a size")
-    unit = BINARY_UNITS[match["unit"]] if match["unit"] else bare_unit
-    amount = _decimal(match["number"]) * unit
+    number, letter = match.groups()
+    unit = BINARY_UNITS[letter] if letter else bare_unit
+    amount = round(_decimal(number) * unit)
     if amount >= UNSET_64_BITS:
         return None
     return bounded_bytes(text, amount)
@@ -99,15 +105,17 @@ def bounded_bytes(text: str, amount: float) -> int:
     return round(amount)
 
 
+# A job's steps mostly repeat its own durations.
+@lru_cache(maxsize=256)
 def duration_seconds(text: str) -> float | None:
     """Read Slurm's [D-][HH:]MM:SS[.mmm]."""
     # Nearly every duration is [D-]HH:MM:SS or MM:SS.mmm.
     hours = _SECONDS_OF_HOURS.get(text[:-6])
-    if hours is not None and text[-6:] in SECONDS_INTO_HOUR:
-        return hours + SECONDS_INTO_HOUR[text[-6:]]
+    if hours is not None and (seconds := SECONDS_INTO_HOUR.get(text[-6:])) is not None:
+        return hours + seconds
     fraction = _SECONDS_OF_MILLISECONDS.get(text[5:])
-    if fraction is not None and ":" + text[:5] in SECONDS_INTO_HOUR:
-        return SECONDS_INTO_HOUR[":" + text[:5]] + fraction
+    if fraction is not None and (seconds := SECONDS_INTO_HOUR.get(":" + text[:5])) is not None:
+        return seconds + fraction
     if text in NO_LIMIT:
         return None
     return _parsed_duration_seconds(text)

@@ -3,7 +3,7 @@
 A reading that cannot be used is unknown. It never costs the record that holds it.
 """
 
-from dataclasses import dataclass
+from functools import lru_cache
 
 from jobs.sources.parsing.values import BadValueError, size_bytes
 from jobs.sources.records import Run
@@ -19,6 +19,8 @@ _DECIMAL_UNITS = {"K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
 _MAX_JOULES = 1e17
 
 
+# A job's steps mostly repeat its own reading.
+@lru_cache(maxsize=8)
 def joules(text: str) -> int | None:
     """Read 5760000 or 5.76M. Slurm prints 0 where nothing measures, and 2^64 for a wrap."""
     if text in ("", "0"):
@@ -55,23 +57,16 @@ def possible_joules(run: Run) -> int | None:
     return None
 
 
-@dataclass(slots=True)
-class StepEnergy:
-    """The readings of a job's steps, and the time on nodes that they cover, both added up."""
+def corrected_joules(run: Run, step_joules: int, step_node_seconds: int) -> int | None:
+    """Without an extern step, Slurm gives a job the sum of its steps' readings.
 
-    joules: int = 0
-    node_seconds: int = 0
-
-    def corrected(self, run: Run) -> int | None:
-        """Without an extern step, Slurm gives a job the sum of its steps' readings.
-
-        That counts a node twice while the batch script and srun are both on it, and misses the
-        nodes that had no step.
-        """
-        job_joules = run.accounted_joules
-        if not job_joules or abs(job_joules - self.joules) > job_joules / 100:
-            return job_joules
-        held_node_seconds = (run.nodes or 1) * (run.elapsed_seconds or 0)
-        if not self.node_seconds or self.node_seconds < _LEAST_COVERED_SHARE * held_node_seconds:
-            return None
-        return min(job_joules, round(job_joules * held_node_seconds / self.node_seconds))
+    That counts a node twice while the batch script and srun are both on it, and misses the nodes
+    that had no step. `step_node_seconds` is the time on nodes that those readings cover.
+    """
+    job_joules = run.accounted_joules
+    if not job_joules or abs(job_joules - step_joules) > job_joules / 100:
+        return job_joules
+    held_node_seconds = (run.nodes or 1) * (run.elapsed_seconds or 0)
+    if not step_node_seconds or step_node_seconds < _LEAST_COVERED_SHARE * held_node_seconds:
+        return None
+    return min(job_joules, round(job_joules * held_node_seconds / step_node_seconds))

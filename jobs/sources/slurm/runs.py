@@ -12,12 +12,13 @@ from jobs.sources.parsing.values import (
     ABSENT,
     MAX_BYTES,
     MAX_PATH_CHARACTERS,
+    MAX_TEXT_CHARACTERS,
     BadValueError,
     capped,
     is_possible_cpu_time,
 )
 from jobs.sources.records import OUTCOME_OF_STATE, UNFINISHED, Doubt, MemoryBasis, Run, State
-from jobs.sources.slurm.meters import StepEnergy, possible_joules
+from jobs.sources.slurm.meters import corrected_joules, possible_joules
 from jobs.sources.slurm.submit_line import note_submit_line
 from jobs.sources.slurm.tres import Usage
 
@@ -62,10 +63,10 @@ class Step:
     tasks: int | None
     cpu_seconds: float | None
     memory_bytes: int | None
+    usage: Usage = field(default_factory=Usage)
     largest_task_bytes: int | None = None
     node_list: str = ""
     start: int | None = None
-    usage: Usage = field(default_factory=Usage)
     read_bytes: int | None = None
     written_bytes: int | None = None
     joules: int | None = None
@@ -121,6 +122,9 @@ def settle(run: Run, zone: ZoneInfo, submit_line: str) -> Run:
 
 
 def _cap_texts(run: Run) -> None:
+    all_texts = f"{run.name}{run.comment}{run.reason}{run.work_dir}{run.log_path}"
+    if len(all_texts) <= MAX_TEXT_CHARACTERS:
+        return
     run.name = capped(run.name)
     run.comment = capped(run.comment)
     run.reason = capped(run.reason)
@@ -190,7 +194,8 @@ class Steps:
         self._latest_end = 0
         self._node_list: str | None = None
         self._spans_nodes = False
-        self._energy = StepEnergy()
+        self._joules = 0
+        self._metered_node_seconds = 0
 
     @property
     def may_be_elsewhere(self) -> bool:
@@ -205,8 +210,8 @@ class Steps:
         if step.state != "COMPLETED":
             self._out_of_memory += step.ran_out_of_memory
             self._killed += step.was_killed
-        self._cpu_seconds += step.cpu_seconds or 0
-        self._sampled_cpu_seconds += step.usage.cpu_seconds or 0
+        if step.cpu_seconds:
+            self._cpu_seconds += step.cpu_seconds
         is_launched = step.id.isdigit()
         if step.id != "extern":
             self._note_placement(step, is_launched)
@@ -214,7 +219,6 @@ class Steps:
             self._note_overlap(step.start, step.elapsed_seconds or 0)
         if step.memory_bytes:
             self._note_memory(step, step.memory_bytes, is_launched)
-        self._note_gpus(step.usage)
         self._note_meters(step)
 
     def _note_placement(self, step: Step, is_launched: bool) -> None:
@@ -244,31 +248,30 @@ class Steps:
         if step.largest_task_bytes and step.tasks and step.nodes and step.nodes > 1:
             tasks_on_node = math.ceil(step.tasks / step.nodes)
             node_bytes = min(total_bytes, step.largest_task_bytes * tasks_on_node)
-        if is_launched:
-            self._launched_bytes = max(self._launched_bytes, node_bytes)
-        else:
-            self._script_bytes = max(self._script_bytes, node_bytes)
+        if is_launched and node_bytes > self._launched_bytes:
+            self._launched_bytes = node_bytes
+        if not is_launched and node_bytes > self._script_bytes:
+            self._script_bytes = node_bytes
 
-    def _note_gpus(self, usage: Usage) -> None:
+    def _note_meters(self, step: Step) -> None:
         run = self.run
+        usage = step.usage
+        if usage.cpu_seconds:
+            self._sampled_cpu_seconds += usage.cpu_seconds
         if usage.gpu_peak_percent is not None:
             percent_so_far = run.accounted_gpu_peak_percent or 0
             run.accounted_gpu_peak_percent = max(percent_so_far, usage.gpu_peak_percent)
         if usage.gpu_memory_bytes is not None:
             bytes_so_far = run.accounted_gpu_memory_bytes or 0
             run.accounted_gpu_memory_bytes = max(bytes_so_far, usage.gpu_memory_bytes)
-
-    def _note_meters(self, step: Step) -> None:
-        run = self.run
         if step.read_bytes is not None:
-            run.read_bytes = min((run.read_bytes or 0) + step.read_bytes, MAX_BYTES)
+            run.read_bytes = (run.read_bytes or 0) + step.read_bytes
         if step.written_bytes is not None:
-            run.written_bytes = min((run.written_bytes or 0) + step.written_bytes, MAX_BYTES)
+            run.written_bytes = (run.written_bytes or 0) + step.written_bytes
         if step.joules:
-            self._energy.joules += step.joules
-            self._energy.node_seconds += (step.nodes or run.nodes or 1) * (
-                step.elapsed_seconds or 0
-            )
+            self._joules += step.joules
+            nodes = step.nodes or run.nodes or 1
+            self._metered_node_seconds += nodes * (step.elapsed_seconds or 0)
 
     def finish(self) -> Run:
         run = self.run
@@ -278,6 +281,10 @@ class Steps:
         run.step_count = self._count
         run.steps_out_of_memory = self._out_of_memory
         run.steps_killed = self._killed
+        if run.read_bytes and run.read_bytes > MAX_BYTES:
+            run.read_bytes = MAX_BYTES
+        if run.written_bytes and run.written_bytes > MAX_BYTES:
+            run.written_bytes = MAX_BYTES
         # Every program reads something, so a step that read nothing was never sampled.
         if run.state in UNFINISHED or (run.read_bytes == 0 and not run.written_bytes):
             run.read_bytes = run.written_bytes = None
@@ -289,7 +296,7 @@ class Steps:
             run.accounted_cpu_seconds = _measured_cpu_seconds(self._cpu_seconds, run)
         # The batch script keeps its memory while the steps that it launched run beside it.
         run.accounted_node_peak_bytes = self._script_bytes + self._launched_bytes or None
-        run.accounted_joules = self._energy.corrected(run)
+        run.accounted_joules = corrected_joules(run, self._joules, self._metered_node_seconds)
         self._note_doubts()
         return run
 
@@ -303,6 +310,6 @@ class Steps:
             if cpu_seconds <= 1.05 * one_node_seconds:
                 run.accounted_cpu_doubt = Doubt.ONE_NODE.value
         # A step that is killed loses the CPU time of its children, which the samples still have.
-        is_far_below_samples = self._sampled_cpu_seconds > max(2 * cpu_seconds, 0.5)
-        if cpu_seconds and is_far_below_samples:
+        is_far_below_samples = self._sampled_cpu_seconds > 2 * cpu_seconds
+        if cpu_seconds and is_far_below_samples and self._sampled_cpu_seconds > 0.5:
             run.accounted_cpu_doubt = Doubt.KILLED_STEP.value

@@ -1,9 +1,8 @@
 """Turns one row of sacct's text into a run or a step."""
 
 import re
+from dataclasses import asdict, dataclass, fields
 from functools import lru_cache
-from operator import itemgetter
-from typing import NamedTuple
 
 from jobs.sources import jobstats
 from jobs.sources.parsing.clock import Clock, RunTimes
@@ -42,72 +41,72 @@ _COLUMNS_THAT_MAY_BE_CUT = (
     "consumedenergyraw",
 )
 _MINUTES_OR_HOURS = re.compile(r"\d+:\d\d")
-# Stands for a column that the file lacks, as every row is given a last cell that is empty.
-_NO_COLUMN = -1
 
 
-class JobCells(NamedTuple):
-    """The cells of a job's row, under sacct's names."""
+@dataclass(slots=True)
+class _JobColumns:
+    """Where each cell lies in a job's row, under sacct's names."""
 
-    jobid: str
-    jobidraw: str
-    sluid: str
-    jobname: str
-    user: str
-    uid: str
-    account: str
-    partition: str
-    qos: str
-    wckey: str
-    state: str
-    reason: str
-    exitcode: str
-    priority: str
-    submit: str
-    eligible: str
-    start: str
-    end: str
-    elapsed: str
-    suspended: str
-    timelimit: str
-    nnodes: str
-    alloccpus: str
-    reqcpus: str
-    reqmem: str
-    reqtres: str
-    alloctres: str
-    reqgres: str
-    allocgres: str
-    nodelist: str
-    totalcpu: str
-    usercpu: str
-    systemcpu: str
-    consumedenergyraw: str
-    workdir: str
-    stdout: str
-    submitline: str
-    admincomment: str
-    comment: str
+    jobid: int
+    jobidraw: int
+    sluid: int
+    jobname: int
+    user: int
+    uid: int
+    account: int
+    partition: int
+    qos: int
+    wckey: int
+    state: int
+    reason: int
+    exitcode: int
+    priority: int
+    submit: int
+    eligible: int
+    start: int
+    end: int
+    elapsed: int
+    suspended: int
+    timelimit: int
+    nnodes: int
+    alloccpus: int
+    reqcpus: int
+    reqmem: int
+    reqtres: int
+    alloctres: int
+    reqgres: int
+    allocgres: int
+    nodelist: int
+    totalcpu: int
+    usercpu: int
+    systemcpu: int
+    consumedenergyraw: int
+    workdir: int
+    stdout: int
+    submitline: int
+    admincomment: int
+    comment: int
 
 
-class StepCells(NamedTuple):
-    """The cells of a step's row, under sacct's names."""
+@dataclass(slots=True)
+class _StepColumns:
+    """Where each cell lies in a step's row, under sacct's names."""
 
-    jobname: str
-    state: str
-    exitcode: str
-    start: str
-    elapsed: str
-    nnodes: str
-    ntasks: str
-    nodelist: str
-    totalcpu: str
-    maxrss: str
-    tresusageintot: str
-    tresusageouttot: str
-    maxdiskread: str
-    maxdiskwrite: str
-    consumedenergyraw: str
+    jobname: int
+    state: int
+    exitcode: int
+    start: int
+    elapsed: int
+    nnodes: int
+    ntasks: int
+    nodelist: int
+    totalcpu: int
+    maxrss: int
+    tresusageintot: int
+    tresusageouttot: int
+    maxdiskread: int
+    maxdiskwrite: int
+    consumedenergyraw: int
 
 
 class RowReader:
@@ -117,20 +116,24 @@ class RowReader:
         self._layout = layout
         self._clock = clock
         self._positions = _positions(layout.columns)
-        self._pick_job_cells = itemgetter(*map(self._position, JobCells._fields))
-        self._pick_step_cells = itemgetter(*map(self._position, StepCells._fields))
-        self._id_position = self._position("jobid")
+        self._in_job = _JobColumns(*(self._position(each.name) for each in fields(_JobColumns)))
+        self._in_step = _StepColumns(*(self._position(each.name) for each in fields(_StepColumns)))
+        self._job_positions = asdict(self._in_job)
+        self._step_positions = asdict(self._in_step)
+        # A step's name is only shown, so it may be cut.
+        del self._step_positions["jobname"]
         self._may_be_spoiled = layout.is_quoted or bool(layout.spans)
         self._has_end = "end" in layout.columns
         self._limit_is_minutes = "timelimit" not in layout.columns
         self._elapsed_seconds = count if "elapsedraw" in layout.columns else _whole_seconds
 
     def _position(self, column: str) -> int:
-        return self._positions.get(column, _NO_COLUMN)
+        """Each row is given a last cell that is empty, to stand for the columns that it lacks."""
+        return self._positions.get(column, len(self._layout.columns))
 
     def ids(self, cells: list[str], current_job_id: str) -> tuple[str, str | None]:
         """Return the row's job id, and its step id or None."""
-        text = cells[self._id_position]
+        text = cells[self._in_job.jobid]
         if self._layout.is_quoted:
             text = self._id_before_spreadsheet(text, cells, current_job_id)
         job_id, dot, step_id = text.partition(".")
@@ -153,7 +156,7 @@ class RowReader:
         return cluster_in(cells, self._layout)
 
     def starts_before(self, step_cells: list[str], run: Run) -> bool:
-        start = self._clock.latest(step_cells[self._position("start")])
+        start = self._clock.latest(step_cells[self._in_step.start])
         return start is not None and start < run.submit - 1
 
     def explain(self, error: ValueError, cells: list[str]) -> str:
@@ -173,96 +176,120 @@ class RowReader:
 
     def run(self, cells: list[str]) -> Run | None:
         """Return the run, or None for a job that is still waiting."""
+        at = self._in_job
         cells.append("")
-        job = JobCells._make(self._pick_job_cells(cells))
         if self._may_be_spoiled:
-            self._refuse_spoiled(job)
-        if not (job.jobid.isdigit() or JOB_ID.fullmatch(job.jobid)):
-            raise BadValueError(job.jobid, "is not a job id")
-        if job.state in WAITING:
+            self._refuse_spoiled(cells, self._job_positions)
+        job_id = cells[at.jobid]
+        if not (job_id.isdigit() or JOB_ID.fullmatch(job_id)):
+            raise BadValueError(job_id, "is not a job id")
+        if cells[at.state] in WAITING:
             return None
-        state_word, _, cancelling_uid = job.state.partition(" by ")
+        state_word, _, cancelling_uid = cells[at.state].partition(" by ")
         state = state_of(state_word)
-        elapsed_seconds = self._elapsed_seconds(job.elapsed)
-        suspended_seconds = _whole_seconds(job.suspended)
-        times = self._times(job, state, elapsed_seconds, suspended_seconds)
+        elapsed_seconds = self._elapsed_seconds(cells[at.elapsed])
+        suspended_seconds = _whole_seconds(cells[at.suspended])
+        times = self._times(cells, state, elapsed_seconds, suspended_seconds)
         if times.submit is None:
             raise ValueError("it has no submit time")
         if times.start is None and state in UNFINISHED:
             return None
-        run = Run(job.jobid, times.submit, state, until=times.submit)
+        until = times.submit
+        run = Run(job_id, times.submit, state, until)
         run.eligible = times.eligible
         run.start = times.start
         run.end = times.end
         run.elapsed_seconds = elapsed_seconds
         run.suspended_seconds = suspended_seconds
-        run.time_limit_seconds = _limit_seconds(job.timelimit, self._limit_is_minutes)
-        run.read_in_zone = self._clock.zone_needed_for(job.submit)
-        run.priority = _priority(job.priority)
-        run.exit_code, run.exit_signal = _exit_code_and_signal(job.exitcode)
+        run.time_limit_seconds = _limit_seconds(cells[at.timelimit], self._limit_is_minutes)
+        run.read_in_zone = self._clock.zone_needed_for(cells[at.submit])
+        run.priority = _priority(cells[at.priority])
+        run.exit_code, run.exit_signal = _exit_code_and_signal(cells[at.exitcode])
         if cancelling_uid:
-            run.cancelled_by = _canceller(job, cancelling_uid)
-        _note_names(run, job)
-        _note_resources(run, job)
-        _note_use(run, job)
-        return settle(run, self._clock.zone, job.submitline)
+            run.cancelled_by = _canceller(cancelling_uid, cells[at.uid], cells[at.user])
+        _note_names(run, cells, at)
+        _note_resources(run, cells, at)
+        _note_use(run, cells, at)
+        return settle(run, self._clock.zone, cells[at.submitline])
 
     def _times(
-        self, job: JobCells, state: str, elapsed_seconds: int | None, suspended_seconds: int | None
+        self,
+        cells: list[str],
+        state: str,
+        elapsed_seconds: int | None,
+        suspended_seconds: int | None,
     ) -> RunTimes:
+        at = self._in_job
         held_seconds = None
         if elapsed_seconds is not None:
             held_seconds = elapsed_seconds + (suspended_seconds or 0)
-        times = self._clock.read_run(job.submit, job.eligible, job.start, job.end, held_seconds)
+        times = self._clock.read_run(
+            cells[at.submit], cells[at.eligible], cells[at.start], cells[at.end], held_seconds
+        )
         must_work_out_end = not self._has_end and state not in UNFINISHED
         if must_work_out_end and times.start and held_seconds is not None:
             times.end = times.start + held_seconds
-        if job.nodelist == NO_NODES or (
-            times.start == times.end and self._held_nothing(job, state)
+        if cells[at.nodelist] == NO_NODES or (
+            times.start == times.end and self._held_nothing(cells, state)
         ):
             times.start = None
         return times
 
-    def _held_nothing(self, job: JobCells, state: str) -> bool:
+    def _held_nothing(self, cells: list[str], state: str) -> bool:
         """Before 23.02, a job that was cancelled in the queue has a start, equal to its end."""
-        if job.alloctres or job.nodelist:
+        at = self._in_job
+        if cells[at.alloctres] or cells[at.nodelist]:
             return False
         return "alloctres" in self._positions or state == State.CANCELLED
 
     def step(self, step_id: str, cells: list[str]) -> Step:
+        at = self._in_step
         cells.append("")
-        step = StepCells._make(self._pick_step_cells(cells))
         if self._may_be_spoiled:
-            self._refuse_spoiled(step._replace(jobname=""))
-        tasks = count(step.ntasks)
-        largest_task_bytes = size_bytes(step.maxrss)
-        usage = tres.step_usage(step.tresusageintot)
+            self._refuse_spoiled(cells, self._step_positions)
+        tasks = count(cells[at.ntasks])
+        largest_task_bytes = size_bytes(cells[at.maxrss])
+        usage = tres.step_usage(cells[at.tresusageintot])
         memory_bytes = usage.memory_bytes
         if largest_task_bytes and not memory_bytes:
             # MaxRSS is one task's peak. Without the total, take every task to be as large.
-            memory_bytes = bounded_bytes(step.maxrss, largest_task_bytes * (tasks or 1))
-        return Step(
-            id=step_id,
-            name=step.jobname,
-            state=step.state.partition(" ")[0],
-            exit=step.exitcode,
-            elapsed_seconds=self._elapsed_seconds(step.elapsed),
-            nodes=count(step.nnodes),
-            tasks=tasks,
-            cpu_seconds=duration_seconds(step.totalcpu) or None,
-            memory_bytes=memory_bytes or None,
-            largest_task_bytes=largest_task_bytes,
-            node_list=step.nodelist,
-            start=self._clock.read(step.start) if step_id.isdigit() else None,
-            usage=usage,
-            read_bytes=_moved_bytes(step.tresusageintot, step.maxdiskread, tasks),
-            written_bytes=_moved_bytes(step.tresusageouttot, step.maxdiskwrite, tasks),
-            joules=meters.joules(step.consumedenergyraw),
+            memory_bytes = bounded_bytes(cells[at.maxrss], largest_task_bytes * (tasks or 1))
+        state, _, _ = cells[at.state].partition(" ")
+        elapsed_seconds = self._elapsed_seconds(cells[at.elapsed])
+        nodes = count(cells[at.nnodes])
+        cpu_seconds = duration_seconds(cells[at.totalcpu])
+        step = Step(
+            step_id,
+            cells[at.jobname],
+            state,
+            cells[at.exitcode],
+            elapsed_seconds,
+            nodes,
+            tasks,
+            cpu_seconds or None,
+            memory_bytes or None,
+            usage,
         )
+        step.largest_task_bytes = largest_task_bytes
+        step.node_list = cells[at.nodelist]
+        step.joules = meters.joules(cells[at.consumedenergyraw])
+        if step_id.isdigit():
+            step.start = self._clock.read(cells[at.start])
+        # MaxDiskRead and MaxDiskWrite are one task's, so they serve only for a step of one task.
+        if cells[at.tresusageintot]:
+            step.read_bytes = usage.read_bytes
+        elif tasks == 1:
+            step.read_bytes = meters.moved_bytes(cells[at.maxdiskread])
+        if cells[at.tresusageouttot]:
+            step.written_bytes = tres.disk_bytes(cells[at.tresusageouttot])
+        elif tasks == 1:
+            step.written_bytes = meters.moved_bytes(cells[at.maxdiskwrite])
+        return step
 
-    def _refuse_spoiled(self, cells: JobCells | StepCells) -> None:
+    def _refuse_spoiled(self, cells: list[str], positions: dict[str, int]) -> None:
         """Fixed widths cut values short, and spreadsheets drop a duration's seconds."""
-        for column, cell in cells._asdict().items():
+        for column, position in positions.items():
+            cell = cells[position]
             is_cut = bool(self._layout.spans) and cell.endswith("+")
             if is_cut and column not in _COLUMNS_THAT_MAY_BE_CUT:
                 raise BadValueError(cell, f"was cut short by sacct. Export with: {EXPORT_COMMAND}")
@@ -292,78 +319,116 @@ def _positions(columns: tuple[str, ...]) -> dict[str, int]:
     return positions
 
 
-def _note_names(run: Run, job: JobCells) -> None:
-    run.raw_id = job.jobidraw
-    run.sluid = job.sluid
-    run.name = job.jobname
-    run.user = job.user
-    run.account = job.account
-    run.queue = job.partition
-    run.qos = job.qos
-    run.wckey = job.wckey
-    run.reason = job.reason
-    run.node_list = job.nodelist
-    run.comment = job.comment
-    run.work_dir = job.workdir
-    run.log_path = job.stdout
+def _note_names(run: Run, cells: list[str], at: _JobColumns) -> None:
+    run.raw_id = cells[at.jobidraw]
+    run.sluid = cells[at.sluid]
+    run.name = cells[at.jobname]
+    run.user = cells[at.user]
+    run.account = cells[at.account]
+    run.queue = cells[at.partition]
+    run.qos = cells[at.qos]
+    run.wckey = cells[at.wckey]
+    run.reason = cells[at.reason]
+    run.node_list = cells[at.nodelist]
+    run.comment = cells[at.comment]
+    run.work_dir = cells[at.workdir]
+    run.log_path = cells[at.stdout]
 
 
-def _note_resources(run: Run, job: JobCells) -> None:
-    requested = tres.resources(job.reqtres)
-    given = tres.resources(job.alloctres)
-    run.nodes = given.nodes or count(job.nnodes)
-    run.cores = given.cores or count(job.alloccpus)
-    run.cores_requested = count(job.reqcpus) or requested.cores
-    run.billing = given.billing
-    run.omits_billing = given.omits_billing
-    run.accounted_joules = given.joules or meters.joules(job.consumedenergyraw)
-    run.memory_granted_bytes = given.memory_bytes or None
-    requested_bytes = tres.requested_bytes(job.reqmem, run.cores or run.cores_requested, run.nodes)
-    run.memory_requested_bytes = requested_bytes or requested.memory_bytes
-    if job.reqmem.endswith("c"):
-        run.request_form = MEMORY_PER_CORE_FORM
-    if given.shares_gpu or requested.shares_gpu:
-        run.asks_for_gpu = True
-    gpus = given
-    if not given.gpus and (job.allocgres or job.reqgres or requested.gpus):
-        gpus = _gpus_named_elsewhere(job, requested, run.nodes) or given
-    run.gpus = gpus.gpus
-    run.gpu_type = gpus.gpu_type
-
-
-def _gpus_named_elsewhere(
-    job: JobCells, requested: tres.Resources, nodes: int | None
-) -> tres.Resources | None:
-    """Before 20.11, or where AllocTRES was not exported, other fields are the only sign of GPUs."""
-    candidates = (
-        tres.gpus_in_gres(job.allocgres),
-        requested,
-        tres.gpus_in_gres(job.reqgres, nodes),
+def _note_resources(run: Run, cells: list[str], at: _JobColumns) -> None:
+    held = _job_resources(
+        cells[at.reqtres],
+        cells[at.alloctres],
+        cells[at.nnodes],
+        cells[at.alloccpus],
+        cells[at.reqcpus],
+        cells[at.reqmem],
+        cells[at.reqgres],
+        cells[at.allocgres],
     )
-    return next((found for found in candidates if found.gpus), None)
+    run.nodes = held.nodes
+    run.cores = held.cores
+    run.cores_requested = held.cores_requested
+    run.billing = held.billing
+    run.omits_billing = held.omits_billing
+    run.accounted_joules = held.joules or meters.joules(cells[at.consumedenergyraw])
+    run.memory_granted_bytes = held.memory_granted_bytes
+    run.memory_requested_bytes = held.memory_requested_bytes
+    run.gpus = held.gpus
+    run.gpu_type = held.gpu_type
+    if held.is_memory_per_core:
+        run.request_form = MEMORY_PER_CORE_FORM
+    if held.shares_gpu:
+        run.asks_for_gpu = True
 
 
-def _note_use(run: Run, job: JobCells) -> None:
-    run.accounted_cpu_seconds = duration_seconds(job.totalcpu)
-    if job.usercpu and job.systemcpu:
-        user_seconds = duration_seconds(job.usercpu) or 0
-        run.accounted_cpu_seconds = user_seconds + (duration_seconds(job.systemcpu) or 0)
-    if job.admincomment and (summary := jobstats.read_summary(job.admincomment)):
+@dataclass(frozen=True, slots=True)
+class _JobResources:
+    nodes: int | None
+    cores: int | None
+    cores_requested: int | None
+    billing: int | None
+    omits_billing: bool | None
+    joules: int | None
+    memory_granted_bytes: int | None
+    memory_requested_bytes: int | None
+    is_memory_per_core: bool
+    gpus: int | None
+    gpu_type: str
+    shares_gpu: bool
+
+
+@lru_cache(maxsize=8192)
+def _job_resources(
+    reqtres: str,
+    alloctres: str,
+    nnodes: str,
+    alloccpus: str,
+    reqcpus: str,
+    reqmem: str,
+    reqgres: str,
+    allocgres: str,
+) -> _JobResources:
+    """Many jobs ask for the same and are given the same, so these cells are read together."""
+    requested = tres.resources(reqtres)
+    given = tres.resources(alloctres)
+    nodes = given.nodes or count(nnodes)
+    cores = given.cores or count(alloccpus)
+    cores_requested = count(reqcpus) or requested.cores
+    requested_bytes = tres.requested_bytes(reqmem, cores or cores_requested, nodes)
+    gpus = given
+    if not given.gpus and (allocgres or reqgres or requested.gpus):
+        # Before 20.11, or where AllocTRES was not exported, these are the only sign of GPUs.
+        others = (tres.gpus_in_gres(allocgres), requested, tres.gpus_in_gres(reqgres, nodes))
+        gpus = next((found for found in others if found.gpus), given)
+    return _JobResources(
+        nodes=nodes,
+        cores=cores,
+        cores_requested=cores_requested,
+        billing=given.billing,
+        omits_billing=given.omits_billing,
+        joules=given.joules,
+        memory_granted_bytes=given.memory_bytes or None,
+        memory_requested_bytes=requested_bytes or requested.memory_bytes,
+        is_memory_per_core=reqmem.endswith("c"),
+        gpus=gpus.gpus,
+        gpu_type=gpus.gpu_type,
+        shares_gpu=given.shares_gpu or requested.shares_gpu,
+    )
+
+
+def _note_use(run: Run, cells: list[str], at: _JobColumns) -> None:
+    run.accounted_cpu_seconds = duration_seconds(cells[at.totalcpu])
+    if cells[at.usercpu] and cells[at.systemcpu]:
+        user_seconds = duration_seconds(cells[at.usercpu]) or 0
+        run.accounted_cpu_seconds = user_seconds + (duration_seconds(cells[at.systemcpu]) or 0)
+    if cells[at.admincomment] and (summary := jobstats.read_summary(cells[at.admincomment])):
         run.jobstats_json = summary.to_json()
 
 
-def _moved_bytes(usage: str, of_largest_task: str, tasks: int | None) -> int | None:
-    """MaxDiskRead and MaxDiskWrite are one task's, so they serve only for a step of one task."""
-    if usage:
-        return tres.disk_bytes(usage)
-    if tasks == 1:
-        return meters.moved_bytes(of_largest_task)
-    return None
-
-
-def _canceller(job: JobCells, uid: str) -> str:
-    if uid == job.uid:
-        return job.user
+def _canceller(uid: str, owner_uid: str, owner: str) -> str:
+    if uid == owner_uid:
+        return owner
     if uid == "0":
         return "root"
     return f"uid {uid[:20]}"

@@ -22,6 +22,7 @@ OPTIONS_OF_A_REQUEST = frozenset(
     nodes ntasks ntasks-per-node partition time""".split()
 )
 _GPU_OPTIONS = ("gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task")
+_GRES_OPTIONS = ("gres", "tres-per-task")
 _GPU_AS_GRES = re.compile(r"\b(gpu|shard|mps)\b(?!(:[\w.-]+)?[:=]0+\b)")
 _NO_GPUS = re.compile(r"(.*:)?0*")
 # Slurm joins the words without quotes, so a value of one of these may go on in the next words.
@@ -99,9 +100,12 @@ def _count(options: dict[str, str], name: str) -> int | None:
 
 
 def _asks_for_gpu(options: dict[str, str]) -> bool:
-    if any(not _NO_GPUS.fullmatch(options.get(name, "")) for name in _GPU_OPTIONS):
-        return True
-    return any(_GPU_AS_GRES.search(options.get(name, "")) for name in ("gres", "tres-per-task"))
+    for name, value in options.items():
+        if name in _GPU_OPTIONS and not _NO_GPUS.fullmatch(value):
+            return True
+        if name in _GRES_OPTIONS and _GPU_AS_GRES.search(value):
+            return True
+    return False
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,7 @@
 """Slurm's lists of trackable resources (TRES), such as cpu=3,mem=6G,gres/gpu=2, and older forms."""
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -46,11 +47,13 @@ class Resources(NamedTuple):
         return None
 
 
-class Usage(NamedTuple):
+@dataclass(slots=True)
+class Usage:
     """What a step was seen to use, added over its tasks."""
 
     cpu_seconds: float | None = None
     memory_bytes: int | None = None
+    read_bytes: int | None = None
     gpu_peak_percent: int | None = None
     gpu_memory_bytes: int | None = None
 
@@ -108,17 +111,14 @@ def step_usage(text: str) -> Usage:
     listed = "," + text
     cpu_seconds = duration_seconds(_value_after(",cpu=", listed))
     memory_bytes = size_bytes(_value_after(",mem=", listed))
-    if "gres/gpu" not in text:
-        return Usage(cpu_seconds, memory_bytes)
-    # --units turns the percentage into a size, and a GPU that cannot be measured into "infinite".
-    percent = _value_after(",gres/gpuutil=", listed)
-    is_percent = percent.isdecimal() and len(percent) <= _MAX_PERCENT_DIGITS
-    return Usage(
-        cpu_seconds,
-        memory_bytes,
-        gpu_peak_percent=int(percent) if is_percent else None,
-        gpu_memory_bytes=size_bytes(_value_after(",gres/gpumem=", listed)),
-    )
+    usage = Usage(cpu_seconds, memory_bytes, disk_bytes(text))
+    if "gres/gpu" in text:
+        # --units makes the percentage a size, and a GPU that cannot be measured "infinite".
+        percent = _value_after(",gres/gpuutil=", listed)
+        if percent.isdecimal() and len(percent) <= _MAX_PERCENT_DIGITS:
+            usage.gpu_peak_percent = int(percent)
+        usage.gpu_memory_bytes = size_bytes(_value_after(",gres/gpumem=", listed))
+    return usage
 
 
 def disk_bytes(text: str) -> int | None:
@@ -147,7 +147,6 @@ def gpus_in_gres(text: str, nodes: int | None = 1) -> Resources:
     return Resources(gpus=gpus, gpu_type=capped(",".join(sorted(models))))
 
 
-@lru_cache(maxsize=4096)
 def requested_bytes(text: str, cores: int | None, nodes: int | None) -> int | None:
     """Read ReqMem, which before 21.08 ends in c for each CPU or n for each node."""
     if text in ABSENT:
