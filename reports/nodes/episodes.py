@@ -6,14 +6,15 @@ sound one. Summing the weights in order of time (a CUSUM) shows where trouble st
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
 
-from reports.nodes.runs import EndedRun
+import numpy as np
 
-FEWEST_PEOPLE = 3
+from reports.nodes.arrays import Array, EndedRuns
+from reports.nodes.runs import FEWEST_PEOPLE
+from reports.nodes.verdicts import Tally
+
 # A bad node is taken to kill this share of the runs that would otherwise have succeeded.
 _KILLED_SHARE = 0.5
 # Work that has never failed still can, so that no single failure is proof.
@@ -25,46 +26,63 @@ _LEAST_STRENGTH = 7.0
 _WEIGHT_OF_A_RECOVERY = 6.9
 
 
-class Trial(NamedTuple):
-    """A run on the node, and how often the same work fails elsewhere."""
+# A trial is a run on one node. `failure_share` is how often the same work fails elsewhere.
+TRIAL = [
+    ("pk", int),
+    ("until", int),
+    ("user", object),
+    ("place", int),
+    ("has_failed", bool),
+    ("has_crashed", bool),
+    ("failure_share", float),
+    ("weight", float),
+]
+# An array of `TRIAL`, in order of their ends.
+Trials = Array
+NO_TRIALS: Trials = np.zeros(0, TRIAL)
 
-    run: EndedRun
-    failure_share: float
 
-    @property
-    def weight(self) -> float:
-        if self.run.has_crashed:
-            if_sound = max(self.failure_share, _LEAST_FAILURE_SHARE)
-            if_bad = if_sound + (1 - if_sound) * _KILLED_SHARE
-            return math.log(if_bad / if_sound)
-        if self.run.has_failed:
-            return 0
-        return math.log(1 - _KILLED_SHARE)
+def trials_of(runs: EndedRuns, run_of_trial: Array, failure_shares: Array) -> Trials:
+    trials = np.zeros(len(run_of_trial), TRIAL)
+    trials["pk"] = runs.pk[run_of_trial]
+    trials["until"] = runs.until[run_of_trial]
+    trials["user"] = runs.user[run_of_trial]
+    trials["place"] = runs.place[run_of_trial]
+    trials["has_failed"] = runs.has_failed[run_of_trial]
+    trials["has_crashed"] = runs.has_crashed[run_of_trial]
+    trials["failure_share"] = failure_shares
+
+    if_sound = np.maximum(failure_shares, _LEAST_FAILURE_SHARE)
+    if_bad = if_sound + (1 - if_sound) * _KILLED_SHARE
+    trials["weight"] = np.select(
+        [trials["has_crashed"], trials["has_failed"]],
+        [np.log(if_bad / if_sound), 0],
+        default=math.log(1 - _KILLED_SHARE),
+    )
+    return trials
+
+
+def crashes_among(trials: Trials) -> Trials:
+    crashes: Trials = trials[trials["has_crashed"]]
+    return crashes
+
+
+def tally_of(trials: Trials) -> Tally:
+    return Tally(
+        runs=len(trials),
+        failed=int(np.count_nonzero(trials["has_failed"])),
+        expected_failed=float(trials["failure_share"].sum()),
+        users=len(set(trials["user"].tolist())),
+    )
 
 
 @dataclass
 class Streak:
-    """Runs in order of their ends, from one crash to another."""
+    """The trials from one crash to another."""
 
-    trials: Sequence[Trial]
+    trials: Trials
     # The node has since run enough work well to show that the trouble has passed.
     is_over: bool
-
-    @property
-    def crashes(self) -> list[EndedRun]:
-        return [trial.run for trial in self.trials if trial.run.has_crashed]
-
-    @cached_property
-    def strength(self) -> float:
-        """Add up each person's evidence, but for the strongest: nobody accuses a node alone."""
-        by_person: dict[str, float] = defaultdict(float)
-        for trial in self.trials:
-            by_person[trial.run.user] += trial.weight
-        accusers = [weight for weight in by_person.values() if weight > 0]
-        if len(accusers) < FEWEST_PEOPLE:
-            return 0
-        weights = [min(weight, _MOST_WEIGHT_OF_A_PERSON) for weight in by_person.values()]
-        return sum(weights) - max(weights)
 
 
 def strength_needed(runs_in_all: int) -> float:
@@ -72,23 +90,45 @@ def strength_needed(runs_in_all: int) -> float:
     return max(_LEAST_STRENGTH, math.log(runs_in_all + 1) - 1)
 
 
-def streaks(trials: Sequence[Trial]) -> Iterator[Streak]:
-    """Yield each streak from where the sum of the weights starts to rise to where it peaks."""
+def strong_streaks(trials: Trials, needed: float) -> Iterator[Streak]:
+    users = trials["user"].tolist()
+    weights = trials["weight"].tolist()
+    for span, is_over in _rises(weights):
+        if _strength(users[span], weights[span]) >= needed:
+            yield Streak(trials[span], is_over)
+
+
+def _strength(users: list[str], weights: list[float]) -> float:
+    """Add up each person's evidence, but for the strongest: nobody accuses a node alone."""
+    if len(users) < FEWEST_PEOPLE:
+        return 0
+    by_person: dict[str, float] = defaultdict(float)
+    for user, weight in zip(users, weights, strict=True):
+        by_person[user] += weight
+    accusers = [weight for weight in by_person.values() if weight > 0]
+    if len(accusers) < FEWEST_PEOPLE:
+        return 0
+    capped = [min(weight, _MOST_WEIGHT_OF_A_PERSON) for weight in by_person.values()]
+    return sum(capped) - max(capped)
+
+
+def _rises(weights: list[float]) -> Iterator[tuple[slice, bool]]:
+    """Yield each span from where the sum starts to rise to its peak, and whether it fell again."""
     first = 0
     last = 0
     total = 0.0
     peak = 0.0
-    for position, trial in enumerate(trials):
-        total += trial.weight
+    for position, weight in enumerate(weights):
+        total += weight
         if total > peak:
             peak = total
             last = position
-        if total > max(peak - _WEIGHT_OF_A_RECOVERY, 0):
+        if total > 0 and total > peak - _WEIGHT_OF_A_RECOVERY:
             continue
         if peak:
-            yield Streak(trials[first : last + 1], is_over=True)
+            yield slice(first, last + 1), True
         first = position + 1
-        total = 0
-        peak = 0
+        total = 0.0
+        peak = 0.0
     if peak:
-        yield Streak(trials[first : last + 1], is_over=False)
+        yield slice(first, last + 1), False

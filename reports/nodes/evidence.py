@@ -1,13 +1,15 @@
 """What a node's own page shows of its runs: when they failed, whose they were, and which."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
+import numpy as np
+
 from jobs.models import Cluster
-from reports.nodes.episodes import Trial
-from reports.nodes.survey import Tally
+from reports.nodes.episodes import TRIAL, crashes_among, tally_of
+from reports.nodes.runs import TrialRow
+from reports.nodes.verdicts import Tally
 from reports.periods import day_of
 
 MOST_PEOPLE = 10
@@ -38,25 +40,26 @@ class Evidence:
     latest_crash_pks: list[int]
 
 
-def evidence_of(trials: Sequence[Trial], cluster: Cluster) -> Evidence:
+def evidence_of(rows: list[TrialRow], cluster: Cluster) -> Evidence:
     """The trials must be in order of their ends."""
-    span_seconds = trials[-1].run.until - trials[0].run.until if trials else 0
+    trials = np.array(rows, TRIAL)
+    ends = trials["until"].tolist()
+    span_seconds = ends[-1] - ends[0] if ends else 0
     is_by_month = span_seconds > _LONGEST_SPAN_IN_DAYS_SECONDS
     by_day = defaultdict(list)
     by_user = defaultdict(list)
-    for trial in trials:
-        day = day_of(trial.run.until, cluster)
+    for position, (end, user) in enumerate(zip(ends, trials["user"], strict=True)):
+        day = day_of(end, cluster)
         if is_by_month:
             day = day.replace(day=1)
-        by_day[day].append(trial)
-        by_user[trial.run.user].append(trial)
+        by_day[day].append(position)
+        by_user[user].append(position)
 
-    people = [PersonOnNode(user, Tally.of(theirs)) for user, theirs in by_user.items()]
+    people = [PersonOnNode(user, tally_of(trials[theirs])) for user, theirs in by_user.items()]
     people.sort(key=lambda person: person.tally.excess_failures, reverse=True)
-    crash_pks = [trial.run.pk for trial in trials if trial.run.has_crashed]
     return Evidence(
-        steps=[DayOrMonth(day, Tally.of(that_day)) for day, that_day in by_day.items()],
+        steps=[DayOrMonth(day, tally_of(trials[that_day])) for day, that_day in by_day.items()],
         is_by_month=is_by_month,
         people=people[:MOST_PEOPLE],
-        latest_crash_pks=crash_pks[-MOST_RUNS:],
+        latest_crash_pks=crashes_among(trials)["pk"][-MOST_RUNS:].tolist(),
     )

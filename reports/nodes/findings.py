@@ -1,15 +1,19 @@
 """A period's verdicts: worked out afresh for a quiet cluster, and prepared for a busy one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from jobs.models import Cluster, User
 from reports.errors import BadRequestError
-from reports.nodes.episodes import Trial
-from reports.nodes.runs import ended_on_nodes, read_runs
-from reports.nodes.survey import Survey, Verdict
+from reports.nodes.runs import Row, TrialRow, ended_on_nodes, read_runs
+from reports.nodes.verdicts import Verdict
 from reports.periods import Period
 from reports.prepared import preparations
 from reports.prepared.answers import Question
+
+if TYPE_CHECKING:
+    from reports.nodes.survey import Survey
 
 # A survey of more runs than this is kept.
 MANY_RUNS = 2000
@@ -19,7 +23,7 @@ _VERDICTS = Question("node verdicts", list[Verdict])
 _EVERY_NODE = "every node"
 _SUSPECTS = "suspects"
 # Its key is the node's name.
-_TRIALS = Question("node trials", list[Trial])
+_TRIALS = Question("node trials", list[TrialRow])
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Findings:
 class NodeFindings:
     # None if no run ended on the node.
     verdict: Verdict | None
-    trials: list[Trial]
+    trials: list[TrialRow]
     prepared_at: int | None
 
 
@@ -44,18 +48,17 @@ def findings_for(viewer: User, cluster: Cluster, period: Period) -> Findings:
     if prepared:
         return Findings(prepared.value, prepared.prepared_at)
     _refuse_too_many_runs(cluster, period)
-    return Findings(survey_again(cluster, period).verdicts)
+    return Findings(_survey_for_the_list(cluster, period).verdicts)
 
 
 def findings_about(viewer: User, cluster: Cluster, period: Period, node: str) -> NodeFindings:
     prepared = _VERDICTS.answer(viewer, cluster, period, key=_EVERY_NODE)
-    if prepared is None:
+    if prepared is None or not preparations.usable(_TRIALS.name, cluster, period).exists():
         _refuse_too_many_runs(cluster, period)
         survey = survey_again(cluster, period)
-        trials = survey.trials_by_node.get(node, [])
+        trials = survey.trials_of(node)
         return NodeFindings(_verdict_on(node, survey.verdicts), trials, prepared_at=None)
 
-    # A node that only wide runs were on has no trials.
     prepared_trials = _TRIALS.answer(viewer, cluster, period, key=node)
     trials = prepared_trials.value if prepared_trials else []
     return NodeFindings(_verdict_on(node, prepared.value), trials, prepared.prepared_at)
@@ -73,25 +76,36 @@ def prepared_suspects(cluster: Cluster, period: Period) -> list[Verdict] | None:
     return prepared.value
 
 
-def survey_of(cluster: Cluster, period: Period) -> Survey:
-    return Survey(read_runs(ended_on_nodes(cluster, *period.bounds(cluster.zone))))
+def surveyed(runs: Iterable[Row]) -> "Survey":
+    # Every command reads this module, and only a survey needs numpy.
+    from reports.nodes.survey import Survey
+
+    return Survey(runs)
 
 
-def survey_again(cluster: Cluster, period: Period) -> Survey:
-    """Survey the period, and keep what is found if it has many runs."""
+def survey_of(cluster: Cluster, period: Period) -> "Survey":
+    return surveyed(read_runs(ended_on_nodes(cluster, *period.bounds(cluster.zone))))
+
+
+def _survey_for_the_list(cluster: Cluster, period: Period) -> "Survey":
+    """Keep the verdicts alone, as the trials would take longer to write than to work out."""
     if not _has_more_runs_than(MANY_RUNS, cluster, period):
         return survey_of(cluster, period)
-
-    # The inner block ends first, so a page that finds the verdicts also finds their trials.
-    with (
-        _VERDICTS.preparing(cluster, period) as verdicts,
-        _TRIALS.preparing(cluster, period) as trials,
-    ):
+    with _VERDICTS.preparing(cluster, period) as verdicts:
         survey = survey_of(cluster, period)
         verdicts.add(survey.verdicts, key=_EVERY_NODE)
         verdicts.add(survey.suspects, key=_SUSPECTS)
-        for node, its_trials in survey.trials_by_node.items():
-            trials.add(its_trials, key=node)
+    return survey
+
+
+def survey_again(cluster: Cluster, period: Period) -> "Survey":
+    """Survey the period, and keep all that is found if it has many runs."""
+    if not _has_more_runs_than(MANY_RUNS, cluster, period):
+        return survey_of(cluster, period)
+    with _TRIALS.preparing(cluster, period) as trials:
+        survey = _survey_for_the_list(cluster, period)
+        for verdict in survey.verdicts:
+            trials.add(survey.trials_of(verdict.node), key=verdict.node)
     return survey
 
 

@@ -12,11 +12,10 @@ from jobs.sources.records import Scheduler
 from reports.display.charts import Chart, over_time
 from reports.display.links import url_with
 from reports.nodes.drains import drain_events, drained_among
-from reports.nodes.evidence import Evidence, evidence_of
 from reports.nodes.findings import findings_about, findings_for
 from reports.nodes.runs import MOST_NODES_JUDGED
-from reports.nodes.survey import Verdict, suspects_among
 from reports.nodes.suspects import Suspicion
+from reports.nodes.verdicts import Verdict, suspects_among
 from reports.periods import Period
 
 NODES_ON_A_PAGE = 50
@@ -74,6 +73,9 @@ class NodePage:
     most_nodes_judged = MOST_NODES_JUDGED
 
     def __init__(self, viewer: User, cluster: Cluster, node: str, period: Period) -> None:
+        # Every process that knows the site's addresses reads this module, and few need numpy.
+        from reports.nodes.evidence import Evidence, evidence_of
+
         self.node = node
         self._viewer = viewer
         self._cluster = cluster

@@ -1,48 +1,22 @@
 """The little that judging nodes needs to know of each run."""
 
-from functools import cache
-from sys import intern
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from django.db.models import QuerySet
 
 from jobs.models import Cluster, Job
-from jobs.sources.records import FAILED_STATES, State
+from jobs.sources.records import State
 
 # A node can cause these. It cannot make a person cancel a job, or the scheduler preempt one.
 CRASHED_STATES = frozenset({State.FAILED, State.NODE_FAIL, State.BOOT_FAIL})
 # The failure of a wider run says next to nothing about any one of its nodes.
 MOST_NODES_JUDGED = 32
+FEWEST_PEOPLE = 3
 
-
-class Work(NamedTuple):
-    """Runs of the same work are expected to fail equally often on every node."""
-
-    queue: str
-    user: str
-    workload: str
-
-
-class EndedRun(NamedTuple):
-    """`until` is when it ended."""
-
-    pk: int
-    until: int
-    state: str
-    node_list: str
-    work: Work
-
-    @property
-    def user(self) -> str:
-        return self.work.user
-
-    @property
-    def has_failed(self) -> bool:
-        return self.state in FAILED_STATES
-
-    @property
-    def has_crashed(self) -> bool:
-        return self.state in CRASHED_STATES
+_ROW_COLUMNS = ("pk", "until", "state", "node_list", "queue", "user", "workload")
+Row = tuple[int, int, str, str, str, str, str]
+# A trial is a run on one node, as `episodes.TRIAL` describes it.
+TrialRow = tuple[int, int, str, int, bool, bool, float, float]
 
 
 def ended_on_nodes(cluster: Cluster, since: int, before: int) -> QuerySet[Job]:
@@ -51,11 +25,5 @@ def ended_on_nodes(cluster: Cluster, since: int, before: int) -> QuerySet[Job]:
     return ended.exclude(node_list="")
 
 
-def read_runs(jobs: QuerySet[Job]) -> list[EndedRun]:
-    """Runs share their equal values, which keeps a busy month small in memory."""
-    shared_work = cache(Work)
-    rows = jobs.values_list("pk", "until", "state", "node_list", "queue", "user", "workload")
-    return [
-        EndedRun(pk, until, intern(state), intern(node_list), shared_work(queue, user, workload))
-        for pk, until, state, node_list, queue, user, workload in rows.iterator()
-    ]
+def read_runs(jobs: QuerySet[Job]) -> Iterator[Row]:
+    return jobs.values_list(*_ROW_COLUMNS).iterator()

@@ -9,11 +9,16 @@ from jobs.models import Cluster, Job, User
 from reports.display.formatting import counted
 from reports.display.links import url_with
 from reports.nodes.drains import drained_among
-from reports.nodes.episodes import FEWEST_PEOPLE
-from reports.nodes.findings import MANY_RUNS, prepared_suspects
+from reports.nodes.findings import MANY_RUNS, prepared_suspects, surveyed
 from reports.nodes.placement import nodes_in_list
-from reports.nodes.runs import CRASHED_STATES, MOST_NODES_JUDGED, ended_on_nodes, read_runs
-from reports.nodes.survey import Episode, Survey, Verdict
+from reports.nodes.runs import (
+    CRASHED_STATES,
+    FEWEST_PEOPLE,
+    MOST_NODES_JUDGED,
+    ended_on_nodes,
+    read_runs,
+)
+from reports.nodes.verdicts import Episode, Verdict
 from reports.periods import DEFAULT_PRESET, Period, day_label, day_of, today
 
 # A node that has killed nothing for this long is no longer today's business.
@@ -98,7 +103,7 @@ def _recent_suspects(cluster: Cluster) -> list[Verdict]:
     if prepared is not None:
         return prepared
     latest = ended_on_nodes(cluster, *period.bounds(cluster.zone)).order_by("-until")
-    return Survey(read_runs(latest[:MANY_RUNS])).suspects
+    return surveyed(read_runs(latest[:MANY_RUNS])).suspects
 
 
 def suspicion_about(job: Job) -> Suspicion | None:
@@ -126,11 +131,13 @@ def _suspects_around(job: Job, nodes: set[str]) -> list[Verdict]:
 
     earlier = ended_on_nodes(job.cluster, job.until - _NEARBY_SECONDS, job.until)
     later = ended_on_nodes(job.cluster, job.until, job.until + _NEARBY_SECONDS)
-    runs = read_runs(earlier.order_by("-until")[:_NEARBY_RUNS])
+    runs = list(read_runs(earlier.order_by("-until")[:_NEARBY_RUNS]))
     runs += read_runs(later.order_by("until")[:_NEARBY_RUNS])
     people_affected = {
-        run.user for run in runs if run.has_crashed and nodes & nodes_in_list(run.node_list)
+        user
+        for _, _, state, node_list, _, user, _ in runs
+        if state in CRASHED_STATES and nodes & nodes_in_list(node_list)
     }
     if len(people_affected) < FEWEST_PEOPLE:
         return []
-    return Survey(runs).suspects
+    return surveyed(runs).suspects

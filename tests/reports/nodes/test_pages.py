@@ -138,6 +138,12 @@ def test_a_kept_survey_gives_what_a_fresh_one_does(busy, admin_client):
     assert kept.evidence == fresh.evidence
 
 
+def test_a_nodes_page_has_its_runs_after_only_the_list_was_surveyed(busy, admin_client):
+    admin_client.get("/nodes/alpha/?period=all")
+    page = admin_client.get("/nodes/alpha/n5/?period=all").context["page"]
+    assert sum(person.tally.failed for person in page.evidence.people) == 12
+
+
 def test_old_surveys_are_deleted(busy, admin_client, command, clock):
     admin_client.get("/nodes/alpha/?period=all")
     clock.shift(2 * MAX_AGE_SECONDS)
@@ -150,7 +156,7 @@ def test_a_job_is_judged_by_the_kept_survey(busy, killed, django_assert_num_quer
         assert suspicion_about(killed).node == "n5"
 
 
-@pytest.mark.parametrize(("url", "queries"), [("/nodes/alpha/", 9), ("/nodes/alpha/n5/", 15)])
+@pytest.mark.parametrize(("url", "queries"), [("/nodes/alpha/", 9), ("/nodes/alpha/n5/", 16)])
 def test_query_counts(busy, admin_client, django_assert_num_queries, url, queries):
     with django_assert_num_queries(queries):
         admin_client.get(url)

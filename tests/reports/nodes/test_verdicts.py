@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from reports.nodes.runs import EndedRun, Work
 from reports.nodes.survey import Survey
 from tests.reports.nodes.history import SOUND_NODES
 from tests.support.data import HOUR
@@ -152,6 +151,6 @@ def test_failures_that_fall_on_nodes_by_chance_accuse_none():
         user = chance.choice(list(failure_shares))
         state = "FAILED" if chance.random() < failure_shares[user] else "COMPLETED"
         node = f"n{chance.randrange(50)}"
-        runs.append(EndedRun(number, number * 60, state, node, Work("cpu", user, "relax")))
+        runs.append((number, number * 60, state, node, "cpu", user, "relax"))
 
     assert Survey(runs).suspects == []
