@@ -3,15 +3,18 @@
 It is raw because the ORM is four times slower in bulk.
 """
 
-import json
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
+from operator import countOf, itemgetter
 from typing import Any
 
+import orjson
 from django.db import connection, models
 
 Row = Sequence[Any]
 Table = type[models.Model]
+
+_EMPTY_LITERALS = {None: "NULL", "": "''", 0: "0"}
 
 
 def _bind_as_null(value: None) -> None:
@@ -21,7 +24,7 @@ def _bind_as_null(value: None) -> None:
 sqlite3.register_adapter(type(None), _bind_as_null)
 
 
-def insert(model: Table, columns: Sequence[str], rows: Collection[Row]) -> None:
+def insert(model: Table, columns: Sequence[str], rows: Sequence[Row]) -> None:
     if not rows:
         return
     if _is_postgresql():
@@ -45,7 +48,7 @@ def update(model: Table, columns: Sequence[str], rows: Collection[Row]) -> None:
         cursor.executemany(f"UPDATE {table} SET {assignments} WHERE id = %s", list(rows))
 
 
-def add_up(model: Table, keys: Sequence[str], sums: Sequence[str], rows: Collection[Row]) -> None:
+def add_up(model: Table, keys: Sequence[str], sums: Sequence[str], rows: Sequence[Row]) -> None:
     """Add each row's sums to the stored row with the same keys, making it if there is none."""
     if not rows:
         return
@@ -75,7 +78,7 @@ def select(
     else:
         source = "json_each(%s) AS wanted"
         values = [f"json_extract(wanted.value, '$[{place}]')" for place in range(len(keys))]
-        parameters = [json.dumps(list(wanted))]
+        parameters = [orjson.dumps(list(wanted)).decode()]
     selected = ", ".join(f"stored.{_quoted(column)}" for column in columns)
     matches = " AND ".join(
         f"stored.{_quoted(key)} = {value}" for key, value in zip(keys, values, strict=True)
@@ -132,12 +135,25 @@ def _copy(table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
 
 
 def _insert_each(
-    table: str, columns: Sequence[str], rows: Iterable[Row], on_conflict: str = ""
+    table: str, columns: Sequence[str], rows: Sequence[Row], on_conflict: str = ""
 ) -> None:
-    places = ", ".join("%s" for _ in columns)
-    statement = f"INSERT INTO {table} ({_listed(columns)}) VALUES ({places}) {on_conflict}"
+    """Binding a value is slow, so a column that is empty in every row is written into the SQL."""
+    literals = [_empty_literal(rows, place) for place in range(len(columns))]
+    bound = [place for place, literal in enumerate(literals) if literal is None]
+    values = ", ".join(literal or "%s" for literal in literals)
+    statement = f"INSERT INTO {table} ({_listed(columns)}) VALUES ({values}) {on_conflict}"
     with connection.cursor() as cursor:
-        cursor.executemany(statement, list(rows))
+        cursor.executemany(statement, map(itemgetter(*bound), rows))
+
+
+def _empty_literal(rows: Sequence[Row], place: int) -> str | None:
+    # With fewer than two columns, `itemgetter` would give no tuples.
+    if place < 2:
+        return None
+    first = rows[0][place]
+    if first in _EMPTY_LITERALS and countOf(map(itemgetter(place), rows), first) == len(rows):
+        return _EMPTY_LITERALS[first]
+    return None
 
 
 def _is_postgresql() -> bool:

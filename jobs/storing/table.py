@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from django.db import transaction
 from django.db.models import F, Max, QuerySet
@@ -20,6 +20,8 @@ from jobs.storing.tally import Change, Tally
 BATCH_RUNS = 8000
 VALUE_COLUMNS = (*RUN_COLUMNS, *Figures._fields)
 _WRITTEN_COLUMNS = ("cluster_id", *VALUE_COLUMNS)
+
+_Item = TypeVar("_Item")
 
 
 class StoredRun(NamedTuple):
@@ -46,6 +48,11 @@ def locked(cluster: Cluster) -> Iterator[Cluster]:
     """Take the cluster's write lock for one transaction, and yield it as it now is."""
     with pause_put_off(), transaction.atomic():
         yield Cluster.objects.select_for_update(no_key=True).get(pk=cluster.pk)
+
+
+def in_parts(items: Sequence[_Item], size: int = BATCH_RUNS) -> Iterator[Sequence[_Item]]:
+    for first in range(0, len(items), size):
+        yield items[first : first + size]
 
 
 def run_and_figures(values: sql.Row) -> tuple[Run, Figures]:
@@ -127,14 +134,17 @@ class Batch:
 
     def write(self) -> int:
         """Return how many stored runs came out different."""
+        new_values = _changed_columns(self._rewrites)
         if not self._changes:
-            self._write_runs()
+            self._write_runs(new_values)
             return len(self._rewrites)
 
-        tally = Tally(self._cluster, self._changes)
+        is_only_rewritten = not self._new_rows and self._pks_to_add == self._pks_to_take_away
+        columns = new_values if is_only_rewritten else VALUE_COLUMNS
+        tally = Tally(self._cluster, self._changes, columns)
         for runs in _runs_with(self._pks_to_take_away):
             tally.take_away(runs)
-        new_runs = self._write_runs()
+        new_runs = self._write_runs(new_values)
         for runs in _runs_with(self._pks_to_add):
             tally.add(runs)
         if self._new_rows:
@@ -143,13 +153,14 @@ class Batch:
         derived.follow(self._cluster, self._changes)
         return len(self._rewrites)
 
-    def _write_runs(self) -> QuerySet[Job]:
+    def _write_runs(self, new_values: dict[str, sql.Row]) -> QuerySet[Job]:
         """Return the runs that are new."""
         Job.objects.filter(pk__in=self._removed_pks).delete()
         Job.objects.filter(pk__in=self._pks_in_other_pipelines).update(pipeline_run=None)
         # The database checks keys row by row, so each mover first steps aside to a key of its own.
         Job.objects.filter(pk__in=self._pks_with_new_keys).update(submit=-F("pk"))
-        _write_changed_columns(self._rewrites)
+        pks = [rewrite.pk for rewrite in self._rewrites]
+        sql.update(Job, list(new_values), list(zip(*new_values.values(), pks, strict=True)))
         highest_before = highest_pk()
         sql.insert(Job, _WRITTEN_COLUMNS, self._new_rows)
         return self._cluster.jobs.filter(pk__gt=highest_before)
@@ -184,18 +195,16 @@ class Batch:
 
 def _runs_with(pks: Sequence[int]) -> Iterator[QuerySet[Job]]:
     """One job id can bring any number of runs into a batch, and SQLite limits a query's values."""
-    for first in range(0, len(pks), BATCH_RUNS):
-        yield Job.objects.filter(pk__in=pks[first : first + BATCH_RUNS])
+    for part in in_parts(pks):
+        yield Job.objects.filter(pk__in=part)
 
 
-def _write_changed_columns(rewrites: Sequence[_Rewrite]) -> None:
-    """Leaving the other columns out spares the database their indexes."""
+def _changed_columns(rewrites: Sequence[_Rewrite]) -> dict[str, sql.Row]:
+    """Return their new values. Leaving the other columns out spares their indexes and sums."""
     old_columns = zip(*(rewrite.old for rewrite in rewrites), strict=True)
     new_columns = zip(*(rewrite.new for rewrite in rewrites), strict=True)
-    changed = {
+    return {
         name: new
         for name, old, new in zip(VALUE_COLUMNS, old_columns, new_columns, strict=False)
         if old != new
     }
-    pks = [rewrite.pk for rewrite in rewrites]
-    sql.update(Job, list(changed), list(zip(*changed.values(), pks, strict=True)))

@@ -2,11 +2,12 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from django.db.models import BigIntegerField, Case, F, Func, Min, Q, QuerySet, Value, When
+from django.db.models import BigIntegerField, Case, F, Func, Min, Model, Q, QuerySet, Value, When
+from django.db.models.expressions import RawSQL
 
 from jobs.sums.amounts import Amount, Timing, WholeNumber
 from jobs.sums.compiled import sum_of, value_of
@@ -53,7 +54,7 @@ class RunSums:
         self, dimensions: Sequence[Dimension], amounts: Sequence[Amount], edges: Sequence[int]
     ) -> None:
         self._dimensions = dimensions
-        self._amounts = amounts
+        self.amounts = amounts
         self._edges = edges
         # Where the amounts of each timing are, among all the amounts.
         self._places: dict[Timing, list[int]] = defaultdict(list)
@@ -66,8 +67,8 @@ class RunSums:
     def add(self, runs: QuerySet[Any], sign: int = 1) -> None:
         """With a `sign` of -1, take the runs away."""
         count = len(self._dimensions)
-        first_time = count + 1 + len(self._amounts)
-        places = range(len(self._amounts))
+        first_time = count + 1 + len(self.amounts)
+        places = range(len(self.amounts))
         for row in self._grouped(runs).iterator():
             names = row[:count]
             step_start = row[count]
@@ -122,7 +123,7 @@ class RunSums:
         keys = {f"by_{each.name}": value_of(each, table) for each in self._dimensions}
         # This comes last, as SQLite sorts much quicker by a first key that seldom ties.
         keys["step_start"] = step_start
-        figures = {f"sum_{amount.column}": sum_of(amount, table) for amount in self._amounts}
+        figures = {f"sum_{amount.column}": sum_of(amount, table) for amount in self.amounts}
         figures |= {f"time_{place}": time for place, time in enumerate(times)}
         groups: QuerySet[Any, Any] = runs.values(**keys).annotate(**figures)
         return groups.values_list(*keys, *figures)
@@ -189,7 +190,7 @@ class RunSums:
 
     def _turn_rates_into_sums(self, names: Names, changes: dict[int, list[int]]) -> None:
         """A run that has only grown longer cancels out here, so its past costs nothing."""
-        places = range(len(self._amounts))
+        places = range(len(self.amounts))
         rates = self._zeros()
         for first, stop in pairwise(sorted(changes)):
             _add_to(rates, places, changes[first], 1)
@@ -199,7 +200,25 @@ class RunSums:
                 _add_to(self._sums[since, names], places, rates, (before - since) // QUARTER_HOUR)
 
     def _zeros(self) -> list[int]:
-        return [0] * len(self._amounts)
+        return [0] * len(self.amounts)
+
+
+def amounts_moved_by(
+    columns: Collection[str],
+    runs: type[Model],
+    dimensions: Sequence[Dimension],
+    amounts: Sequence[Amount],
+) -> Sequence[Amount]:
+    """Return the amounts whose sums can change when runs change in these columns alone."""
+
+    def reads_one(expression: RawSQL) -> bool:
+        return any(f'"{column}"' in expression.sql for column in columns)
+
+    if any(timing.value in columns for timing in Timing):
+        return amounts
+    if any(reads_one(value_of(dimension, runs)) for dimension in dimensions):
+        return amounts
+    return [amount for amount in amounts if reads_one(sum_of(amount, runs))]
 
 
 def _add_to(sums: list[int], places: Iterable[int], amounts: Iterable[int], times: int) -> None:
