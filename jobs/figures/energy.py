@@ -1,6 +1,6 @@
 """The energy that a run used, from the best source that has it, and its carbon."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from jobs.figures.efficiency import Summaries
 from jobs.figures.pricing import Watts
@@ -10,9 +10,12 @@ from jobs.sources.records import EnergySource, Run
 
 # Jobs that follow each other on a node can seem to overlap by a second or two.
 _WHOLE_NODE_SHARE = 0.999
+_MEASURED = EnergySource.MEASURED.value
+_SHARED = EnergySource.SHARED.value
 
 
-class Energy(NamedTuple):
+@dataclass(slots=True)
+class Energy:
     joules: int | None = None
     source: str = ""
     # The part that a meter gave for this run alone.
@@ -43,8 +46,8 @@ def _from_slurm(run: Run) -> Energy | None:
         return None
     joules = round(run.accounted_joules * run.node_share)
     if run.node_share >= _WHOLE_NODE_SHARE:
-        return Energy(joules, EnergySource.MEASURED.value, joules)
-    return Energy(joules, EnergySource.SHARED.value)
+        return Energy(joules, _MEASURED, joules)
+    return Energy(joules, _SHARED)
 
 
 def _metered_gpu_joules(run: Run, measured: Summaries) -> int | None:
@@ -73,7 +76,9 @@ def _estimate(run: Run, watts: Watts | None) -> Energy:
 
 def carbon_milligrams(run: Run, joules: int | None, history: CarbonHistory) -> int | None:
     """Each part of the run counts under the terms of its own day."""
-    if joules is None or run.start is None or history.at(run.start) is None:
+    if joules is None or run.start is None or not history.changes:
+        return None
+    if history.at(run.start) is None:
         return None
     until = max(run.until, run.start + 1)
     joules_per_second = joules / (until - run.start)

@@ -52,6 +52,8 @@ _NOTHING = Found()
 def gpu_finding(
     run: Run, kind: Kind, measured: Summaries, gpus: GpuActivity, cores_in_use: float | None
 ) -> Found:
+    if not measured:
+        return _NOTHING
     summary = next((summary for _, summary in measured if summary.gpus), None)
     if summary is None:
         return _NOTHING

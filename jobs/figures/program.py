@@ -17,6 +17,8 @@ _DIGITS = "0123456789"
 _STEP_ID = STORED_STEP_FIELDS.index("id")
 _STEP_NAME = STORED_STEP_FIELDS.index("name")
 _STEP_SECONDS = STORED_STEP_FIELDS.index("elapsed_seconds")
+# A stored step begins with its id, and those that srun launched are numbered.
+_NUMBERED_STEP = re.compile(r'\["\d')
 _REMEMBERED_NAMES = 4096
 
 
@@ -97,7 +99,7 @@ def _names_to_go_by(run: Run, task: Task | None) -> list[str]:
 
 def _launched_step_names(steps_json: str) -> list[str]:
     """The longest comes first. Making a `Step` of each would slow every load."""
-    if not steps_json:
+    if not _NUMBERED_STEP.search(steps_json):
         return []
     launched = [step for step in orjson.loads(steps_json) if step[_STEP_ID].isdigit()]
     launched.sort(key=lambda step: step[_STEP_SECONDS] or 0, reverse=True)

@@ -30,9 +30,8 @@ def note_free_runs(cluster: Cluster, runs: Sequence[Run]) -> None:
 
 def _note_stored_free_runs(cluster: Cluster) -> None:
     free = cluster.jobs.filter(omits_billing=True, billing=None, submit__gte=FIRST_BILLING)
-    pks = list(free.values_list("pk", flat=True))
-    for first in range(0, len(pks), table.BATCH_RUNS):
+    for pks in table.in_parts(list(free.values_list("pk", flat=True))):
         batch = table.Batch(cluster)
-        for stored in table.stored_with_pks(pks[first : first + table.BATCH_RUNS]):
+        for stored in table.stored_with_pks(pks):
             batch.update(stored, replace(stored.run, billing=0))
         batch.write()

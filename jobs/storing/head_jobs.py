@@ -1,12 +1,9 @@
 """Finds the job that runs a pipeline, which only waits for its tasks and so is no waste."""
 
-from collections.abc import Sequence
-
 from django.db.models import Max, Min, QuerySet
 
 from jobs.figures.kind import MAX_CONTROLLER_CORES, Kind, is_idle_head_job
-from jobs.models import Cluster, Job, PipelineStep
-from jobs.sources.records import Run
+from jobs.models import Job, PipelineStep
 
 # A head job submits its first task within this time of starting.
 HEAD_JOB_LEAD_SECONDS = 1800
@@ -31,13 +28,3 @@ def mark_head_jobs(steps: QuerySet[PipelineStep]) -> None:
         for job in candidates:
             if is_idle_head_job(job.busy_cores) and pipeline["folder"].startswith(job.work_dir):
                 Job.objects.filter(pk=job.pk).update(heads_pipeline=True, kind=Kind.CONTROLLER)
-
-
-def steps_near(cluster: Cluster, runs: Sequence[Run]) -> QuerySet[PipelineStep]:
-    """Return the steps of the pipelines that these runs may be tasks of, or head."""
-    return PipelineStep.objects.filter(
-        cluster=cluster,
-        user__in={run.user for run in runs},
-        last_until__gte=min((run.submit for run in runs), default=0),
-        first_submit__lte=max((run.until for run in runs), default=0),
-    )

@@ -14,7 +14,9 @@ from jobs.sources.records import AssociationLine, EventLine, Record, Refusal, Ru
 from jobs.storing.accounts import store_associations
 from jobs.storing.capacity import store_events
 from jobs.storing.corrections import Origin
+from jobs.storing.first_shares import with_first_shares
 from jobs.storing.forgotten import ForgottenPeople
+from jobs.storing.related_runs import Reach, note_related_runs
 from jobs.storing.runs import Counts, store_runs
 from jobs.storing.sharing import share_meters
 from jobs.storing.table import BATCH_RUNS, copy_of, locked
@@ -32,10 +34,12 @@ class _Unstored:
     tasks: list[TaskLine] = field(default_factory=list)
     associations: list[AssociationLine] = field(default_factory=list)
     events: list[EventLine] = field(default_factory=list)
+    reach: Reach = field(default_factory=Reach)
 
     def store_runs(self, cluster: Cluster, counts: Counts) -> None:
         if self.runs or self.tasks:
-            for refusal in store_runs(cluster, self.runs, self.tasks, counts, self.origin):
+            refusals = store_runs(cluster, self.runs, self.tasks, counts, self.origin, self.reach)
+            for refusal in refusals:
                 self.refuse(refusal)
         self.runs = []
         self.tasks = []
@@ -62,7 +66,7 @@ def load(
 
     unstored = _Unstored(origin, refuse)
     try:
-        for record in records:
+        for record in with_first_shares(records):
             if isinstance(record, Run):
                 unstored.runs.append(_with_keyed_fingerprint(record))
             elif isinstance(record, TaskLine):
@@ -79,10 +83,16 @@ def load(
     except SourceError:
         # The runs before the fault are sound, but a listing is of no use unless it is whole.
         unstored.store_runs(cluster, counts)
-        share_meters(cluster)
+        _relate_runs(cluster, unstored.reach)
         raise
     unstored.store_runs(cluster, counts)
     unstored.store_listings(cluster, counts)
+    _relate_runs(cluster, unstored.reach)
+
+
+def _relate_runs(cluster: Cluster, reach: Reach) -> None:
+    """This follows a whole load and not each batch, because a long run lies beside many batches."""
+    note_related_runs(cluster, reach)
     share_meters(cluster)
 
 

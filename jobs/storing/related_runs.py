@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,9 +10,10 @@ from django.db.models import Max, Q, QuerySet
 
 from jobs.figures.death import Death
 from jobs.figures.kind import Kind
-from jobs.models import Cluster, Job
+from jobs.models import Cluster, Job, PipelineStep
 from jobs.sources.records import Run, State
 from jobs.storing import sql, table
+from jobs.storing.head_jobs import mark_head_jobs
 
 INTERRUPTED = (State.PREEMPTED, State.REQUEUED, State.NODE_FAIL)
 # The links of a chain agree in these.
@@ -27,6 +28,7 @@ _SLACK_SECONDS = 60
 # The database may pass over everyone's failed runs to find one person's, so many share a pass.
 _USERS_AT_ONCE = 200
 _LIKE_PEAK_SHARE = 0.9
+_END_OF_TIME = 2**62
 
 # A run's primary key, and the fields of `Run` to set.
 _Finding = tuple[int, dict[str, Any]]
@@ -44,47 +46,73 @@ class _Link(NamedTuple):
     is_in_chain: bool | None
 
 
-def note_runs_related_to(cluster: Cluster, runs: Sequence[Run]) -> None:
-    """Use this while the cluster is locked, after storing these runs."""
-    if not runs:
-        return
-    theirs = Job.objects.filter(cluster=cluster, user__in={run.user for run in runs})
-    since = min(run.submit for run in runs) - _REQUEUE_SECONDS
-    nearby = theirs.filter(until__range=(since, max(run.until for run in runs)))
-    over_limit = theirs.filter(user__in={run.user for run in runs if _peaked_above_limit(run)})
-    _store(cluster, [*_chains(cluster, nearby), *_resumed(cluster, nearby), *_peaks(over_limit)])
-    gpu_starts = [
-        run.start
-        for run in runs
-        if run.start and run.accounted_gpu_peak_percent is not None and run.gpus
-    ]
-    if gpu_starts:
-        _store(cluster, list(_sampled_gpus(cluster, since=min(gpu_starts))))
+@dataclass
+class Reach:
+    """Whose runs a load has held, and their times. A run that was stored already counts too.
+
+    So loading the same records again makes up for a load that was cut short.
+    """
+
+    users: set[str] = field(default_factory=set)
+    users_above_memory_limit: set[str] = field(default_factory=set)
+    first_submit: int = _END_OF_TIME
+    last_until: int = 0
+    first_gpu_start: int = _END_OF_TIME
+
+    def extend(self, runs: Sequence[Run]) -> None:
+        for run in runs:
+            self.users.add(run.user)
+            if _peaked_above_limit(run):
+                self.users_above_memory_limit.add(run.user)
+            if run.submit < self.first_submit:
+                self.first_submit = run.submit
+            if run.until > self.last_until:
+                self.last_until = run.until
+            if run.gpus and run.start and run.accounted_gpu_peak_percent is not None:
+                self.first_gpu_start = min(self.first_gpu_start, run.start)
+
+
+def note_related_runs(cluster: Cluster, reach: Reach) -> None:
+    for users in table.in_parts(sorted(reach.users), _USERS_AT_ONCE):
+        with table.locked(cluster) as current:
+            theirs = current.jobs.filter(user__in=users)
+            since = reach.first_submit - _REQUEUE_SECONDS
+            nearby = theirs.filter(until__range=(since, reach.last_until))
+            above_limit = theirs.filter(user__in=reach.users_above_memory_limit.intersection(users))
+            findings = [*_chains(current, nearby), *_resumed(current, nearby), *_peaks(above_limit)]
+            _store(current, findings)
+            steps = PipelineStep.objects.filter(
+                cluster=current,
+                user__in=users,
+                last_until__gte=reach.first_submit,
+                first_submit__lte=reach.last_until,
+            )
+            mark_head_jobs(steps)
+    if reach.first_gpu_start < _END_OF_TIME:
+        _note_sampled_gpus(cluster, since=reach.first_gpu_start)
 
 
 def note_all_related_runs(cluster: Cluster) -> None:
-    users = list(cluster.jobs.order_by().values_list("user", flat=True).distinct())
-    for first in range(0, len(users), _USERS_AT_ONCE):
+    users = set(cluster.jobs.order_by().values_list("user", flat=True).distinct())
+    everything = Reach(users, users, first_submit=0, last_until=_END_OF_TIME, first_gpu_start=0)
+    note_related_runs(cluster, everything)
+
+
+def _note_sampled_gpus(cluster: Cluster, since: int) -> None:
+    for findings in table.in_parts(list(_sampled_gpus(cluster, since))):
         with table.locked(cluster) as current:
-            theirs = current.jobs.filter(user__in=users[first : first + _USERS_AT_ONCE])
-            _store(
-                current, [*_chains(current, theirs), *_resumed(current, theirs), *_peaks(theirs)]
-            )
-
-    with table.locked(cluster) as current:
-        _store(current, list(_sampled_gpus(current, since=0)))
+            _store(current, findings)
 
 
-def _store(cluster: Cluster, findings: list[_Finding]) -> None:
-    if not findings:
-        return
+def _store(cluster: Cluster, findings: Sequence[_Finding]) -> None:
     fields_by_pk: dict[int, dict[str, Any]] = defaultdict(dict)
     for pk, fields in findings:
         fields_by_pk[pk] |= fields
-    batch = table.Batch(cluster)
-    for stored in table.stored_with_pks(fields_by_pk):
-        batch.update(stored, replace(stored.run, **fields_by_pk[stored.pk]))
-    batch.write()
+    for pks in table.in_parts(list(fields_by_pk)):
+        batch = table.Batch(cluster)
+        for stored in table.stored_with_pks(pks):
+            batch.update(stored, replace(stored.run, **fields_by_pk[stored.pk]))
+        batch.write()
 
 
 def _chains(cluster: Cluster, nearby: QuerySet[Job]) -> Iterator[_Finding]:

@@ -25,10 +25,8 @@ from jobs.storing.corrections import Corrections, Origin
 from jobs.storing.discarding import discard, without_discarded
 from jobs.storing.forgotten import ForgottenPeople, nameless
 from jobs.storing.free_runs import note_free_runs
-from jobs.storing.head_jobs import mark_head_jobs, steps_near
 from jobs.storing.merging import merged
-from jobs.storing.related_runs import note_runs_related_to
-from jobs.storing.sharing import with_first_shares
+from jobs.storing.related_runs import Reach
 from jobs.storing.table import Batch, StoredRun, copy_of, locked
 from jobs.storing.zones import RunKey, other_reading, stored_version_of
 
@@ -69,7 +67,12 @@ def runs_of(jobs: QuerySet[Job]) -> Iterator[tuple[Run, Figures]]:
 
 
 def store_runs(
-    cluster: Cluster, runs: Sequence[Run], tasks: Sequence[TaskLine], counts: Counts, origin: Origin
+    cluster: Cluster,
+    runs: Sequence[Run],
+    tasks: Sequence[TaskLine],
+    counts: Counts,
+    origin: Origin,
+    reach: Reach,
 ) -> list[Refusal]:
     """Store one batch, with its charges and sums, in one transaction."""
     with locked(cluster) as cluster:
@@ -87,8 +90,7 @@ def store_runs(
         _add_queues_and_accounts(cluster, runs)
         if cluster.scheduler == Scheduler.GRID_ENGINE:
             _fold_tasks(cluster, runs, [forgotten.erased_from_task(task) for task in tasks])
-        note_runs_related_to(cluster, runs)
-        mark_head_jobs(steps_near(cluster, runs))
+        reach.extend(runs)
         Cluster.objects.filter(pk=cluster.pk).update(loaded_at=present.now())
     return refusals
 
@@ -124,6 +126,9 @@ def _matched_to_stored(
         stored = stored_version_of(run, stored_by_key, zone)
         key = stored.run.key if stored else run.key
         earlier = stored.run if stored else arrived.get(key)
+        if earlier:
+            # A first share is only a guess, and must not replace what was worked out before.
+            run.node_share = None
         if earlier and not run.user and forgotten.is_alias(earlier.user):
             # This file has no column for the user, so only the stored run shows whose it is.
             run = nameless(run, earlier.user)
@@ -156,7 +161,6 @@ def _merge_with_stored(
     pairs = [(stored.run, run) for run, stored in arrivals if stored]
     corrections = Corrections(cluster.zone, origin, pairs)
     corrected = []
-    new_runs = []
     batch = Batch(cluster)
     for run, stored in arrivals:
         run.exported_at = exported_at
@@ -165,7 +169,7 @@ def _merge_with_stored(
             if run.cores is None:
                 counts.without_cores += 1
             _mark_for_prometheus(cluster, run)
-            new_runs.append(run)
+            batch.add(run)
             continue
         latest = corrections.joined(stored.run, run)
         if corrections.ends_differ(stored.run, latest):
@@ -179,8 +183,6 @@ def _merge_with_stored(
         if latest.until != stored.run.until or latest.state != stored.run.state:
             _mark_for_prometheus(cluster, latest)
         batch.update(stored, latest)
-    for run in with_first_shares(new_runs):
-        batch.add(run)
     batch.write()
     discard(cluster, corrected, DiscardedRecord.Cause.CORRECTED)
 

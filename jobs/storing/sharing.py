@@ -1,58 +1,21 @@
-"""Gives each run its share of its nodes' meters, in whatever order the runs were stored.
+"""Gives each run its share of its nodes' meters, in whatever order the runs were stored."""
 
-This follows a whole load and not each batch, because a long run lies beside many batches.
-"""
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from itertools import starmap
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from statistics import fmean
-from typing import NamedTuple
+from django.db.models import Max, Min, Q, QuerySet
 
-from django.db.models import Q, QuerySet
-
-from jobs.figures.node_shares import Stay, shares_of_node
+from jobs.figures.node_shares import Meters, Placed, nodes_in
 from jobs.models import Cluster, Job
-from jobs.sources.records import Run
 from jobs.storing import table
-from jobs.storing.node_changes import metered_runs, nodes_in
+from jobs.storing.node_changes import metered_runs
 
-# Twice as many would take a load past 250 MB.
-_RUNS_AT_ONCE = 50_000
+# The database sorts this many and their neighbours in memory.
+_RUNS_AT_ONCE = 300_000
 # Databases limit the values in one query.
 _MOST_NODES_NAMED = 2000
-_SHARE_DIGITS = 9
-# A smaller batch is likely to lack its runs' neighbours, and is quick to write again.
-_LARGE_BATCH_RUNS = 1000
-
-
-class _Placed(NamedTuple):
-    pk: int
-    start: int
-    until: int
-    node_list: str
-    cores: int | None
-    accounted_joules: int | None
-    node_share: float | None
-
-
-def with_first_shares(runs: Sequence[Run]) -> list[Run]:
-    """Share the meters within a large batch of new runs, so that most are written only once.
-
-    `share_meters` then corrects those that have neighbours outside the batch.
-    """
-    shared = list(runs)
-    if len(runs) < _LARGE_BATCH_RUNS or not any(run.accounted_joules for run in runs):
-        return shared
-    placed = (
-        _Placed(place, run.start, run.until, run.node_list, run.cores, run.accounted_joules, None)
-        for place, run in enumerate(runs)
-        if run.start and run.until > run.start and nodes_in(run.node_list)
-    )
-    for place, share in _shares_among(placed).items():
-        shared[place] = table.copy_of(runs[place])
-        shared[place].node_share = share
-    return shared
+_PLACED_COLUMNS = [column.name for column in fields(Placed)]
 
 
 def share_meters(cluster: Cluster) -> None:
@@ -66,71 +29,63 @@ def share_meters(cluster: Cluster) -> None:
     newer_changes = cluster.node_changes.filter(pk__gt=changes[-1].pk)
     changes_in_hand = cluster.node_changes.filter(pk__lte=changes[-1].pk)
 
-    while True:
-        runs = _earliest_to_end(metered_runs(cluster), nodes, since, before)
-        if not runs:
-            break
-        shares = _changed_shares(cluster, runs)
-        pks = list(shares)
-        for first in range(0, len(pks), table.BATCH_RUNS):
+    while until := _end_of_part(cluster, since, before):
+        shares = _changed_shares(cluster, nodes, since, until, before)
+        for pks in table.in_parts(sorted(shares)):
             with table.locked(cluster) as current:
                 # Whoever has stored runs since these were read does all of the work again.
                 if newer_changes.exists() or not changes_in_hand.exists():
                     return
-                _store(current, pks[first : first + table.BATCH_RUNS], shares)
-        since = runs[-1].until
+                _store(current, pks, shares)
+        since = until
     changes_in_hand.delete()
 
 
-def _earliest_to_end(
-    runs: QuerySet[Job], nodes: set[str], since: int, before: int
-) -> list[_Placed]:
-    """Return as many as are worked on at once, and then the rest that end in the same second."""
-    found = _overlapping(runs.order_by("until"), nodes, since, before)
-    earliest = list(islice(found, _RUNS_AT_ONCE))
-    for run in found:
-        if run.until > earliest[-1].until:
-            break
-        earliest.append(run)
-    return earliest
+def _end_of_part(cluster: Cluster, since: int, before: int) -> int | None:
+    """Return when the last ends, of as many runs as are worked on at once."""
+    runs = metered_runs(cluster).filter(until__gt=since, start__lt=before)
+    earliest = runs.order_by("until").values("until")[:_RUNS_AT_ONCE]
+    until: int | None = earliest.aggregate(last=Max("until"))["last"]
+    return until
 
 
-def _overlapping(
-    runs: QuerySet[Job], nodes: set[str], since: int, before: int
-) -> Iterator[_Placed]:
-    runs = runs.filter(until__gt=since, start__lt=before)
-    if len(nodes) <= _MOST_NODES_NAMED:
-        runs = runs.filter(Q(node_list__in=nodes) | ~Q(nodes=1))
-    for row in runs.values_list(*_Placed._fields).iterator():
-        run = _Placed._make(row)
+def _changed_shares(
+    cluster: Cluster, nodes: set[str], since: int, until: int, before: int
+) -> dict[int, float]:
+    """Look at the runs on these nodes that start before `before`, and end in this part of time."""
+    in_part = metered_runs(cluster).filter(until__gt=since, until__lte=until, start__lt=before)
+    by_node_list = _perhaps_on(nodes, in_part).values_list("node_list").order_by()
+    first_starts = {
+        node_list: start
+        for node_list, start in by_node_list.annotate(Min("start"))
+        if not nodes.isdisjoint(nodes_in(node_list))
+    }
+    if not first_starts:
+        return {}
+
+    their_nodes = {node for node_list in first_starts for node in nodes_in(node_list)}
+    meanwhile = cluster.jobs.filter(until__gt=min(first_starts.values()), start__lt=until)
+    changed = {}
+    for run, share in Meters().shares(_in_order_of_start(their_nodes, meanwhile), until):
+        if share == run.node_share or run.node_list not in first_starts:
+            continue
+        # Any other run may have neighbours that were not read.
+        if run.until > since and first_starts[run.node_list] <= run.start < before:
+            changed[run.pk] = share
+    return changed
+
+
+def _in_order_of_start(nodes: set[str], runs: QuerySet[Job]) -> Iterator[Placed]:
+    rows = _perhaps_on(nodes, runs).order_by("start").values_list(*_PLACED_COLUMNS)
+    for run in starmap(Placed, rows.iterator()):
         if run.until > run.start and not nodes.isdisjoint(nodes_in(run.node_list)):
             yield run
 
 
-def _changed_shares(cluster: Cluster, runs: Sequence[_Placed]) -> dict[int, float]:
-    nodes = {node for run in runs for node in nodes_in(run.node_list)}
-    since = min(run.start for run in runs)
-    shares = _shares_among(_overlapping(cluster.jobs.order_by(), nodes, since, runs[-1].until))
-    # A run may have been removed between the two readings.
-    still_there = (run for run in runs if run.pk in shares)
-    return {run.pk: shares[run.pk] for run in still_there if shares[run.pk] != run.node_share}
-
-
-def _shares_among(runs: Iterable[_Placed]) -> dict[int, float]:
-    stays_by_node = defaultdict(list)
-    for run in runs:
-        nodes = nodes_in(run.node_list)
-        cores = (run.cores or 1) / len(nodes)
-        joules = run.accounted_joules and run.accounted_joules / len(nodes)
-        stay = Stay(run.start, run.until, run.pk, cores, joules)
-        for node in nodes:
-            stays_by_node[node].append(stay)
-
-    on_each_node = defaultdict(list)
-    for stays in stays_by_node.values():
-        for pk, share in shares_of_node(stays).items():
-            on_each_node[pk].append(share)
-    return {pk: round(fmean(shares), _SHARE_DIGITS) for pk, shares in on_each_node.items()}
+def _perhaps_on(nodes: set[str], runs: QuerySet[Job]) -> QuerySet[Job]:
+    if len(nodes) > _MOST_NODES_NAMED:
+        return runs
+    return runs.filter(Q(node_list__in=nodes) | ~Q(nodes=1))
 
 
 def _store(cluster: Cluster, pks: Sequence[int], shares: dict[int, float]) -> None:

@@ -5,9 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jobs.models import Cluster, Job
-from jobs.storing import sharing, upkeep
+from jobs.sources.errors import SourceError
+from jobs.storing import first_shares, sharing, upkeep
 from jobs.storing.corrections import Origin
 from jobs.storing.discarding import remove_runs
+from jobs.storing.loading import load
+from jobs.storing.related_runs import Reach
 from jobs.storing.runs import Counts, store_runs
 from tests.reports.energy.metered import kwh_by_job, metered
 from tests.support.data import rollups, store
@@ -79,7 +82,7 @@ def test_a_false_run_gives_its_share_back_when_it_is_removed(cluster):
 
 
 def test_a_load_that_was_cut_short_counts_nothing_twice_and_is_finished_later(cluster):
-    store_runs(cluster, [metered(1, 1), metered(2, 1)], [], Counts(), Origin())
+    store_runs(cluster, [metered(1, 1), metered(2, 1)], [], Counts(), Origin(), Reach())
     assert kwh_by_job() == {1: None, 2: None}
 
     upkeep.catch_up(cluster)
@@ -87,12 +90,46 @@ def test_a_load_that_was_cut_short_counts_nothing_twice_and_is_finished_later(cl
     assert kwh_by_job() == {1: 0.5, 2: 0.5}
 
 
-def test_shares_within_a_large_batch_give_way_to_neighbours_outside_it(cluster, monkeypatch):
-    monkeypatch.setattr(sharing, "_LARGE_BATCH_RUNS", 2)
+@pytest.fixture
+def every_load_is_large(monkeypatch):
+    monkeypatch.setattr(first_shares, "_RUNS_AT_ONCE", 2)
+
+
+def test_first_shares_give_way_to_neighbours_from_another_load(cluster, every_load_is_large):
     store(cluster, metered(1, 1), metered(2, 1))
     store(cluster, metered(3, 1), metered(4, 1), metered(5, 1, node_list="n2"))
 
     assert kwh_by_job() == {1: 0.25, 2: 0.25, 3: 0.25, 4: 0.25, 5: 1}
+
+
+def test_first_shares_change_no_run_that_is_loaded_again(cluster, every_load_is_large):
+    store(cluster, metered(1, 1), metered(2, 1), metered(3, 1))
+
+    assert store(cluster, metered(1, 1), metered(2, 1)).unchanged == 2
+
+
+def long_run_and_short_ones():
+    yield metered(0, 6, hours=6)
+    for hour in range(6):
+        yield metered(hour + 1, 1, hours=1, after_hours=hour)
+
+
+def test_a_long_run_is_held_back_until_its_neighbours_have_passed(every_load_is_large):
+    runs = list(first_shares.with_first_shares(long_run_and_short_ones()))
+
+    assert [run.job_id for run in runs] == list("1234560")
+    assert {run.node_share for run in runs} == {0.5}
+
+
+def test_runs_that_were_held_back_are_stored_when_the_source_fails(cluster, every_load_is_large):
+    def failing():
+        yield from long_run_and_short_ones()
+        raise SourceError("the file is cut short")
+
+    with pytest.raises(SourceError):
+        load(cluster, failing(), Counts(), on_refusal=print)
+
+    assert sum(kwh_by_job().values()) == 6
 
 
 def test_loading_again_changes_nothing(cluster):
@@ -155,6 +192,11 @@ def test_the_order_of_loading_makes_no_difference(db, monkeypatch):
         monkeypatch.undo()
         store(emptied(), *runs_of(stays, varying))
         at_once = kwh_by_job()
+
+        monkeypatch.setattr(first_shares, "_RUNS_AT_ONCE", 2)
+        monkeypatch.setattr(first_shares, "_MOST_RUNS_HELD", 2)
+        store(emptied(), *runs_of(stays, varying))
+        assert kwh_by_job() == at_once
 
         monkeypatch.setattr(sharing, "_RUNS_AT_ONCE", 1)
         cluster = emptied()
