@@ -14,6 +14,8 @@ class Revision(models.Model):
     reaches_every_run = models.BooleanField(default=False)
     # Otherwise, the workloads with a new or changed run, each as a login and the workload's name.
     workloads = models.JSONField(default=list)
+    # No new or changed run has an `until` before this, or had one.
+    earliest_until = models.BigIntegerField(default=0)
 
     def __str__(self) -> str:
         return f"{self.cluster} at {self.made_at}"

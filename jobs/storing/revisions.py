@@ -13,7 +13,11 @@ _KEPT_SECONDS = 2 * 3600
 def note_changed_runs(cluster: Cluster, changes: Sequence[Change]) -> None:
     """Call this while the cluster is `locked`."""
     workloads = {(change.run.user, change.figures.workload) for change in changes}
-    cluster.revisions.create(made_at=present.now(), workloads=list(workloads))
+    cluster.revisions.create(
+        made_at=present.now(),
+        workloads=list(workloads),
+        earliest_until=min(change.run.until for change in changes),
+    )
 
 
 def note_that_every_run_may_differ(cluster: Cluster) -> None:

@@ -1,6 +1,6 @@
 """The filters on runs. The page, the API and the command all take theirs from this form."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -11,16 +11,20 @@ from django.db.models.lookups import IContains
 from jobs.models import Cluster, Job, User
 from jobs.models.gate import ROOT
 from jobs.models.job_filters import JobQuerySet
+from jobs.sources.queue_names import names_of_queue
 from jobs.sources.records import Outcome, State
 from reports.display.formatting import state_word
 from reports.errors import BadRequestError
+from reports.job import catalogue
 from reports.nodes.placement import ran_on
-from reports.notes.conditions import compile_filter
+from reports.notes.conditions import compile_filter, names_in, split_condition
 from reports.notes.judgement import IS_INEFFICIENT
 from reports.notes.matching import NO_RUNS, RuleBook
 from reports.periods import Period
 
 STATE_CHOICES = [(state.value, state_word(state)) for state in State]
+# It is quicker to read this many runs than to look them up in the catalogue.
+FEW_RUNS = 1000
 # The filters that compare one column with the text that was given.
 _COLUMNS = {
     "user": "user",
@@ -40,7 +44,7 @@ class _ContainsPattern(IContains):
         return sql, (str(pattern).replace("*", "%"),)
 
 
-def found_in(columns: list[str], text: str) -> Q:
+def found_in(columns: Iterable[str], text: str) -> Q:
     found = NO_RUNS
     for column in columns:
         found |= Q(_ContainsPattern(F(column), text))
@@ -107,6 +111,40 @@ class Selection:
     @cached_property
     def runs(self) -> JobQuerySet:
         runs = Job.objects.visible_to(self.viewer).in_period(self.period, self.clusters)
+        candidate_pks = self._candidates_among(runs)
+        if candidate_pks is not None:
+            runs = runs.filter(pk__in=candidate_pks)
+        return self._filtered(runs)
+
+    def _candidates_among(self, runs: JobQuerySet) -> set[int] | None:
+        """Return a few runs among which are all that pass the filters, if that is quick to tell."""
+        clues = list(self._clues())
+        if not clues or not runs[FEW_RUNS:].exists():
+            return None
+        candidates = catalogue.candidates(self.clusters, self.period, clues)
+        if candidates is None:
+            return None
+        if candidates.changed_since is None:
+            return candidates.pks
+        changed = Job.objects.visible_to(self.viewer).filter(until__gte=candidates.changed_since)
+        changed_pks = self._filtered(changed).values_list("pk", flat=True)
+        pks = candidates.pks.union(changed_pks[: catalogue.MOST_CANDIDATES + 1])
+        if len(pks) > catalogue.MOST_CANDIDATES:
+            return None
+        return pks
+
+    def _clues(self) -> Iterator[catalogue.Clue]:
+        filters = self.filters
+        if name := filters.get("workload") or filters.get("name"):
+            yield catalogue.named_like(name)
+        if node := filters.get("node"):
+            yield lambda entries: ran_on(catalogue.entries_of("node_list", entries), node)
+        if "queue" in filters:
+            yield catalogue.meeting("queue", Q(queue__in=names_of_queue(filters["queue"])))
+        if "where" in filters:
+            yield from _clues_in(filters["where"])
+
+    def _filtered(self, runs: JobQuerySet) -> JobQuerySet:
         for name, value in self.filters.items():
             runs = self._narrowed(runs, name, value)
         return runs
@@ -114,7 +152,7 @@ class Selection:
     def _narrowed(self, runs: JobQuerySet, name: str, value: Any) -> JobQuerySet:
         match name:
             case "name":
-                return runs.filter(found_in(["name", "workload", "comment"], value))
+                return runs.filter(found_in(catalogue.NAME_COLUMNS, value))
             case "account":
                 return runs.filter(self._charged_to(value))
             case "queue":
@@ -155,6 +193,16 @@ class Selection:
             _, before = self.period.bounds(cluster.zone)
             ended |= Q(cluster=cluster, until__lt=before)
         return ended
+
+
+def _clues_in(condition: str) -> Iterator[catalogue.Clue]:
+    """Each part that `and` joins is a clue, if it is about one of the catalogue's columns alone."""
+    # A mistake is reported by its place in the whole condition.
+    compile_filter(condition)
+    for part in split_condition(condition):
+        match list(names_in(part)):
+            case [column] if column in catalogue.VARIABLES:
+                yield catalogue.meeting(column, compile_filter(part))
 
 
 def choices_of(field: forms.Field) -> list[str]:

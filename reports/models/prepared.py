@@ -87,3 +87,22 @@ class PreparedWorkload(PreparedRow):
 
     def __str__(self) -> str:
         return f"{self.user} {self.workload}"
+
+
+class CatalogueEntry(models.Model):
+    """The runs of one day that have one value in one column. It is never shown to anyone."""
+
+    preparation = models.ForeignKey(Preparation, models.CASCADE, related_name="+", db_index=False)
+    column = models.TextField()
+    # It counts from 1 January 1970.
+    day = models.BigIntegerField()
+    text = models.TextField(default="")
+    number = models.BigIntegerField(null=True)
+    # Null if there are too many to be worth keeping.
+    run_pks = models.JSONField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["preparation", "column", "day"], name="entry_by_column")]
+
+    def __str__(self) -> str:
+        return f"{self.column} on day {self.day}"

@@ -1,13 +1,15 @@
 """Which nodes a run was on. Only its node list is stored, so a wide job is still one row."""
 
 import re
+from typing import Any, TypeVar
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
-from jobs.models.job_filters import JobQuerySet
 from jobs.sources.slurm import hostlist
 
 _NAMES_SEVERAL_NODES = Q(node_list__contains="[") | Q(node_list__contains=",")
+
+_Runs = TypeVar("_Runs", bound=QuerySet[Any])
 
 
 def nodes_in_list(node_list: str) -> set[str]:
@@ -20,7 +22,7 @@ def nodes_in_list(node_list: str) -> set[str]:
         return set()
 
 
-def ran_on(runs: JobQuerySet, node: str) -> JobQuerySet:
+def ran_on(runs: _Runs, node: str) -> _Runs:
     """Keep the runs that were on a node. It reads their node lists, so narrow them first."""
     # However a list is abbreviated, it spells out the part of a name before the first digit.
     stem = re.split(r"\d", node)[0]

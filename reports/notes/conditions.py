@@ -100,6 +100,14 @@ def split_condition(text: str) -> list[str]:
     return [line]
 
 
+def names_in(text: str) -> set[str]:
+    """Return the variables and labels that a readable condition names."""
+    nodes = list(ast.walk(_parse(_on_one_line(text))))
+    functions = [node.func for node in nodes if isinstance(node, ast.Call)]
+    names = {node.id for node in nodes if isinstance(node, ast.Name) and node not in functions}
+    return names - CONSTANTS.keys()
+
+
 def _on_one_line(text: str) -> str:
     return re.sub(r"\s", " ", text.strip())
 

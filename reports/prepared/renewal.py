@@ -2,10 +2,22 @@
 
 from collections.abc import Collection
 
+from django.db.models import Min, Q
+
 from jobs import present
-from jobs.models import Cluster
+from jobs.models import Cluster, Revision
 from reports.models.prepared import Preparation
 from reports.prepared.preparations import latest_revision
+
+
+def earliest_missed_end(preparations: Collection[Preparation]) -> int | None:
+    """Return a moment before which no run that has changed since ends. None if none has changed."""
+    is_missed = Q(pk__in=[])
+    for preparation in preparations:
+        is_missed |= Q(cluster=preparation.cluster_id, pk__gt=preparation.revision)
+    missed = Revision.objects.filter(is_missed)
+    earliest: int | None = missed.aggregate(earliest=Min("earliest_until"))["earliest"]
+    return earliest
 
 
 class Renewal:
