@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from jobs.models import Cluster, Job, PendingJob
 from jobs.sources.parsing.text import CommandOutput, TextFile
-from jobs.sources.records import ReadOptions
+from jobs.sources.records import ReadOptions, State
 from jobs.sources.slurm.queue import QueueSnapshot, read_squeue
 from jobs.sources.slurm.sacct import SacctText
 from jobs.sources.slurm.sprio import read_priorities
@@ -85,9 +85,22 @@ def rounds_of_preparing():
     # A poll stores every run that is going, so an interval in the middle of the month is copied.
     since = NOW - 10 * DAY
     going = cluster.jobs.filter(start__lt=since + _PREPARING_INTERVAL_SECONDS, until__gte=since)
-    copies = [replace(run, job_id=f"9{run.job_id}") for run, _ in runs_of(going)]
+    shift_seconds = NOW - _PREPARING_INTERVAL_SECONDS - since
+    copies = [_as_polled_now(run, shift_seconds) for run, _ in runs_of(going)]
     load(cluster, copies, Counts(), print)
     return {"whole": whole, "usual": _round_of_preparing(cluster)}
+
+
+def _as_polled_now(run, shift_seconds):
+    times = {
+        name: getattr(run, name) + shift_seconds
+        for name in ("submit", "eligible", "start", "end", "until")
+    }
+    run = replace(run, job_id=f"9{run.job_id}", **times)
+    if run.until <= NOW:
+        return run
+    running = {"state": State.RUNNING, "outcome": "", "end": None, "until": NOW}
+    return replace(run, elapsed_seconds=NOW - run.start, **running)
 
 
 def _round_of_preparing(cluster):
