@@ -11,5 +11,5 @@ class SiteConfig(AppConfig):
         # A load makes millions of objects and hardly any cycles. Collecting less often takes
         # the collector's share of a load's CPU time from 8% to 3%.
         gc.set_threshold(200_000)
-        # What has been imported stays for good. Collecting it as a command ends takes 0.1 s.
+        # What has been imported stays for good. This spares a command a long collection as it ends.
         gc.freeze()

@@ -14,7 +14,7 @@ from jobs.sources.records import Record, Run, run_values
 
 @dataclass
 class _Parcel:
-    # Pickling and unpickling are twice as fast for one record at a time, as it is then at hand.
+    # A record is pickled as soon as it is read, while it is still in the processor's cache.
     pickled_records: list[bytes] = field(default_factory=list)
     failure: SourceError | OSError | None = None
     is_last: bool = False

@@ -43,6 +43,7 @@ class Clock:
         try:
             return self._hour_starts[text[:_HOUR_END]] + SECONDS_INTO_HOUR[text[_HOUR_END:]]
         except KeyError:
+            # The hour is new, or the time is written in another way.
             pass
         return self._readings(text)[0]
 

@@ -122,6 +122,7 @@ def settle(run: Run, zone: ZoneInfo, submit_line: str) -> Run:
 
 
 def _cap_texts(run: Run) -> None:
+    # Nearly every job's texts together are shorter than one of them may be.
     all_texts = f"{run.name}{run.comment}{run.reason}{run.work_dir}{run.log_path}"
     if len(all_texts) <= MAX_TEXT_CHARACTERS:
         return
@@ -310,6 +311,6 @@ class Steps:
             if cpu_seconds <= 1.05 * one_node_seconds:
                 run.accounted_cpu_doubt = Doubt.ONE_NODE.value
         # A step that is killed loses the CPU time of its children, which the samples still have.
-        is_far_below_samples = self._sampled_cpu_seconds > 2 * cpu_seconds
-        if cpu_seconds and is_far_below_samples and self._sampled_cpu_seconds > 0.5:
+        is_far_below_samples = self._sampled_cpu_seconds > max(2 * cpu_seconds, 0.5)
+        if cpu_seconds and is_far_below_samples:
             run.accounted_cpu_doubt = Doubt.KILLED_STEP.value

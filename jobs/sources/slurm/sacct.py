@@ -22,11 +22,6 @@ from jobs.sources.slurm.sacct_rows import RowReader, cluster_in
 __all__ = ["FIELDS", "SacctText"]
 
 _KEEP_THE_ORDER = "keep the rows in sacct's order"
-_WITHOUT_ITS_JOB = (
-    "does not follow a readable row of its job: "
-    f"that row is missing or was refused, or the file was sorted ({_KEEP_THE_ORDER})"
-)
-_OF_EARLIER_RUN = f"is of an earlier run; {_KEEP_THE_ORDER}"
 
 
 class SacctText:
@@ -83,47 +78,30 @@ class SacctText:
     def read(self, zone: ZoneInfo, only_cluster: str = "") -> Iterator[Run | Refusal]:
         clock = Clock(zone, self._options.date_order, self._table.file.lines)
         reader = RowReader(self._table.layout, clock)
-        job_id = ""
-        # There are none for a job that waits, or is passed over.
-        steps: Steps | None = None
-        # In a sheet that was sorted by id, the steps of all of a job's runs follow its last row.
-        follows_run_without_steps = False
+        job = _Job("")
         for row in self._table.rows():
-            if not isinstance(row, Row):
-                if isinstance(row, Refusal):
-                    yield row
-                else:
-                    reader = RowReader(row, clock)
+            if isinstance(row, Layout):
+                reader = RowReader(row, clock)
                 continue
-            cells = row.cells
-            row_job_id, step_id = reader.ids(cells, job_id)
+            if isinstance(row, Refusal):
+                yield row
+                continue
+            job_id, step_id = reader.ids(row.cells, job.job_id)
             try:
-                if step_id is None:
-                    follows_run_without_steps = False
-                    if steps:
-                        follows_run_without_steps = row_job_id == job_id and steps.may_be_elsewhere
-                        yield steps.finish()
-                    job_id = row_job_id
-                    steps = None
-                    is_wanted = not only_cluster or reader.cluster(cells) == only_cluster
-                    if is_wanted and (run := reader.run(cells)):
-                        steps = Steps(run)
-                elif row_job_id != job_id:
-                    raise _misplaced_step(row_job_id, step_id, _WITHOUT_ITS_JOB)
-                elif steps:
-                    if follows_run_without_steps and reader.starts_before(cells, steps.run):
-                        raise _misplaced_step(job_id, step_id, _OF_EARLIER_RUN)
-                    steps.add(reader.step(step_id, cells))
+                if step_id is not None:
+                    job.add_step(job_id, step_id, row.cells, reader)
+                    continue
+                if job.steps:
+                    yield job.steps.finish()
+                job = _Job(job_id, previous=job)
+                if not only_cluster or reader.cluster(row.cells) == only_cluster:
+                    job.begin(reader.run(row.cells))
             except ValueError as error:
-                yield Refusal(row.line, reader.explain(error, cells))
+                yield Refusal(row.line, reader.explain(error, row.cells))
             except SourceError as error:
                 raise SourceError(f"line {row.line}: {error}") from None
-        if steps:
-            yield steps.finish()
-
-
-def _misplaced_step(job_id: str, step_id: str, problem: str) -> ValueError:
-    return ValueError(f"step {job_id[:40]}.{step_id[:40]} {problem}")
+        if job.steps:
+            yield job.steps.finish()
 
 
 def _starts_with_header(table: Table | None) -> bool:
@@ -132,3 +110,35 @@ def _starts_with_header(table: Table | None) -> bool:
         return False
     above = table.file.head[: table.header.last_line - 1]
     return not any(line[:1].isdigit() and ("|" in line or "~" in line) for line in above)
+
+
+class _Job:
+    """The job whose rows are being read. It has no `steps` if it waits, or is passed over."""
+
+    __slots__ = ("_follows_run_without_steps", "job_id", "steps")
+
+    def __init__(self, job_id: str, previous: "_Job | None" = None) -> None:
+        self.job_id = job_id
+        self.steps: Steps | None = None
+        # In a sheet that was sorted by id, the steps of all of a job's runs follow its last row.
+        self._follows_run_without_steps = False
+        if previous and previous.job_id == job_id and previous.steps:
+            self._follows_run_without_steps = previous.steps.may_be_elsewhere
+
+    def begin(self, run: Run | None) -> None:
+        if run:
+            self.steps = Steps(run)
+
+    def add_step(self, job_id: str, step_id: str, cells: list[str], reader: RowReader) -> None:
+        if job_id != self.job_id:
+            raise ValueError(
+                f"step {job_id[:40]}.{step_id[:40]} does not follow a readable row of its job: "
+                f"that row is missing or was refused, or the file was sorted ({_KEEP_THE_ORDER})"
+            )
+        if self.steps is None:
+            return
+        if self._follows_run_without_steps and reader.starts_before(cells, self.steps.run):
+            raise ValueError(
+                f"step {job_id[:40]}.{step_id[:40]} is of an earlier run; {_KEEP_THE_ORDER}"
+            )
+        self.steps.add(reader.step(step_id, cells))

@@ -258,6 +258,7 @@ class RowReader:
         elapsed_seconds = self._elapsed_seconds(cells[at.elapsed])
         nodes = count(cells[at.nnodes])
         cpu_seconds = duration_seconds(cells[at.totalcpu])
+        # Naming these arguments would make a step take three times as long to build.
         step = Step(
             step_id,
             cells[at.jobname],
@@ -336,85 +337,33 @@ def _note_names(run: Run, cells: list[str], at: _JobColumns) -> None:
 
 
 def _note_resources(run: Run, cells: list[str], at: _JobColumns) -> None:
-    held = _job_resources(
-        cells[at.reqtres],
-        cells[at.alloctres],
-        cells[at.nnodes],
-        cells[at.alloccpus],
-        cells[at.reqcpus],
-        cells[at.reqmem],
-        cells[at.reqgres],
-        cells[at.allocgres],
-    )
-    run.nodes = held.nodes
-    run.cores = held.cores
-    run.cores_requested = held.cores_requested
-    run.billing = held.billing
-    run.omits_billing = held.omits_billing
-    run.accounted_joules = held.joules or meters.joules(cells[at.consumedenergyraw])
-    run.memory_granted_bytes = held.memory_granted_bytes
-    run.memory_requested_bytes = held.memory_requested_bytes
-    run.gpus = held.gpus
-    run.gpu_type = held.gpu_type
-    if held.is_memory_per_core:
+    requested = tres.resources(cells[at.reqtres])
+    given = tres.resources(cells[at.alloctres])
+    run.nodes = given.nodes or count(cells[at.nnodes])
+    run.cores = given.cores or count(cells[at.alloccpus])
+    run.cores_requested = count(cells[at.reqcpus]) or requested.cores
+    run.billing = given.billing
+    run.omits_billing = given.omits_billing
+    run.accounted_joules = given.joules or meters.joules(cells[at.consumedenergyraw])
+    run.memory_granted_bytes = given.memory_bytes or None
+    memory = cells[at.reqmem]
+    requested_bytes = tres.requested_bytes(memory, run.cores or run.cores_requested, run.nodes)
+    run.memory_requested_bytes = requested_bytes or requested.memory_bytes
+    if memory.endswith("c"):
         run.request_form = MEMORY_PER_CORE_FORM
-    if held.shares_gpu:
+    if given.shares_gpu or requested.shares_gpu:
         run.asks_for_gpu = True
-
-
-@dataclass(frozen=True, slots=True)
-class _JobResources:
-    nodes: int | None
-    cores: int | None
-    cores_requested: int | None
-    billing: int | None
-    omits_billing: bool | None
-    joules: int | None
-    memory_granted_bytes: int | None
-    memory_requested_bytes: int | None
-    is_memory_per_core: bool
-    gpus: int | None
-    gpu_type: str
-    shares_gpu: bool
-
-
-@lru_cache(maxsize=8192)
-def _job_resources(
-    reqtres: str,
-    alloctres: str,
-    nnodes: str,
-    alloccpus: str,
-    reqcpus: str,
-    reqmem: str,
-    reqgres: str,
-    allocgres: str,
-) -> _JobResources:
-    """Many jobs ask for the same and are given the same, so these cells are read together."""
-    requested = tres.resources(reqtres)
-    given = tres.resources(alloctres)
-    nodes = given.nodes or count(nnodes)
-    cores = given.cores or count(alloccpus)
-    cores_requested = count(reqcpus) or requested.cores
-    requested_bytes = tres.requested_bytes(reqmem, cores or cores_requested, nodes)
     gpus = given
-    if not given.gpus and (allocgres or reqgres or requested.gpus):
+    if not given.gpus and (cells[at.allocgres] or cells[at.reqgres] or requested.gpus):
         # Before 20.11, or where AllocTRES was not exported, these are the only sign of GPUs.
-        others = (tres.gpus_in_gres(allocgres), requested, tres.gpus_in_gres(reqgres, nodes))
-        gpus = next((found for found in others if found.gpus), given)
-    return _JobResources(
-        nodes=nodes,
-        cores=cores,
-        cores_requested=cores_requested,
-        billing=given.billing,
-        omits_billing=given.omits_billing,
-        joules=given.joules,
-        memory_granted_bytes=given.memory_bytes or None,
-        memory_requested_bytes=requested_bytes or requested.memory_bytes,
-        is_memory_per_core=reqmem.endswith("c"),
-        gpus=gpus.gpus,
-        gpu_type=gpus.gpu_type,
-        shares_gpu=given.shares_gpu or requested.shares_gpu,
-    )
+        candidates = (
+            tres.gpus_in_gres(cells[at.allocgres]),
+            requested,
+            tres.gpus_in_gres(cells[at.reqgres], run.nodes),
+        )
+        gpus = next((found for found in candidates if found.gpus), given)
+    run.gpus = gpus.gpus
+    run.gpu_type = gpus.gpu_type
 
 
 def _note_use(run: Run, cells: list[str], at: _JobColumns) -> None:

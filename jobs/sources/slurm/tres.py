@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from jobs.sources.parsing.values import (
     ABSENT,
@@ -29,7 +28,8 @@ _PER_CPU_FLAG_BYTES = 2**31 * MIB
 _MAX_PERCENT_DIGITS = 7
 
 
-class Resources(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Resources:
     cores: int | None = None
     memory_bytes: int | None = None
     nodes: int | None = None
@@ -147,6 +147,7 @@ def gpus_in_gres(text: str, nodes: int | None = 1) -> Resources:
     return Resources(gpus=gpus, gpu_type=capped(",".join(sorted(models))))
 
 
+@lru_cache(maxsize=4096)
 def requested_bytes(text: str, cores: int | None, nodes: int | None) -> int | None:
     """Read ReqMem, which before 21.08 ends in c for each CPU or n for each node."""
     if text in ABSENT:
