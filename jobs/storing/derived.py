@@ -4,7 +4,7 @@ It is brought up to date in the transaction that writes the runs, so a crash can
 behind. A rebuild empties the tables and then passes every run through once more.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from jobs.models import Cluster, HourlyLoad, PipelineStep
 from jobs.models.rollups import ROLLUPS
@@ -14,13 +14,13 @@ from jobs.storing.tally import Change
 TABLES: tuple[sql.Table, ...] = (*ROLLUPS, HourlyLoad, PipelineStep)
 
 
-def follow(cluster: Cluster, changes: Sequence[Change]) -> None:
+def follow(cluster: Cluster, changes: Sequence[Change], changed_columns: Collection[str]) -> None:
     """Take in a batch of runs that has just been written. `Tally` has seen to the rollups."""
     load_sums.sum_load(cluster, changes)
     pipelines.group_tasks(cluster, changes)
     gpu_models.note_gpu_models(cluster, changes)
     node_changes.note_node_changes(cluster, changes)
-    revisions.note_changed_runs(cluster, changes)
+    revisions.note_changed_runs(cluster, changes, changed_columns)
 
 
 def clear(cluster: Cluster) -> None:

@@ -1,6 +1,6 @@
 """Notes which runs have changed, for the answers that were prepared from them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from jobs import present
 from jobs.models import Cluster
@@ -8,10 +8,18 @@ from jobs.storing.tally import Change
 
 # This is longer than any prepared answer is used.
 _KEPT_SECONDS = 2 * 3600
+# A run that ends changes these for all that shared its nodes, and no renewed answer reads them.
+_ENERGY_COLUMNS = frozenset(
+    {"node_share", "energy_joules", "energy_source", "measured_joules", "co2e_milligrams"}
+)
 
 
-def note_changed_runs(cluster: Cluster, changes: Sequence[Change]) -> None:
+def note_changed_runs(
+    cluster: Cluster, changes: Sequence[Change], changed_columns: Collection[str]
+) -> None:
     """Call this while the cluster is `locked`."""
+    if _ENERGY_COLUMNS.issuperset(changed_columns):
+        return
     workloads = {(change.run.user, change.figures.workload) for change in changes}
     cluster.revisions.create(
         made_at=present.now(),

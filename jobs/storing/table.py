@@ -150,7 +150,7 @@ class Batch:
         if self._new_rows:
             tally.add(new_runs)
         tally.write()
-        derived.follow(self._cluster, self._changes)
+        derived.follow(self._cluster, self._changes, columns)
         return len(self._rewrites)
 
     def _write_runs(self, new_values: dict[str, sql.Row]) -> QuerySet[Job]:

@@ -81,26 +81,31 @@ def one_round(sacct_path, now):
 def rounds_of_preparing():
     """Prepare every workload, store what the polls of one interval would, and prepare again."""
     cluster = Cluster.objects.get()
-    whole = _round_of_preparing(cluster)
     # A poll stores every run that is going, so an interval in the middle of the month is copied.
-    since = NOW - 10 * DAY
-    going = cluster.jobs.filter(start__lt=since + _PREPARING_INTERVAL_SECONDS, until__gte=since)
-    shift_seconds = NOW - _PREPARING_INTERVAL_SECONDS - since
-    copies = [_as_polled_now(run, shift_seconds) for run, _ in runs_of(going)]
-    load(cluster, copies, Counts(), print)
+    before = NOW - 10 * DAY
+    going = cluster.jobs.filter(start__lt=before, until__gte=before - _PREPARING_INTERVAL_SECONDS)
+    copies = [_moved_on(run, seconds=NOW - before) for run, _ in runs_of(going)]
+    _store_as_polled(cluster, copies, at=NOW - _PREPARING_INTERVAL_SECONDS)
+    whole = _round_of_preparing(cluster)
+    _store_as_polled(cluster, copies, at=NOW)
     return {"whole": whole, "usual": _round_of_preparing(cluster)}
 
 
-def _as_polled_now(run, shift_seconds):
-    times = {
-        name: getattr(run, name) + shift_seconds
-        for name in ("submit", "eligible", "start", "end", "until")
-    }
-    run = replace(run, job_id=f"9{run.job_id}", **times)
-    if run.until <= NOW:
-        return run
-    running = {"state": State.RUNNING, "outcome": "", "end": None, "until": NOW}
-    return replace(run, elapsed_seconds=NOW - run.start, **running)
+def _moved_on(run, seconds):
+    names = ("submit", "eligible", "start", "end", "until")
+    times = {name: getattr(run, name) + seconds for name in names}
+    return replace(run, job_id=f"9{run.job_id}", **times)
+
+
+def _store_as_polled(cluster, runs, at):
+    running = {"state": State.RUNNING, "outcome": "", "end": None, "until": at}
+    ended = [run for run in runs if run.until <= at]
+    going = [
+        replace(run, elapsed_seconds=at - run.start, **running)
+        for run in runs
+        if run.start <= at < run.until
+    ]
+    load(cluster, [*ended, *going], Counts(), print)
 
 
 def _round_of_preparing(cluster):

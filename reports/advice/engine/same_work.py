@@ -133,14 +133,21 @@ class RunsOfRequest:
         cpu_seconds = sum(group.total_cpu_seconds for group in self._witnesses)
         return cpu_seconds / count_runs(self._witnesses)
 
-    def kept_no_more_busy_than(self, other: Request) -> bool:
+    @cached_property
+    def _busy_cores(self) -> float:
         """What was not measured is taken to have been busy."""
-        busy_cores: float = self.request.cores or 0
-        if any(group.runs_with_cpu for group in self._witnesses):
-            most = max(group.most_busy_cores for group in self._witnesses)
-            busy_cores = min(busy_cores, most - CORE_TOLERANCE)
-        busy_gpus = self.request.gpus - min(group.always_idle_gpus for group in self._witnesses)
-        return busy_cores <= (other.cores or 0) and busy_gpus <= other.gpus
+        cores = self.request.cores or 0
+        if not any(group.runs_with_cpu for group in self._witnesses):
+            return cores
+        most = max(group.most_busy_cores for group in self._witnesses)
+        return min(cores, most - CORE_TOLERANCE)
+
+    @cached_property
+    def _busy_gpus(self) -> int:
+        return self.request.gpus - min(group.always_idle_gpus for group in self._witnesses)
+
+    def kept_no_more_busy_than(self, other: Request) -> bool:
+        return self._busy_cores <= (other.cores or 0) and self._busy_gpus <= other.gpus
 
     def would_fit(self, other: Request) -> bool:
         if not self.kept_no_more_busy_than(other):

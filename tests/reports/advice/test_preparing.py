@@ -11,6 +11,7 @@ from reports.models.prepared import Preparation, PreparedWorkload
 from reports.periods import Period, today
 from reports.prepared.preparations import ALL_TIME
 from tests.reports.advice.habits import habit
+from tests.reports.energy.metered import metered
 from tests.support.data import DAY, HOUR, NOW, run, store
 
 WASTEFUL = {"cores": 8, "cpu": 1 / 8}
@@ -115,3 +116,13 @@ def test_a_heavy_users_latest_runs_join_the_history_once_they_have_settled(ranke
     key = Job.objects.get(job_id="900").workload
     older = long_histories.HISTORIES.answer(User.operator(), ranked, ALL_TIME, user="wren", key=key)
     assert sum(group.runs for group in older.value.groups) == 21
+
+
+def test_a_new_share_of_a_nodes_energy_changes_no_workload(ranked):
+    store(ranked, metered(901, 1, name="first"))
+    prepare_rankings(ranked)
+
+    store(ranked, metered(902, 1, name="second"))
+
+    assert Job.objects.get(job_id="901").energy_source == "shared"
+    assert prepare_rankings(ranked) == 1
