@@ -8,6 +8,7 @@ from jobs.sources.records import ReadOptions
 from jobs.sources.slurm.errors import RangeTooWideError, SlurmError
 from jobs.sources.slurm.sacct import SacctText
 from jobs.storing import sql
+from jobs.storing.first_shares import with_first_shares
 
 HOUR = 3600
 DAY = 86400
@@ -123,4 +124,5 @@ def _load(session: Session, selection: Sequence[str]) -> None:
     reader = SacctText.recognise(output, ReadOptions())
     if reader is None:
         raise SlurmError(f"sacct printed no header; its output starts {output.head[0][:80]!r}")
-    session.load(reader.read(session.cluster.zone), "sacct", is_slurm_poll=True)
+    records = with_first_shares(reader.read(session.cluster.zone))
+    session.load(records, "sacct", is_slurm_poll=True)

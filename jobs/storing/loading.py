@@ -66,7 +66,7 @@ def load(
 
     unstored = _Unstored(origin, refuse)
     try:
-        for record in with_first_shares(records):
+        for record in records:
             if isinstance(record, Run):
                 unstored.runs.append(_with_keyed_fingerprint(record))
             elif isinstance(record, TaskLine):
@@ -111,7 +111,8 @@ def reading(cluster: Cluster, reader: Reader, only_cluster: str = "") -> Iterato
     """Yield a file's records for loading, and keep what it tells that the next file will need."""
     _adopt_scheduler(cluster, reader)
     if not isinstance(reader, PbsLog):
-        yield reader.read(cluster.zone, only_cluster)
+        # Here, unlike in `load`, the work falls to the process that reads ahead.
+        yield with_first_shares(reader.read(cluster.zone, only_cluster))
         return
     if not cluster.pbs_dialect:
         cluster.pbs_dialect = reader.dialect()

@@ -145,10 +145,11 @@ class RunSums:
         eligible: int = 0,
     ) -> None:
         """A time that the run lacks is 0, and so are its amounts of that timing."""
-        for timing, places in self._places.items():
-            timed = [totals[place] for place in places]
-            if not any(timed):
+        for timing, all_places in self._places.items():
+            places = [place for place in all_places if totals[place]]
+            if not places:
                 continue
+            timed = [totals[place] for place in places]
             if timing is Timing.OVER_THE_RUN:
                 self._spread(names, places, timed, sign, start, until)
             elif timing is Timing.OVER_THE_WAIT:

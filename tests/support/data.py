@@ -17,6 +17,7 @@ from jobs.sources.slurm.sshare import read_sshare
 from jobs.sources.summary import GpuUse, NodeUse, Summary
 from jobs.storing import derived
 from jobs.storing.accounts import store_qos, store_shares
+from jobs.storing.first_shares import with_first_shares
 from jobs.storing.loading import load
 from jobs.storing.partitions import store_partitions
 from jobs.storing.queue import store_queue
@@ -95,7 +96,7 @@ def summary(*node_shares, gpus=(), seconds=2 * HOUR, cores=4, gib=16, peak_gib=1
 
 def store(cluster, *records):
     counts, refusals = Counts(), []
-    load(cluster, records, counts, refusals.append)
+    load(cluster, with_first_shares(records), counts, refusals.append)
     assert not refusals
     return counts
 

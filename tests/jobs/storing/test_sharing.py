@@ -127,7 +127,7 @@ def test_runs_that_were_held_back_are_stored_when_the_source_fails(cluster, ever
         raise SourceError("the file is cut short")
 
     with pytest.raises(SourceError):
-        load(cluster, failing(), Counts(), on_refusal=print)
+        load(cluster, first_shares.with_first_shares(failing()), Counts(), on_refusal=print)
 
     assert sum(kwh_by_job().values()) == 6
 
