@@ -68,7 +68,7 @@ class _HeldRuns:
         self._reached = moment
 
     def take_last(self, runs: Sequence[Run]) -> Iterator[Run]:
-        if not self._reached:
+        if not self._reached and not self._by_number:
             yield from runs
             return
         yield from self._hold(runs)

@@ -126,13 +126,15 @@ def _matched_to_stored(
         stored = stored_version_of(run, stored_by_key, zone)
         key = stored.run.key if stored else run.key
         earlier = stored.run if stored else arrived.get(key)
-        if earlier:
-            # A first share is only a guess, and must not replace what was worked out before.
-            run.node_share = None
-        if earlier and not run.user and forgotten.is_alias(earlier.user):
+        if earlier is None:
+            arrived[key] = run
+            continue
+        # A first share is only a guess, and must not replace what was worked out before.
+        run.node_share = None
+        if not run.user and forgotten.is_alias(earlier.user):
             # This file has no column for the user, so only the stored run shows whose it is.
             run = nameless(run, earlier.user)
-        if earlier and not origin.is_slurm_poll and _changes_owner(earlier, run):
+        if not origin.is_slurm_poll and _changes_owner(earlier, run):
             refusals.append(_owner_refusal(earlier, run))
         elif key in arrived:
             arrived[key] = merged(arrived[key], run)

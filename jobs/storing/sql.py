@@ -143,7 +143,7 @@ def _insert_each(
     values = ", ".join(literal or "%s" for literal in literals)
     statement = f"INSERT INTO {table} ({_listed(columns)}) VALUES ({values}) {on_conflict}"
     with connection.cursor() as cursor:
-        cursor.executemany(statement, map(itemgetter(*bound), rows))
+        cursor.executemany(statement, list(map(itemgetter(*bound), rows)))
 
 
 def _empty_literal(rows: Sequence[Row], place: int) -> str | None:

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from jobs.models import Cluster, Job
 from jobs.sources.errors import SourceError
+from jobs.sources.records import Run
 from jobs.storing import first_shares, sharing, upkeep
 from jobs.storing.corrections import Origin
 from jobs.storing.discarding import remove_runs
@@ -119,6 +120,12 @@ def test_a_long_run_is_held_back_until_its_neighbours_have_passed(every_load_is_
 
     assert [run.job_id for run in runs] == list("1234560")
     assert {run.node_share for run in runs} == {0.5}
+
+
+def test_a_run_at_the_beginning_of_time_loses_none_that_are_held_back(every_load_is_large):
+    runs = [metered(1, 1), Run("2", submit=0, state="CANCELLED", until=0)]
+
+    assert {run.job_id for run in first_shares.with_first_shares(runs)} == {"1", "2"}
 
 
 def test_runs_that_were_held_back_are_stored_when_the_source_fails(cluster, every_load_is_large):
