@@ -4,7 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, TypeVar
 
+from django.db.models import QuerySet
+
 from jobs.models import Cluster, Queue, Rate
+from jobs.models.compiled_once import all_of, compiled_once
 from jobs.models.energy import CarbonHistory
 from jobs.models.price_history import PriceHistory
 from jobs.models.rates import first_second
@@ -116,19 +119,24 @@ class DatedValues(Generic[_Value]):
         return None
 
 
+@compiled_once
+def _rates_of(cluster: Cluster) -> QuerySet[Rate]:
+    return Rate.objects.filter(queue__cluster=cluster).select_related("queue")
+
+
 class PriceList:
     """A cluster's rates, prices, watts and carbon, read once for any number of runs."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.price_history = PriceHistory(cluster)
-        self.queues = {queue.name: queue for queue in cluster.queues.all()}
+        self.queues = {queue.name: queue for queue in all_of(cluster.queues)}
         self.carbon = CarbonHistory(cluster)
         self.watts = {
             name: Watts(queue.watts_per_core, queue.watts_per_gpu)
             for name, queue in self.queues.items()
             if queue.watts_per_core
         }
-        self.usage_factors = dict(cluster.qos_levels.values_list("name", "usage_factor"))
+        self.usage_factors = {qos.name: qos.usage_factor for qos in all_of(cluster.qos_levels)}
 
         flags = cluster.slurm_config.get("PriorityFlags", "")
         self._without_rate = {
@@ -136,7 +144,7 @@ class PriceList:
             for name, queue in self.queues.items()
         }
         self._with_rate: dict[str, DatedValues[Tariff]] = defaultdict(DatedValues)
-        for rate in Rate.objects.filter(queue__cluster=cluster).select_related("queue"):
+        for rate in _rates_of(cluster):
             name = rate.queue.name
             since = first_second(rate.valid_from, cluster)
             tariff = _with_rate(self._without_rate.get(name, _UNKNOWN), rate)

@@ -8,6 +8,7 @@ from django.db import models
 from django.urls import reverse
 
 from jobs.models.cluster import Cluster
+from jobs.models.compiled_once import compiled_once
 from jobs.models.gate import ROOT, OwnedQuerySet
 
 
@@ -39,6 +40,11 @@ class Account(models.Model):
             raise ValidationError({"parent": problem})
 
 
+@compiled_once
+def _parents(cluster_id: int) -> models.QuerySet[Account, tuple[str, str]]:
+    return Account.objects.filter(cluster=cluster_id).values_list("name", "parent")
+
+
 class AccountTree:
     """A cluster's accounts as they stand today. One with no known parent hangs from the root."""
 
@@ -50,7 +56,7 @@ class AccountTree:
 
     @classmethod
     def of(cls, cluster_id: int) -> "AccountTree":
-        return cls(Account.objects.filter(cluster=cluster_id).values_list("name", "parent"))
+        return cls(_parents(cluster_id))
 
     def __contains__(self, name: str) -> bool:
         return name == ROOT or name in self._parents or name in self._children

@@ -9,6 +9,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from jobs.models.cluster import Cluster
+from jobs.models.compiled_once import all_of
 from jobs.models.rates import first_second, validate_year
 from jobs.units import JOULES_PER_KWH
 
@@ -79,7 +80,7 @@ class CarbonHistory:
         self.changes: dict[int, CarbonTerms] = {}
         pue = None
         grams_per_kwh = None
-        for factor in cluster.carbon_factors.all():
+        for factor in all_of(cluster.carbon_factors):
             if factor.pue is not None:
                 pue = factor.pue
             if factor.carbon_grams_per_kwh is not None:

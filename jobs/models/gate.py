@@ -1,4 +1,4 @@
-"""The one gate: everything a signed-in person sees starts from `visible_to`."""
+"""The one gate: everything a signed-in person sees starts from `Access.visible`."""
 
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -17,9 +17,7 @@ class OwnedQuerySet(models.QuerySet[_Row]):
     """For tables with cluster, user and account columns."""
 
     def visible_to(self, user: "User") -> Self:
-        if user.sees_everything:
-            return self
-        return self.filter(user.access.own | user.access.led)
+        return self.filter(user.access.visible)
 
     def charged_to(self, account: str, tree: "AccountTree") -> Self:
         """Keep the rows of an account and of those below it. The caller picks the cluster."""

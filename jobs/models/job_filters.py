@@ -44,30 +44,34 @@ def overlaps(since: int, before: int) -> Q:
     return Q(until__gte=since) & began_in_time
 
 
+def is_in_period(period: Bounded, clusters: Iterable[Cluster]) -> Q:
+    """Match these clusters' runs that overlap the period, read in each cluster's zone."""
+    clusters_by_bounds = defaultdict(list)
+    for cluster in clusters:
+        clusters_by_bounds[period.bounds(cluster.zone)].append(cluster.pk)
+    inside = Q(pk__in=[])
+    for (since, before), cluster_ids in clusters_by_bounds.items():
+        inside |= Q(cluster__in=cluster_ids) & overlaps(since, before)
+    # One outer bound lets the index on time serve clusters in several zones.
+    earliest = min((since for since, _ in clusters_by_bounds), default=0)
+    return inside & Q(until__gte=earliest)
+
+
+def on_clusters(runs: list["Job"], clusters: Iterable[Cluster]) -> list["Job"]:
+    """Give each run its cluster from among those that were read already."""
+    clusters_by_pk = {cluster.pk: cluster for cluster in clusters}
+    for run in runs:
+        run.cluster = clusters_by_pk[run.cluster_id]
+    return runs
+
+
 class JobQuerySet(OwnedQuerySet["Job"]):
     def overlapping(self, since: int, before: int) -> Self:
         """Keep the runs that were waiting or running at some time between two moments."""
         return self.filter(overlaps(since, before))
 
     def in_period(self, period: Bounded, clusters: Iterable[Cluster]) -> Self:
-        """Keep these clusters' runs that overlap the period, read in each cluster's zone."""
-        clusters_by_bounds = defaultdict(list)
-        for cluster in clusters:
-            clusters_by_bounds[period.bounds(cluster.zone)].append(cluster.pk)
-        inside = Q(pk__in=[])
-        for (since, before), cluster_ids in clusters_by_bounds.items():
-            inside |= Q(cluster__in=cluster_ids) & overlaps(since, before)
-        # One outer bound lets the index on time serve clusters in several zones.
-        earliest = min((since for since, _ in clusters_by_bounds), default=0)
-        return self.filter(inside, until__gte=earliest)
-
-    def on_clusters(self, clusters: Iterable[Cluster]) -> list["Job"]:
-        """Fetch the runs, and give each its cluster from among those that were read already."""
-        clusters_by_pk = {cluster.pk: cluster for cluster in clusters}
-        runs = list(self)
-        for run in runs:
-            run.cluster = clusters_by_pk[run.cluster_id]
-        return runs
+        return self.filter(is_in_period(period, clusters))
 
     def in_queue(self, name: str) -> Self:
         return self.filter(queue__in=names_of_queue(name))

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from jobs.models.accounts import Account, AccountTree, Association, Coordinator
 from jobs.models.cluster import Cluster
+from jobs.models.compiled_once import compiled_once, rows_where
 from jobs.models.gate import ROOT
 from jobs.models.rates import Repricing
 from jobs.models.rollups import MonthlyUsage
@@ -113,9 +114,26 @@ class AccountKey(NamedTuple):
     name: str
 
 
-def _account_keys(rows: QuerySet[Any]) -> set[AccountKey]:
-    pairs = rows.values_list("cluster", "account").distinct()
-    return {AccountKey(cluster_id, name) for cluster_id, name in pairs}
+@compiled_once
+def _clusters() -> QuerySet[Cluster]:
+    # Every page asks this of each cluster, so it comes with the same query.
+    is_repricing = Exists(Repricing.objects.filter(cluster=OuterRef("pk")))
+    return Cluster.objects.annotate(is_repricing=is_repricing)  # type: ignore[no-redef]
+
+
+@compiled_once
+def _top_led_accounts(username: str, own: Q) -> QuerySet[Any, tuple[int, str]]:
+    named = Account.objects.filter(leads__user__username=username).order_by()
+    coordinated = Coordinator.objects.filter(own, cluster__coordinators_lead=True)
+    return named.values_list("cluster", "name").union(coordinated.values_list("cluster", "account"))
+
+
+@compiled_once
+def _member_accounts(own: Q) -> QuerySet[Any, tuple[int, str]]:
+    associated = Association.objects.filter(own).values_list("cluster", "account")
+    is_listed = Exists(Association.objects.filter(cluster=OuterRef("cluster")))
+    charged = MonthlyUsage.objects.filter(own, ~is_listed).exclude(account="")
+    return associated.union(charged.values_list("cluster", "account"))
 
 
 class Access:
@@ -127,10 +145,7 @@ class Access:
 
     @cached_property
     def clusters(self) -> dict[int, Cluster]:
-        # Every page asks this of each cluster, so it comes with the same query.
-        is_repricing = Exists(Repricing.objects.filter(cluster=OuterRef("pk")))
-        clusters = Cluster.objects.annotate(is_repricing=is_repricing)  # type: ignore[no-redef]
-        return {cluster.pk: cluster for cluster in clusters}
+        return {cluster.pk: cluster for cluster in _clusters()}
 
     def tree(self, cluster_id: int) -> AccountTree:
         if cluster_id not in self._trees:
@@ -140,7 +155,7 @@ class Access:
     @cached_property
     def logins(self) -> dict[int, str]:
         name = self._user.username
-        mappings = ClusterLogin.objects.filter(Q(user=self._user.pk) | Q(login=name))
+        mappings = rows_where(ClusterLogin, Q(user=self._user.pk) | Q(login=name))
         own_mappings = {row.cluster_id: row for row in mappings if row.user_id == self._user.pk}
         # A login that is given to someone else is not also this user's by name.
         given_away = {row.cluster_id for row in mappings if row.user_id != self._user.pk}
@@ -165,10 +180,7 @@ class Access:
 
     @cached_property
     def top_led_accounts(self) -> set[AccountKey]:
-        named = Account.objects.filter(leads__user__username=self._user.username)
-        coordinated = Coordinator.objects.filter(self.own, cluster__coordinators_lead=True)
-        named_keys = {AccountKey(account.cluster_id, account.name) for account in named}
-        return named_keys | _account_keys(coordinated)
+        return set(map(AccountKey._make, _top_led_accounts(self._user.username, self.own)))
 
     @cached_property
     def led_accounts(self) -> dict[int, set[str]]:
@@ -189,14 +201,17 @@ class Access:
                 led |= Q(cluster=cluster_id, account__in=names)
         return led
 
+    @property
+    def visible(self) -> Q:
+        """The filter for rows that the user may see."""
+        if self._user.sees_everything:
+            return Q()
+        return self.own | self.led
+
     @cached_property
     def member_accounts(self) -> set[AccountKey]:
         """The user's associations or, where the scheduler lists none, the accounts they charged."""
-        has_associations = Exists(Association.objects.filter(cluster=OuterRef("pk")))
-        unlisted = list(Cluster.objects.filter(~has_associations).values_list("pk", flat=True))
-        charged = MonthlyUsage.objects.filter(self.own, cluster__in=unlisted).exclude(account="")
-        associated = Association.objects.filter(self.own)
-        return _account_keys(associated) | _account_keys(charged)
+        return set(map(AccountKey._make, _member_accounts(self.own)))
 
     def sees_jobs_of(self, cluster_id: int, account: str) -> bool:
         if self._user.sees_everything:

@@ -4,6 +4,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from jobs.models.compiled_once import all_of
+
 if TYPE_CHECKING:
     from jobs.models.cluster import Cluster
     from jobs.models.rates import ClosedPrice, Price
@@ -22,8 +24,8 @@ class PriceHistory:
         closed_prices = []
         # A number with no currency is not money, so it is neither stored nor shown.
         if cluster.currency:
-            prices = list(cluster.prices.all())
-            closed_prices = list(cluster.closed_prices.all())
+            prices = all_of(cluster.prices)
+            closed_prices = all_of(cluster.closed_prices)
 
         moments = {0, *(price.since for price in prices)}
         for closed in closed_prices:

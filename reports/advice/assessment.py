@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from jobs.figures.efficiency import FigureSource
 from jobs.figures.kind import Kind
@@ -245,10 +245,10 @@ class Assessment:
         return self.terms.hourly_price(request, self._priced_at)
 
 
-def assess(runs: QuerySet[Job], cluster: Cluster, selections: dict[str, Q]) -> list[Assessment]:
+def assess(runs: Q, cluster: Cluster, selections: dict[str, Q]) -> list[Assessment]:
     """Assess each workload that has a run in a selection, from all of its runs that are given."""
     selected = {}
-    for key, groups in run_groups(runs.filter(cluster=cluster), selections).items():
+    for key, groups in run_groups(runs & Q(cluster=cluster), selections).items():
         if any(group.selections for group in groups):
             selected[key] = groups
     assessments = assess_groups(selected, cluster)

@@ -27,6 +27,7 @@ from jobs.figures.gpu_findings import GpuFinding
 from jobs.figures.pricing import MICRO
 from jobs.figures.workload import Origin
 from jobs.models import Job
+from jobs.models.compiled_once import compiled_once
 from jobs.models.job_filters import trusted_cpu, trusted_memory
 from jobs.sources.queue_names import submitted_queue
 from jobs.sources.records import State
@@ -143,12 +144,16 @@ _FIGURES = {
 }
 
 
-def run_groups(jobs: QuerySet[Job], selections: dict[str, Q]) -> dict[WorkloadKey, list[RunGroup]]:
-    """Group the runs of each workload, keeping apart those in and out of each named selection."""
+def _mark(number: int) -> str:
+    return f"selection_{number}"
+
+
+@compiled_once
+def _grouped(runs: Q, selections: list[Q]) -> QuerySet[Any, Any]:
     marks = {}
-    for number, is_selected in enumerate(selections.values()):
-        marks[f"selection_{number}"] = Case(When(is_selected, then=True), default=False)
-    alike = jobs.values(
+    for number, is_selected in enumerate(selections):
+        marks[_mark(number)] = Case(When(is_selected, then=True), default=False)
+    alike = Job.objects.filter(runs).values(
         "cluster",
         "user",
         "workload",
@@ -159,13 +164,17 @@ def run_groups(jobs: QuerySet[Job], selections: dict[str, Q]) -> dict[WorkloadKe
         **marks,
     )
     figures = {name: compiled(figure, Job) for name, figure in _FIGURES.items()}
-    rows = alike.annotate(
+    rows: QuerySet[Any, Any] = alike.annotate(
         **figures, total_charge=Sum("charge_micro_su"), total_unused=Sum("unused_micro_su")
     )
+    return rows.order_by()
 
+
+def run_groups(runs: Q, selections: dict[str, Q]) -> dict[WorkloadKey, list[RunGroup]]:
+    """Group the runs of each workload, keeping apart those in and out of each named selection."""
     groups = defaultdict(list)
-    for row in rows.order_by():
-        selected_by = [name for name, mark in zip(selections, marks, strict=True) if row[mark]]
+    for row in _grouped(runs, list(selections.values())):
+        selected_by = [name for number, name in enumerate(selections) if row[_mark(number)]]
         group = RunGroup(
             request=request_in(row),
             ending=Ending(row["ending"]),

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from django.db.models import Count, Max, Min, QuerySet
+from django.db.models import Count, Max, Min, Q, QuerySet
 
 from jobs import present
 from jobs.models import Cluster, Job, User
@@ -65,7 +65,7 @@ def _sum_up_older_runs(cluster: Cluster, user: str, histories: Preparation) -> N
     ended_before = min(first_unfinished, now - _SETTLING_SECONDS)
 
     groups_by_answer = defaultdict(list)
-    older = runs.filter(until__lt=ended_before, pk__lte=last_run_pk)
+    older = Q(cluster=cluster, user=user, until__lt=ended_before, pk__lte=last_run_pk)
     for key, groups in run_groups(older, selections={}).items():
         for group in groups:
             groups_by_answer[key.workload, group.request.account].append(group)
@@ -80,7 +80,7 @@ def whole_histories(
     viewer: User, cluster: Cluster, user: str, workloads: Collection[str]
 ) -> dict[WorkloadKey, list[RunGroup]]:
     """Return every visible run of some of one user's workloads, in groups."""
-    runs = Job.objects.visible_to(viewer).filter(cluster=cluster, user=user, workload__in=workloads)
+    runs = viewer.access.visible & Q(cluster=cluster, user=user, workload__in=list(workloads))
     prepared = HISTORIES.answers(viewer, cluster, ALL_TIME, user=user, keys=workloads)
     if not prepared:
         return run_groups(runs, selections={})
@@ -90,8 +90,8 @@ def whole_histories(
         groups[WorkloadKey(cluster.pk, user, answer.key)] += answer.value.groups
     # All of a user's answers were prepared together.
     older = prepared[0].value
-    ended_since = runs.filter(until__gte=older.ended_before)
-    stored_since = runs.filter(until__lt=older.ended_before, pk__gt=older.last_run_pk)
+    ended_since = runs & Q(until__gte=older.ended_before)
+    stored_since = runs & Q(until__lt=older.ended_before, pk__gt=older.last_run_pk)
     for newer in (ended_since, stored_since):
         for key, newer_groups in run_groups(newer, selections={}).items():
             groups[key] += newer_groups

@@ -14,7 +14,7 @@ from django.db.models import Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 from django.db.models.lookups import In
 
-from jobs.models import Cluster, Job, Rate, User
+from jobs.models import Cluster, Rate, User
 from jobs.models.job_filters import overlaps
 from reports.advice.assessment import Assessment, assess
 from reports.advice.long_histories import HISTORIES, prepare_histories, renew_histories
@@ -38,10 +38,11 @@ _WORKLOADS_AT_ONCE = 1000
 _ROWS_AT_ONCE = 2000
 # These say how busy a queue or a GPU model is. They change with every poll, and advice does not.
 _LOAD_COLUMN_ENDINGS = ("_total", "_busy", "_free", "last_used")
+_USER_AND_WORKLOAD = Concat("user", Value("\n"), "workload", output_field=TextField())
 
 
 def usable_ranking(cluster: Cluster, period: Period) -> Preparation | None:
-    return preparations.usable(_RANKING, cluster, period).first()
+    return preparations.usable(_RANKING, cluster, period)
 
 
 def prepare_rankings(cluster: Cluster) -> int:
@@ -54,7 +55,7 @@ def prepare_rankings(cluster: Cluster) -> int:
 
     renewal = Renewal(cluster)
     rankings = [usable_ranking(cluster, period) for period in periods]
-    histories = preparations.usable(HISTORIES.name, cluster, ALL_TIME).first()
+    histories = preparations.usable(HISTORIES.name, cluster, ALL_TIME)
     earlier_terms = _TERMS.answer(User.operator(), cluster, ALL_TIME)
     with _TERMS.preparing(cluster, ALL_TIME) as draft:
         terms = _digest_of_terms(cluster)
@@ -103,7 +104,7 @@ def _prepare_afresh(cluster: Cluster, periods: list[Period]) -> int:
     recent_runs = cluster.jobs.filter(until__gte=earliest)
     worked_out = 0
     for users in batches_of_users(recent_runs):
-        assessments = _assess(Job.objects.filter(user__in=users), cluster, rankings)
+        assessments = _assess(Q(user__in=users), cluster, rankings)
         PreparedWorkload.objects.bulk_create(_rows(assessments, rankings), _ROWS_AT_ONCE)
         worked_out += len(assessments)
     for ranking in rankings:
@@ -118,7 +119,7 @@ def _renew(
     changed = sorted(renewal.missed_workloads([*rankings, histories]))
     for first in range(0, len(changed), _WORKLOADS_AT_ONCE):
         is_changed = is_one_of(changed[first : first + _WORKLOADS_AT_ONCE])
-        assessments = _assess(Job.objects.filter(is_changed), cluster, rankings)
+        assessments = _assess(is_changed, cluster, rankings)
         rows = _rows(assessments, rankings)
         with transaction.atomic():
             PreparedWorkload.objects.filter(is_changed, preparation__in=rankings).delete()
@@ -130,12 +131,11 @@ def _renew(
 
 def is_one_of(workloads: Collection[tuple[str, str]]) -> Q:
     """Match pairs of user and workload. SQLite refuses a condition with thousands of ORs."""
-    pair = Concat("user", Value("\n"), "workload", output_field=TextField())
     wanted = [f"{user}\n{workload}" for user, workload in workloads]
-    return Q(In(pair, wanted), user__in={user for user, _ in workloads})
+    return Q(In(_USER_AND_WORKLOAD, wanted), user__in={user for user, _ in workloads})
 
 
-def _assess(runs: QuerySet[Job], cluster: Cluster, rankings: list[Preparation]) -> list[Assessment]:
+def _assess(runs: Q, cluster: Cluster, rankings: list[Preparation]) -> list[Assessment]:
     """Each ranking's runs are a selection, which is named by the ranking's primary key."""
     selections = {str(each.pk): overlaps(each.since, each.before) for each in rankings}
     return assess(runs, cluster, selections)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from django.db.models import Count, Q, QuerySet, Sum
 
 from jobs.models import Cluster, Job, User
+from jobs.models.compiled_once import Limit, compiled_once
 from jobs.models.job_filters import overlaps
 from reports.advice.charges import Charges, total_of
 from reports.advice.preparing import MANY_RUNS, is_one_of, usable_ranking
@@ -113,8 +114,8 @@ class LoginRanking:
         """Return each login that has an avoidable or a saved charge."""
         cluster = self._source.cluster
         if self._afresh is None:
-            rows = self._source.prepared_rows.filter(_HAS_A_SAVING).values_list("user")
-            sums = rows.annotate(
+            rows = PreparedWorkload.objects.filter(self._source.prepared_rows, _HAS_A_SAVING)
+            sums = rows.values_list("user").annotate(
                 avoidable=Sum("avoidable_service_units", default=0),
                 saved=Sum("saved_service_units"),
             )
@@ -135,7 +136,7 @@ class LoginRanking:
 
     def workloads_of(self, users: Collection[str]) -> list[WorkloadSummary]:
         if self._afresh is None:
-            rows = self._source.prepared_rows.filter(_HAS_A_SAVING, user__in=users)
+            rows = self._source.prepared_rows & _HAS_A_SAVING & Q(user__in=list(users))
             return self._source.summaries(rows)
         return [workload for workload in self._afresh.workloads if workload.user in users]
 
@@ -144,12 +145,12 @@ def saved_on(cluster: Cluster, period: Period) -> float | None:
     """Return what everyone saved together, which names nobody. None if too many runs to tell."""
     prepared = usable_ranking(cluster, period)
     if prepared:
-        return _total(PreparedWorkload.objects.filter(preparation=prepared)).saved_service_units
+        return _total(Q(preparation=prepared)).saved_service_units
     is_selected = overlaps(*period.bounds(cluster.zone))
     selected = cluster.jobs.filter(is_selected)
     if selected[MANY_RUNS:].exists():
         return None
-    runs = Job.objects.filter(user__in=selected.values("user"))
+    runs = Q(user__in=selected.values("user"))
     workloads = workloads_among(runs, cluster, is_selected)
     return total_of(workload.charges for workload in workloads).saved_service_units
 
@@ -168,7 +169,7 @@ class _ClusterRanking:
                 total=_total(self.prepared_rows),
                 prepared_at=self.prepared.prepared_at,
             )
-        candidates = self._candidates()
+        candidates = list(map(_Candidate._make, _candidates(self._visible & self._is_selected)))
         chosen = _quick_to_work_out(candidates, at_least=limit)
         workloads = self._worked_out([(each.user, each.workload) for each in chosen])
         total = total_of(workload.charges for workload in workloads)
@@ -178,51 +179,39 @@ class _ClusterRanking:
     def _is_selected(self) -> Q:
         return overlaps(*self.period.bounds(self.cluster.zone)) & self.among
 
-    @property
-    def _visible(self) -> QuerySet[Job]:
-        return Job.objects.visible_to(self.viewer).filter(cluster=self.cluster)
+    @cached_property
+    def _visible(self) -> Q:
+        return self.viewer.access.visible & Q(cluster=self.cluster)
 
     @cached_property
     def prepared(self) -> Preparation | None:
-        prepared = usable_ranking(self.cluster, self.period)
-        if prepared and self._visible.filter(self._is_selected)[FEW_RUNS:].exists():
-            return prepared
-        return None
-
-    def _candidates(self) -> list[_Candidate]:
-        """Return the period's workloads, the one with the most unused charge first."""
-        workloads = self._visible.filter(self._is_selected).values("user", "workload")
-        summed = workloads.annotate(runs=Count("*"), unused=Sum("unused_micro_su", default=0))
-        rows = summed.order_by("-unused").values_list(*_Candidate._fields)
-        return [_Candidate(*row) for row in rows[: MANY_RUNS + 1]]
+        if not _beyond_a_few(self._visible & self._is_selected):
+            return None
+        return usable_ranking(self.cluster, self.period)
 
     def _worked_out(self, keys: list[tuple[str, str]]) -> list[WorkloadSummary]:
         if not keys:
             return []
-        runs = self._visible.filter(is_one_of(keys))
+        runs = self._visible & is_one_of(keys)
         return list(workloads_among(runs, self.cluster, self._is_selected))
 
     @property
-    def prepared_rows(self) -> QuerySet[PreparedWorkload]:
-        visible = PreparedWorkload.objects.visible_to(self.viewer)
-        return visible.filter(self.among, preparation=self.prepared)
+    def prepared_rows(self) -> Q:
+        return self.viewer.access.visible & self.among & Q(preparation=self.prepared)
 
     def _largest_prepared(self, limit: int) -> list[WorkloadSummary]:
-        known = self.prepared_rows.filter(avoidable_service_units__isnull=False)
-        largest = known.order_by("-avoidable_service_units")
-        keys = list(largest.values_list("user", "workload")[:limit])
-        rows = self.prepared_rows.filter(is_one_of(keys))
+        keys = _most_avoidable(self.prepared_rows, Limit(limit))
+        rows = self.prepared_rows & is_one_of(keys)
         if self.viewer.sees_everything or not self.viewer.access.led_accounts:
             return self.summaries(rows)
 
         # A lead is shown only advice that rests on runs which they may see.
-        partly_hidden = rows.filter(has_other_accounts=True).exclude(self.viewer.access.own)
+        is_partly_hidden = Q(has_other_accounts=True) & ~self.viewer.access.own
+        partly_hidden = PreparedWorkload.objects.filter(rows, is_partly_hidden)
         afresh = self._worked_out(list(partly_hidden.values_list("user", "workload")))
-        return afresh + self.summaries(rows.exclude(pk__in=partly_hidden))
+        return afresh + self.summaries(rows & ~is_partly_hidden)
 
-    def summaries(self, rows: QuerySet[PreparedWorkload]) -> list[WorkloadSummary]:
-        """Add up the accounts of each workload."""
-        named = rows.values("user", "workload", "variant_run_id", "variant_words", "fix")
+    def summaries(self, rows: Q) -> list[WorkloadSummary]:
         return [
             WorkloadSummary(
                 cluster=self.cluster,
@@ -232,8 +221,27 @@ class _ClusterRanking:
                 fix=row["fix"],
                 variant=Variant(row["variant_run_id"], row["variant_words"]),
             )
-            for row in named.annotate(**_SUMS).order_by()
+            for row in _sums_by_workload(rows)
         ]
+
+
+@compiled_once
+def _beyond_a_few(runs: Q) -> QuerySet[Any, Any]:
+    return Job.objects.filter(runs).values_list("cluster")[FEW_RUNS : FEW_RUNS + 1]
+
+
+@compiled_once
+def _candidates(runs: Q) -> QuerySet[Any, tuple[Any, ...]]:
+    """Return the runs' workloads, the one with the most unused charge first."""
+    workloads = Job.objects.filter(runs).values("user", "workload")
+    summed = workloads.annotate(runs=Count("*"), unused=Sum("unused_micro_su", default=0))
+    return summed.order_by("-unused").values_list(*_Candidate._fields)[: MANY_RUNS + 1]
+
+
+@compiled_once
+def _most_avoidable(rows: Q, limit: Limit) -> QuerySet[Any, tuple[str, str]]:
+    known = PreparedWorkload.objects.filter(rows, avoidable_service_units__isnull=False)
+    return known.order_by("-avoidable_service_units").values_list("user", "workload")[: limit.rows]
 
 
 def _quick_to_work_out(candidates: list[_Candidate], at_least: int) -> list[_Candidate]:
@@ -253,8 +261,21 @@ def _quick_to_work_out(candidates: list[_Candidate], at_least: int) -> list[_Can
 _SUMS = {f"sum_of_{column}": Sum(column) for column in _CHARGE_COLUMNS}
 
 
-def _total(rows: QuerySet[PreparedWorkload]) -> Charges:
-    return _charges(rows.aggregate(**_SUMS))
+@compiled_once
+def _sums_by_workload(rows: Q) -> QuerySet[Any, Any]:
+    """Add up the accounts of each workload."""
+    prepared = PreparedWorkload.objects.filter(rows)
+    named = prepared.values("user", "workload", "variant_run_id", "variant_words", "fix")
+    return named.annotate(**_SUMS).order_by()
+
+
+@compiled_once
+def _sums_by_preparation(rows: Q) -> QuerySet[Any, Any]:
+    return PreparedWorkload.objects.filter(rows).values("preparation").annotate(**_SUMS).order_by()
+
+
+def _total(rows: Q) -> Charges:
+    return next(map(_charges, _sums_by_preparation(rows)), Charges())
 
 
 def _charges(sums: Mapping[str, Any]) -> Charges:

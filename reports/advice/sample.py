@@ -3,10 +3,14 @@
 import re
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
+
+from django.db.models import QuerySet
 
 from jobs.figures.efficiency import USUAL_THREADS_PER_CORE
 from jobs.figures.kind import Kind
 from jobs.models import Job
+from jobs.models.compiled_once import compiled_once
 from jobs.sources.records import Doubt
 from jobs.sources.slurm.runs import Step, stored_steps
 from jobs.sources.slurm.submit_line import EXCLUSIVE_FORM
@@ -116,10 +120,16 @@ def _ranks_in_select(request_form: str) -> int | None:
     return chunks * ranks_per_chunk
 
 
-def samples_of(run_ids: list[int]) -> dict[int, Sample]:
+@compiled_once
+def _columns_of_samples(run_ids: list[int]) -> QuerySet[Any, Any]:
     columns = [field.name for field in fields(Sample)]
+    rows: QuerySet[Any, Any] = Job.objects.filter(pk__in=run_ids).values("pk", *columns)
+    return rows
+
+
+def samples_of(run_ids: list[int]) -> dict[int, Sample]:
     samples = {}
-    for row in Job.objects.filter(pk__in=run_ids).values("pk", *columns):
+    for row in _columns_of_samples(run_ids):
         run_id = row.pop("pk")
         samples[run_id] = Sample(**row)
     return samples

@@ -115,7 +115,7 @@ def url_of(cluster: Cluster, user: str, key: str, run_id: int | None = None) -> 
 
 
 def workloads_in(
-    visible: QuerySet[Job],
+    visible: Q,
     clusters: Iterable[Cluster],
     period: Period,
     *,
@@ -129,12 +129,12 @@ def workloads_in(
     workloads = []
     for cluster in clusters:
         is_selected = overlaps(*period.bounds(cluster.zone)) & charged_among(cluster, account, user)
-        for users in batches_of_users(visible.filter(is_selected, cluster=cluster)):
-            workloads.extend(workloads_among(visible.filter(user__in=users), cluster, is_selected))
+        for users in batches_of_users(cluster.jobs.filter(visible, is_selected)):
+            workloads.extend(workloads_among(visible & Q(user__in=users), cluster, is_selected))
     return sorted(workloads, key=largest_first)
 
 
-def workloads_among(runs: QuerySet[Job], cluster: Cluster, is_selected: Q) -> list[Workload]:
+def workloads_among(runs: Q, cluster: Cluster, is_selected: Q) -> list[Workload]:
     """Return the workloads of the selected runs, with advice from all the runs that are given."""
     assessments = assess(runs, cluster, {_SELECTED: is_selected})
     return [_workload_of(each, each.selected(_SELECTED)) for each in assessments]

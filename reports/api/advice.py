@@ -2,7 +2,6 @@
 
 from ninja import Query, Router
 
-from jobs.models import Job
 from reports.advice.rows import WorkloadRow, row_of
 from reports.advice.workloads import workloads_in
 from reports.api.schemas import Items, Scope
@@ -17,7 +16,7 @@ def workload_list(
     request: SignedInRequest, scope: Query[Scope], user: str = "", account: str = ""
 ) -> Items[WorkloadRow]:
     """Every workload, the largest avoidable charge first."""
-    visible = Job.objects.visible_to(request.user)
+    visible = request.user.access.visible
     clusters = chosen_clusters(request, scope.cluster)
     workloads = workloads_in(visible, clusters, scope.period(), account=account, user=user)
     return Items([row_of(workload) for workload in workloads])

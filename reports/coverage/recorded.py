@@ -4,9 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from typing import Any
+
+from django.db.models import QuerySet
 
 from jobs import present
-from jobs.models import Cluster, DailyQueueUsage
+from jobs.models import Cluster, DailyQueueUsage, Job
+from jobs.models.compiled_once import compiled_once
 from reports.coverage.freshness import Freshness
 from reports.periods import ONE_DAY, Period, day_label, day_of, start_of
 from reports.spans import Span
@@ -24,7 +28,7 @@ class Coverage:
 
     @cached_property
     def _freshness(self) -> Freshness:
-        return Freshness.of_each([self.cluster])[0]
+        return Freshness.of(self.cluster)
 
     @cached_property
     def spans(self) -> list[Span]:
@@ -39,8 +43,7 @@ class Coverage:
         return _merged(span.overlap(Span(0, last_read)) for span in spans)
 
     def _recorded_spans(self) -> list[Span]:
-        recorded = DailyQueueUsage.objects.filter(cluster=self.cluster).order_by("day")
-        days = list(recorded.values_list("day", flat=True).distinct())
+        days = _days_with_usage(self.cluster)
         if not days:
             return []
         first_full_day = self._first_full_day(days[0])
@@ -51,10 +54,7 @@ class Coverage:
 
     def _first_full_day(self, first_used_day: date) -> date:
         """A dump holds the long jobs that began before it, but not the short ones beside them."""
-        runs = self.cluster.jobs.filter(until__gte=start_of(first_used_day, self.cluster))
-        earliest = list(
-            runs.order_by("until").values_list("until", "submit", named=True)[:BUSY_DAY_RUNS]
-        )
+        earliest = _first_runs_to_end(self.cluster, since=start_of(first_used_day, self.cluster))
         ending_days = {day_of(run.until, self.cluster) for run in earliest}
         if len(earliest) < BUSY_DAY_RUNS or len(ending_days) > 1:
             return first_used_day
@@ -68,8 +68,7 @@ class Coverage:
         end = self.spans[-1].before
         if self._freshness.polled_at:
             return end
-        runs = self.cluster.jobs.filter(until__lte=end).order_by("-until")
-        return runs.values_list("until", flat=True).first() or end
+        return max(_last_end(self.cluster, at_latest=end), default=end)
 
     def inside(self, span: Span) -> list[Span]:
         """Return the covered parts of a span."""
@@ -151,11 +150,28 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
 
 def last_day_with_usage(clusters: Iterable[Cluster]) -> date | None:
     # One query for each, since the index then gives the answer without a scan.
-    last_days = [
-        DailyQueueUsage.objects.filter(cluster=cluster)
-        .order_by("-day")
-        .values_list("day", flat=True)
-        .first()
-        for cluster in clusters
-    ]
-    return max(filter(None, last_days), default=None)
+    return max((day for cluster in clusters for day in _last_day(cluster)), default=None)
+
+
+@compiled_once
+def _last_day(cluster: Cluster) -> QuerySet[Any, date]:
+    recorded: QuerySet[Any] = DailyQueueUsage.objects.filter(cluster=cluster)
+    return recorded.order_by("-day").values_list("day", flat=True)[:1]
+
+
+@compiled_once
+def _days_with_usage(cluster: Cluster) -> QuerySet[Any, date]:
+    recorded: QuerySet[Any] = DailyQueueUsage.objects.filter(cluster=cluster)
+    return recorded.order_by("day").values_list("day", flat=True).distinct()
+
+
+@compiled_once
+def _first_runs_to_end(cluster: Cluster, since: int) -> QuerySet[Any, Any]:
+    runs = Job.objects.filter(cluster=cluster, until__gte=since)
+    return runs.order_by("until").values_list("until", "submit", named=True)[:BUSY_DAY_RUNS]
+
+
+@compiled_once
+def _last_end(cluster: Cluster, at_latest: int) -> QuerySet[Any, int]:
+    runs = Job.objects.filter(cluster=cluster, until__lte=at_latest)
+    return runs.order_by("-until").values_list("until", flat=True)[:1]

@@ -1,5 +1,6 @@
 """Filters and tags that every template has. They format; they work nothing out."""
 
+from html import escape
 from typing import Any
 from urllib.parse import urlencode
 
@@ -100,12 +101,9 @@ def current(value: object, chosen: object = True) -> SafeString:
 
 @register.simple_tag
 def bar(value: float | None, flag: str = "") -> SafeString:
-    filled_share = min(max(value or 0, 0), 1)
-    return format_html(
-        '<span class="bar {flag}"><i style="width:{percent}%"></i></span>',
-        flag=flag,
-        percent=round(filled_share * 100),
-    )
+    filled_percent = round(100 * min(max(value or 0, 0), 1))
+    css = escape(flag or "")
+    return SafeString(f'<span class="bar {css}"><i style="width:{filled_percent}%"></i></span>')
 
 
 @register.simple_tag
@@ -113,11 +111,10 @@ def mini_meter(value: float | None, flag: str = "") -> SafeString:
     """A meter for a table. Its flag ("low", "over" or "doubtful") is shown as a word."""
     if value is None:
         return mark_safe('<span class="muted" title="not measured">–</span>')
-    return format_html(
-        '<span class="mini {flag}"><span>{flag} {bar}</span><b>{percent}</b></span>',
-        flag=flag or "",
-        bar=bar(value, flag),
-        percent=formatting.percent(value),
+    word = escape(flag or "")
+    percent = formatting.percent(value)
+    return SafeString(
+        f'<span class="mini {word}"><span>{word} {bar(value, flag)}</span><b>{percent}</b></span>'
     )
 
 
@@ -134,12 +131,9 @@ def meter_cells(meters: Any, gpus: object) -> SafeString:
     return mark_safe("\n".join(cells))
 
 
-def _meter_cell(meter: Any) -> SafeString:
-    return format_html(
-        '<td class="num use" data-label="{}">{}</td>',
-        meter.label,
-        mini_meter(meter.value, meter.flag),
-    )
+def _meter_cell(meter: Any) -> str:
+    drawn = mini_meter(meter.value, meter.flag)
+    return f'<td class="num use" data-label="{escape(meter.label)}">{drawn}</td>'
 
 
 @register.simple_tag(takes_context=True)

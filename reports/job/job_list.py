@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
-from jobs.models import Cluster, Job, PendingJob
+from jobs.models import Cluster, Job
 from reports.job.filters import Selection, found_in
 from reports.job.listing import (
     MANY_RUNS,
@@ -79,14 +79,14 @@ class JobList:
             return None
         viewer = self.selection.viewer
         filters = self.selection.filters
-        waiting = PendingJob.objects.visible_to(viewer).filter(cluster__in=self.selection.clusters)
+        waiting = viewer.access.visible & Q(cluster__in=self.selection.clusters)
         lookups = {"user": "user", "array": "base_id", "job": "job_id"}
         sought = {lookup: filters[name] for name, lookup in lookups.items() if name in filters}
         if "name" in filters:
-            waiting = waiting.filter(found_in(["name"], filters["name"]))
+            waiting &= found_in(["name"], filters["name"])
         if "mine" in filters or not (sought or "name" in filters):
-            waiting = waiting.owned_by(viewer)
-        return WaitingList.of(waiting.filter(**sought), MAX_WAITING_SHOWN)
+            waiting &= viewer.access.own
+        return WaitingList.of(waiting & Q(**sought), MAX_WAITING_SHOWN)
 
     @cached_property
     def _entries(self) -> list[ListEntry]:

@@ -2,7 +2,7 @@
 
 import re
 
-from jobs.models import Cluster, User
+from jobs.models import Cluster, Job, User
 from reports.job.lookup import part_of, runs_named
 from reports.waiting.priority import entries_named
 
@@ -76,7 +76,7 @@ def clusters_with(viewer: User, job_id: str) -> list[Cluster]:
     return [
         cluster
         for cluster in viewer.access.clusters.values()
-        if runs_named(viewer, [cluster], job_id).exists()
+        if Job.objects.filter(runs_named(viewer, [cluster], job_id)).exists()
         or part_of(viewer, [cluster], job_id)
         or entries_named(viewer, [cluster], job_id)
     ]

@@ -3,9 +3,12 @@
 from contextlib import closing
 from dataclasses import replace
 
+from django.db.models import Q
+
 from jobs import present
 from jobs.figures.gpu_findings import GpuFinding
 from jobs.models import Job, JobSeries, PrometheusStatus
+from jobs.models.compiled_once import any_where
 from jobs.polling.session import prometheus_for
 from jobs.sources.prometheus.series import MAX_LINES, Series, fetch
 from jobs.storing.runs import runs_of
@@ -18,7 +21,7 @@ DAY = 86400
 
 
 def may_have_series(job: Job) -> bool:
-    return _can_fetch(job) or JobSeries.objects.filter(job=job).exists()
+    return _can_fetch(job) or any_where(JobSeries, Q(job=job))
 
 
 def series_of(job: Job) -> dict[str, Series]:

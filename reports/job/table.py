@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.db.models import Q, QuerySet
+
 from jobs.figures.pipeline_task import tool_of
 from jobs.models import Cluster, Job, PendingJob
+from jobs.models.compiled_once import compiled_once, rows_where
+from jobs.models.job_filters import on_clusters
 from reports.display.formatting import state_word
 from reports.job.filters import Selection
 from reports.job.folds import Fold
@@ -94,14 +98,18 @@ def table_rows(jobs: list[Job], rules: RuleBook) -> list[RunRow]:
     return [RunRow(job, shown[job.pk]) for job in jobs]
 
 
-def rows_of_entries(entries: list[ListEntry], selection: Selection) -> list[RunRow | FoldRow]:
-    visible = Job.objects.visible_to(selection.viewer)
-    listed = visible.filter(pk__in=[entry.place.tie for entry in entries])
-    jobs = {job.pk: job for job in listed.on_clusters(selection.clusters)}
-    shown = selection.rules.shown_on(jobs)
-    array_ids = {job.array_id for job in jobs.values()} - {None}
+@compiled_once
+def _waiting_among(array_ids: set[str]) -> QuerySet[PendingJob, tuple[int, str, str]]:
     waiting = PendingJob.objects.filter(base_id__in=array_ids)
-    waiting_arrays = set(waiting.values_list("cluster", "user", "base_id").distinct())
+    return waiting.values_list("cluster", "user", "base_id").distinct()
+
+
+def rows_of_entries(entries: list[ListEntry], selection: Selection) -> list[RunRow | FoldRow]:
+    is_listed = Q(pk__in=[entry.place.tie for entry in entries])
+    listed = rows_where(Job, selection.viewer.access.visible & is_listed)
+    jobs = {job.pk: job for job in on_clusters(listed, selection.clusters)}
+    shown = selection.rules.shown_on(jobs)
+    waiting_arrays = set(_waiting_among({job.array_id for job in listed if job.array_id}))
 
     rows: list[RunRow | FoldRow] = []
     for entry in entries:

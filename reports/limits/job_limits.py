@@ -5,8 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.db.models import Q
+
 from jobs.models import Association, Cluster, Qos, Queue
 from jobs.models.accounts import AccountTree
+from jobs.models.compiled_once import all_of, rows_where
 from jobs.models.gate import ROOT
 from jobs.sources.queue_names import submitted_queue
 from reports.display.formatting import counted, duration, size
@@ -114,11 +117,11 @@ class ClusterLimits:
 
     @cached_property
     def queues(self) -> dict[str, Queue]:
-        return {queue.name: queue for queue in self._cluster.queues.all()}
+        return {queue.name: queue for queue in all_of(self._cluster.queues)}
 
     @cached_property
     def qos_by_name(self) -> dict[str, Qos]:
-        return {qos.name: qos for qos in self._cluster.qos_levels.all()}
+        return {qos.name: qos for qos in all_of(self._cluster.qos_levels)}
 
     @cached_property
     def _tree(self) -> AccountTree:
@@ -127,9 +130,9 @@ class ClusterLimits:
     @cached_property
     def _associations_by_account(self) -> dict[str, list[Association]]:
         by_account = defaultdict(list)
+        rows = rows_where(Association, Q(cluster=self._cluster, user__in={"", *self._users}))
         # An association for one queue comes before the one for every queue, which it overrides.
-        rows = self._cluster.associations.filter(user__in={"", *self._users}).order_by("-queue")
-        for association in rows:
+        for association in sorted(rows, key=lambda row: not row.queue):
             by_account[association.account].append(association)
         return by_account
 

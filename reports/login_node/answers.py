@@ -6,7 +6,7 @@ from jobs import present
 from jobs.models import Cluster, Job, User
 from reports.coverage.freshness import Freshness
 from reports.display.formatting import duration
-from reports.job.lookup import is_still_waiting, part_of, runs_named
+from reports.job.lookup import is_still_waiting, latest_run, part_of, runs_named
 from reports.job.report import JobReport
 from reports.job.text import WIDTH, text_report
 from reports.login_node.listing import array_text
@@ -26,7 +26,7 @@ def job_text(viewer: User, clusters: list[Cluster], job_id: str) -> str | None:
 
 
 def _text_on(viewer: User, cluster: Cluster, job_id: str) -> str:
-    latest = runs_named(viewer, [cluster], job_id).first()
+    latest = latest_run(runs_named(viewer, [cluster], job_id), [cluster])
     entries = entries_named(viewer, [cluster], job_id)
     sections = []
     if is_still_waiting(entries, latest):

@@ -10,7 +10,7 @@ from functools import cached_property
 from django.conf import settings
 from django.db.models import Q
 
-from jobs.models import Cluster, Job, User
+from jobs.models import Cluster, User
 from reports.advice.charges import Charges, total_of
 from reports.advice.ranking import LoginRanking, LoginSavings
 from reports.advice.workloads import WorkloadSummary, largest_first, workloads_among
@@ -211,11 +211,9 @@ class FollowUp:
                 mail = mailed.get(self._directory.owner_name(cluster.pk, login))
                 if mail:
                     is_since |= Q(user=login, submit__gte=mail.sent_at, until__gte=mail.sent_at)
-            visible = Job.objects.visible_to(self._viewer).filter(cluster=cluster)
-            since = visible.filter(is_since)
-            runs = visible.filter(
-                user__in=since.values("user"), workload__in=since.values("workload")
-            )
+            visible = self._viewer.access.visible
+            since = cluster.jobs.filter(visible, is_since)
+            runs = visible & Q(user__in=since.values("user"), workload__in=since.values("workload"))
             for workload in workloads_among(runs, cluster, is_since):
                 name = self._directory.owner_name(cluster.pk, workload.user)
                 saved[name] += workload.charges.saved_service_units

@@ -1,23 +1,26 @@
 """Finds which rules match which runs, in SQL."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 from django.db import DatabaseError, connection
-from django.db.models import Case, Count, IntegerField, Q, QuerySet, Value, When
+from django.db.models import Case, Count, Q, QuerySet, Value, When
 from django.db.models.expressions import RawSQL
 from django.db.models.lookups import Exact
 
 from jobs.models import Job
+from jobs.models.compiled_once import compiled_once, rows_where
+from jobs.sums.compiled import compiled
 from reports.models import NoteRule, Severity
 from reports.notes.conditions import ConditionError, compile_condition
 
 NO_RUNS = Q(pk__in=[])
 
-_Row = dict[str, Any]
+_Row = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -37,18 +40,18 @@ class Matcher:
 
 
 @lru_cache(maxsize=512)
-def _compiled(matcher: Matcher) -> RawSQL:
-    """Compiling each rule anew would be half of a list's time.
-
-    The SQL names the job table, so it cannot be used inside a subquery.
-    """
-    query = Job.objects.annotate(flag=matcher.one_or_zero()).query
-    sql, parameters = query.get_compiler(connection=connection).compile(query.annotations["flag"])
-    return RawSQL(sql, parameters, output_field=IntegerField())
+def _flag(matcher: Matcher) -> RawSQL:
+    return compiled(matcher.one_or_zero(), Job)
 
 
-def _column(rule: NoteRule) -> str:
-    return f"rule_{rule.pk}"
+@compiled_once
+def _winners_and_losers() -> QuerySet[Any, tuple[int, int]]:
+    return NoteRule.supersedes.through.objects.values_list("from_noterule", "to_noterule")
+
+
+@compiled_once
+def _flags_of_runs(matchers: list[Matcher], job_pks: list[int]) -> QuerySet[Job, _Row]:
+    return Job.objects.filter(pk__in=job_pks).values_list("pk", *map(_flag, matchers))
 
 
 class RuleBook:
@@ -56,16 +59,15 @@ class RuleBook:
 
     def __init__(self) -> None:
         cluster_ids = defaultdict(list)
-        for link in NoteRule.clusters.through.objects.all():
+        for link in rows_where(NoteRule.clusters.through, Q()):
             cluster_ids[link.noterule_id].append(link.cluster_id)
 
         self._superseded_by: dict[int, set[int]] = defaultdict(set)
-        links = NoteRule.supersedes.through.objects.values_list("from_noterule", "to_noterule")
-        for winner, loser in links:
+        for winner, loser in _winners_and_losers():
             self._superseded_by[loser].add(winner)
 
         self._matchers: dict[NoteRule, Matcher] = {}
-        switched_on = NoteRule.objects.filter(is_on=True)
+        switched_on = rows_where(NoteRule, Q(is_on=True))
         for rule in sorted(switched_on, key=lambda rule: Severity.values.index(rule.severity)):
             if rule.is_for_some_clusters and not cluster_ids[rule.pk]:
                 continue
@@ -79,11 +81,10 @@ class RuleBook:
     def rules(self) -> list[NoteRule]:
         return list(self._matchers)
 
-    def shown_on(self, job_pks: Iterable[int]) -> dict[int, list[NoteRule]]:
+    def shown_on(self, job_pks: Collection[int]) -> dict[int, list[NoteRule]]:
         """Return the rules that each of some runs shows."""
-        jobs = Job.objects.filter(pk__in=job_pks)
-        rows = self._read(lambda flags: jobs.values("pk", **flags))
-        return {row["pk"]: self._shown(row) for row in rows}
+        rows = self._read(lambda matchers: _flags_of_runs(matchers, list(job_pks)))
+        return {pk: self._shown(flags) for pk, *flags in rows}
 
     def count(self, jobs: QuerySet[Job]) -> Counter[str]:
         """Return how many of the runs show each rule."""
@@ -91,11 +92,15 @@ class RuleBook:
 
     def count_by_account(self, jobs: QuerySet[Job]) -> dict[str, Counter[str]]:
         """Return, for each account, how many of the runs show each rule."""
-        rows = self._read(lambda flags: jobs.values("account", **flags).annotate(runs=Count("*")))
+
+        def counted(matchers: list[Matcher]) -> list[_Row]:
+            alike = jobs.values_list("account", *map(_flag, matchers))
+            return list(alike.annotate(runs=Count("*")))
+
         counts: dict[str, Counter[str]] = defaultdict(Counter)
-        for row in rows:
-            for rule in self._shown(row):
-                counts[row["account"]][rule.slug] += row["runs"]
+        for account, *flags, runs in self._read(counted):
+            for rule in self._shown(flags):
+                counts[account][rule.slug] += runs
         return counts
 
     def showing(self, slug: str) -> Q:
@@ -121,17 +126,16 @@ class RuleBook:
                 visible &= Q(Exact(matcher.one_or_zero(), 0))
         return visible
 
-    def _shown(self, row: _Row) -> list[NoteRule]:
-        matched = [rule for rule in self._matchers if row[_column(rule)]]
+    def _shown(self, flags: list[int]) -> list[NoteRule]:
+        matched = list(compress(self._matchers, flags))
         matched_pks = {rule.pk for rule in matched}
         return [rule for rule in matched if not matched_pks & self._superseded_by[rule.pk]]
 
-    def _read(self, query: Callable[[dict[str, RawSQL]], Iterable[Any]]) -> list[_Row]:
+    def _read(self, query: Callable[[list[Matcher]], list[_Row]]) -> list[_Row]:
         """Run a query with a column for each rule, leaving out any rule that makes it fail."""
 
         def read_with(rules: list[NoteRule]) -> list[_Row]:
-            flags = {_column(rule): _compiled(self._matchers[rule]) for rule in rules}
-            return list(query(flags))
+            return query([self._matchers[rule] for rule in rules])
 
         try:
             return read_with(self.rules)

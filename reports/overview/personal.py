@@ -3,21 +3,18 @@
 from collections import defaultdict
 from datetime import date, timedelta
 from functools import cached_property
-from typing import Any
 
-from django.db.models import Q
+from django.db.models import F, OrderBy, Q
 
 from jobs.models import (
     Cluster,
     ClusterLogin,
     Job,
-    JobQuerySet,
     MonthlyUsage,
-    PendingJob,
-    PipelineStep,
     User,
 )
-from jobs.models.gate import OwnedQuerySet
+from jobs.models.compiled_once import Limit, first_rows
+from jobs.models.job_filters import IS_UNFINISHED, is_in_period, on_clusters
 from jobs.sums.measures import CORE_HOURS, CPU_EFFICIENCY, GPU_EFFICIENCY, MEMORY_EFFICIENCY, RUNS
 from jobs.sums.time_steps import DAY
 from reports.advice.ranking import Ranking, rank
@@ -37,6 +34,10 @@ PIPELINE_RUNS_SHOWN = 3
 TREND_WEEKS = 12
 # The first two show that a cluster was used, even where nothing was measured.
 _TREND_MEASURES = (RUNS, CORE_HOURS, CPU_EFFICIENCY, MEMORY_EFFICIENCY, GPU_EFFICIENCY)
+# Few runs are unfinished, while one person may have very many, so start from those.
+_IS_AMONG_UNFINISHED = Q(pk__in=Job.objects.unfinished().values("pk"))
+_LAST_STARTED_FIRST = F("start").desc()
+_LAST_ENDED_FIRST = F("until").desc()
 
 
 def own_logins(viewer: User, clusters: list[Cluster]) -> dict[Cluster, str]:
@@ -66,50 +67,41 @@ class Overview:
 
     def __init__(self, viewer: User, logins: dict[Cluster, str], period: Period) -> None:
         self._viewer = viewer
-        self._is_theirs = _has_any_login(logins)
+        self._is_theirs = viewer.access.visible & _has_any_login(logins)
         self._logins = logins
         self.clusters = list(logins)
         self.login = next(iter(logins.values()), None)
         self.period = period
 
-    def _theirs(self, rows: OwnedQuerySet[Any]) -> OwnedQuerySet[Any]:
-        return rows.visible_to(self._viewer).filter(self._is_theirs)
-
     def _sums(self, cluster: Cluster, period: Period) -> Sums:
         return Sums(cluster, period, self._viewer, where=Q(user=self._logins[cluster]))
 
     @cached_property
-    def jobs(self) -> JobQuerySet:
-        return Job.objects.visible_to(self._viewer).filter(self._is_theirs)
-
-    @cached_property
-    def _running(self) -> JobQuerySet:
+    def _is_running(self) -> Q:
         # A run that no source has confirmed for a month is not running, whatever its last state.
         lately = Period.named("30d", today(self.clusters))
-        # Few runs are unfinished, while one person may have very many, so start from those.
-        unfinished = Job.objects.unfinished().values("pk")
-        return self.jobs.filter(pk__in=unfinished).in_period(lately, self.clusters)
+        return self._is_theirs & _IS_AMONG_UNFINISHED & is_in_period(lately, self.clusters)
 
     @cached_property
     def running(self) -> list[Job]:
-        return self._first_of(self._running.order_by("-start"))
+        return self._first_of(self._is_running, _LAST_STARTED_FIRST)
 
     @cached_property
     def running_count(self) -> int:
         if len(self.running) < JOBS_SHOWN:
             return len(self.running)
-        return self._running.count()
+        return Job.objects.filter(self._is_running).count()
 
     @cached_property
     def ended(self) -> list[Job]:
-        return self._first_of(self.jobs.ended().order_by("-until"))
+        return self._first_of(self._is_theirs & ~IS_UNFINISHED, _LAST_ENDED_FIRST)
 
-    def _first_of(self, runs: JobQuerySet) -> list[Job]:
-        return runs[:JOBS_SHOWN].on_clusters(self.clusters)
+    def _first_of(self, runs: Q, order: OrderBy) -> list[Job]:
+        return on_clusters(first_rows(Job, runs, order, Limit(JOBS_SHOWN)), self.clusters)
 
     @cached_property
     def waiting(self) -> WaitingList:
-        return WaitingList.of(self._theirs(PendingJob.objects.all()), JOBS_SHOWN)
+        return WaitingList.of(self._is_theirs, JOBS_SHOWN)
 
     @property
     def is_slow_to_rank(self) -> bool:
@@ -121,14 +113,13 @@ class Overview:
 
     @cached_property
     def pipeline_runs(self) -> list[PipelineRun]:
-        steps = self._theirs(PipelineStep.objects.all())
-        return pipeline_runs_in(steps, self.clusters, self.period, PIPELINE_RUNS_SHOWN)
+        return pipeline_runs_in(self._is_theirs, self.clusters, self.period, PIPELINE_RUNS_SHOWN)
 
     @cached_property
     def idle_runs(self) -> list[IdleRun]:
         if not self.running:
             return []
-        return idle_runs(self._running)
+        return idle_runs(Job.objects.filter(self._is_running))
 
     @property
     def has_jobs(self) -> bool:

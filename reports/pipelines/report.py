@@ -7,7 +7,7 @@ from django.db.models import Case, Q, QuerySet, When
 
 from jobs import present
 from jobs.figures.pipeline_task import Tool, run_id_in, step_of
-from jobs.models import Cluster, Job, PendingJob, PipelineStep, User
+from jobs.models import Cluster, Job, PendingJob, User
 from jobs.models.job import has_failed_for_good
 from jobs.sources.records import State
 from jobs.storing.pipelines import PAUSE_BETWEEN_RUNS_SECONDS
@@ -77,9 +77,9 @@ class Failure:
 
 def find_run(viewer: User, cluster: Cluster, pipeline: str, user: str) -> PipelineRun | None:
     """Two people's runs can have the same id. With no user, return the latest that is visible."""
-    steps = PipelineStep.objects.visible_to(viewer).filter(pipeline_run=pipeline)
+    steps = viewer.access.visible & Q(pipeline_run=pipeline)
     if user:
-        steps = steps.filter(user=user)
+        steps &= Q(user=user)
     return next(iter(pipeline_runs_in(steps, [cluster], Period(), limit=1)), None)
 
 
@@ -243,11 +243,9 @@ class PipelineReport:
     @cached_property
     def previous(self) -> PipelineRun | None:
         """Return this person's last earlier run of the same pipeline."""
-        earlier_steps = PipelineStep.objects.visible_to(self.viewer).filter(
-            user=self.run.user, workload__startswith=self.run.tool
-        )
+        is_same_tool = Q(user=self.run.user, workload__startswith=self.run.tool)
         earlier = pipeline_runs_in(
-            earlier_steps.exclude(pipeline_run=self.run.pipeline),
+            self.viewer.access.visible & is_same_tool & ~Q(pipeline_run=self.run.pipeline),
             [self.run.cluster],
             Period(end=local(self.run.submit, self.run.cluster)),
             limit=_EARLIER_RUNS_COMPARED,

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from jobs.models import Cluster, PipelineStep, User
+from django.db.models import Q
+
+from jobs.models import Cluster, User
 from reports.periods import Period, local
 from reports.pipelines.advice import RunAdvice, advise
 from reports.pipelines.runs import StepOfRun, Tasks, pipeline_runs_in
@@ -43,9 +45,9 @@ class PipelineRow:
 def pipeline_rows(
     viewer: User, clusters: Iterable[Cluster], period: Period, user: str = ""
 ) -> list[PipelineRow]:
-    steps = PipelineStep.objects.visible_to(viewer)
+    steps = viewer.access.visible
     if user:
-        steps = steps.filter(user=user)
+        steps &= Q(user=user)
     runs = pipeline_runs_in(steps, clusters, period)
     return [_row_of(advice) for advice in advise(viewer, runs)]
 

@@ -9,6 +9,7 @@ from django.db.models import Max, Min, Q, QuerySet
 
 from jobs.figures.pipeline_task import Tool, directory_of, step_of
 from jobs.models import Cluster, PipelineStep
+from jobs.models.compiled_once import Limit, compiled_once, rows_where
 from reports.advice.charges import sum_of_known
 from reports.display.formatting import from_micro
 from reports.display.links import url_of_pipeline
@@ -129,8 +130,16 @@ class PipelineRun(Tasks):
         return sorted(steps, key=lambda step: (step.submit, step.start, step.workload))
 
 
+@compiled_once
+def _latest_runs(steps: Q, limit: Limit) -> QuerySet[PipelineStep, tuple[int, str, str]]:
+    runs = PipelineStep.objects.filter(steps).values("cluster", "user", "pipeline_run")
+    timed = runs.annotate(submit=Min("first_submit"), until=Max("last_until"))
+    latest_first = timed.order_by("-submit", "-until", "pipeline_run")
+    return latest_first.values_list("cluster", "user", "pipeline_run")[: limit.rows]
+
+
 def pipeline_runs_in(
-    visible: QuerySet[PipelineStep],
+    steps: Q,
     clusters: Iterable[Cluster],
     period: Period,
     limit: int | None = None,
@@ -141,16 +150,13 @@ def pipeline_runs_in(
     for cluster in clusters_by_pk.values():
         since, before = period.bounds(cluster.zone)
         in_period |= Q(cluster=cluster, last_until__gte=since, first_submit__lt=before)
-    runs = visible.filter(in_period).values("cluster", "user", "pipeline_run")
-    latest_first = runs.annotate(submit=Min("first_submit"), until=Max("last_until")).order_by(
-        "-submit", "-until", "pipeline_run"
-    )
-    keys = list(latest_first.values_list("cluster", "user", "pipeline_run")[:limit])
+    keys = _latest_runs(steps & in_period, Limit(limit))
 
     sums_by_key = defaultdict(list)
     ids = sorted({pipeline_run for _, _, pipeline_run in keys})
     for first in range(0, len(ids), _RUNS_AT_ONCE):
-        for each in visible.filter(pipeline_run__in=ids[first : first + _RUNS_AT_ONCE]):
+        in_runs = Q(pipeline_run__in=ids[first : first + _RUNS_AT_ONCE])
+        for each in rows_where(PipelineStep, steps & in_runs):
             sums_by_key[each.cluster_id, each.user, each.pipeline_run].append(each)
     return [
         PipelineRun(sums_by_key[pk, user, pipeline_run], clusters_by_pk[pk], user, pipeline_run)

@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from pydantic import TypeAdapter
 
 from jobs.models import Cluster, User
+from jobs.models.compiled_once import compiled_once
 from reports.models.prepared import Preparation, PreparedAnswer
 from reports.periods import Period
 from reports.prepared import preparations
@@ -76,16 +78,21 @@ class Question(Generic[_Value]):
         keys: Collection[str],
     ) -> list[Answer[_Value]]:
         """With no account, return those of every account that the viewer may see."""
-        latest = preparations.usable(self.name, cluster, period)[:1]
-        rows = PreparedAnswer.objects.visible_to(viewer)
-        rows = rows.filter(preparation__in=latest, user=user, key__in=keys)
+        is_wanted = viewer.access.visible & Q(user=user, key__in=list(keys))
         if account is not None:
-            rows = rows.filter(account=account)
-        stored = rows.values_list("key", "value_json", "preparation__prepared_at")
+            is_wanted &= Q(account=account)
+        stored = _stored(preparations.is_usable(self.name, cluster, period), is_wanted)
         return [
             Answer(key, self.json.validate_json(value_json), prepared_at)
             for key, value_json, prepared_at in stored
         ]
+
+
+@compiled_once
+def _stored(is_usable: Q, is_wanted: Q) -> QuerySet[PreparedAnswer, tuple[str, str, int]]:
+    latest = preparations.latest_of(is_usable)
+    rows = PreparedAnswer.objects.filter(is_wanted, preparation__in=latest)
+    return rows.values_list("key", "value_json", "preparation__prepared_at")
 
 
 class Draft(Generic[_Value]):

@@ -7,6 +7,7 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from jobs import present
 from jobs.models import Cluster, Revision
+from jobs.models.compiled_once import compiled_once
 from reports.models.prepared import Preparation
 from reports.periods import Period
 
@@ -15,21 +16,32 @@ ALL_TIME = Period()
 # The periodic work renews a preparation well before this. Revisions are kept for longer.
 MAX_AGE_SECONDS = 3600
 _ABANDONED_AFTER_SECONDS = 24 * 3600
+_LATER_REVISIONS = Revision.objects.filter(cluster=OuterRef("cluster"), pk__gt=OuterRef("revision"))
+_MISSED_A_REVISION = Q(Exists(_LATER_REVISIONS.filter(reaches_every_run=True)))
 
 
 def _is_stale() -> Q:
-    later = Revision.objects.filter(cluster=OuterRef("cluster"), pk__gt=OuterRef("revision"))
     is_old = Q(prepared_at__lt=present.now() - MAX_AGE_SECONDS)
-    return is_old | Q(Exists(later.filter(reaches_every_run=True)))
+    return is_old | _MISSED_A_REVISION
 
 
-def usable(question: str, cluster: Cluster, period: Period) -> QuerySet[Preparation]:
-    """Return the preparations that may be read, the latest first."""
+def is_usable(question: str, cluster: Cluster, period: Period) -> Q:
+    """Return the filter for the preparations that may be read."""
     since, before = period.bounds(cluster.zone)
-    complete = Preparation.objects.filter(
-        cluster=cluster, question=question, since=since, before=before, is_complete=True
-    )
-    return complete.exclude(_is_stale()).order_by("-pk")
+    is_asked = Q(cluster=cluster, question=question, since=since, before=before)
+    return is_asked & Q(is_complete=True) & ~_is_stale()
+
+
+def latest_of(condition: Q) -> QuerySet[Preparation]:
+    return Preparation.objects.filter(condition).order_by("-pk")[:1]
+
+
+_read_latest = compiled_once(latest_of)
+
+
+def usable(question: str, cluster: Cluster, period: Period) -> Preparation | None:
+    """Return the latest preparation that may be read."""
+    return next(iter(_read_latest(is_usable(question, cluster, period))), None)
 
 
 def begin(question: str, cluster: Cluster, period: Period) -> Preparation:

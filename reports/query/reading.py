@@ -1,6 +1,6 @@
 """Reads the sums of one question, from rollups or from the runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
@@ -8,11 +8,11 @@ from operator import neg
 from typing import Any
 
 from dateutil.relativedelta import relativedelta
-from django.db.models import F, Max, QuerySet, TextField, Value
+from django.db.models import F, Max, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast, Left
 
 from jobs.models import Cluster, Job
-from jobs.models.gate import OwnedQuerySet
+from jobs.models.compiled_once import compiled_once
 from jobs.models.rollups import Rollup, dimensions_summed_with
 from jobs.sums.amounts import Amount
 from jobs.sums.compiled import stored_sum_of
@@ -41,6 +41,10 @@ class _Days:
     after_last: date
     is_subtracted: bool = False
 
+    @property
+    def condition(self) -> Q:
+        return Q(day__gte=self.first, day__lt=self.after_last)
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -49,8 +53,8 @@ class Reading:
     dimensions: Sequence[Dimension]
     amounts: Sequence[Amount]
     # Picks the question's rows out of a rollup or out of the runs.
-    narrow: Callable[[OwnedQuerySet[Any]], OwnedQuerySet[Any]]
-    # Parts of days that were read under the same `narrow`, as a page asks several questions.
+    where: Q
+    # Parts of days that were read under the same `where`, as a page asks several questions.
     part_days: PartDays
 
     def from_runs(self, span: Span) -> Iterator[Part]:
@@ -61,7 +65,7 @@ class Reading:
             last_start = min(latest + 1, span.before)
             edges[1:1] = self.step.starts_between(span.since, last_start, self.cluster.zone)
         run_sums = RunSums(self.dimensions, self.amounts, edges)
-        run_sums.add(self.narrow(Job.objects.all()))
+        run_sums.add(Job.objects.filter(self.where))
         return self._parts_of(run_sums)
 
     def from_rollups(self, rollups: Sequence[type[Rollup]], span: Span) -> Iterator[Part]:
@@ -91,7 +95,7 @@ class Reading:
         if key not in self.part_days:
             edges = [span.since, span.before]
             self.part_days[key] = RunSums(dimensions_summed_with(rollup), rollup.amounts, edges)
-            self.part_days[key].add(self.narrow(Job.objects.all()))
+            self.part_days[key].add(Job.objects.filter(self.where))
         places = [rollup.amounts.index(amount) for amount in self.amounts]
         for names, sums in self._parts_of(self.part_days[key]):
             yield names, [sign * sums[place] for place in places]
@@ -108,13 +112,10 @@ class Reading:
         ranges = [_Days(rollups[-1], first, after_last)]
         if len(rollups) > 1:
             ranges = _months_and_edges(ranges[0], rollups[0], today([self.cluster]))
-        query, *others = map(self._query, ranges)
-        if others:
-            # In one statement, what is added and what is taken away are read at the same moment.
-            query = query.union(*others, all=True)
+        parts = [(days.rollup, self.where & days.condition, days.is_subtracted) for days in ranges]
 
         count = len(self.dimensions)
-        for is_subtracted, time, *cells in query:
+        for is_subtracted, time, *cells in _sums(parts, self.step, self.dimensions, self.amounts):
             names = tuple(cells[:count])
             sums = cells[count:]
             if self.step:
@@ -123,23 +124,33 @@ class Reading:
                 sums = list(map(neg, sums))
             yield names, sums
 
-    def _query(self, days: _Days) -> QuerySet[Any]:
-        rows = self.narrow(days.rollup.objects.all())
-        rows = rows.filter(day__gte=days.first, day__lt=days.after_last)
-        names = [dimension.name for dimension in self.dimensions]
-        sums = {f"sum_{each.column}": stored_sum_of(each, days.rollup) for each in self.amounts}
-        grouped: QuerySet[Any, Any] = rows.values(*names, time=self._time_of_row()).annotate(
-            **sums, is_subtracted=Value(days.is_subtracted)
-        )
-        return grouped.values_list("is_subtracted", "time", *names, *sums)
 
-    def _time_of_row(self) -> Any:
-        if self.step is None:
-            # It is the same in every row, and gives a total without dimensions its one group.
-            return F("cluster")
-        if self.step.is_whole_months:
-            return _MONTH_OF_ROW
-        return F("day")
+@compiled_once
+def _sums(
+    parts: list[tuple[type[Rollup], Q, bool]],
+    step: TimeStep | None,
+    dimensions: Sequence[Dimension],
+    amounts: Sequence[Amount],
+) -> QuerySet[Any, Any]:
+    """In one statement, what is added and what is taken away are read at the same moment."""
+    names = [dimension.name for dimension in dimensions]
+    queries: list[QuerySet[Any, Any]] = []
+    for rollup, condition, is_subtracted in parts:
+        sums = {f"sum_{each.column}": stored_sum_of(each, rollup) for each in amounts}
+        groups = rollup.objects.filter(condition).values(*names, time=_time_of_row(step))
+        summed = groups.annotate(**sums, is_subtracted=Value(is_subtracted))
+        queries.append(summed.values_list("is_subtracted", "time", *names, *sums))
+    first, *others = queries
+    return first.union(*others, all=True)
+
+
+def _time_of_row(step: TimeStep | None) -> Any:
+    if step is None:
+        # It is the same in every row, and gives a total without dimensions its one group.
+        return F("cluster")
+    if step.is_whole_months:
+        return _MONTH_OF_ROW
+    return F("day")
 
 
 _first_day_at = lru_cache(maxsize=4096)(TimeStep.first_day_at)

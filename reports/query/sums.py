@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Q
 
 from jobs.models import Cluster, User
-from jobs.models.gate import ROOT, OwnedQuerySet
+from jobs.models.gate import ROOT
 from jobs.sums.amounts import Amount
 from jobs.sums.dimensions import ACCOUNT, USER, Dimension
 from jobs.sums.measures import CORE_HOURS, JOULES, RUNS, USAGE, Measure, amounts_of
@@ -128,7 +128,7 @@ class Sums:
             step=next((key for key in keys if isinstance(key, TimeStep)), None),
             dimensions=[key for key in keys if isinstance(key, Dimension)],
             amounts=amounts,
-            narrow=lambda rows: self._narrowed(rows, is_gated),
+            where=self._condition(is_gated),
             part_days=self._part_days.setdefault(is_gated, {}),
         )
         found: dict[Names, Sequence[int]] = {}
@@ -138,13 +138,14 @@ class Sums:
             found[names] = sums
         return [(names, sums) for names, sums in found.items() if any(sums)]
 
-    def _narrowed(self, rows: OwnedQuerySet[Any], is_gated: bool) -> OwnedQuerySet[Any]:
-        rows = rows.filter(self.where, cluster=self.cluster)
+    def _condition(self, is_gated: bool) -> Q:
+        condition = self.where & Q(cluster=self.cluster)
         if self.account != ROOT:
-            rows = rows.charged_to(self.account, self._viewer.access.tree(self.cluster.pk))
+            tree = self._viewer.access.tree(self.cluster.pk)
+            condition &= Q(account__in=tree.subtree(self.account))
         if is_gated:
-            rows = rows.visible_to(self._viewer)
-        return rows
+            condition &= self._viewer.access.visible
+        return condition
 
     def _parts(self, reading: Reading, is_gated: bool) -> Iterator[Part]:
         filtered_by = columns_in(self.where)

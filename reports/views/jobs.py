@@ -1,6 +1,6 @@
 """One job: why it waits, and later its report, at the same address."""
 
-from django.db.models import QuerySet
+from django.db.models import Q
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -11,9 +11,10 @@ from reports.display.http import SignedInRequest
 from reports.display.links import url_with
 from reports.display.parameters import cluster_named
 from reports.job.lookup import (
-    MAX_OTHER_RUNS,
     chosen_run,
     is_still_waiting,
+    latest_run,
+    latest_runs,
     part_of,
     pick_run,
     runs_named,
@@ -34,9 +35,9 @@ def job(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpRespons
     runs = runs_named(viewer, [cluster], job_id)
     run_label = request.GET.get("run")
     if run_label:
-        return _report(request, pick_run(runs, run_label), runs)
+        return _report(request, pick_run(runs, cluster, run_label), runs)
 
-    latest = runs.first()
+    latest = latest_run(runs, [cluster])
     if latest is None and job_id.isdecimal():
         part = part_of(viewer, [cluster], job_id)
         if part:
@@ -44,7 +45,7 @@ def job(request: SignedInRequest, cluster_name: str, job_id: str) -> HttpRespons
 
     entries = entries_named(viewer, [cluster], job_id)
     if is_still_waiting(entries, latest):
-        return waiting_page(request, entries, list(runs[:MAX_OTHER_RUNS]))
+        return waiting_page(request, entries, latest_runs(runs, [cluster]))
     if latest:
         return _report(request, latest, runs)
 
@@ -71,20 +72,17 @@ def _redirect_to_parts(cluster: Cluster, part: Job) -> HttpResponse:
     return redirect("job", cluster.name, part.job_id)
 
 
-def _report(request: SignedInRequest, shown: Job, runs: QuerySet[Job]) -> HttpResponse:
+def _report(request: SignedInRequest, shown: Job, runs: Q) -> HttpResponse:
     report = JobReport(request.user, shown)
     nodes = sorted(report.per_node, key=lambda node: not node.idle)
     gpus = folded_gpus(report.per_gpu)
     in_whole_job = report.whole_job.runs if report.whole_job else [shown]
-    other_runs = runs.exclude(pk__in=[run.pk for run in in_whole_job])
-    # Most jobs have one run, and it is much quicker to ask that than for all of a run's columns.
-    if not other_runs.exists():
-        other_runs = runs.none()
+    other_runs = runs & ~Q(pk__in=[run.pk for run in in_whole_job])
     context = {
         "cluster": shown.cluster,
         "job": shown,
         "report": report,
-        "other_runs": list(other_runs[:MAX_OTHER_RUNS]),
+        "other_runs": latest_runs(other_runs, [shown.cluster]),
         "has_series": may_have_series(shown),
         "estimator_url": estimator_url(shown, report.workload),
         "sees_group": request.user.access.sees_totals_of(shown.cluster_id, shown.account),

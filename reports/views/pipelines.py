@@ -1,7 +1,7 @@
+from django.db.models import Q
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
-from jobs.models import PipelineStep
 from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.parameters import chosen_clusters, chosen_period, cluster_named
 from reports.pipelines.report import PipelineReport, find_run
@@ -21,9 +21,9 @@ def pipeline_list(request: SignedInRequest) -> HttpResponseBase:
         rows = pipeline_rows(request.user, clusters, period, login)
         return csv_response("pipelines", PipelineRow, rows)
 
-    steps = PipelineStep.objects.visible_to(request.user)
+    steps = request.user.access.visible
     if login:
-        steps = steps.filter(user=login)
+        steps &= Q(user=login)
     runs = pipeline_runs_in(steps, clusters, period, limit=RUNS_LISTED)
     context = {
         "period": period,

@@ -1,7 +1,7 @@
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from jobs.models import PendingJob
 from reports.display.http import SignedInRequest
 from reports.display.parameters import chosen_clusters
 from reports.waiting.fairshare import standings
@@ -19,17 +19,15 @@ def queue(request: SignedInRequest) -> HttpResponse:
     polled = [cluster for cluster in clusters if cluster.queue_read_at]
     cluster = (polled or clusters)[0]
     viewer = request.user
-    entries = PendingJob.objects.visible_to(viewer).filter(cluster=cluster)
     shows_others = "everyone" in request.GET
-    if not shows_others:
-        entries = entries.owned_by(viewer)
+    entries = viewer.access.visible if shows_others else viewer.access.own
     outlook = Outlook(cluster)
     context = {
         "cluster": cluster,
         "outlook": outlook,
         "queues": queue_rows(outlook),
         "is_stale": queue_is_stale(cluster),
-        "waiting": WaitingList.of(entries, MAX_WAITING_SHOWN),
+        "waiting": WaitingList.of(entries & Q(cluster=cluster), MAX_WAITING_SHOWN),
         "shows_others": shows_others,
         "sees_others": viewer.sees_everything or cluster.pk in viewer.access.led_accounts,
         "standings": standings(viewer, cluster),

@@ -1,6 +1,6 @@
 import re
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
@@ -43,7 +43,7 @@ def workload_list(request: SignedInRequest) -> HttpResponseBase:
     login = request.GET.get("user", "")
 
     if wants_csv(request):
-        visible = Job.objects.visible_to(request.user)
+        visible = request.user.access.visible
         workloads = workloads_in(visible, clusters, period, account=account, user=login)
         return csv_response("workloads", WorkloadRow, map(row_of, workloads))
 
@@ -75,7 +75,8 @@ def workload(request: SignedInRequest, cluster_name: str) -> HttpResponse:
         assessments = assessments_of_name(request.user, cluster, login, key)
         named = sorted(map(whole_workload, assessments), key=largest_first)
     else:
-        named = workloads_in(runs, [cluster], period)
+        visible = request.user.access.visible & Q(user=login, workload=key)
+        named = workloads_in(visible, [cluster], period)
     chosen, others = _chosen_among(named, _linked_run(request, runs))
     if chosen is None:
         return render(request, "advice/no_runs.html", context)

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from django.db.models import Q
+
 from jobs.models import Cluster, Share, User
+from jobs.models.compiled_once import rows_where
 from jobs.models.gate import ROOT
 
 
@@ -22,17 +25,18 @@ class Standing:
 
 
 def standings(viewer: User, cluster: Cluster) -> list[Standing]:
-    own_shares = Share.objects.owned_by(viewer).filter(cluster=cluster).order_by("account", "queue")
+    own_shares = rows_where(Share, viewer.access.own & Q(cluster=cluster))
     if not own_shares:
         return []
     tree = viewer.access.tree(cluster.pk)
     above = {name for share in own_shares for name in tree.lineage(share.account)} - {ROOT}
     if not cluster.shows_totals_to_members:
         above = {name for name in above if viewer.access.sees_totals_of(cluster.pk, name)}
-    shares = {share.account: share for share in cluster.shares.filter(user="", account__in=above)}
+    of_accounts = rows_where(Share, Q(cluster=cluster, user="", account__in=above))
+    shares = {share.account: share for share in of_accounts}
 
     found = []
-    for own in own_shares:
+    for own in sorted(own_shares, key=lambda share: (share.account, share.queue)):
         from_the_top = reversed(tree.lineage(own.account))
         levels = [shares[name] for name in from_the_top if name in shares]
         found.append(Standing(own, [*levels, own]))

@@ -5,8 +5,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.db.models import Q
+
 from jobs import present
 from jobs.models import Cluster, PendingJob
+from jobs.models.compiled_once import row_where, rows_where
 from jobs.sources.queue_names import submitted_queue
 from reports.display.formatting import duration
 from reports.models.forecasts import ForecastReview, JobForecast, QueueOutlook
@@ -101,8 +104,8 @@ class Outlook:
 
     @cached_property
     def _stored(self) -> QueueOutlook | None:
-        fresh = QueueOutlook.objects.filter(prepared_at__gte=present.now() - MAX_AGE_SECONDS)
-        return fresh.filter(cluster=self.cluster).first()
+        is_fresh = Q(prepared_at__gte=present.now() - MAX_AGE_SECONDS)
+        return row_where(QueueOutlook, Q(cluster=self.cluster) & is_fresh)
 
     @property
     def prepared_at(self) -> int | None:
@@ -114,7 +117,7 @@ class Outlook:
 
     @cached_property
     def accuracy(self) -> Accuracy | None:
-        review = ForecastReview.objects.filter(cluster=self.cluster).first()
+        review = row_where(ForecastReview, Q(cluster=self.cluster))
         if self._stored is None or review is None or review.accuracy is None:
             return None
         return Accuracy(**review.accuracy)
@@ -130,7 +133,7 @@ class Outlook:
         if self._stored is None:
             return {}
         job_keys = {job_key(entry.job_id) for entry in entries}
-        stored = JobForecast.objects.filter(cluster=self.cluster, job_key__in=job_keys)
+        stored = rows_where(JobForecast, Q(cluster=self.cluster, job_key__in=job_keys))
         by_key = {}
         for row in stored:
             forecast = Forecast(row.median_seconds, row.ninetieth_percentile_seconds)

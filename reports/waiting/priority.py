@@ -8,10 +8,11 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from jobs import present
-from jobs.models import Cluster, PendingJob, User
+from jobs.models import Cluster, PendingJob, Poll, User
+from jobs.models.compiled_once import any_where, row_where
 from jobs.sources.parsing.array_ranges import task_ranges
 from reports.limits.job_limits import ClusterLimits
 from reports.periods import local
@@ -58,7 +59,10 @@ class PriorityRow:
 def all_entries_named(viewer: User, clusters: list[Cluster], job_id: str) -> QuerySet[PendingJob]:
     """Return a waiting job's entries, best first. A bare number finds every part of a job."""
     base_id, _, task = job_id.replace("+", "_").partition("_")
-    visible = PendingJob.objects.visible_to(viewer).filter(cluster__in=clusters, base_id=base_id)
+    is_related = viewer.access.visible & Q(cluster__in=clusters, base_id=base_id)
+    if not any_where(PendingJob, is_related):
+        return PendingJob.objects.none()
+    visible = PendingJob.objects.filter(is_related)
     family = visible.prefetch_related("cluster").order_by("pk")
     exact = family.filter(job_id=job_id)
     if exact.exists():
@@ -84,7 +88,9 @@ def _holds(range_id: str, task: str) -> bool:
 
 
 def queue_is_stale(cluster: Cluster) -> bool:
-    poll = cluster.polls.filter(source="queue").first() if cluster.polls_slurm else None
+    if not cluster.polls_slurm:
+        return False
+    poll = row_where(Poll, Q(cluster=cluster, source="queue"))
     if poll is None:
         return False
     return bool(poll.failures) or not poll.is_on or poll.has_stalled(present.now())

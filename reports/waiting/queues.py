@@ -2,10 +2,12 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from jobs.models import Cluster, PendingJob
+from jobs.models.compiled_once import Limit, all_of, compiled_once
 from jobs.sources.queue_names import submitted_queue
 from reports.waiting.outlook import Outlook
 from reports.waiting.priority import Waiting
@@ -37,7 +39,9 @@ def queue_rows(outlook: Outlook) -> list[QueueRow]:
     is_polled = bool(cluster.queue_read_at)
     reasons = _reasons_by_queue(cluster)
     waits = outlook.waits_by_queue
-    queues = {submitted_queue(queue.name): queue for queue in cluster.queues.filter(is_open=True)}
+    queues = {
+        submitted_queue(queue.name): queue for queue in all_of(cluster.queues) if queue.is_open
+    }
     return [
         QueueRow(
             cluster=cluster.name,
@@ -58,11 +62,25 @@ def queue_rows(outlook: Outlook) -> list[QueueRow]:
     ]
 
 
+@compiled_once
+def _jobs_by_reason(entries: Q) -> QuerySet[Any, tuple[str, str, int]]:
+    return PendingJob.objects.filter(entries).values_list("queue", "reason").annotate(Count("pk"))
+
+
+@compiled_once
+def _jobs_by_cluster(entries: Q) -> QuerySet[Any, tuple[int, int]]:
+    return PendingJob.objects.filter(entries).values_list("cluster").annotate(Count("pk"))
+
+
+@compiled_once
+def _first_entries(entries: Q, limit: Limit) -> QuerySet[PendingJob]:
+    return PendingJob.objects.filter(entries).select_related("cluster").order_by("pk")[: limit.rows]
+
+
 def _reasons_by_queue(cluster: Cluster) -> dict[str, Counter[str]]:
     """A waiting range of an array counts as one job."""
-    entries = cluster.pending_jobs.filter(is_best_in_queue=True)
     reasons: dict[str, Counter[str]] = defaultdict(Counter)
-    for queue, code, jobs in entries.values_list("queue", "reason").annotate(jobs=Count("*")):
+    for queue, code, jobs in _jobs_by_reason(Q(cluster=cluster, is_best_in_queue=True)):
         reasons[queue][family_of(code)] += jobs
     return reasons
 
@@ -73,13 +91,12 @@ class WaitingList:
     total: int
 
     @classmethod
-    def of(cls, entries: QuerySet[PendingJob], limit: int) -> "WaitingList":
-        best = entries.filter(is_best=True)
-        total = best.count()
+    def of(cls, entries: Q, limit: int) -> "WaitingList":
+        best = entries & Q(is_best=True)
+        total = sum(jobs for _, jobs in _jobs_by_cluster(best))
         if not total:
             return cls([], 0)
-        first = best.select_related("cluster").order_by("pk")[:limit]
-        return cls(Waiting.each_of(first), total)
+        return cls(Waiting.each_of(_first_entries(best, Limit(limit))), total)
 
     @property
     def is_cut_short(self) -> bool:

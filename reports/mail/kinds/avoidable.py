@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from urllib.parse import urlencode
 
-from django.db.models import Sum
+from django.db.models import Q, Sum
 
-from jobs.models import Cluster, Job
+from jobs.models import Cluster
 from jobs.models.job_filters import overlaps
 from reports.advice.charges import total_of
 from reports.advice.workloads import (
@@ -87,7 +87,7 @@ def _workloads_of_week(mailing: Mailing, logins: set[str]) -> Iterator[Workload]
     for cluster in mailing.clusters:
         is_counted = overlaps(*_week(mailing).bounds(cluster.zone)) & ~mailing.is_exempt
         for users in batches_of_users(cluster.jobs.filter(is_counted, user__in=logins)):
-            yield from workloads_among(Job.objects.filter(user__in=users), cluster, is_counted)
+            yield from workloads_among(Q(user__in=users), cluster, is_counted)
 
 
 def _avoidable_service_units(workloads: Sequence[Workload]) -> float:
@@ -102,7 +102,7 @@ def _draft(mailing: Mailing, owner: Recipient, fixable: list[Workload], topic: s
     workloads = []
     lists = []
     for cluster, login in logins.items():
-        listed = workloads_in(Job.objects.all(), [cluster], week, user=login)
+        listed = workloads_in(Q(), [cluster], week, user=login)
         mailed = [workload for workload in listed if (cluster, workload.label) in keys]
         workloads += mailed
         lists.append(_list_section(cluster, login, week, listed, mailed))

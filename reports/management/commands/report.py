@@ -4,7 +4,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from jobs.management.base import wrong_call
 from jobs.models import Cluster, Job, User
-from reports.job.lookup import part_of, runs_named
+from reports.job.lookup import latest_run, part_of, runs_named
 from reports.job.report import JobReport, ReportRow
 from reports.job.text import coloured_report
 from reports.management.base import ReportCommand
@@ -42,12 +42,12 @@ class Command(ReportCommand):
 
 def _latest_run(operator: User, clusters: list[Cluster], job_id: str) -> Job | None:
     runs = runs_named(operator, clusters, job_id)
-    names = sorted(set(runs.values_list("cluster__name", flat=True)))
+    names = sorted(set(Job.objects.filter(runs).values_list("cluster__name", flat=True)))
     if len(names) > 1:
         raise wrong_call(
             f"there is a job {job_id} on each of {', '.join(names)}. Say which with --cluster"
         )
-    return runs.first()
+    return latest_run(runs, clusters)
 
 
 def _why_no_report(operator: User, clusters: list[Cluster], job_id: str) -> str:

@@ -1,8 +1,8 @@
 from typing import Any
 
 from django.core.management.base import CommandParser
+from django.db.models import Q
 
-from jobs.models import Job
 from reports.advice.rows import WorkloadRow, row_of
 from reports.advice.workloads import Workload, workloads_in
 from reports.display.formatting import number
@@ -23,7 +23,7 @@ class Command(ReportCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         workloads = workloads_in(
-            Job.objects.all(),
+            Q(),
             self.clusters(options["cluster"]),
             Period(options["start"], options["end"]),
             account=options["account"],

@@ -1,6 +1,7 @@
 """Workloads for the tests of advice."""
 
-from jobs.models import Job
+from django.db.models import Q
+
 from reports.advice.workloads import workloads_in
 from reports.periods import Period
 from tests.support.data import HOUR, NOW, run, store
@@ -16,7 +17,7 @@ def habit(cluster, count=20, first_id=0, name="fit", hours_ago=200, **fields):
 
 
 def only_workload(cluster, period=None):
-    [workload] = workloads_in(Job.objects.all(), [cluster], period or Period())
+    [workload] = workloads_in(Q(), [cluster], period or Period())
     return workload
 
 

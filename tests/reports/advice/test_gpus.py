@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from django.db.models import Q
 
 from jobs.models import Job
 from jobs.sources.summary import GpuUse, Stall, Summary
@@ -45,7 +46,7 @@ def test_idle_gpus_are_priced_by_the_recorded_billing(cluster):
 def test_what_was_billed_for_memory_is_not_saved_by_fewer_gpus(cluster):
     store(cluster, run("99", name="other", user="ana", gpus=1, gpu_type="h100", billing=104))
     habit(cluster, 3, **on_gpus(90, 0, 0, 0, billing=4 + 400 + 200))
-    [workload] = workloads_in(Job.objects.filter(user="wren"), [cluster], Period())
+    [workload] = workloads_in(Q(user="wren"), [cluster], Period())
     assert workload.charges.avoidable_service_units == pytest.approx(3 * 2 * 300)
 
 
@@ -75,7 +76,7 @@ def test_starved_gpus_get_cores_up_to_the_nodes_share_and_no_saving_is_claimed(c
 def test_light_work_is_offered_a_slice_with_time_to_run_slower(cluster):
     store(cluster, run("99", name="other", user="ana", gpus=1, gpu_type="1g.10gb", billing=18))
     habit(cluster, 4, **on_gpus(10, gib=4))
-    [workload] = workloads_in(Job.objects.filter(user="wren"), [cluster], Period())
+    [workload] = workloads_in(Q(user="wren"), [cluster], Period())
     assert workload.snippet.lines == [
         "#SBATCH --gres=gpu:1g.10gb:1",
         "#SBATCH --mem=16G",

@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+from django.db.models import Q
 
 from jobs.models import Cluster, Job, User
 from reports.advice import preparing
@@ -19,7 +20,7 @@ LATER = {"first_id": 500, "hours_ago": 100}
 
 
 def workloads(cluster):
-    return workloads_in(Job.objects.all(), [cluster], Period())
+    return workloads_in(Q(), [cluster], Period())
 
 
 def runs_of_each(cluster):
