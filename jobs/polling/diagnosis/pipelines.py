@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from jobs.figures.pipeline_task import Task, Tool
-from jobs.models import Cluster
+from jobs.models import Cluster, PipelineStep
 from jobs.polling.findings import Finding, Level
 
 # A limit keeps the status page quick, and lets a mended fault pass out of sight.
@@ -13,6 +13,9 @@ _NAMELESS_STEP = Task(Tool.SNAKEMAKE).workload
 
 def examine_step_names(cluster: Cluster) -> Iterator[Finding]:
     if "job_comment" in cluster.slurm_config.get("AccountingStoreFlags", ""):
+        return
+    # On a cluster without pipelines, SQLite would read every run in search of the latest tasks.
+    if not PipelineStep.objects.filter(cluster=cluster, workload=_NAMELESS_STEP).exists():
         return
     latest_tasks = cluster.jobs.exclude(pipeline_key="").order_by("-until")[:TASKS_EXAMINED]
     nameless = list(latest_tasks.values_list("workload", flat=True)).count(_NAMELESS_STEP)
