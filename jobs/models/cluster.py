@@ -1,7 +1,7 @@
 """A cluster, and how it is reached."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ValidationError
@@ -9,10 +9,14 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 from django.urls import reverse
 
+from jobs.models.compiled_once import all_of
 from jobs.models.price_history import PriceHistory
 from jobs.sources.pbs import OPENPBS, TORQUE
 from jobs.sources.prometheus.presets import PRESETS
 from jobs.sources.records import ReadOptions, Scheduler
+
+if TYPE_CHECKING:
+    from jobs.models.poll import Poll
 
 _FRACTION = [MinValueValidator(0), MaxValueValidator(1)]
 _LABEL_NAME = RegexValidator(r"^[A-Za-z_]\w*\Z", "Enter a Prometheus label name.")
@@ -177,6 +181,11 @@ class Cluster(models.Model):
     def price_history(self) -> PriceHistory:
         """Read once, for showing many amounts. Whatever stores a cost reads a new one."""
         return PriceHistory(self)
+
+    @cached_property
+    def polls_by_source(self) -> dict[str, "Poll"]:
+        """Read once, for saying how fresh a page is. Whatever polls reads them anew."""
+        return {poll.source: poll for poll in all_of(self.polls)}
 
     @cached_property
     def is_repricing(self) -> bool:

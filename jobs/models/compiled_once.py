@@ -14,7 +14,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Expression, Field, Manager, Model, OrderBy, Q, QuerySet
+from django.db.models import Expression, Field, Manager, Model, OrderBy, Q, QuerySet, Value
 from django.db.models.lookups import In
 from django.utils.hashable import make_hashable
 
@@ -76,12 +76,17 @@ def first_rows(model: type[_Model], condition: Q, order: OrderBy, limit: Limit) 
 
 
 @compiled_once
-def _first_key(model: type[Model], condition: Q) -> QuerySet[Any, Any]:
-    return model._default_manager.filter(condition).order_by().values_list("pk")[:1]
+def _row_after(skipped: Limit, model: type[Model], condition: Q) -> QuerySet[Any, Any]:
+    rows = model._default_manager.filter(condition).order_by()
+    return rows.values_list(Value(1))[skipped.rows :][:1]
+
+
+def has_more_than(count: int, model: type[Model], condition: Q) -> bool:
+    return bool(_row_after(Limit(count), model, condition))
 
 
 def any_where(model: type[Model], condition: Q) -> bool:
-    return bool(_first_key(model, condition))
+    return has_more_than(0, model, condition)
 
 
 def all_of(related: Manager[_Model]) -> list[_Model]:

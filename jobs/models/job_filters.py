@@ -57,6 +57,10 @@ def is_in_period(period: Bounded, clusters: Iterable[Cluster]) -> Q:
     return inside & Q(until__gte=earliest)
 
 
+def is_in_queue(name: str) -> Q:
+    return Q(queue__in=names_of_queue(name))
+
+
 def on_clusters(runs: list["Job"], clusters: Iterable[Cluster]) -> list["Job"]:
     """Give each run its cluster from among those that were read already."""
     clusters_by_pk = {cluster.pk: cluster for cluster in clusters}
@@ -74,7 +78,7 @@ class JobQuerySet(OwnedQuerySet["Job"]):
         return self.filter(is_in_period(period, clusters))
 
     def in_queue(self, name: str) -> Self:
-        return self.filter(queue__in=names_of_queue(name))
+        return self.filter(is_in_queue(name))
 
     def unfinished(self) -> Self:
         return self.filter(IS_UNFINISHED)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from django.db.models import Count, Q, QuerySet, Sum
 
 from jobs.models import Cluster, Job, User
-from jobs.models.compiled_once import Limit, compiled_once
+from jobs.models.compiled_once import Limit, compiled_once, has_more_than
 from jobs.models.job_filters import overlaps
 from reports.advice.charges import Charges, total_of
 from reports.advice.preparing import MANY_RUNS, is_one_of, usable_ranking
@@ -185,9 +185,10 @@ class _ClusterRanking:
 
     @cached_property
     def prepared(self) -> Preparation | None:
-        if not _beyond_a_few(self._visible & self._is_selected):
-            return None
-        return usable_ranking(self.cluster, self.period)
+        prepared = usable_ranking(self.cluster, self.period)
+        if prepared and has_more_than(FEW_RUNS, Job, self._visible & self._is_selected):
+            return prepared
+        return None
 
     def _worked_out(self, keys: list[tuple[str, str]]) -> list[WorkloadSummary]:
         if not keys:
@@ -223,11 +224,6 @@ class _ClusterRanking:
             )
             for row in _sums_by_workload(rows)
         ]
-
-
-@compiled_once
-def _beyond_a_few(runs: Q) -> QuerySet[Any, Any]:
-    return Job.objects.filter(runs).values_list("cluster")[FEW_RUNS : FEW_RUNS + 1]
 
 
 @compiled_once

@@ -1,29 +1,17 @@
 """How up to date a cluster's figures are."""
 
-from collections.abc import Iterable, Sequence
 
-from django.db.models import Q
 
 from jobs import present
 from jobs.models import Cluster, Poll
-from jobs.models.compiled_once import rows_where
 
 _DAY_SECONDS = 86400
 
 
 class Freshness:
-    def __init__(self, cluster: Cluster, polls: Iterable[Poll]) -> None:
+    def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self._polls = {poll.source: poll for poll in polls if poll.cluster_id == cluster.pk}
-
-    @classmethod
-    def of(cls, cluster: Cluster) -> "Freshness":
-        return cls.of_each([cluster])[0]
-
-    @classmethod
-    def of_each(cls, clusters: Sequence[Cluster]) -> list["Freshness"]:
-        polls = rows_where(Poll, Q(cluster__in=clusters))
-        return [cls(cluster, polls) for cluster in clusters]
+        self._polls = cluster.polls_by_source
 
     @property
     def _job_poll(self) -> Poll | None:

@@ -28,7 +28,7 @@ class Coverage:
 
     @cached_property
     def _freshness(self) -> Freshness:
-        return Freshness.of(self.cluster)
+        return Freshness(self.cluster)
 
     @cached_property
     def spans(self) -> list[Span]:

@@ -197,6 +197,6 @@ def freshness(context: Context) -> list[Freshness]:
     """For the page's cluster, or for all if it has none."""
     cluster = context.get("cluster")
     if cluster:
-        return Freshness.of_each([cluster])
+        return [Freshness(cluster)]
     user: Any = context["user"]
-    return Freshness.of_each(list(user.access.clusters.values()))
+    return list(map(Freshness, user.access.clusters.values()))

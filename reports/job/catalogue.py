@@ -113,7 +113,7 @@ def _recent_period(cluster: Cluster) -> Period:
 
 
 def _usable(cluster: Cluster) -> Preparation | None:
-    return preparations.usable(_CATALOGUE, cluster, _recent_period(cluster)).first()
+    return preparations.usable(_CATALOGUE, cluster, _recent_period(cluster))
 
 
 def prepare_catalogue(cluster: Cluster) -> None:

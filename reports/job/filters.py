@@ -9,14 +9,14 @@ from django.db.models import F, Q
 from django.db.models.lookups import IContains
 
 from jobs.models import Cluster, Job, User
+from jobs.models.compiled_once import has_more_than
 from jobs.models.gate import ROOT
-from jobs.models.job_filters import JobQuerySet
-from jobs.sources.queue_names import names_of_queue
+from jobs.models.job_filters import HAS_FAILED, JobQuerySet, is_in_period, is_in_queue
 from jobs.sources.records import Outcome, State
 from reports.display.formatting import state_word
 from reports.errors import BadRequestError
 from reports.job import catalogue
-from reports.nodes.placement import ran_on
+from reports.nodes.placement import is_on, ran_on
 from reports.notes.conditions import compile_filter, names_in, split_condition
 from reports.notes.judgement import IS_INEFFICIENT
 from reports.notes.matching import NO_RUNS, RuleBook
@@ -109,25 +109,29 @@ class Selection:
         return RuleBook()
 
     @cached_property
-    def runs(self) -> JobQuerySet:
-        runs = Job.objects.visible_to(self.viewer).in_period(self.period, self.clusters)
+    def condition(self) -> Q:
+        runs = self.viewer.access.visible & is_in_period(self.period, self.clusters)
         candidate_pks = self._candidates_among(runs)
         if candidate_pks is not None:
-            runs = runs.filter(pk__in=candidate_pks)
+            runs &= Q(pk__in=candidate_pks)
         return self._filtered(runs)
 
-    def _candidates_among(self, runs: JobQuerySet) -> set[int] | None:
+    @property
+    def runs(self) -> JobQuerySet:
+        return Job.objects.filter(self.condition)
+
+    def _candidates_among(self, runs: Q) -> set[int] | None:
         """Return a few runs among which are all that pass the filters, if that is quick to tell."""
         clues = list(self._clues())
-        if not clues or not runs[FEW_RUNS:].exists():
+        if not clues or not has_more_than(FEW_RUNS, Job, runs):
             return None
         candidates = catalogue.candidates(self.clusters, self.period, clues)
         if candidates is None:
             return None
         if candidates.changed_since is None:
             return candidates.pks
-        changed = Job.objects.visible_to(self.viewer).filter(until__gte=candidates.changed_since)
-        changed_pks = self._filtered(changed).values_list("pk", flat=True)
+        changed = self.viewer.access.visible & Q(until__gte=candidates.changed_since)
+        changed_pks = Job.objects.filter(self._filtered(changed)).values_list("pk", flat=True)
         pks = candidates.pks.union(changed_pks[: catalogue.MOST_CANDIDATES + 1])
         if len(pks) > catalogue.MOST_CANDIDATES:
             return None
@@ -140,43 +144,43 @@ class Selection:
         if node := filters.get("node"):
             yield lambda entries: ran_on(catalogue.entries_of("node_list", entries), node)
         if "queue" in filters:
-            yield catalogue.meeting("queue", Q(queue__in=names_of_queue(filters["queue"])))
+            yield catalogue.meeting("queue", is_in_queue(filters["queue"]))
         if "where" in filters:
             yield from _clues_in(filters["where"])
 
-    def _filtered(self, runs: JobQuerySet) -> JobQuerySet:
+    def _filtered(self, runs: Q) -> Q:
         for name, value in self.filters.items():
-            runs = self._narrowed(runs, name, value)
+            runs &= self._passes(name, value, among=runs)
         return runs
 
-    def _narrowed(self, runs: JobQuerySet, name: str, value: Any) -> JobQuerySet:
+    def _passes(self, name: str, value: Any, among: Q) -> Q:
         match name:
             case "name":
-                return runs.filter(found_in(catalogue.NAME_COLUMNS, value))
+                return found_in(catalogue.NAME_COLUMNS, value)
             case "account":
-                return runs.filter(self._charged_to(value))
+                return self._charged_to(value)
             case "queue":
-                return runs.in_queue(value)
+                return is_in_queue(value)
             case "outcome" if value == Outcome.FAIL:
                 failures = [Outcome.FAIL, Outcome.EXCEEDED_TIME_LIMIT]
-                return runs.filter(self._ended_in_period(), outcome__in=failures)
+                return self._ended_in_period() & Q(outcome__in=failures)
             case "outcome":
-                return runs.filter(self._ended_in_period(), outcome=value)
+                return self._ended_in_period() & Q(outcome=value)
             case "ended":
-                return runs.filter(self._ended_in_period()).exclude(outcome="")
+                return self._ended_in_period() & ~Q(outcome="")
             case "failed":
-                return runs.failed()
+                return HAS_FAILED
             case "rule":
-                return runs.filter(self.rules.showing(value))
+                return self.rules.showing(value)
             case "inefficient":
-                return runs.filter(IS_INEFFICIENT)
+                return IS_INEFFICIENT
             case "where":
-                return runs.filter(compile_filter(value))
+                return compile_filter(value)
             case "node":
-                return ran_on(runs, value)
+                return is_on(value, Job.objects.filter(among))
             case "mine":
-                return runs.owned_by(self.viewer)
-        return runs.filter(**{_COLUMNS[name]: value})
+                return self.viewer.access.own
+        return Q((_COLUMNS[name], value))
 
     def _charged_to(self, account: str) -> Q:
         if account == ROOT:

@@ -1,5 +1,6 @@
 """The tasks of a pipeline run or of an array, folded into one row of the list."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ from django.db.models import Count, Max, Q, QuerySet, Sum
 from django.db.models.functions import Coalesce
 
 from jobs.models import Job
+from jobs.models.compiled_once import Limit, compiled_once
 from jobs.models.job import has_failed_for_good
 from jobs.models.job_filters import IS_UNFINISHED
 from jobs.sums.compiled import compiled
@@ -92,26 +94,23 @@ class Family:
     is_member: Q
 
     def names(
-        self, runs: QuerySet[Job], sort: Sort, after: Place | None, count: int, near: Q | None
+        self, runs: Q, sort: Sort, after: Place | None, count: int, near: Q | None
     ) -> dict[Place, str]:
         """Name the list's first folds. With `near`, only those with a run that it matches."""
-        tasks = runs.filter(self.is_member)
-        if near is not None:
-            tasks = tasks.filter(**{f"{self.column}__in": tasks.filter(near).values(self.column)})
-        folds = self._grouped(tasks).annotate(key=_SORT_KEYS[sort.name], tie=Max("pk"))
-        first = sort.rows(folds, after)[:count]
+        first = _first_folds(self, runs, sort, after, Limit(count), near)
         return {Place(row["key"], row["tie"]): row[self.column] for row in first}
 
-    def folds(self, runs: QuerySet[Job], names: set[str]) -> dict[int, Fold]:
+    def folds(self, runs: Q, names: set[str]) -> dict[int, Fold]:
         """Return the named folds, by the primary key of the run that stands for each."""
         if not names:
             return {}
-        return self.all_folds(runs.filter(**{f"{self.column}__in": names}))
+        return self.all_folds(runs & Q((f"{self.column}__in", names)))
 
-    def all_folds(self, runs: QuerySet[Job]) -> dict[int, Fold]:
-        return folded(self._grouped(runs.filter(self.is_member)))
+    def all_folds(self, runs: Q) -> dict[int, Fold]:
+        return _by_tie(_figures_of_folds(self, runs))
 
-    def _grouped(self, tasks: QuerySet[Job]) -> QuerySet[Job, Any]:
+    def groups(self, runs: Q) -> QuerySet[Job, Any]:
+        tasks = Job.objects.filter(runs, self.is_member)
         groups: QuerySet[Job, Any] = tasks.values("cluster", "user", self.column)
         return groups
 
@@ -124,9 +123,33 @@ FAMILIES = [
 ]
 
 
+@compiled_once
+def _first_folds(
+    family: Family, runs: Q, sort: Sort, after: Place | None, limit: Limit, near: Q | None
+) -> QuerySet[Job, Any]:
+    groups = family.groups(runs)
+    if near is not None:
+        near_names = family.groups(runs & near).values(family.column)
+        groups = groups.filter(**{f"{family.column}__in": near_names})
+    folds: QuerySet[Job, Any] = groups.annotate(key=_SORT_KEYS[sort.name], tie=Max("pk"))
+    return sort.rows(folds, after)[: limit.rows]
+
+
+@compiled_once
+def _figures_of_folds(family: Family, runs: Q) -> QuerySet[Job, Any]:
+    return _with_figures(family.groups(runs))
+
+
 def folded(groups: QuerySet[Job, Any]) -> dict[int, Fold]:
     """Sum up each group of tasks, by the primary key of the run that stands for it."""
-    rows = groups.annotate(**{name: compiled(figure, Job) for name, figure in _FIGURES.items()})
+    return _by_tie(_with_figures(groups))
+
+
+def _with_figures(groups: QuerySet[Job, Any]) -> QuerySet[Job, Any]:
+    return groups.annotate(**{name: compiled(figure, Job) for name, figure in _FIGURES.items()})
+
+
+def _by_tie(rows: Iterable[dict[str, Any]]) -> dict[int, Fold]:
     return {row["tie"]: _fold_of(row) for row in rows}
 
 

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from jobs.models import Cluster, Job
 from reports.job.filters import Selection, found_in
@@ -54,7 +54,7 @@ class JobList:
     @cached_property
     def totals(self) -> ListTotals | None:
         """None if there are more runs than a page should wait for."""
-        other_runs = self._runs_outside(list(self._prepared))
+        other_runs = Job.objects.filter(self._runs_outside(list(self._prepared)))
         if self._afresh:
             return totals_of(other_runs)
         totals = totals_of(other_runs[: MANY_RUNS + 1])
@@ -122,18 +122,18 @@ class JobList:
         }
 
     @cached_property
-    def _runs(self) -> QuerySet[Job]:
+    def _runs(self) -> Q:
         """A page takes several queries, so the runs that pass a slow filter are found once."""
-        runs = self.selection.runs
+        runs = self.selection.condition
         if not self.selection.filters.keys() & _SLOW_FILTERS:
             return runs
-        pks = list(runs.values_list("pk", flat=True)[: _MAX_RUNS_REMEMBERED + 1])
+        pks = list(self.selection.runs.values_list("pk", flat=True)[: _MAX_RUNS_REMEMBERED + 1])
         if len(pks) > _MAX_RUNS_REMEMBERED:
             return runs
-        return Job.objects.filter(pk__in=pks)
+        return Q(pk__in=pks)
 
-    def _runs_outside(self, clusters: list[Cluster]) -> QuerySet[Job]:
+    def _runs_outside(self, clusters: list[Cluster]) -> Q:
         if not clusters:
             return self._runs
         others = [cluster for cluster in self.selection.clusters if cluster not in clusters]
-        return self._runs.filter(cluster__in=others)
+        return self._runs & Q(cluster__in=others)

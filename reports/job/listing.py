@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Count, Q, QuerySet, Sum
 
 from jobs.models import Cluster, Job
+from jobs.models.compiled_once import Limit, compiled_once
 from jobs.models.job_filters import HAS_FAILED
 from reports.job.filters import Selection
 from reports.job.folds import FAMILIES, IS_NO_TASK, Fold
@@ -27,17 +28,17 @@ class ListEntry:
     fold: Fold | None = None
 
 
-def run_entries(
-    runs: QuerySet[Job], sort: Sort, after: Place | None, count: int
-) -> list[ListEntry]:
+@compiled_once
+def _places(runs: Q, sort: Sort, after: Place | None, limit: Limit) -> QuerySet[Any, Any]:
     # It is faster to sort narrow rows, and afterwards fetch the few that are shown.
-    rows = sort.runs(runs, after).values("key", "tie")[:count]
-    return [ListEntry(Place(row["key"], row["tie"])) for row in rows]
+    return sort.runs(Job.objects.filter(runs), after).values_list("key", "tie")[: limit.rows]
 
 
-def folded_entries(
-    runs: QuerySet[Job], sort: Sort, after: Place | None, count: int
-) -> list[ListEntry]:
+def run_entries(runs: Q, sort: Sort, after: Place | None, count: int) -> list[ListEntry]:
+    return [ListEntry(Place(key, tie)) for key, tie in _places(runs, sort, after, Limit(count))]
+
+
+def folded_entries(runs: Q, sort: Sort, after: Place | None, count: int) -> list[ListEntry]:
     places = _places_of_plain_runs(runs, sort, after, count)
     near = None
     if sort.is_by_time and len(places) == count:
@@ -53,7 +54,7 @@ def folded_entries(
     return [_entry(place, folds.get(place.tie)) for place in places]
 
 
-def first_entries_in_every_order(runs: QuerySet[Job], count: int) -> dict[Sort, list[ListEntry]]:
+def first_entries_in_every_order(runs: Q, count: int) -> dict[Sort, list[ListEntry]]:
     """Return what `folded_entries` would for each order, but sum the folds up only once."""
     folds: dict[int, Fold] = {}
     for family in FAMILIES:
@@ -67,10 +68,8 @@ def first_entries_in_every_order(runs: QuerySet[Job], count: int) -> dict[Sort, 
     return first_entries
 
 
-def _places_of_plain_runs(
-    runs: QuerySet[Job], sort: Sort, after: Place | None, count: int
-) -> list[Place]:
-    return [entry.place for entry in run_entries(runs.filter(IS_NO_TASK), sort, after, count)]
+def _places_of_plain_runs(runs: Q, sort: Sort, after: Place | None, count: int) -> list[Place]:
+    return [entry.place for entry in run_entries(runs & IS_NO_TASK, sort, after, count)]
 
 
 def _entry(place: Place, fold: Fold | None) -> ListEntry:

@@ -7,9 +7,10 @@ everyone's, or that of a person with very many tasks, so those are the lists tha
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q
 
 from jobs.models import Cluster, Job
+from jobs.models.job_filters import is_in_period
 from reports.job.filters import Selection
 from reports.job.listing import (
     MANY_RUNS,
@@ -48,11 +49,11 @@ def prepare_long_lists(cluster: Cluster, period: Period) -> int:
     return len(runs_of_lists)
 
 
-def _runs_of_long_lists(cluster: Cluster, period: Period) -> dict[str, QuerySet[Job]]:
-    runs = Job.objects.in_period(period, [cluster])
-    counts_by_login = dict(runs.values_list("user").annotate(runs=Count("*")))
-    runs_of_lists: dict[str, QuerySet[Job]] = {
-        login: runs.filter(user=login)
+def _runs_of_long_lists(cluster: Cluster, period: Period) -> dict[str, Q]:
+    runs = is_in_period(period, [cluster])
+    counts_by_login = dict(Job.objects.filter(runs).values_list("user").annotate(runs=Count("*")))
+    runs_of_lists = {
+        login: runs & Q(user=login)
         for login, count in counts_by_login.items()
         if login and count > MANY_RUNS
     }
@@ -61,8 +62,8 @@ def _runs_of_long_lists(cluster: Cluster, period: Period) -> dict[str, QuerySet[
     return runs_of_lists
 
 
-def _in_every_order(runs: QuerySet[Job]) -> Iterator[tuple[Sort, LongList]]:
-    totals = totals_of(runs)
+def _in_every_order(runs: Q) -> Iterator[tuple[Sort, LongList]]:
+    totals = totals_of(Job.objects.filter(runs))
     for sort, entries in first_entries_in_every_order(runs, count=PAGE_SIZE + 1).items():
         # An index gives the order by time, unless it has to pass over very many tasks.
         tasks = sum(entry.fold.runs for entry in entries if entry.fold)

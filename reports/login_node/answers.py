@@ -59,7 +59,7 @@ def _not_read_since(event: str, read_at: int | None) -> str:
 def unknown_job_text(clusters: list[Cluster], job_id: str) -> str:
     """Someone else's job gets these words too, so that they do not tell whether it exists."""
     sentences = [f"Job {job_id} is not read yet, or is not one that you may see."]
-    for freshness in Freshness.of_each(clusters):
+    for freshness in map(Freshness, clusters):
         sentence = f"The jobs of {freshness.cluster} were last read {_ago(freshness.as_of)}"
         if freshness.as_of is None:
             sentence = f"The jobs of {freshness.cluster} have never been read"

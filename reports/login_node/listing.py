@@ -23,7 +23,7 @@ _LATEST_FIRST = Sort.parse(DEFAULT_SORT)
 
 def recent_jobs_text(viewer: User, clusters: list[Cluster]) -> str:
     selection = Selection(viewer, clusters, Period(None, None), {"mine": True})
-    entries = folded_entries(selection.runs, _LATEST_FIRST, after=None, count=MAX_RUNS)
+    entries = folded_entries(selection.condition, _LATEST_FIRST, after=None, count=MAX_RUNS)
     own_waiting = PendingJob.objects.owned_by(viewer).filter(cluster__in=clusters, is_best=True)
     waiting = own_waiting.select_related("cluster").order_by("pk")[:MAX_WAITING]
     lines = _table(list(waiting), rows_of_entries(entries, selection))
@@ -37,7 +37,7 @@ def recent_jobs_text(viewer: User, clusters: list[Cluster]) -> str:
 def array_text(viewer: User, task: Job) -> str:
     """List the latest tasks of the array that this task is in."""
     selection = Selection(viewer, [task.cluster], Period(None, None), {"array": task.array_id})
-    entries = run_entries(selection.runs, _LATEST_FIRST, after=None, count=MAX_RUNS)
+    entries = run_entries(selection.condition, _LATEST_FIRST, after=None, count=MAX_RUNS)
     heading = f"Array {task.array_id} has had {counted(selection.runs.count(), 'run')}. The latest:"
     lines = _table([], rows_of_entries(entries, selection))
     return "\n".join([heading, "", *lines, "", f"`hpcjob {task.job_id}` reports on one task."])

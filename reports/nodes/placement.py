@@ -23,10 +23,14 @@ def nodes_in_list(node_list: str) -> set[str]:
 
 
 def ran_on(runs: _Runs, node: str) -> _Runs:
-    """Keep the runs that were on a node. It reads their node lists, so narrow them first."""
+    return runs.filter(is_on(node, among=runs))
+
+
+def is_on(node: str, among: QuerySet[Any]) -> Q:
+    """Match those of some runs that were on a node. It reads their lists, so narrow them first."""
     # However a list is abbreviated, it spells out the part of a name before the first digit.
     stem = re.split(r"\d", node)[0]
-    candidates = runs.filter(_NAMES_SEVERAL_NODES, node_list__contains=stem)
+    candidates = among.filter(_NAMES_SEVERAL_NODES, node_list__contains=stem)
     node_lists = candidates.order_by().values_list("node_list", flat=True).distinct()
     with_node = [node_list for node_list in node_lists if node in nodes_in_list(node_list)]
-    return runs.filter(node_list__in=[node, *with_node])
+    return Q(node_list__in=[node, *with_node])

@@ -1,9 +1,11 @@
 """The list of jobs, and the search box that leads to it or to one job."""
 
+from django.db.models import Q
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from jobs.models import Cluster, Job, Queue, User
+from jobs.models.compiled_once import any_where, rows_where
 from jobs.sources.queue_names import submitted_queue
 from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.links import url_with
@@ -41,7 +43,7 @@ def jobs(request: SignedInRequest) -> HttpResponseBase:
     job_list = JobList(
         selection, sort, after, unfold="unfold" in choices, afresh="afresh" in choices
     )
-    queue_names = Queue.objects.filter(cluster__in=clusters).values_list("name", flat=True)
+    queues = rows_where(Queue, Q(cluster__in=clusters))
     context = {
         "list": job_list,
         "lines": job_list.rows,
@@ -55,7 +57,7 @@ def jobs(request: SignedInRequest) -> HttpResponseBase:
         "sees_others": viewer.sees_everything or bool(viewer.access.led_accounts),
         "carried": {name: choices[name] for name in _CARRIED if name in choices},
         "states": STATE_CHOICES,
-        "queues": sorted({submitted_queue(name) for name in queue_names}),
+        "queues": sorted({submitted_queue(queue.name) for queue in queues}),
         "rules": sorted(selection.rules.rules, key=lambda rule: rule.label),
     }
     return render(request, "job/list.html", context)
@@ -64,7 +66,7 @@ def jobs(request: SignedInRequest) -> HttpResponseBase:
 def _default_period(request: SignedInRequest, clusters: list[Cluster]) -> Period:
     recent = Period.named(DEFAULT_PRESET, today(clusters))
     subject = {name: request.GET.get(name) for name in _SUBJECT_FILTERS}
-    if Selection(request.user, clusters, recent, subject).runs.exists():
+    if any_where(Job, Selection(request.user, clusters, recent, subject).condition):
         return recent
     return ALL_TIME
 

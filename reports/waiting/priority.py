@@ -11,8 +11,8 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from jobs import present
-from jobs.models import Cluster, PendingJob, Poll, User
-from jobs.models.compiled_once import any_where, row_where
+from jobs.models import Cluster, PendingJob, User
+from jobs.models.compiled_once import any_where
 from jobs.sources.parsing.array_ranges import task_ranges
 from reports.limits.job_limits import ClusterLimits
 from reports.periods import local
@@ -60,6 +60,7 @@ def all_entries_named(viewer: User, clusters: list[Cluster], job_id: str) -> Que
     """Return a waiting job's entries, best first. A bare number finds every part of a job."""
     base_id, _, task = job_id.replace("+", "_").partition("_")
     is_related = viewer.access.visible & Q(cluster__in=clusters, base_id=base_id)
+    # Most jobs that are looked up have started, and this is the quickest way to tell.
     if not any_where(PendingJob, is_related):
         return PendingJob.objects.none()
     visible = PendingJob.objects.filter(is_related)
@@ -88,9 +89,7 @@ def _holds(range_id: str, task: str) -> bool:
 
 
 def queue_is_stale(cluster: Cluster) -> bool:
-    if not cluster.polls_slurm:
-        return False
-    poll = row_where(Poll, Q(cluster=cluster, source="queue"))
+    poll = cluster.polls_by_source.get("queue") if cluster.polls_slurm else None
     if poll is None:
         return False
     return bool(poll.failures) or not poll.is_on or poll.has_stalled(present.now())

@@ -1,4 +1,3 @@
-
 import pytest
 from django.db.models import F, Q
 from django.db.models.lookups import In

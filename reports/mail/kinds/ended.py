@@ -164,7 +164,7 @@ def _no_task_is_unseen(whole: Whole, now: int) -> bool:
     queue_read_at = whole.cluster.queue_read_at
     if not whole.cluster.polls_slurm or queue_read_at is None:
         return now - whole.last_run.until >= QUIET_SECONDS
-    runs_read_at = Freshness.of(whole.cluster).polled_at or 0
+    runs_read_at = Freshness(whole.cluster).polled_at or 0
     return whole.last_run.until <= queue_read_at <= runs_read_at
 
 
@@ -177,7 +177,7 @@ def _no_task_is_to_come(pipeline: Whole, now: int) -> bool:
     waiting = pipeline.cluster.pending_jobs.filter(
         user=pipeline.user, submit__range=(first_submit, last_end + QUIET_SECONDS)
     )
-    runs_read_at = Freshness.of(pipeline.cluster).polled_at or 0
+    runs_read_at = Freshness(pipeline.cluster).polled_at or 0
     return runs_read_at - last_end >= QUIET_SECONDS and not waiting.exists()
 
 

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from django.db.models import Q
 
 from jobs.models import Job
 from jobs.storing.upkeep import rebuild
@@ -33,7 +34,7 @@ def test_a_task_that_succeeded_on_retry_is_not_lost(cluster, pipelines, admin_cl
 
 def test_the_job_list_counts_a_retried_task_once_and_as_no_failure(cluster):
     store(cluster, task(1), *attempts(task, 10, "s2", killed_at(8), {}))
-    [fold] = FAMILIES[0].all_folds(Job.objects.all()).values()
+    [fold] = FAMILIES[0].all_folds(Q()).values()
     assert (fold.tasks, fold.failed) == (2, 0)
 
 
