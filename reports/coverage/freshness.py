@@ -1,7 +1,5 @@
 """How up to date a cluster's figures are."""
 
-
-
 from jobs import present
 from jobs.models import Cluster, Poll
 

@@ -53,7 +53,7 @@ def findings_for(viewer: User, cluster: Cluster, period: Period) -> Findings:
 
 def findings_about(viewer: User, cluster: Cluster, period: Period, node: str) -> NodeFindings:
     prepared = _VERDICTS.answer(viewer, cluster, period, key=_EVERY_NODE)
-    if prepared is None or not preparations.usable(_TRIALS.name, cluster, period).exists():
+    if prepared is None or not preparations.usable(_TRIALS.name, cluster, period):
         _refuse_too_many_runs(cluster, period)
         survey = survey_again(cluster, period)
         trials = survey.trials_of(node)

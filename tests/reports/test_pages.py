@@ -141,10 +141,10 @@ def test_a_researcher_has_six_entries_to_choose_from(cluster, client):
 
 
 QUERIES = {
-    ("wren", "/"): 33,
-    ("wren", "/groups/alpha/astro/"): 36,
-    ("wren", "/usage/"): 18,
-    ("admin", "/"): 30,
+    ("wren", "/"): 32,
+    ("wren", "/groups/alpha/astro/"): 33,
+    ("wren", "/usage/"): 15,
+    ("admin", "/"): 31,
     ("admin", "/groups/"): 9,
     ("admin", "/groups/alpha/root/"): 29,
     ("admin", "/clusters/alpha/"): 25,

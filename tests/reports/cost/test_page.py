@@ -68,7 +68,7 @@ def test_the_link_from_a_jobs_report_prices_its_nodes(gadi, admin_client):
 
 
 def test_query_count(gadi, admin_client, django_assert_num_queries):
-    with django_assert_num_queries(21):
+    with django_assert_num_queries(18):
         admin_client.get("/cost/")
 
 

@@ -150,7 +150,7 @@ def queries_for(client, url):
 
 
 @pytest.mark.parametrize(
-    ("url", "expected"), [("/", 28), ("/jobs/", 22), ("/jobs/alpha/1/", 30), ("/queue/", 14)]
+    ("url", "expected"), [("/", 27), ("/jobs/", 21), ("/jobs/alpha/1/", 25), ("/queue/", 13)]
 )
 @pytest.mark.parametrize("size", [3, 60])
 def test_the_number_of_queries_does_not_grow_with_the_runs(cluster, client, url, expected, size):

@@ -76,7 +76,7 @@ def test_once_waits_are_prepared_the_queue_page_reads_no_runs(
 def test_a_long_array_takes_no_query_for_each_task(
     long_array, admin_client, django_assert_max_num_queries, url
 ):
-    with django_assert_max_num_queries(25):
+    with django_assert_max_num_queries(26):
         assert "900_3" in admin_client.get(url).text
 
 
