@@ -71,6 +71,12 @@ def wckey_label(wckey: str | None) -> str:
 
 
 @register.filter
+def state_badge(state: str) -> SafeString:
+    word = formatting.state_word(state)
+    return SafeString(f'<span class="state {escape(state.lower())}">{escape(word)}</span>')
+
+
+@register.filter
 def cut_to(text: str, characters: int) -> str:
     """For names of nodes. `truncatechars` looks for accents, which makes it slow."""
     if len(text) <= characters:

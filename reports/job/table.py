@@ -21,6 +21,15 @@ from reports.notes.matching import RuleBook
 
 
 @dataclass(frozen=True)
+class RowNotes:
+    """A row has room for the most serious note, and for the number of the others."""
+
+    severity: str
+    in_brief: str
+    in_full: str
+
+
+@dataclass(frozen=True)
 class RunRow:
     job: Job
     rules: list[NoteRule]
@@ -35,17 +44,20 @@ class RunRow:
     def meters(self) -> BriefMeters:
         return brief_meters(self.job)
 
-    @cached_property
-    def labels(self) -> list[str]:
-        """The titles of its notes, most serious first."""
-        return [rule.label for rule in self.rules]
+    @property
+    def name_to_compare(self) -> str:
+        return f"{self.job.cluster.name}/{self.job.job_id}/{self.job.run}"
 
     @cached_property
-    def top_rule(self) -> NoteRule | None:
-        """The most serious note, unless it is the only one and just repeats the state."""
-        if self.labels in ([], [state_word(self.job.state)]):
+    def notes(self) -> RowNotes | None:
+        """None if it has none, or only one that repeats the state."""
+        labels = [rule.label for rule in self.rules]
+        if labels in ([], [state_word(self.job.state)]):
             return None
-        return self.rules[0]
+        in_brief, *others = labels
+        if others:
+            in_brief += f" +{len(others)}"
+        return RowNotes(self.rules[0].severity, in_brief, in_full=". ".join(labels))
 
 
 @dataclass(frozen=True)

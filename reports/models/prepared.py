@@ -79,8 +79,11 @@ class PreparedWorkload(PreparedRow):
 
     class Meta:
         indexes = [
+            # The condition keeps a sum of all rows off this index, which reads them out of order.
             models.Index(
-                fields=["preparation", "avoidable_service_units"], name="workload_by_waste"
+                fields=["preparation", "avoidable_service_units"],
+                condition=models.Q(avoidable_service_units__isnull=False),
+                name="workload_by_waste",
             ),
             models.Index(fields=["preparation", "user"], name="workload_by_user"),
         ]
