@@ -7,8 +7,9 @@ from typing import Generic, NamedTuple, TypeVar
 from django.db.models import QuerySet
 
 from jobs.models import Cluster, Queue, Rate
-from jobs.models.compiled_once import all_of, compiled_once
+from jobs.models.compiled_once import compiled_once
 from jobs.models.energy import CarbonHistory
+from jobs.models.plain_queries import all_of
 from jobs.models.price_history import PriceHistory
 from jobs.models.rates import first_second
 from jobs.sources.queue_names import submitted_queue

@@ -9,7 +9,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 from django.urls import reverse
 
-from jobs.models.compiled_once import all_of
+from jobs.models.plain_queries import all_of
 from jobs.models.price_history import PriceHistory
 from jobs.sources.pbs import OPENPBS, TORQUE
 from jobs.sources.prometheus.presets import PRESETS

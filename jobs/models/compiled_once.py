@@ -14,13 +14,12 @@ from typing import Any, ParamSpec, TypeVar
 
 from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Expression, Field, Manager, Model, OrderBy, Q, QuerySet, Value
+from django.db.models import Expression, Field, Model, Q, QuerySet
 from django.db.models.lookups import In
 from django.utils.hashable import make_hashable
 
 _Arguments = ParamSpec("_Arguments")
 _Row = TypeVar("_Row")
-_Model = TypeVar("_Model", bound=Model)
 
 _MOST_SHAPES_KEPT = 512
 _LARGEST_NUMBER = 2**63 - 1
@@ -58,44 +57,6 @@ def compiled_once(
         return compiled.rows(values)
 
     return read
-
-
-@compiled_once
-def rows_where(model: type[_Model], condition: Q) -> QuerySet[_Model]:
-    return model._default_manager.filter(condition)
-
-
-def row_where(model: type[_Model], condition: Q) -> _Model | None:
-    """For a condition that at most one row can meet."""
-    return next(iter(rows_where(model, condition)), None)
-
-
-@compiled_once
-def first_rows(model: type[_Model], condition: Q, order: OrderBy, limit: Limit) -> QuerySet[_Model]:
-    return model._default_manager.filter(condition).order_by(order)[: limit.rows]
-
-
-@compiled_once
-def _row_after(skipped: Limit, model: type[Model], condition: Q) -> QuerySet[Any, Any]:
-    rows = model._default_manager.filter(condition).order_by()
-    return rows.values_list(Value(1))[skipped.rows :][:1]
-
-
-def has_more_than(count: int, model: type[Model], condition: Q) -> bool:
-    return bool(_row_after(Limit(count), model, condition))
-
-
-def any_where(model: type[Model], condition: Q) -> bool:
-    return has_more_than(0, model, condition)
-
-
-def all_of(related: Manager[_Model]) -> list[_Model]:
-    """Return what `related.all()` would, for a manager such as `cluster.queues`."""
-    manager: Any = related
-    rows = rows_where(related.model, Q((manager.field.name, manager.instance)))
-    for row in rows:
-        setattr(row, manager.field.name, manager.instance)
-    return rows
 
 
 @dataclass(frozen=True)

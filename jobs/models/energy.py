@@ -9,7 +9,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from jobs.models.cluster import Cluster
-from jobs.models.compiled_once import all_of
+from jobs.models.plain_queries import all_of
 from jobs.models.rates import first_second, validate_year
 from jobs.units import JOULES_PER_KWH
 

@@ -12,8 +12,9 @@ from django.utils import timezone
 
 from jobs.models.accounts import Account, AccountTree, Association, Coordinator
 from jobs.models.cluster import Cluster
-from jobs.models.compiled_once import compiled_once, rows_where
+from jobs.models.compiled_once import compiled_once
 from jobs.models.gate import ROOT
+from jobs.models.plain_queries import rows_where
 from jobs.models.rates import Repricing
 from jobs.models.rollups import MonthlyUsage
 

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from jobs.models.compiled_once import all_of
+from jobs.models.plain_queries import all_of
 
 if TYPE_CHECKING:
     from jobs.models.cluster import Cluster

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 from django.db.models import Count, Q, QuerySet, Sum
 
 from jobs.models import Cluster, Job, User
-from jobs.models.compiled_once import Limit, compiled_once, has_more_than
+from jobs.models.compiled_once import Limit, compiled_once
 from jobs.models.job_filters import overlaps
+from jobs.models.plain_queries import has_more_than
 from reports.advice.charges import Charges, total_of
 from reports.advice.preparing import MANY_RUNS, is_one_of, usable_ranking
 from reports.advice.variants import Variant

@@ -9,9 +9,9 @@ from django.db.models import F, Q
 from django.db.models.lookups import IContains
 
 from jobs.models import Cluster, Job, User
-from jobs.models.compiled_once import has_more_than
 from jobs.models.gate import ROOT
 from jobs.models.job_filters import HAS_FAILED, JobQuerySet, is_in_period, is_in_queue
+from jobs.models.plain_queries import has_more_than
 from jobs.sources.records import Outcome, State
 from reports.display.formatting import state_word
 from reports.errors import BadRequestError

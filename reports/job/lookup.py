@@ -5,8 +5,9 @@ from django.http import Http404
 
 from jobs import present
 from jobs.models import Cluster, Job, PendingJob, User
-from jobs.models.compiled_once import Limit, any_where, compiled_once
+from jobs.models.compiled_once import Limit, compiled_once
 from jobs.models.job_filters import on_clusters
+from jobs.models.plain_queries import any_where
 from jobs.sums.spreading import QUARTER_HOUR
 
 # A job that scrontab repeats has thousands of runs under one id.

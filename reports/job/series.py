@@ -8,7 +8,7 @@ from django.db.models import Q
 from jobs import present
 from jobs.figures.gpu_findings import GpuFinding
 from jobs.models import Job, JobSeries, PrometheusStatus
-from jobs.models.compiled_once import any_where
+from jobs.models.plain_queries import any_where
 from jobs.polling.session import prometheus_for
 from jobs.sources.prometheus.series import MAX_LINES, Series, fetch
 from jobs.storing.runs import runs_of

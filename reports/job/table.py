@@ -7,8 +7,9 @@ from django.db.models import Q, QuerySet
 
 from jobs.figures.pipeline_task import tool_of
 from jobs.models import Cluster, Job, PendingJob
-from jobs.models.compiled_once import compiled_once, rows_where
+from jobs.models.compiled_once import compiled_once
 from jobs.models.job_filters import on_clusters
+from jobs.models.plain_queries import rows_where
 from reports.display.formatting import state_word
 from reports.job.filters import Selection
 from reports.job.folds import Fold

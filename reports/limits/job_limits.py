@@ -9,8 +9,8 @@ from django.db.models import Q
 
 from jobs.models import Association, Cluster, Qos, Queue
 from jobs.models.accounts import AccountTree
-from jobs.models.compiled_once import all_of, rows_where
 from jobs.models.gate import ROOT
+from jobs.models.plain_queries import all_of, rows_where
 from jobs.sources.queue_names import submitted_queue
 from reports.display.formatting import counted, duration, size
 from reports.limits.policy import Level, Limit, Policy, tightest

@@ -13,7 +13,8 @@ from django.db.models.expressions import RawSQL
 from django.db.models.lookups import Exact
 
 from jobs.models import Job
-from jobs.models.compiled_once import compiled_once, rows_where
+from jobs.models.compiled_once import compiled_once
+from jobs.models.plain_queries import rows_where
 from jobs.sums.compiled import compiled
 from reports.models import NoteRule, Severity
 from reports.notes.conditions import ConditionError, compile_condition

@@ -13,8 +13,9 @@ from jobs.models import (
     MonthlyUsage,
     User,
 )
-from jobs.models.compiled_once import Limit, first_rows
+from jobs.models.compiled_once import Limit
 from jobs.models.job_filters import IS_UNFINISHED, is_in_period, on_clusters
+from jobs.models.plain_queries import first_rows
 from jobs.sums.measures import CORE_HOURS, CPU_EFFICIENCY, GPU_EFFICIENCY, MEMORY_EFFICIENCY, RUNS
 from jobs.sums.time_steps import DAY
 from reports.advice.ranking import Ranking, rank

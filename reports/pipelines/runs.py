@@ -9,7 +9,8 @@ from django.db.models import Max, Min, Q, QuerySet
 
 from jobs.figures.pipeline_task import Tool, directory_of, step_of
 from jobs.models import Cluster, PipelineStep
-from jobs.models.compiled_once import Limit, compiled_once, rows_where
+from jobs.models.compiled_once import Limit, compiled_once
+from jobs.models.plain_queries import rows_where
 from reports.advice.charges import sum_of_known
 from reports.display.formatting import from_micro
 from reports.display.links import url_of_pipeline

@@ -5,7 +5,7 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from jobs.models import Cluster, Job, Queue, User
-from jobs.models.compiled_once import any_where, rows_where
+from jobs.models.plain_queries import any_where, rows_where
 from jobs.sources.queue_names import submitted_queue
 from reports.display.http import SignedInRequest, csv_response, wants_csv
 from reports.display.links import url_with

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from django.db.models import Q
 
 from jobs.models import Cluster, Share, User
-from jobs.models.compiled_once import rows_where
 from jobs.models.gate import ROOT
+from jobs.models.plain_queries import rows_where
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from django.db.models import Q
 
 from jobs import present
 from jobs.models import Cluster, PendingJob
-from jobs.models.compiled_once import row_where, rows_where
+from jobs.models.plain_queries import row_where, rows_where
 from jobs.sources.queue_names import submitted_queue
 from reports.display.formatting import duration
 from reports.models.forecasts import ForecastReview, JobForecast, QueueOutlook

@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 
 from jobs import present
 from jobs.models import Cluster, PendingJob, User
-from jobs.models.compiled_once import any_where
+from jobs.models.plain_queries import any_where
 from jobs.sources.parsing.array_ranges import task_ranges
 from reports.limits.job_limits import ClusterLimits
 from reports.periods import local

@@ -7,7 +7,8 @@ from typing import Any
 from django.db.models import Count, Q, QuerySet
 
 from jobs.models import Cluster, PendingJob
-from jobs.models.compiled_once import Limit, all_of, compiled_once
+from jobs.models.compiled_once import Limit, compiled_once
+from jobs.models.plain_queries import all_of
 from jobs.sources.queue_names import submitted_queue
 from reports.waiting.outlook import Outlook
 from reports.waiting.priority import Waiting
