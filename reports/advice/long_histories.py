@@ -10,15 +10,18 @@ from jobs import present
 from jobs.models import Cluster, Job, User
 from reports.advice.engine.history import RunGroup
 from reports.advice.evidence import WorkloadKey, run_groups
-from reports.models.prepared import Preparation
+from reports.models.prepared import Preparation, PreparedAnswer
 from reports.prepared import preparations
 from reports.prepared.answers import Question
 from reports.prepared.preparations import ALL_TIME
+from reports.prepared.renewal import earliest_missed_end
 
 # A heavy user has more runs than this.
 MANY_RUNS = 2000
 # A run's figures can still arrive for a while after its end.
 _SETTLING_SECONDS = 3600
+# A page reads this many newer runs afresh, before it is worth summing all of them up again.
+FEW_NEWER_RUNS = 200
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,33 @@ def prepare_histories(cluster: Cluster, recent_runs: QuerySet[Job]) -> None:
 
 def renew_histories(cluster: Cluster, histories: Preparation, changed_users: set[str]) -> None:
     were_settling = cluster.jobs.filter(until__gte=histories.prepared_at - _SETTLING_SECONDS)
+    changed_since = earliest_missed_end([histories])
     for user in _heavy_among(cluster, changed_users | _users_of(were_settling)):
-        _sum_up_older_runs(cluster, user, histories)
+        ended_before = _summed_up_before(histories, user)
+        newer = cluster.jobs.filter(user=user, until__gte=ended_before)
+        settled = newer.filter(until__lt=_settled_before(cluster, user))
+        is_outdated = settled[FEW_NEWER_RUNS:].exists()
+        if user in changed_users:
+            # A pipeline's new task can show that an older one was retried, which no revision notes.
+            has_new_tasks = newer.exclude(pipeline_run=None).exists()
+            is_outdated |= has_new_tasks or (changed_since or 0) < ended_before
+        if is_outdated:
+            _sum_up_older_runs(cluster, user, histories)
+
+
+def _summed_up_before(histories: Preparation, user: str) -> int:
+    """Return 0 if none of the user's runs is summed up."""
+    answer = PreparedAnswer.objects.filter(preparation=histories, user=user).first()
+    if answer is None:
+        return 0
+    return HISTORIES.json.validate_json(answer.value_json).ended_before
+
+
+def _settled_before(cluster: Cluster, user: str) -> int:
+    now = present.now()
+    unfinished = cluster.jobs.filter(user=user).unfinished()
+    first_unfinished: int = unfinished.aggregate(first=Min("until", default=now))["first"]
+    return min(first_unfinished, now - _SETTLING_SECONDS)
 
 
 def _users_of(runs: QuerySet[Job]) -> set[str]:
@@ -58,11 +86,8 @@ def _heavy_among(cluster: Cluster, users: set[str]) -> list[str]:
 
 
 def _sum_up_older_runs(cluster: Cluster, user: str, histories: Preparation) -> None:
-    now = present.now()
-    runs = cluster.jobs.filter(user=user)
     last_run_pk = Job.objects.aggregate(last=Max("pk"))["last"]
-    first_unfinished = runs.unfinished().aggregate(first=Min("until", default=now))["first"]
-    ended_before = min(first_unfinished, now - _SETTLING_SECONDS)
+    ended_before = _settled_before(cluster, user)
 
     groups_by_answer = defaultdict(list)
     older = Q(cluster=cluster, user=user, until__lt=ended_before, pk__lte=last_run_pk)

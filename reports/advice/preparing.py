@@ -1,14 +1,17 @@
 """Works out every workload of a busy cluster ahead of time, so that no page waits for that.
 
-The first round of a day works them all out. Later rounds take only those whose runs have changed.
+The first round of a day works them all out. Later rounds read only the names whose runs have
+changed, and of the workloads that share such a name, size only those that came out different.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import asdict
+from dataclasses import fields
 from hashlib import sha256
+from operator import attrgetter
 from typing import Any
 
+import orjson
 from django.db import transaction
 from django.db.models import Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
@@ -16,8 +19,12 @@ from django.db.models.lookups import In
 
 from jobs.models import Cluster, Rate, User
 from jobs.models.job_filters import overlaps
+from jobs.storing import sql
+from jobs.storing.table import in_parts
 from reports.advice.assessment import Assessment, assess
+from reports.advice.charges import Charges
 from reports.advice.long_histories import HISTORIES, prepare_histories, renew_histories
+from reports.advice.sample import Sample
 from reports.advice.wording import fix_of
 from reports.advice.workloads import batches_of_users
 from reports.models.prepared import Preparation, PreparedWorkload
@@ -34,11 +41,18 @@ PREPARED_PRESETS = ("7d", "30d", "month", "last-month")
 _RANKING = "workload ranking"
 # A digest of the limits and rates that the rankings were worked out under.
 _TERMS = Question("terms of rankings", str)
-_WORKLOADS_AT_ONCE = 1000
-_ROWS_AT_ONCE = 2000
+_WORKLOADS_AT_ONCE = 200
+_DIGEST_LENGTH = 24
 # These say how busy a queue or a GPU model is. They change with every poll, and advice does not.
 _LOAD_COLUMN_ENDINGS = ("_total", "_busy", "_free", "last_used")
 _USER_AND_WORKLOAD = Concat("user", Value("\n"), "workload", output_field=TextField())
+_CHARGE_COLUMNS = [field.name for field in fields(Charges)]
+_charge_values = attrgetter(*_CHARGE_COLUMNS)
+_sample_values = attrgetter(*(field.name for field in fields(Sample)))
+_ROW_COLUMNS = [
+    *("preparation_id", "account", "cluster_id", "user", "workload", "variant_run_id"),
+    *("variant_words", "fix", "has_other_accounts", "evidence_digest", *_CHARGE_COLUMNS),
+]
 
 
 def usable_ranking(cluster: Cluster, period: Period) -> Preparation | None:
@@ -105,7 +119,9 @@ def _prepare_afresh(cluster: Cluster, periods: list[Period]) -> int:
     worked_out = 0
     for users in batches_of_users(recent_runs):
         assessments = _assess(Q(user__in=users), cluster, rankings)
-        PreparedWorkload.objects.bulk_create(_rows(assessments, rankings), _ROWS_AT_ONCE)
+        rows = _rows(assessments, rankings)
+        with transaction.atomic():
+            sql.insert(PreparedWorkload, _ROW_COLUMNS, rows)
         worked_out += len(assessments)
     for ranking in rankings:
         preparations.complete(ranking)
@@ -120,13 +136,43 @@ def _renew(
     for first in range(0, len(changed), _WORKLOADS_AT_ONCE):
         is_changed = is_one_of(changed[first : first + _WORKLOADS_AT_ONCE])
         assessments = _assess(is_changed, cluster, rankings)
-        rows = _rows(assessments, rankings)
-        with transaction.atomic():
-            PreparedWorkload.objects.filter(is_changed, preparation__in=rankings).delete()
-            PreparedWorkload.objects.bulk_create(rows, _ROWS_AT_ONCE)
+        _replace(PreparedWorkload.objects.filter(is_changed), assessments, rankings)
     renew_histories(cluster, histories, changed_users={user for user, _ in changed})
     renewal.finish([*rankings, histories])
     return len(changed)
+
+
+def _replace(
+    earlier: QuerySet[PreparedWorkload], assessments: list[Assessment], rankings: list[Preparation]
+) -> None:
+    """Keep the rows of each workload whose evidence is the same."""
+    digests = dict(earlier.filter(preparation__in=rankings).values_list("pk", "evidence_digest"))
+    by_digest = {_digest_of_evidence(assessment): assessment for assessment in assessments}
+    outdated = [pk for pk, digest in digests.items() if digest not in by_digest]
+    new_digests = by_digest.keys() - digests.values()
+    rows = _rows([by_digest[digest] for digest in new_digests], rankings)
+    with transaction.atomic():
+        for pks in in_parts(outdated):
+            PreparedWorkload.objects.filter(pk__in=pks).delete()
+        sql.insert(PreparedWorkload, _ROW_COLUMNS, rows)
+
+
+def _digest_of_evidence(assessment: Assessment) -> str:
+    """It covers all that a workload's rows are worked out from, but for the cluster's terms."""
+    evidence = (
+        assessment.key,
+        assessment.history.groups,
+        _sample_values(assessment.sample),
+        assessment.variant,
+        assessment.name_spans_accounts,
+    )
+    return sha256(orjson.dumps(evidence, default=_as_list)).hexdigest()[:_DIGEST_LENGTH]
+
+
+def _as_list(values: Collection[Any]) -> list[Any]:
+    if isinstance(values, frozenset):
+        return sorted(values)
+    return list(values)
 
 
 def is_one_of(workloads: Collection[tuple[str, str]]) -> Q:
@@ -136,31 +182,34 @@ def is_one_of(workloads: Collection[tuple[str, str]]) -> Q:
 
 
 def _assess(runs: Q, cluster: Cluster, rankings: list[Preparation]) -> list[Assessment]:
-    """Each ranking's runs are a selection, which is named by the ranking's primary key."""
-    selections = {str(each.pk): overlaps(each.since, each.before) for each in rankings}
+    selections = {_selection_of(each): overlaps(each.since, each.before) for each in rankings}
     return assess(runs, cluster, selections)
 
 
-def _rows(assessments: list[Assessment], rankings: list[Preparation]) -> list[PreparedWorkload]:
+def _selection_of(ranking: Preparation) -> str:
+    return f"{ranking.since} to {ranking.before}"
+
+
+def _rows(assessments: list[Assessment], rankings: list[Preparation]) -> list[sql.Row]:
     return [row for assessment in assessments for row in _rows_of(assessment, rankings)]
 
 
-def _rows_of(assessment: Assessment, rankings: list[Preparation]) -> Iterator[PreparedWorkload]:
-    fix = fix_of(assessment)
+def _rows_of(assessment: Assessment, rankings: list[Preparation]) -> Iterator[sql.Row]:
+    """Yield values for `_ROW_COLUMNS`. Models would be much slower to save."""
+    key = assessment.key
+    shared = (
+        *(key.cluster_id, key.user, key.workload, assessment.variant.run_id),
+        *(assessment.variant.words, fix_of(assessment), assessment.name_spans_accounts),
+        _digest_of_evidence(assessment),
+    )
+    # The periods overlap, so the same runs are often charged in several.
+    charges_by_runs: dict[tuple[int, ...], Charges] = {}
     for ranking in rankings:
         groups_by_account = defaultdict(list)
-        for group in assessment.selected(str(ranking.pk)):
+        for group in assessment.selected(_selection_of(ranking)):
             groups_by_account[group.request.account].append(group)
         for account, groups in groups_by_account.items():
-            yield PreparedWorkload(
-                preparation=ranking,
-                cluster_id=ranking.cluster_id,
-                user=assessment.key.user,
-                account=account,
-                workload=assessment.key.workload,
-                variant_run_id=assessment.variant.run_id,
-                variant_words=assessment.variant.words,
-                fix=fix,
-                has_other_accounts=assessment.name_spans_accounts,
-                **asdict(assessment.charges(groups)),
-            )
+            runs = tuple(group.sample_id for group in groups)
+            if runs not in charges_by_runs:
+                charges_by_runs[runs] = assessment.charges(groups)
+            yield (ranking.pk, account, *shared, *_charge_values(charges_by_runs[runs]))

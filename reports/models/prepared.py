@@ -65,6 +65,8 @@ class PreparedWorkload(PreparedRow):
     fix = models.TextField()
     # The fix or the variant then rests on runs that a lead of this account may not see.
     has_other_accounts = models.BooleanField()
+    # While this stays the same, the row need not be worked out again.
+    evidence_digest = models.TextField(default="")
 
     # `Charges` has the same fields.
     runs = models.BigIntegerField()

@@ -23,6 +23,7 @@ def ranked(cluster, monkeypatch, clock):
     """Two workloads of wren's and one of ibis's, on a site where thirty runs are many."""
     monkeypatch.setattr(preparing, "MANY_RUNS", 30)
     monkeypatch.setattr(long_histories, "MANY_RUNS", 30)
+    monkeypatch.setattr(long_histories, "FEW_NEWER_RUNS", 0)
     habit(cluster, name="fit", hours_ago=100, **WASTEFUL)
     habit(cluster, name="plot", hours_ago=100, first_id=100, **WASTEFUL)
     habit(cluster, name="fit", hours_ago=100, first_id=200, user="ibis", **WASTEFUL)
@@ -72,6 +73,20 @@ def test_a_round_takes_only_what_changed(ranked, changed_run, workloads):
     assert prepared_rows() == after_a_whole_round(ranked)
 
 
+def test_of_the_workloads_with_one_name_only_the_one_that_changed_is_written_again(ranked):
+    habit(ranked, name="fit", hours_ago=100, first_id=300, work_dir="/one", **WASTEFUL)
+    habit(ranked, name="fit", hours_ago=100, first_id=400, work_dir="/other", **WASTEFUL)
+    prepare_rankings(ranked)
+    before = set(PreparedWorkload.objects.all())
+
+    store(ranked, run("900", name="fit", start=NOW - 3 * HOUR, work_dir="/one", **WASTEFUL))
+    prepare_rankings(ranked)
+
+    [words] = {row.variant_words for row in set(PreparedWorkload.objects.all()) - before}
+    assert words == "in /one"
+    assert prepared_rows() == after_a_whole_round(ranked)
+
+
 def test_a_changed_limit_has_every_workload_worked_out(ranked):
     ranked.queues.update(max_seconds=HOUR)
 
@@ -116,6 +131,21 @@ def test_a_heavy_users_latest_runs_join_the_history_once_they_have_settled(ranke
     key = Job.objects.get(job_id="900").workload
     older = long_histories.HISTORIES.answer(User.operator(), ranked, ALL_TIME, user="wren", key=key)
     assert sum(group.runs for group in older.value.groups) == 21
+
+
+def test_a_few_newer_runs_are_read_afresh_beside_the_history(ranked, monkeypatch, clock):
+    monkeypatch.setattr(long_histories, "FEW_NEWER_RUNS", 1)
+    store(ranked, run("900", name="fit", start=NOW - 2 * HOUR, **WASTEFUL))
+    for _ in range(5):
+        prepare_rankings(ranked)
+        clock.shift(900)
+
+    operator = User.operator()
+    key = Job.objects.get(job_id="900").workload
+    older = long_histories.HISTORIES.answer(operator, ranked, ALL_TIME, user="wren", key=key)
+    [assessment] = assessments_of_name(operator, ranked, "wren", key)
+    assert sum(group.runs for group in older.value.groups) == 20
+    assert whole_workload(assessment).charges.runs == 21
 
 
 def test_a_new_share_of_a_nodes_energy_changes_no_workload(ranked):
