@@ -7,19 +7,15 @@ from itertools import islice
 from django.db.models import QuerySet
 
 from jobs.models import Job
-from jobs.models.rollups import has_energy
 from jobs.units import GIB
 from reports.advice.charges import Charges
 from reports.advice.engine.history import DEATHS, Advice, History, count_runs
 from reports.advice.engine.needs import HOUR
-from reports.advice.evidence import REQUEST_COLUMNS
 from reports.advice.variants import request_in_words
 from reports.advice.workloads import Workload
 from reports.display import charts
 from reports.display.charts import Chart, Values
-from reports.energy.footprint import Footprint, summed_columns
 from reports.periods import local
-from reports.query.totals import Totals
 
 CHARTED_RUNS = 200
 _MOST_RUNS_TRIED = 2000
@@ -70,20 +66,6 @@ def latest_runs_of(workload: Workload, named_runs: QuerySet[Job]) -> list[Job]:
     )
     latest_first = candidates.order_by("-until")[:_MOST_RUNS_TRIED].iterator(CHARTED_RUNS)
     return list(islice(filter(workload.assessment.holds, latest_first), CHARTED_RUNS))
-
-
-def footprint_of(workload: Workload, named_runs: QuerySet[Job]) -> Footprint:
-    """`named_runs` may include other workloads' runs."""
-    if not has_energy([workload.cluster]):
-        return Footprint(Totals())
-    columns = ("folder_key", "command_key", *REQUEST_COLUMNS)
-    rows = named_runs.filter(start__isnull=False).order_by().values(*columns)
-    own_rows = [
-        row
-        for row in rows.annotate(**summed_columns())
-        if workload.assessment.holds(Job(**{column: row[column] for column in columns}))
-    ]
-    return Footprint.of_sums(own_rows)
 
 
 def charts_of(workload: Workload, runs: Sequence[Job]) -> list[Chart]:

@@ -4,9 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
-
-from jobs.models import Job
 from jobs.sums.measures import CARBON, ENERGY, amounts_of
 from reports.display import formatting
 from reports.query.sums import Sums
@@ -15,6 +12,9 @@ from reports.query.totals import Totals
 SHOWN = (*ENERGY, *CARBON)
 # Less than this would be written as 0%.
 _LEAST_SHARE_NAMED = 0.005
+
+# The sums that `summed_columns` names.
+SummedColumns = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,7 @@ class Footprint:
         return cls(Totals(usage | sums.total(CARBON)))
 
     @classmethod
-    def of_whole_runs(cls, runs: QuerySet[Job]) -> "Footprint":
-        sums = runs.aggregate(**summed_columns())
-        return cls.of_sums([sums])
-
-    @classmethod
-    def of_sums(cls, rows: Iterable[dict[str, Any]]) -> "Footprint":
+    def of_sums(cls, rows: Iterable[SummedColumns]) -> "Footprint":
         """Add up rows that have the `summed_columns`."""
         totals = Totals()
         for row in rows:

@@ -1,5 +1,6 @@
 from jobs.polling.registry import ClusterWork, register
 from jobs.polling.session import Session
+from reports.advice.footprints import prepare_footprints
 from reports.display.formatting import counted
 from reports.job.catalogue import prepare_catalogue
 from reports.job.long_lists import prepare_long_lists
@@ -12,6 +13,7 @@ def prepare_lists(session: Session) -> str:
     prepare_catalogue(session.cluster)
     lists = prepare_long_lists(session.cluster, period)
     prepare_step_folds(session.cluster, period)
+    prepare_footprints(session.cluster, period)
     return f"{counted(lists, 'long job list')} prepared"
 
 

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import Case, Q, QuerySet, When
+from django.db.models import Q, QuerySet
 
 from jobs import present
 from jobs.figures.pipeline_task import Tool, run_id_in, step_of
 from jobs.models import Cluster, Job, PendingJob, User
-from jobs.models.job import has_failed_for_good
-from jobs.sources.records import State
 from jobs.storing.pipelines import PAUSE_BETWEEN_RUNS_SECONDS
 from reports.advice.charges import Charges
 from reports.advice.wording import fix_of
@@ -18,25 +16,23 @@ from reports.display.formatting import counted, percent, state_word
 from reports.energy.footprint import Footprint
 from reports.job.log_file import where_to_look
 from reports.job.meters import BriefMeters
-from reports.job.step_folds import StepFolds, fold_steps, prepared_step_folds
+from reports.job.step_folds import (
+    FAILURES_SHOWN,
+    StepFolds,
+    fold_steps,
+    gravest_failures,
+    prepared_step_folds,
+)
 from reports.job.table import mean_meters
 from reports.notes.matching import RuleBook
 from reports.periods import Period, local
 from reports.pipelines.advice import RunAdvice, advise
 from reports.pipelines.runs import PipelineRun, StepOfRun, pipeline_runs_in
 
-FAILURES_SHOWN = 10
 _LOST_TASKS_NAMED = 2
 _EARLIER_RUNS_COMPARED = 20
 # Below this share of the charge, what was avoidable is not the headline.
 _NOTABLE_SHARE = 0.05
-# A pipeline that loses a task cancels others, which are no cause of the trouble.
-_GRAVEST_FIRST = Case(
-    When(was_retried=False, state=State.CANCELLED, then=1),
-    When(was_retried=False, then=0),
-    When(was_retried=None, then=2),
-    default=3,
-)
 
 
 @dataclass(frozen=True)
@@ -99,7 +95,7 @@ class PipelineReport:
 
     @cached_property
     def footprint(self) -> Footprint:
-        return Footprint.of_whole_runs(self._tasks)
+        return Footprint.of_sums([self.folds.energy])
 
     @property
     def avoidable_share(self) -> float:
@@ -230,8 +226,7 @@ class PipelineReport:
     def failures(self) -> list[Failure]:
         if not self.run.failed:
             return []
-        failed = self._tasks.filter(has_failed_for_good()).select_related("cluster")
-        jobs = list(failed.order_by(_GRAVEST_FIRST, "until", "pk")[:FAILURES_SHOWN])
+        jobs = self._prepared_failures() or gravest_failures(self._tasks.select_related("cluster"))
         rules_shown = RuleBook().shown_on([job.pk for job in jobs])
         failures = []
         for job in jobs:
@@ -239,6 +234,17 @@ class PipelineReport:
             cause = rules[0].label if rules else state_word(job.state)
             failures.append(Failure(job, cause, log=where_to_look(job)))
         return failures
+
+    def _prepared_failures(self) -> list[Job]:
+        """Return none if they no longer agree with the run's counts, which are up to date."""
+        pks = self.folds.gravest_failure_pks or []
+        tasks = Job.objects.visible_to(self.viewer).filter(pk__in=pks)
+        jobs = list(gravest_failures(tasks.select_related("cluster")))
+        lost = [job for job in jobs if job.was_retried is False]
+        has_the_lost = len(lost) == min(self.run.lost, FAILURES_SHOWN)
+        if has_the_lost and len(jobs) == min(self.run.failed, FAILURES_SHOWN):
+            return jobs
+        return []
 
     @cached_property
     def previous(self) -> PipelineRun | None:

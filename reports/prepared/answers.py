@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from pydantic import TypeAdapter
 
-from jobs.models import Cluster, User
+from jobs.models import Cluster, Job, User
 from jobs.models.compiled_once import compiled_once
 from reports.models.prepared import Preparation, PreparedAnswer
 from reports.periods import Period
@@ -93,6 +93,14 @@ def _stored(is_usable: Q, is_wanted: Q) -> QuerySet[PreparedAnswer, tuple[str, s
     latest = preparations.latest_of(is_usable)
     rows = PreparedAnswer.objects.filter(is_wanted, preparation__in=latest)
     return rows.values_list("key", "value_json", "preparation__prepared_at")
+
+
+def only_account(runs: QuerySet[Job]) -> str:
+    """Return the account to name for an answer that rests on these runs, which is "" if several."""
+    accounts: list[str] = list(runs.values_list("account", flat=True).distinct())
+    if len(accounts) != 1:
+        return ""
+    return accounts[0]
 
 
 class Draft(Generic[_Value]):

@@ -6,6 +6,7 @@ from django.shortcuts import redirect, render
 
 from jobs.models import Job
 from reports.advice import past
+from reports.advice.footprints import footprint_of
 from reports.advice.ranking import rank
 from reports.advice.rows import WorkloadRow, row_of
 from reports.advice.scaling import Scaling, scaling_of
@@ -83,10 +84,12 @@ def workload(request: SignedInRequest, cluster_name: str) -> HttpResponse:
     runs_in_period = runs.in_period(period, [cluster])
     latest_runs = past.latest_runs_of(chosen, runs_in_period)
     scaling = scaling_of(chosen, others)
+    energy = footprint_of(request.user, chosen, period, runs_in_period)
     context |= {
         "workload": chosen,
         "others": others[:WORKLOADS_LISTED],
-        "footprint": past.footprint_of(chosen, runs_in_period),
+        "footprint": energy.footprint,
+        "footprint_prepared_at": energy.prepared_at,
         "requests": past.requests_made(chosen),
         "charts": past.charts_of(chosen, latest_runs[::-1]),
         "latest_runs": latest_runs,

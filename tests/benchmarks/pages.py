@@ -21,6 +21,8 @@ _ADMINS_PAGES = {
     "job list, a rare state": "/jobs/?state=NODE_FAIL",
     "job list, a rare filter": "/jobs/?where=nodes>1000",
     "job list, a search by name": "/jobs/?name=nothing",
+    "job list, a name that is found": "/jobs/?name=train_42",
+    "job list, a filter on a figure": "/jobs/?where=elapsed_seconds>30*day",
     "job list, from mid-month": f"/jobs/?{_FROM_MID_MONTH}",
     "job report": "/jobs/alpha/{job_id}/",
     "front page": "/",

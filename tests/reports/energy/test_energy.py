@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 from django.core.management.base import CommandError
+from django.test import Client
 
 from jobs.models import Job, Lead, Queue, User
 from jobs.polling.diagnosis.energy import examine_energy
@@ -14,6 +15,8 @@ from jobs.sources.summary import GpuUse, Summary
 from jobs.storing import upkeep
 from jobs.storing.repricing import changing_prices
 from jobs.units import GIB
+from reports.advice import footprints
+from reports.job import step_folds
 from tests.reports.energy.metered import BEGUN, kwh_by_job, metered
 from tests.reports.pipelines.tasks import task
 from tests.reports.usage.cast import account, rows
@@ -213,6 +216,30 @@ def test_a_pipeline_run_adds_up_its_tasks(cluster, command, admin_client):
     [pipeline] = rows(command, "pipelines")
 
     assert "<b>3 kWh</b>" in admin_client.get(f"/pipelines/alpha/{pipeline['pipeline']}/").text
+
+
+def test_the_energy_of_very_many_runs_is_prepared_and_passes_the_gate(
+    cluster, command, admin_client, monkeypatch
+):
+    monkeypatch.setattr(footprints, "MANY_RUNS", 2)
+    monkeypatch.setattr(step_folds, "MANY_RUNS", 2)
+    for number, charged in enumerate(["astro", "astro", "bio"]):
+        meter = {"node_list": f"n{number}", "accounted_joules": 3_600_000}
+        store(cluster, task(number, account=charged, **meter))
+    command("poll")
+    command("user", "pi", "--lead", "astro")
+    lead = Client()
+    lead.force_login(User.objects.get(username="pi"))
+    [pipeline] = rows(command, "pipelines")
+
+    for address in (
+        f"/pipelines/alpha/{pipeline['pipeline']}/",
+        "/workloads/alpha/?user=wren&name=nextflow:ALIGN",
+    ):
+        page = admin_client.get(address).text
+        assert "<b>3 kWh</b>" in page
+        assert "Prepared just now" in page
+        assert "<b>2 kWh</b>" in lead.get(address).text
 
 
 def test_a_cluster_without_energy_shows_none_and_is_told_how_to_get_it(cluster, admin_client):

@@ -8,6 +8,7 @@ from jobs.models import Cluster, Job, PipelineStep, User
 from jobs.models.job import has_failed_for_good
 from jobs.storing.upkeep import rebuild
 from reports.job import step_folds
+from reports.periods import Period
 from tests.reports.pipelines.tasks import page_of, task
 from tests.support.data import DATA, DAY, HOUR, NOW, rollups, run, store
 from tests.support.queries import count_queries
@@ -190,6 +191,21 @@ def test_a_lead_is_shown_no_meter_that_rests_on_hidden_tasks(large_run, cluster,
     client.force_login(User.objects.get(username="pi"), "django.contrib.auth.backends.ModelBackend")
 
     assert cpu_meter_on(page_of(client, large_run)) == pytest.approx(0.9)
+
+
+def test_a_task_that_was_lost_since_the_failures_were_prepared_is_named(
+    large_run, cluster, admin_client
+):
+    def failures():
+        report = page_of(admin_client, large_run).context["report"]
+        return [failure.job.job_id for failure in report.failures]
+
+    store(cluster, task(4, state="FAILED"))
+    step_folds.prepare_step_folds(cluster, Period())
+    assert failures() == ["4"]
+
+    store(cluster, task(5, state="FAILED"))
+    assert failures() == ["4", "5"]
 
 
 def test_a_step_that_began_since_the_meters_were_prepared_is_shown(
