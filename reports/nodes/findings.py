@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from jobs.models import Cluster, User
+from jobs.models import Cluster, Job, User
 from reports.errors import BadRequestError
 from reports.nodes.runs import Row, TrialRow, ended_on_nodes, read_runs
 from reports.nodes.verdicts import Verdict
@@ -124,4 +124,8 @@ def _refuse_too_many_runs(cluster: Cluster, period: Period) -> None:
 
 
 def _has_more_runs_than(count: int, cluster: Cluster, period: Period) -> bool:
-    return ended_on_nodes(cluster, *period.bounds(cluster.zone))[count:].exists()
+    since, before = period.bounds(cluster.zone)
+    # An index alone answers this, which spares a reading of every run where the answer is no.
+    if not Job.objects.filter(until__gte=since, until__lt=before)[count:].exists():
+        return False
+    return ended_on_nodes(cluster, since, before)[count:].exists()

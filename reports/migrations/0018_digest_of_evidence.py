@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("reports", "0016_catalogue_of_runs"),
+        ("reports", "0017_known_waste_index"),
     ]
 
     operations = [
