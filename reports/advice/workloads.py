@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from jobs.models import Cluster, Job, User
 from jobs.models.accounts import AccountTree
@@ -27,6 +27,7 @@ from reports.periods import Period
 _SELECTED = "selected"
 # Databases limit the values in one query.
 _USERS_AT_ONCE = 200
+_RUNS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
@@ -180,8 +181,16 @@ def charged_among(cluster: Cluster, account: str, user: str) -> Q:
 
 
 def batches_of_users(runs: QuerySet[Job]) -> list[list[str]]:
-    users = sorted(runs.order_by().values_list("user", flat=True).distinct())
-    return [users[first : first + _USERS_AT_ONCE] for first in range(0, len(users), _USERS_AT_ONCE)]
+    """All of a batch's workloads are in memory at once, so heavy users go in small batches."""
+    batches: list[list[str]] = []
+    runs_in_batch = 0
+    for user, count in sorted(runs.order_by().values_list("user").annotate(Count("pk"))):
+        runs_in_batch += count
+        if not batches or len(batches[-1]) == _USERS_AT_ONCE or runs_in_batch > _RUNS_AT_ONCE:
+            batches.append([])
+            runs_in_batch = count
+        batches[-1].append(user)
+    return batches
 
 
 def largest_first(workload: WorkloadSummary) -> tuple[float, float, str, str]:

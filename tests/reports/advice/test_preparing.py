@@ -3,7 +3,7 @@
 import pytest
 
 from jobs.models import Job, User
-from reports.advice import long_histories, preparing
+from reports.advice import long_histories, preparing, workloads
 from reports.advice.preparing import prepare_rankings
 from reports.advice.ranking import rank
 from reports.advice.workloads import assessments_of_name, whole_workload
@@ -156,3 +156,14 @@ def test_a_new_share_of_a_nodes_energy_changes_no_workload(ranked):
 
     assert Job.objects.get(job_id="901").energy_source == "shared"
     assert prepare_rankings(ranked) == 1
+
+
+def test_heavy_users_are_read_in_small_batches(cluster, monkeypatch):
+    monkeypatch.setattr(workloads, "_RUNS_AT_ONCE", 4)
+    runs_by_user = {"ana": 6, "ben": 3, "cy": 1, "dee": 1, "eve": 2}
+    for user, runs in runs_by_user.items():
+        store(cluster, *(run(f"{ord(user[0])}{number}", user=user) for number in range(runs)))
+
+    batches = workloads.batches_of_users(Job.objects.all())
+
+    assert batches == [["ana"], ["ben", "cy"], ["dee", "eve"]]
