@@ -8,8 +8,8 @@ from tests.benchmarks.measuring import (
     cost_of,
     cost_of_ingest,
     databases,
-    last_release,
     new_site,
+    release_1_1,
     say,
 )
 from tests.support.services import Postgres
@@ -30,7 +30,7 @@ def ingest():
         for _ in range(ROUNDS):
             on_sqlite.append(cost_of_ingest(new_site("ours"), path))
             of_peer.append(_cost_of_slurm2sql())
-            of_release.append(cost_of_ingest(new_site("before", source=last_release()), path))
+            of_release.append(cost_of_ingest(new_site("before", source=release_1_1()), path))
             site = new_site("postgresql", server.new_database())
             on_postgresql.append(cost_of_ingest(site, path))
 
@@ -41,7 +41,7 @@ def ingest():
         f"{peer.cpu_seconds / ours.cpu_seconds:.1f}x by CPU time; "
         f"{ours.peak_megabytes:.0f} MB in the larger process"
     )
-    say(f"{ours.cpu_seconds / _middle(of_release).cpu_seconds:.2f}x the last release's CPU time")
+    say(f"{ours.cpu_seconds / _middle(of_release).cpu_seconds:.2f}x release 1.1's CPU time")
     say(f"PostgreSQL: {ours.seconds / _middle(on_postgresql).seconds:.2f} of SQLite's rate")
 
 

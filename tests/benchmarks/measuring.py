@@ -11,8 +11,8 @@ from tests.benchmarks.data import FOLDER
 from tests.support.services import Postgres
 from tests.support.site import CHECKOUT, Site
 
-# The commit of release 1.1.0.
-LAST_RELEASE = "39aff79"
+# The targets are set against this commit.
+RELEASE_1_1 = "39aff79"
 _WARM_UP_ROUNDS = 2
 
 
@@ -61,11 +61,11 @@ def getter(client, url, **options):
     return lambda: client.get(url, **options).raise_for_status()
 
 
-def last_release():
-    """Unpack the last release's source from the repository's history, and return its folder."""
-    folder = FOLDER / LAST_RELEASE
+def release_1_1():
+    """Unpack release 1.1's source from the repository's history, and return its folder."""
+    folder = FOLDER / RELEASE_1_1
     folder.mkdir(parents=True, exist_ok=True)
-    argv = ["git", "archive", LAST_RELEASE, "hpcportal", "jobs", "reports", "templates"]
+    argv = ["git", "archive", RELEASE_1_1, "hpcportal", "jobs", "reports", "templates"]
     archive = subprocess.check_output(argv, cwd=CHECKOUT)
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     return folder

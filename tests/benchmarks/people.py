@@ -1,4 +1,4 @@
-"""Signs readers in. The last release runs this too, so it uses only what both versions have."""
+"""Signs readers in. Release 1.1 runs this too, so it uses only what both versions have."""
 
 import json
 

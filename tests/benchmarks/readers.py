@@ -1,4 +1,4 @@
-"""Researchers' own pages against the last release's: one at a time, and fifty people at once."""
+"""Researchers' own pages against release 1.1's: one at a time, and fifty people at once."""
 
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
@@ -8,9 +8,9 @@ from tests.benchmarks.data import file_of
 from tests.benchmarks.measuring import (
     databases,
     getter,
-    last_release,
     milliseconds,
     new_site,
+    release_1_1,
     say,
     seconds_for,
 )
@@ -25,9 +25,9 @@ OWN_PAGES = ("overview", "job list", "job report", "queue")
 
 def readers():
     for database, new_url in databases():
-        say(f"-- {database}: {JOBS:,} jobs, against the last release")
+        say(f"-- {database}: {JOBS:,} jobs, against release 1.1")
         today = _loaded(new_site("readers", new_url()))
-        before = _loaded(new_site("readers-before", new_url(), source=last_release()))
+        before = _loaded(new_site("readers-before", new_url(), source=release_1_1()))
         with today.serving(), before.serving():
             people = _signed_in(today)
             people_before = _signed_in(before)
