@@ -77,7 +77,17 @@ MonthlyUsage = _rollup(
     _USAGE,
     indexes=[models.Index(fields=["user"], name="monthlyusage_by_user")],
 )
-DailyUsage = _rollup("DailyUsage", DAY, (*_OWNER, by.QUEUE, by.QOS), _USAGE)
+DailyUsage = _rollup(
+    "DailyUsage",
+    DAY,
+    (*_OWNER, by.QUEUE, by.QOS),
+    _USAGE,
+    # Without these, one person's or one group's chart would pass over everyone's rows.
+    indexes=[
+        models.Index(fields=["user", "day"], name="dailyusage_by_user"),
+        models.Index(fields=["account", "day"], name="dailyusage_by_account"),
+    ],
+)
 
 # Smallest first, as a question is answered from the first that covers it.
 ROLLUPS: tuple[type[Rollup], ...] = (
