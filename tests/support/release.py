@@ -1,7 +1,7 @@
 """Keeps a release's databases and its answers, for every later version to be tested on.
 
-At a release, run `python -m tests.support.release`. It opens the latest kept database, adds what
-`use_newer_features` stores, and keeps the result under the new version's name.
+At a release, run `python -m tests.support.release`. It opens the latest kept database, and keeps
+it under the new version's name. If people fill any new table, first have it store some rows there.
 """
 
 import gzip
@@ -13,8 +13,6 @@ import tempfile
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-
-from django.apps import apps
 
 from tests.support.services import Postgres
 from tests.support.site import SECRET_KEY, Site
@@ -75,24 +73,6 @@ class Release:
         return Site(folder, url)
 
 
-def use_newer_features(site):
-    """Store what people enter in tables that the latest kept release did not have."""
-    site.run("cluster", "alpha", "--pue", "1.3", "--carbon-grams-per-kwh", "250")
-    site.call_named("tests.support.release:enter_rows")
-
-
-def enter_rows():
-    """Django is set up only inside the installation, so the models are found there."""
-    model = apps.get_model
-    model("reports.Label").objects.create(name="department", value="Biology", account="genomics")
-    model("jobs.Program").objects.create(name="Sample solver", words="solver")
-    model("reports.SavedQuestion").objects.create(
-        user=model("jobs.User").objects.get(username="admin"),
-        name="Core-hours by queue",
-        parameters={"by": "queue", "show": "core_hours"},
-    )
-
-
 def _answers(site):
     answers = {}
     for command in COMMANDS:
@@ -149,5 +129,4 @@ def keep(site):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         upgraded = Release.kept()[-1].on_sqlite(Path(folder))
-        use_newer_features(upgraded)
         keep(upgraded)
