@@ -22,6 +22,8 @@ _Arguments = ParamSpec("_Arguments")
 _Row = TypeVar("_Row")
 
 _MOST_SHAPES_KEPT = 512
+# A larger query, such as one with a term for each person, takes much memory and seldom comes again.
+_MOST_BLANKS_KEPT = 100
 _LARGEST_NUMBER = 2**63 - 1
 # Any other lookup, such as `contains`, changes its value on the way to the database.
 _COMPARISONS = {"exact", "gt", "gte", "lt", "lte", "in"}
@@ -50,8 +52,9 @@ def compiled_once(
         values: list[object] = []
         shapes = tuple(_shape_of(argument, values) for argument in arguments)
         named_shapes = tuple((name, _shape_of(named[name], values)) for name in named)
+        compile_query = _kept if len(values) <= _MOST_BLANKS_KEPT else _compiled
         try:
-            compiled = _compiled(build, shapes, named_shapes)
+            compiled = compile_query(build, shapes, named_shapes)
         except EmptyResultSet:
             return []
         return compiled.rows(values)
@@ -183,7 +186,6 @@ class _Compiled:
         return sql, parameters
 
 
-@lru_cache(maxsize=_MOST_SHAPES_KEPT)
 def _compiled(
     build: Callable[..., QuerySet[Any, Any]],
     shapes: tuple[Hashable, ...],
@@ -192,3 +194,6 @@ def _compiled(
     arguments = map(_argument_of, shapes)
     named = {name: _argument_of(shape) for name, shape in named_shapes}
     return _Compiled(build(*arguments, **named))
+
+
+_kept = lru_cache(maxsize=_MOST_SHAPES_KEPT)(_compiled)

@@ -71,3 +71,17 @@ def test_no_row_is_kept(runs):
     assert read_ids_where(Q(user="wren")) == ["3"]
     Job.objects.filter(job_id="3").update(user="ana")
     assert read_ids_where(Q(user="wren")) == []
+
+
+def test_a_query_with_very_many_terms_is_not_kept(runs):
+    built = []
+
+    @compiled_once
+    def ids_of(condition):
+        built.append(condition)
+        return ids_where(condition)
+
+    everyone = Q(*(Q(job_id=str(number)) for number in range(200)), _connector=Q.OR)
+
+    assert ids_of(everyone) == ids_of(everyone) == ["1", "2", "3"]
+    assert len(built) == 2
