@@ -98,10 +98,15 @@ def link_attempts(tasks: QuerySet[Job]) -> None:
 def _attempts_by_sample(tasks: QuerySet[Job]) -> list[list[_Attempt]]:
     """Return the jobs of each step's samples that met trouble, in the order of submission."""
     in_trouble = tasks.filter(HAS_FAILED | _IS_CROMWELLS_RETRY | _IS_LINKED)
-    alike = tasks.filter(task_sample__in=in_trouble.values("task_sample"))
+    # Until PostgreSQL has counted a new load's rows, it would run a subquery once for each task.
+    samples = set(in_trouble.values_list("task_sample", flat=True)) - {None}
+    if not samples:
+        return []
     by_sample: dict[tuple[str, str], dict[str, _Attempt]] = defaultdict(dict)
-    for row in alike.order_by("submit", "until", "job_id").values_list(*_Run._fields):
+    for row in tasks.order_by("submit", "until", "job_id").values_list(*_Run._fields):
         run = _Run(*row)
+        if run.task_sample not in samples:
+            continue
         by_job_id = by_sample[run.workload, run.task_sample]
         by_job_id.setdefault(run.job_id, _Attempt(runs=[])).runs.append(run)
     return [list(by_job_id.values()) for by_job_id in by_sample.values()]
